@@ -1,0 +1,45 @@
+# Builds the engine without R: for Catch2, sanitizers, fuzzers and clang-tidy.
+# The R package itself is built by `configure` and src/Makevars.
+cmake_minimum_required(VERSION 3.20)
+project(ferry CXX)
+
+set(FERRY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+option(FERRY_FUZZ "Build the libFuzzer targets instead of the tests (needs clang)" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror)
+if(FERRY_SANITIZE)
+  add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${FERRY_SANITIZE})
+endif()
+if(FERRY_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+# Both are header-only. Point CMAKE_INCLUDE_PATH at R's copies, or install the system's.
+find_path(ARMADILLO_INCLUDE armadillo REQUIRED)
+find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
+find_package(Threads REQUIRED)
+
+set(engine_sources)
+foreach(folder core os ops formats passes runtime cpu channel worker)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  list(APPEND engine_sources ${sources})
+endforeach()
+add_library(ferry-engine STATIC ${engine_sources})
+set_target_properties(ferry-engine PROPERTIES UNITY_BUILD_MODE GROUP)
+target_include_directories(ferry-engine PUBLIC src)
+target_include_directories(ferry-engine SYSTEM PRIVATE ${ARMADILLO_INCLUDE} ${RAPIDJSON_INCLUDE})
+target_link_libraries(ferry-engine PUBLIC Threads::Threads)
+
+add_executable(ferry-worker src/worker/main.cpp)
+target_link_libraries(ferry-worker PRIVATE ferry-engine)
+
+add_subdirectory(tests/fuzz)
+if(NOT FERRY_FUZZ)
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,30 @@
+// Element types, and conversion between them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace ferry {
+
+enum class DType : uint8_t { f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64, boolean };
+
+int64_t size_of(DType type);
+bool is_float(DType type);
+
+// Names as users know them: "float32", "int64", "bool".
+const char* name_of(DType type);
+std::optional<DType> dtype_named(std::string_view name);
+
+// Operators have ONNX's meaning, so their attributes name types by ONNX's codes.
+std::optional<DType> dtype_of_onnx_code(int64_t code);
+
+// While a model runs, its floats all have one type and everything else is int64.
+enum class Precision { float32, float64 };
+DType storage_type(DType declared, Precision precision);
+
+// Neither pointer need be aligned. Floats round to the nearest float, and are truncated on the
+// way to an integer (NaN gives 0). Integers wrap.
+void convert_elements(DType from, const void* source, DType to, void* target, int64_t count);
+
+}  // namespace ferry

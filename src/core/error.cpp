@@ -1,0 +1,31 @@
+#include "core/error.h"
+
+#include <utility>
+
+namespace ferry {
+
+const char* name_of(ErrorKind kind) {
+  constexpr const char* kNames[] = {"input",  "format", "unsupported", "memory",
+                                    "device", "crash",  "io"};
+  return kNames[static_cast<int>(kind)];
+}
+
+Error::Error(ErrorKind error_kind, std::string text) : kind(error_kind), message(std::move(text)) {}
+
+void fail(ErrorKind kind, Pieces message, std::string_view remedy) {
+  Error error(kind, cat(message));
+  error.remedy = remedy;
+  throw std::move(error);
+}
+
+void fail_memory(std::string_view subject, int64_t needed, int64_t available,
+                 std::string_view remedy) {
+  Error error(ErrorKind::memory, cat({subject, " needs ", format_bytes(needed), ", but only ",
+                                      format_bytes(available), " is free."}));
+  error.remedy = remedy;
+  error.bytes_needed = needed;
+  error.bytes_free = available;
+  throw std::move(error);
+}
+
+}  // namespace ferry

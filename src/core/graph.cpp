@@ -1,0 +1,79 @@
+#include "core/graph.h"
+
+#include <utility>
+
+#include "core/error.h"
+
+namespace ferry {
+
+Attribute Attribute::of_int(int64_t value) {
+  Attribute attribute;
+  attribute.integers = {value};
+  return attribute;
+}
+
+Attribute Attribute::of_ints(Ints values) {
+  Attribute attribute;
+  attribute.type = Type::integers;
+  attribute.integers = std::move(values);
+  return attribute;
+}
+
+Attribute Attribute::of_real(double value) {
+  Attribute attribute;
+  attribute.type = Type::real;
+  attribute.reals = {value};
+  return attribute;
+}
+
+Attribute Attribute::of_string(std::string value) {
+  Attribute attribute;
+  attribute.type = Type::string;
+  attribute.strings.push_back(std::move(value));
+  return attribute;
+}
+
+Attribute Attribute::of_tensor(Tensor value) {
+  Attribute attribute;
+  attribute.type = Type::tensor;
+  attribute.tensor = std::move(value);
+  return attribute;
+}
+
+std::string Node::label() const {
+  return cat({quote(name.empty() && !outputs.empty() ? outputs[0] : name), " (", op, ")"});
+}
+
+bool Node::has(std::string_view key) const { return attributes.find(key) != attributes.end(); }
+
+const Attribute& Node::attribute(std::string_view key, Attribute::Type type) const {
+  const auto found = attributes.find(key);
+  if (found == attributes.end())
+    fail(ErrorKind::format, {"The attribute ", quote(key), " is missing."});
+  if (found->second.type != type) {
+    fail(ErrorKind::format, {"The attribute ", quote(key), " has the wrong type."});
+  }
+  return found->second;
+}
+
+int64_t Node::integer(std::string_view key) const {
+  return attribute(key, Attribute::Type::integer).integers[0];
+}
+
+int64_t Node::integer(std::string_view key, int64_t fallback) const {
+  return has(key) ? integer(key) : fallback;
+}
+
+double Node::real(std::string_view key, double fallback) const {
+  return has(key) ? attribute(key, Attribute::Type::real).reals[0] : fallback;
+}
+
+std::string Node::string(std::string_view key, std::string_view fallback) const {
+  return has(key) ? attribute(key, Attribute::Type::string).strings[0] : std::string(fallback);
+}
+
+Ints Node::integers(std::string_view key, const Ints& fallback) const {
+  return has(key) ? attribute(key, Attribute::Type::integers).integers : fallback;
+}
+
+}  // namespace ferry

@@ -1,0 +1,83 @@
+// The one graph that every importer produces. Operators have ONNX's meaning.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json.h"
+#include "core/tensor.h"
+
+namespace ferry {
+
+struct Graph;
+
+// Scalars are lists of one; `type` says which list is in use.
+struct Attribute {
+  enum class Type { integer, real, string, integers, reals, strings, tensor, graph };
+
+  static Attribute of_int(int64_t value);
+  static Attribute of_ints(Ints values);
+  static Attribute of_real(double value);
+  static Attribute of_string(std::string value);
+  static Attribute of_tensor(Tensor value);
+
+  Type type = Type::integer;
+  Ints integers;
+  std::vector<double> reals;
+  std::vector<std::string> strings;
+  Tensor tensor;
+  std::shared_ptr<const Graph> graph;
+};
+
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct Node {
+  std::string name;
+  std::string op;  // outside ONNX's default domain, "domain.Name"
+  int64_t opset = 0;
+  std::vector<std::string> inputs;  // "" for an optional one that is left out
+  std::vector<std::string> outputs;
+  Attributes attributes;
+
+  // How messages name this node: "conv1" (Conv).
+  std::string label() const;
+
+  // These give a format error for an attribute of another type.
+  bool has(std::string_view key) const;
+  int64_t integer(std::string_view key) const;
+  int64_t integer(std::string_view key, int64_t fallback) const;
+  double real(std::string_view key, double fallback) const;
+  std::string string(std::string_view key, std::string_view fallback) const;
+  Ints integers(std::string_view key, const Ints& fallback = {}) const;
+  const Attribute& attribute(std::string_view key, Attribute::Type type) const;
+};
+
+// An input or output of a graph, as declared.
+struct Port {
+  std::string name;
+  DType dtype = DType::f32;
+  std::optional<Shape> shape;  // nothing if even the rank is open
+};
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+struct Graph {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  NamedTensors weights;
+  std::vector<Node> nodes;  // each after those that it reads from
+};
+
+// All that a .ferry file holds.
+struct Model {
+  Graph graph;
+  std::string origin;  // the format first imported from
+  Json annotations = Json::object();
+  NamedTensors example_inputs;
+  NamedTensors example_outputs;
+};
+
+}  // namespace ferry

@@ -1,0 +1,28 @@
+// What the engine is doing now. In a worker the record lies in shared memory, where R reads it
+// to draw a progress bar, to tell slow from stuck, and to name the layer after a crash.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace ferry::progress {
+
+struct Record {
+  std::atomic<uint64_t> beats{0};
+  std::atomic<int64_t> rows{0};
+  char phase[64] = {};
+  char layer[256] = {};
+};
+
+// Call before any thread starts. The record must outlive all work.
+void publish_to(Record* record);
+
+// Any thread may beat. Long loops do, so that they are not taken for a hang.
+void beat();
+
+void set_phase(std::string_view phase);
+void set_layer(std::string_view layer);
+void set_rows(int64_t rows);
+
+}  // namespace ferry::progress

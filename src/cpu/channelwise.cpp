@@ -1,0 +1,120 @@
+// Operators that treat each channel on its own, all as one sliding window: depthwise convolution,
+// pooling, a reduction over space (one window as large as the image) and batch norm (1 x 1).
+#include <algorithm>
+
+#include "cpu/rules.h"
+#include "ops/reductions.h"
+
+namespace ferry::cpu {
+namespace {
+
+using WindowKind = WindowRow::Kind;
+
+void emit_window(Lowering& lowering, const Job& job, WindowKind kind, ops::WindowAxis height,
+                 ops::WindowAxis width, BufferId weights = kNoBuffer, BufferId bias = kNoBuffer) {
+  const int64_t examples = job.call.shape(0)[0];
+  const int64_t channels = job.call.shape(0)[1];
+  const passes::Activation activation = job.epilogue.activation;
+  const BufferId input = lowering.read(job.operation.inputs[0], Layout::channels_last);
+  const BufferId residual = lowering.read(job.epilogue.residual, Layout::channels_last);
+  const BufferId output = lowering.write(job.epilogue.output, Layout::channels_last);
+  lowering.emit([=](const Frame& frame) {
+    const int64_t line = width.output * channels;
+    frame.pool.run_ranges(
+        examples * height.output, line * height.kernel * width.kernel / 4,
+        [&](int64_t first, int64_t last) {
+          for (int64_t i = first; i < last; ++i) {
+            const float* image =
+                frame.at(input) + i / height.output * height.input * width.input * channels;
+            float* y = frame.at(output) + i * line;
+            frame.kernels.slide_window({kind, height, width, channels, image, i % height.output,
+                                        frame.at(weights), frame.at(bias), y});
+            if (residual != kNoBuffer)
+              frame.kernels.combine(Arithmetic::add, y, 1, frame.at(residual) + i * line, 1, y,
+                                    line);
+            frame.kernels.activate(activation, y, y, line);
+          }
+        });
+  });
+}
+
+bool is_depthwise(const ops::Call& call) {
+  return has_constant_weights(call, "Conv") && call.inputs[0].rank() <= 4 &&
+         call.shape(1)[1] == 1 && call.shape(1)[0] == call.shape(0)[1];
+}
+
+void lower_depthwise(Lowering& lowering, const Job& job) {
+  const Tensor& source = job.call.inputs[1];
+  const std::vector<double>& scale = job.epilogue.affine.scale;
+  const BufferId weights =
+      lowering.packed(source, "depthwise" + recipe_of(scale), source.count() * 4,
+                      [source, scale](char* target, ThreadPool& /*pool*/) {
+                        const std::vector<double> values = source.to_reals();
+                        const size_t taps = values.size() / scale.size();
+                        for (size_t i = 0; i < values.size(); ++i) {
+                          reinterpret_cast<float*>(target)[i % taps * scale.size() + i / taps] =
+                              static_cast<float>(values[i] * scale[i / taps]);
+                        }
+                      });
+  const auto [height, width] = planar_window(job.call);
+  emit_window(lowering, job, WindowKind::weighted_sum, height, width, weights,
+              lowering.floats(fused_bias(job.call, 1, job.epilogue.affine)));
+}
+
+bool is_batch_norm(const ops::Call& call) {
+  return has_constant_weights(call, "BatchNormalization");
+}
+
+void lower_batch_norm(Lowering& lowering, const Job& job) {
+  const ops::ChannelAffine affine = ops::batch_norm_affine(job.call).then(job.epilogue.affine);
+  const Shape& shape = job.call.shape(0);
+  const int64_t columns = shape.size() > 2 ? shape.back() : 1;
+  const int64_t lines = size_between(shape, 2, shape.size()) / columns;
+  emit_window(lowering, job, WindowKind::weighted_sum, {lines, lines}, {columns, columns},
+              lowering.floats(affine.scale), lowering.floats(affine.shift));
+}
+
+bool is_pooling(const ops::Call& call) {
+  return (call.node.op == "MaxPool" || call.node.op == "AveragePool") && call.inputs[0].rank() <= 4;
+}
+
+void lower_pooling(Lowering& lowering, const Job& job) {
+  const WindowKind mean = job.call.node.integer("count_include_pad", 0) != 0
+                              ? WindowKind::mean_with_padding
+                              : WindowKind::mean;
+  const auto [height, width] = planar_window(job.call);
+  emit_window(lowering, job, job.call.node.op == "MaxPool" ? WindowKind::maximum : mean, height,
+              width);
+}
+
+bool takes_maximum(const Node& node) {
+  return node.op == "GlobalMaxPool" || node.op == "ReduceMax";
+}
+
+bool is_spatial_reduction(const ops::Call& call) {
+  if (!takes_maximum(call.node) && call.node.op != "GlobalAveragePool" &&
+      call.node.op != "ReduceMean")
+    return false;
+  const std::vector<bool> reduced = ops::reduced_axes(call);
+  if (reduced.size() < 3 || reduced[0] || reduced[1] ||
+      std::count(reduced.begin(), reduced.end(), false) != 2)
+    return false;
+  // A longer float32 sum could lose more than the tolerance allows.
+  constexpr int64_t kLongestSum = 1 << 14;
+  return size_between(call.shape(0), 2, reduced.size()) <= kLongestSum;
+}
+
+void lower_spatial_reduction(Lowering& lowering, const Job& job) {
+  const int64_t space = size_between(job.call.shape(0), 2, job.call.shape(0).size());
+  emit_window(lowering, job, takes_maximum(job.call.node) ? WindowKind::maximum : WindowKind::mean,
+              {}, {space, 1, space});
+}
+
+}  // namespace
+
+const Rule kDepthwiseRule{is_depthwise, lower_depthwise, 1};
+const Rule kBatchNormRule{is_batch_norm, lower_batch_norm, 1};
+const Rule kPoolingRule{is_pooling, lower_pooling};
+const Rule kSpatialReductionRule{is_spatial_reduction, lower_spatial_reduction};
+
+}  // namespace ferry::cpu

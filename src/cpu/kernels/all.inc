@@ -1,0 +1,17 @@
+// Included once for each instruction set, in a namespace that has defined:
+//   Vec, kLanes, kPanelVectors    the vector, its floats, and the vectors across a tile
+//   splat, multiply_add
+//   at_least, at_most             (bound, x), which let a NaN in x through
+//   load_part, store_part         the first lanes alone; the others load as zero
+
+#include "cpu/kernels/vector.inc"
+
+#include "cpu/kernels/elementwise.inc"
+#include "cpu/kernels/tile.inc"
+#include "cpu/kernels/window.inc"
+
+// Evaluated while compiling, so that no special instruction runs at start-up.
+constexpr Kernels table(const char* name) {
+  return {name,    kLanes, kPanelVectors * kLanes, multiply_tile, slide_window, activate,
+          combine, softmax};
+}

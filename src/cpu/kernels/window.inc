@@ -1,0 +1,87 @@
+// Depthwise convolution and pooling, with channels across the lanes.
+
+// The taps [first, last) of a window that fall on positions [low, high).
+struct TapRange {
+  int64_t first;
+  int64_t last;
+};
+
+FERRY_INLINE TapRange taps_within(const ops::WindowAxis& axis, int64_t position, int64_t low,
+                                  int64_t high) {
+  TapRange taps{0, axis.kernel};
+  while (taps.first < taps.last && axis.source(position, taps.first) < low) ++taps.first;
+  while (taps.first < taps.last && axis.source(position, taps.last - 1) >= high) --taps.last;
+  return taps;
+}
+
+FERRY_INLINE int64_t cells_counted(WindowRow::Kind kind, const ops::WindowAxis& axis,
+                                   int64_t position) {
+  const bool padded = kind == WindowRow::Kind::mean_with_padding;
+  const TapRange taps = taps_within(axis, position, padded ? -axis.pad_before : 0,
+                                    axis.input + (padded ? axis.pad_after : 0));
+  return taps.last - taps.first;
+}
+
+// Several vectors at once hide the latency of each sum. `count` is the floats in the last.
+template <WindowRow::Kind Kind, int Vectors>
+FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange down, TapRange across,
+                                   int64_t channel, int64_t count, float cells) {
+  using K = WindowRow::Kind;
+  Vec totals[Vectors];
+  FERRY_UNROLL for (int64_t v = 0; v < Vectors; ++v) {
+    totals[v] = Kind == K::weighted_sum ? load(row.bias + channel + v * kLanes, count)
+                                        : splat(Kind == K::maximum ? -HUGE_VALF : 0);
+  }
+  for (int64_t i = down.first; i < down.last; ++i) {
+    int64_t pixel =
+        (row.height.source(row.y, i) * row.width.input + row.width.source(x, across.first)) *
+            row.channels +
+        channel;
+    int64_t tap = (i * row.width.kernel + across.first) * row.channels + channel;
+    for (int64_t j = across.first; j < across.last;
+         ++j, pixel += row.width.dilation * row.channels, tap += row.channels) {
+      FERRY_UNROLL for (int64_t v = 0; v < Vectors; ++v) {
+        const Vec value = load(row.image + pixel + v * kLanes, count);
+        if constexpr (Kind == K::weighted_sum)
+          totals[v] = multiply_add(value, load(row.weights + tap + v * kLanes, count), totals[v]);
+        // Comparing a value with itself finds NaN, which must win.
+        if constexpr (Kind == K::maximum)
+          totals[v] = value == value ? at_least(value, totals[v])
+                                     : value;  // NOLINT(misc-redundant-expression)
+        if constexpr (Kind == K::mean) totals[v] += value;
+      }
+    }
+  }
+  FERRY_UNROLL for (int64_t v = 0; v < Vectors; ++v) {
+    store(row.output + x * row.channels + channel + v * kLanes,
+          Kind == K::mean ? totals[v] / cells : totals[v], count);
+  }
+}
+
+template <WindowRow::Kind Kind>
+void slide_window_as(const WindowRow row) {
+  const TapRange down = taps_within(row.height, row.y, 0, row.height.input);
+  constexpr int64_t kWide = int64_t{4} * kLanes;
+  for (int64_t x = 0; x < row.width.output; ++x) {
+    const TapRange across = taps_within(row.width, x, 0, row.width.input);
+    float cells = 0;
+    if constexpr (Kind == WindowRow::Kind::mean) {
+      cells = static_cast<float>(cells_counted(row.kind, row.height, row.y) *
+                                 cells_counted(row.kind, row.width, x));
+    }
+    int64_t channel = 0;
+    for (; channel + kWide <= row.channels; channel += kWide)
+      summarise_window<Kind, 4>(row, x, down, across, channel, kLanes, cells);
+    for (; channel < row.channels; channel += kLanes)
+      summarise_window<Kind, 1>(row, x, down, across, channel, row.channels - channel, cells);
+  }
+}
+
+inline void slide_window(const WindowRow& row) {
+  switch (row.kind) {
+    case WindowRow::Kind::weighted_sum: return slide_window_as<WindowRow::Kind::weighted_sum>(row);
+    case WindowRow::Kind::maximum: return slide_window_as<WindowRow::Kind::maximum>(row);
+    case WindowRow::Kind::mean:
+    case WindowRow::Kind::mean_with_padding: return slide_window_as<WindowRow::Kind::mean>(row);
+  }
+}

@@ -1,0 +1,83 @@
+// What a rule works with as it turns an operation into steps. It tracks the layouts in which each
+// value exists, and adds a reordering step when a rule asks for another.
+#pragma once
+
+#include <map>
+
+#include "cpu/schedule.h"
+
+namespace ferry::cpu {
+
+using passes::ValueId;
+
+enum class Layout {
+  plain,          // row-major, as declared: batch, channel, then space
+  channels_last,  // batch, space, then channel
+};
+
+// Whether both layouts put the elements of this shape in the same order.
+bool layouts_agree(const Shape& shape);
+
+// The shape with its axes in the order in which the layout stores them.
+Shape stored_shape(Shape shape, Layout layout);
+
+// An operation, and the operations after it that are fused into it.
+struct Job {
+  const passes::Operation& operation;
+  ops::Call call;
+  passes::Epilogue epilogue;  // its `output` is always set
+};
+
+class Lowering {
+ public:
+  Lowering(const passes::Segment& segment, const Kernels& kernels, ThreadPool& pool,
+           WeightCache& cache);
+
+  const Kernels& kernels() const { return kernels_; }
+  int threads() const { return threads_; }
+  const Tensor& tensor(ValueId id) const { return segment_.program.tensor(id); }
+
+  // The layout in which a value was made, and so can be read for free.
+  Layout layout_of(ValueId id) const;
+
+  // Each of these counts as used by the next step that is emitted.
+  BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
+  BufferId write(ValueId id, Layout layout);
+  BufferId temporary(int64_t bytes);
+  BufferId floats(const std::vector<double>& values);
+  BufferId packed(const Tensor& source, const std::string& recipe, int64_t bytes,
+                  PackedWeights::Packer packer);
+
+  // Makes `id` another name for the elements of `source`.
+  void alias(ValueId id, ValueId source);
+
+  void begin(std::string label) { label_ = std::move(label); }
+  void emit(Action action);
+
+  // Puts a value where later segments expect it.
+  void export_value(ValueId id);
+
+  std::unique_ptr<Schedule> finish();
+
+ private:
+  struct Copies {
+    BufferId buffers[2] = {kNoBuffer, kNoBuffer};  // by layout
+    Layout made_in = Layout::plain;
+  };
+
+  int64_t bytes_of(ValueId id) const;
+  BufferId find_or_make(ValueId id, Layout layout);
+  BufferId bring_in(ValueId id);
+  void record(ValueId id, Layout layout, BufferId buffer);
+
+  passes::Segment segment_;
+  const Kernels& kernels_;
+  int threads_;
+  WeightCache& cache_;
+  std::unique_ptr<Schedule> schedule_;
+  std::map<ValueId, Copies> copies_;
+  std::vector<BufferId> used_;
+  std::string label_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,94 @@
+#include "cpu/schedule.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/progress.h"
+
+namespace ferry::cpu {
+
+BufferId Schedule::add_buffer(Buffer::Kind kind) {
+  buffers_.emplace_back().kind = kind;
+  return static_cast<BufferId>(buffers_.size() - 1);
+}
+
+BufferId Schedule::add_temporary(int64_t bytes) {
+  const BufferId id = add_buffer(Buffer::Kind::temporary);
+  buffers_[id].life.bytes = bytes;
+  return id;
+}
+
+BufferId Schedule::add_border(passes::ValueId value) {
+  const BufferId id = add_buffer(Buffer::Kind::border);
+  buffers_[id].place = value;
+  return id;
+}
+
+BufferId Schedule::add_constant(const Tensor& tensor) {
+  const BufferId id = add_buffer(Buffer::Kind::constant);
+  buffers_[id].constant = tensor;
+  return id;
+}
+
+BufferId Schedule::add_weights(std::shared_ptr<PackedWeights> weights) {
+  const BufferId id = add_buffer(Buffer::Kind::weights);
+  buffers_[id].weights = std::move(weights);
+  return id;
+}
+
+bool Schedule::move_to_border(BufferId id, passes::ValueId value) {
+  if (buffers_[id].kind != Buffer::Kind::temporary) return false;
+  buffers_[id].kind = Buffer::Kind::border;
+  buffers_[id].place = value;
+  return true;
+}
+
+void Schedule::add_step(std::string label, Action action, const std::vector<BufferId>& used) {
+  for (const BufferId id : used) {
+    runtime::Lifetime& life = buffers_[id].life;
+    life.first_step = std::min(life.first_step, steps_.size());
+    life.last_step = steps_.size();
+  }
+  steps_.push_back({std::move(label), std::move(action)});
+}
+
+void Schedule::lay_out() {
+  std::vector<Buffer*> temporaries;
+  std::vector<runtime::Lifetime> lifetimes;
+  std::set<const PackedWeights*> counted;
+  for (Buffer& buffer : buffers_) {
+    if (buffer.weights && counted.insert(buffer.weights.get()).second)
+      needs_.weights += buffer.weights->bytes();
+    if (buffer.kind != Buffer::Kind::temporary || buffer.life.first_step == SIZE_MAX) continue;
+    temporaries.push_back(&buffer);
+    lifetimes.push_back(buffer.life);
+  }
+  const runtime::MemoryPlan memory = runtime::plan_memory(lifetimes);
+  for (size_t i = 0; i < temporaries.size(); ++i) temporaries[i]->place = memory.offsets[i];
+  needs_.workspace = memory.bytes;
+}
+
+void Schedule::prepare() {
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.weights) buffer.weights->pack(pool_);
+  }
+}
+
+void Schedule::run(const runtime::Borders& borders, char* workspace) {
+  Frame frame{kernels_, pool_, {}};
+  frame.addresses.reserve(buffers_.size());
+  for (const Buffer& buffer : buffers_) {
+    switch (buffer.kind) {
+      case Buffer::Kind::temporary: frame.addresses.push_back(workspace + buffer.place); break;
+      case Buffer::Kind::border: frame.addresses.push_back(borders[buffer.place]); break;
+      case Buffer::Kind::constant: frame.addresses.push_back(buffer.constant.data()); break;
+      case Buffer::Kind::weights: frame.addresses.push_back(buffer.weights->data()); break;
+    }
+  }
+  for (const Step& step : steps_) {
+    progress::set_layer(step.label);
+    in_layer(step.label, [&] { step.action(frame); });
+  }
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,74 @@
+// A compiled segment: a list of steps over numbered buffers.
+#pragma once
+
+#include "cpu/kernels/kernels.h"
+#include "cpu/weight_cache.h"
+#include "runtime/backend.h"
+#include "runtime/memory_plan.h"
+
+namespace ferry::cpu {
+
+using BufferId = int;
+constexpr BufferId kNoBuffer = -1;
+
+// What a step has while it runs.
+struct Frame {
+  const Kernels& kernels;
+  ThreadPool& pool;
+  std::vector<char*> addresses;
+
+  template <class T = float>
+  T* at(BufferId id) const {
+    return id == kNoBuffer ? nullptr : reinterpret_cast<T*>(addresses[id]);
+  }
+};
+
+using Action = std::function<void(const Frame&)>;
+
+class Schedule final : public runtime::Executable {
+ public:
+  Schedule(const Kernels& kernels, ThreadPool& pool) : kernels_(kernels), pool_(pool) {}
+
+  BufferId add_temporary(int64_t bytes);
+  BufferId add_border(passes::ValueId value);
+  BufferId add_constant(const Tensor& tensor);
+  BufferId add_weights(std::shared_ptr<PackedWeights> weights);
+
+  // Moves a temporary to where the plan expects `value`. False for any other kind of buffer.
+  bool move_to_border(BufferId id, passes::ValueId value);
+
+  // A temporary lives from the first step that uses it to the last.
+  void add_step(std::string label, Action action, const std::vector<BufferId>& used);
+
+  // Call once, after the last step is added.
+  void lay_out();
+
+  runtime::Needs needs() const override { return needs_; }
+  void prepare() override;
+  void run(const runtime::Borders& borders, char* workspace) override;
+
+ private:
+  struct Buffer {
+    enum class Kind { temporary, border, constant, weights };
+    Kind kind = Kind::temporary;
+    runtime::Lifetime life{0, SIZE_MAX, 0};
+    int64_t place = 0;  // an offset in the workspace, or a border's ValueId
+    Tensor constant;
+    std::shared_ptr<PackedWeights> weights;
+  };
+
+  struct Step {
+    std::string label;
+    Action action;
+  };
+
+  BufferId add_buffer(Buffer::Kind kind);
+
+  const Kernels& kernels_;
+  ThreadPool& pool_;
+  std::vector<Buffer> buffers_;
+  std::vector<Step> steps_;
+  runtime::Needs needs_;
+};
+
+}  // namespace ferry::cpu

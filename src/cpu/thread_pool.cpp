@@ -1,0 +1,107 @@
+#include "cpu/thread_pool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+#include "core/progress.h"
+#include "core/shape.h"
+
+namespace ferry::cpu {
+namespace {
+
+// Arithmetic on denormals is about a hundred times slower on x86, and decayed weights hold many.
+class FlushDenormals {
+#ifdef __x86_64__
+ public:
+  FlushDenormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndInputs); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals() { __builtin_ia32_ldmxcsr(saved_); }
+
+ private:
+  static constexpr unsigned kFlushResultsAndInputs = 0x8040;
+  unsigned saved_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
+// Yields while it spins, so that a thread with work gets the core if they share one.
+template <class Condition>
+bool spin_until(Condition condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) {
+  try {
+    for (int thread = 1; thread < threads; ++thread)
+      helpers_.emplace_back([this, thread] { serve(thread); });
+  } catch (const std::system_error&) {
+    // size() reports how many there are.
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& helper : helpers_) helper.join();
+}
+
+void ThreadPool::serve(int thread) {
+  [[maybe_unused]] const FlushDenormals flush;
+  const auto called = [this] { return unclaimed_ > 0 || stopping_; };
+  while (!stopping_) {
+    take_tasks(thread);
+    if (spin_until(called)) continue;
+    std::unique_lock<std::mutex> lock(mutex_);
+    ++sleepers_;
+    wake_.wait(lock, called);
+    --sleepers_;
+  }
+}
+
+void ThreadPool::take_tasks(int thread) {
+  for (int64_t left = unclaimed_; left > 0; left = unclaimed_) {
+    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+    (*task_)(count_ - left, thread);
+    progress::beat();
+    --unfinished_;
+  }
+}
+
+void ThreadPool::run(int64_t count, const Task& task) {
+  [[maybe_unused]] const FlushDenormals flush;
+  if (count == 1) return task(0, 0);
+  task_ = &task;
+  count_ = count;
+  unfinished_ = count;
+  unclaimed_ = count;
+  if (sleepers_ > 0) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    wake_.notify_all();
+  }
+  take_tasks(0);
+  while (unfinished_ > 0) std::this_thread::yield();
+}
+
+void ThreadPool::run_ranges(int64_t count, int64_t cost,
+                            const std::function<void(int64_t, int64_t)>& body) {
+  constexpr int64_t kTaskCost = 1 << 15;  // some ten microseconds
+  constexpr int64_t kTasksEach = 16;
+  const int64_t length = std::max(ceil_div(kTaskCost, std::max<int64_t>(cost, 1)),
+                                  ceil_div(count, kTasksEach * size()));
+  run(ceil_div(count, length), [&](int64_t index, int /*thread*/) {
+    body(index * length, std::min(count, (index + 1) * length));
+  });
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace ferry::cpu {
+
+// Helpers spin briefly between jobs, since layers follow each other closely, and then sleep.
+class ThreadPool {
+ public:
+  // `thread` is below size(), and no two running tasks have the same. Tasks must not throw.
+  using Task = std::function<void(int64_t index, int thread)>;
+
+  // The caller counts as one of `threads`. If the system refuses some, there are fewer.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int size() const { return static_cast<int>(helpers_.size()) + 1; }
+
+  // Runs tasks 0 to count - 1, with denormals flushed to zero, and returns when all are done.
+  void run(int64_t count, const Task& task);
+
+  // Divides `count` items, of about `cost` operations each, into ranges worth a task.
+  void run_ranges(int64_t count, int64_t cost,
+                  const std::function<void(int64_t first, int64_t last)>& body);
+
+ private:
+  void serve(int thread);
+  void take_tasks(int thread);
+
+  // A thread reads the job only after it has claimed a task, and the job cannot change until
+  // that task is finished. So a helper that wakes late never holds anyone up.
+  const Task* task_ = nullptr;
+  int64_t count_ = 0;
+  alignas(64) std::atomic<int64_t> unclaimed_{0};
+  alignas(64) std::atomic<int64_t> unfinished_{0};
+  std::atomic<int> sleepers_{0};
+  std::atomic<bool> stopping_{false};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::thread> helpers_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,184 @@
+#include "formats/ferry/ferry_file.h"
+
+#include <algorithm>
+
+#include "core/graph_check.h"
+#include "core/limits.h"
+#include "formats/byte_reader.h"
+#include "formats/ferry/crc32c.h"
+#include "formats/ferry/model_json.h"
+
+namespace ferry::formats {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+constexpr size_t kLengthBytes = 8;
+
+// Every version opens its header with this, so the checksum has a fixed place.
+constexpr std::string_view kOpening = R"({"__metadata__":{"ferry.header_crc32c":")";
+constexpr std::string_view kBlankChecksum = "00000000";
+constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
+
+// In the order of DType.
+constexpr std::string_view kSafetensorsTypes[] = {"F32", "F64", "F16", "BF16", "I8",  "I16", "I32",
+                                                  "I64", "U8",  "U16", "U32",  "U64", "BOOL"};
+
+std::string_view contents_of(const Tensor& tensor) {
+  return {tensor.data(), static_cast<size_t>(tensor.bytes())};
+}
+
+bool header_is_intact(std::string_view length_and_header) {
+  if (length_and_header.size() < kChecksumAt + kBlankChecksum.size()) return false;
+  std::string blanked(length_and_header);
+  blanked.replace(kChecksumAt, kBlankChecksum.size(), kBlankChecksum);
+  return crc32c_text(blanked) == length_and_header.substr(kChecksumAt, kBlankChecksum.size());
+}
+
+void check_header(const Json& metadata, bool intact) {
+  constexpr std::string_view kUpgrade = "Upgrade ferry to read it.";
+  const Json& stated = metadata["ferry.version"];
+  if (stated.is_null() && metadata["ferry.header_crc32c"].is_null() &&
+      metadata["ferry.model"].is_null()) {
+    fail(ErrorKind::format,
+         {"It is a safetensors file without ferry's graph, or its header is damaged."},
+         "Weights alone cannot run. Export the model to ONNX from the framework that made it.");
+  }
+  const int64_t version = stated.is_null() ? 0 : parse_integer(stated.string()).value_or(0);
+  if (version > kFormatVersion) {
+    fail(ErrorKind::format,
+         {"It has format version ", version, ", which is newer than the version ", kFormatVersion,
+          " that this ferry reads.",
+          intact ? "" : " Its header's checksum fails too, so it may be damaged instead."},
+         kUpgrade);
+  }
+  if (!intact) fail(ErrorKind::format, {"Its header is damaged: the checksum does not match."});
+  if (version < 1) fail(ErrorKind::format, {"It states no valid format version."});
+  const std::vector<std::string> features =
+      Json::parse(metadata.at("ferry.requires").string()).strings();
+  if (!features.empty()) {
+    fail(ErrorKind::format,
+         {"It requires ", quote(join(features, ", ")), ", which only a newer ferry has."},
+         kUpgrade);
+  }
+}
+
+// Tensors are listed in the order of their data, which has no gaps.
+NamedTensors read_tensors(const Json& header, std::string_view data, const Bytes& file) {
+  check_count(header.members().size(), "tensors");
+  NamedTensors tensors;
+  int64_t end = 0;
+  for (const auto& [key, entry] : header.members()) {
+    if (key == "__metadata__") continue;
+    const auto* type = std::find(std::begin(kSafetensorsTypes), std::end(kSafetensorsTypes),
+                                 entry.at("dtype").string());
+    if (type == std::end(kSafetensorsTypes))
+      fail(ErrorKind::format, {"Tensor ", quote(key), " has an unknown type."});
+    const auto dtype = static_cast<DType>(type - kSafetensorsTypes);
+    const Shape shape = entry.at("shape").integers();
+    const int64_t start = end;
+    end += element_count(shape) * size_of(dtype);
+    if (entry.at("data_offsets").integers() != Ints{start, end} || start % size_of(dtype) != 0) {
+      fail(ErrorKind::format, {"Tensor ", quote(key), " does not lie where its shape puts it."});
+    }
+    if (static_cast<uint64_t>(end) > data.size()) {
+      fail(ErrorKind::format, {"The file is truncated: it ends within tensor ", quote(key), "."});
+    }
+    if (!tensors.emplace(key, Tensor::view(dtype, shape, data.data() + start, file.owner)).second) {
+      fail(ErrorKind::format, {"Tensor ", quote(key), " is listed twice."});
+    }
+  }
+  if (static_cast<uint64_t>(end) != data.size()) {
+    fail(ErrorKind::format,
+         {"The file is damaged: ", format_bytes(static_cast<int64_t>(data.size()) - end),
+          " of stray data follow its last tensor."});
+  }
+  return tensors;
+}
+
+void verify_tensors(const NamedTensors& tensors, const Json& checksums) {
+  std::map<std::string_view, std::string_view> stated;
+  for (const auto& [key, checksum] : checksums.members()) stated.emplace(key, checksum.string());
+  for (const auto& [key, tensor] : tensors) {
+    if (crc32c_text(contents_of(tensor)) == stated[key]) continue;
+    fail(ErrorKind::format, {"Tensor ", quote(key), " is damaged: its checksum does not match."});
+  }
+}
+
+}  // namespace
+
+bool looks_like_safetensors(std::string_view start) {
+  // Text and protobuf have no run of zeros where a header length has its high bytes.
+  return start.size() > kLengthBytes && start[kLengthBytes] == '{' && start[6] == 0 &&
+         start[7] == 0;
+}
+
+Model read_ferry(const Bytes& bytes, Verify verify) {
+  ByteReader reader(bytes.view);
+  const auto length = reader.read<uint64_t>();
+  if (length > static_cast<uint64_t>(limits::kHeaderBytes)) {
+    fail(ErrorKind::format,
+         {"Its header is damaged, or past the limit of ", format_bytes(limits::kHeaderBytes), "."});
+  }
+  const std::string_view text = reader.take(length);
+  const Json header = Json::parse(text);
+  const bool intact = header_is_intact(bytes.view.substr(0, kLengthBytes + length));
+  const Json& metadata = header["__metadata__"];
+  check_header(metadata, intact);
+
+  const NamedTensors tensors = read_tensors(header, reader.take(reader.left()), bytes);
+  if (verify == Verify::everything)
+    verify_tensors(tensors, Json::parse(metadata.at("ferry.tensor_crc32c").string()));
+  return model_from_json(Json::parse(metadata.at("ferry.model").string()), tensors);
+}
+
+FerryImage::FerryImage(const Model& model) {
+  NamedTensors named;
+  const std::string description = model_to_json(model, named).dump();
+  // Widest first keeps every tensor aligned without the gaps that safetensors forbids.
+  std::vector<const NamedTensors::value_type*> order;
+  for (const int64_t size : {8, 4, 2, 1}) {
+    for (const auto& entry : named) {
+      if (size_of(entry.second.dtype()) == size) order.push_back(&entry);
+    }
+  }
+  Json checksums = Json::object();
+  for (const auto* entry : order)
+    checksums.add(entry->first, crc32c_text(contents_of(entry->second)));
+
+  Json header = Json::object();
+  header.add("__metadata__", Json::object({{"ferry.header_crc32c", kBlankChecksum},
+                                           {"ferry.version", std::to_string(kFormatVersion)},
+                                           {"ferry.requires", "[]"},
+                                           {"ferry.model", description},
+                                           {"ferry.tensor_crc32c", checksums.dump()}}));
+  for (const auto* entry : order) {
+    const Tensor& tensor = tensors_.emplace_back(entry->second);
+    header.add(entry->first,
+               Json::object({{"dtype", kSafetensorsTypes[static_cast<int>(tensor.dtype())]},
+                             {"shape", tensor.shape()},
+                             {"data_offsets", Ints{size_, size_ + tensor.bytes()}}}));
+    size_ += tensor.bytes();
+  }
+
+  header_ = std::string(kLengthBytes, '\0') + header.dump();
+  header_.resize(round_up(static_cast<int64_t>(header_.size()), 64), ' ');
+  const auto length = static_cast<int64_t>(header_.size() - kLengthBytes);
+  if (length > limits::kHeaderBytes) {
+    fail(ErrorKind::format, {"Its graph and annotations are past the limit of ",
+                             format_bytes(limits::kHeaderBytes), "."});
+  }
+  std::memcpy(header_.data(), &length, kLengthBytes);
+  header_.replace(kChecksumAt, kBlankChecksum.size(), crc32c_text(header_));
+  size_ += static_cast<int64_t>(header_.size());
+}
+
+void FerryImage::write_to(const os::Descriptor& file) const {
+  file.write_at(0, header_);
+  auto offset = static_cast<int64_t>(header_.size());
+  for (const Tensor& tensor : tensors_) {
+    file.write_at(offset, contents_of(tensor));
+    offset += tensor.bytes();
+  }
+}
+
+}  // namespace ferry::formats

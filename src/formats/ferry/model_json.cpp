@@ -1,0 +1,186 @@
+#include "formats/ferry/model_json.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/graph_check.h"
+#include "core/limits.h"
+
+namespace ferry::formats {
+namespace {
+
+// In the order of Attribute::Type.
+constexpr std::string_view kAttributeTags[] = {"int",    "float",   "string", "ints",
+                                               "floats", "strings", "tensor", "graph"};
+
+class ModelEncoder {
+ public:
+  explicit ModelEncoder(NamedTensors& tensors) : tensors_(tensors) {}
+
+  Json named_tensors(const NamedTensors& named, std::string_view prefix) {
+    Json keys = Json::object();
+    for (const auto& [name, tensor] : named) keys.add(name, store(cat({prefix, name}), tensor));
+    return keys;
+  }
+
+  Json graph(const Graph& graph) {
+    Json json = Json::object();
+    json.add("inputs", ports(graph.inputs));
+    json.add("outputs", ports(graph.outputs));
+    json.add("weights", named_tensors(graph.weights, ""));
+    Json& nodes = json.add("nodes", Json::array());
+    for (const Node& node : graph.nodes) {
+      Json& entry = nodes.push(Json::object({{"name", node.name},
+                                             {"op", node.op},
+                                             {"opset", node.opset},
+                                             {"inputs", node.inputs},
+                                             {"outputs", node.outputs}}));
+      Json& attributes = entry.add("attributes", Json::object());
+      for (const auto& [name, value] : node.attributes) {
+        attributes.add(name, Json::object())
+            .add(std::string(kAttributeTags[static_cast<int>(value.type)]),
+                 attribute(value, cat({node.name, "/", name})));
+      }
+    }
+    return json;
+  }
+
+ private:
+  // Keys are the tensors' own names wherever those are free.
+  std::string store(const std::string& name, const Tensor& tensor) {
+    std::string key = name;
+    while (key == "__metadata__" || !tensors_.emplace(key, tensor).second)
+      key = cat({name, "#", ++clashes_});
+    return key;
+  }
+
+  static Json ports(const std::vector<Port>& ports) {
+    Json list = Json::array();
+    for (const Port& port : ports) {
+      list.push(Json::object({{"name", port.name},
+                              {"type", name_of(port.dtype)},
+                              {"shape", port.shape ? Json(*port.shape) : Json()}}));
+    }
+    return list;
+  }
+
+  Json attribute(const Attribute& value, const std::string& key) {
+    switch (value.type) {
+      case Attribute::Type::integer: return value.integers[0];
+      case Attribute::Type::real: return value.reals[0];
+      case Attribute::Type::string: return value.strings[0];
+      case Attribute::Type::integers: return value.integers;
+      case Attribute::Type::reals: return value.reals;
+      case Attribute::Type::strings: return value.strings;
+      case Attribute::Type::tensor: return store(key, value.tensor);
+      case Attribute::Type::graph: break;
+    }
+    return graph(*value.graph);
+  }
+
+  NamedTensors& tensors_;
+  int64_t clashes_ = 0;
+};
+
+class ModelDecoder {
+ public:
+  explicit ModelDecoder(const NamedTensors& tensors) : tensors_(tensors) {}
+
+  NamedTensors named_tensors(const Json& keys) const {
+    NamedTensors named;
+    if (keys.is_null()) return named;
+    for (const auto& [name, key] : keys.members()) named.emplace(name, tensor(key));
+    return named;
+  }
+
+  Graph graph(const Json& json, int depth) const {
+    if (depth > limits::kGraphNesting) {
+      fail(ErrorKind::format,
+           {"Its graphs nest past the limit of ", limits::kGraphNesting, " levels."});
+    }
+    Graph graph{
+        ports(json.at("inputs")), ports(json.at("outputs")), named_tensors(json.at("weights")), {}};
+    check_count(json.at("nodes").items().size(), "nodes");
+    for (const Json& entry : json.at("nodes").items()) {
+      Node node{entry.at("name").string(),     entry.at("op").string(),
+                entry.at("opset").integer(),   entry.at("inputs").strings(),
+                entry.at("outputs").strings(), {}};
+      for (const auto& [name, value] : entry.at("attributes").members())
+        node.attributes.emplace(name, attribute(value, depth));
+      graph.nodes.push_back(std::move(node));
+    }
+    return graph;
+  }
+
+ private:
+  const Tensor& tensor(const Json& key) const {
+    const auto found = tensors_.find(key.string());
+    if (found == tensors_.end())
+      fail(ErrorKind::format, {"Tensor ", quote(key.string()), " is missing."});
+    return found->second;
+  }
+
+  static std::vector<Port> ports(const Json& list) {
+    check_count(list.items().size(), "inputs or outputs");
+    std::vector<Port> ports;
+    for (const Json& entry : list.items()) {
+      const std::optional<DType> dtype = dtype_named(entry.at("type").string());
+      if (!dtype)
+        fail(ErrorKind::format, {"The type ", quote(entry.at("type").string()), " is unknown."});
+      ports.push_back({entry.at("name").string(), *dtype, std::nullopt});
+      if (!entry["shape"].is_null()) ports.back().shape = entry["shape"].integers();
+    }
+    return ports;
+  }
+
+  Attribute attribute(const Json& tagged, int depth) const {
+    const auto* tag = std::find_if(std::begin(kAttributeTags), std::end(kAttributeTags),
+                                   [&](std::string_view name) { return !tagged[name].is_null(); });
+    if (tag == std::end(kAttributeTags))
+      fail(ErrorKind::format, {"An attribute has an unknown type."});
+    const Json& json = tagged[*tag];
+    Attribute value;
+    value.type = static_cast<Attribute::Type>(tag - kAttributeTags);
+    switch (value.type) {
+      case Attribute::Type::integer: return Attribute::of_int(json.integer());
+      case Attribute::Type::real: return Attribute::of_real(json.real());
+      case Attribute::Type::string: return Attribute::of_string(json.string());
+      case Attribute::Type::integers: value.integers = json.integers(); break;
+      case Attribute::Type::reals: value.reals = json.reals(); break;
+      case Attribute::Type::strings: value.strings = json.strings(); break;
+      case Attribute::Type::tensor: value.tensor = tensor(json); break;
+      case Attribute::Type::graph:
+        value.graph = std::make_shared<Graph>(graph(json, depth + 1));
+        break;
+    }
+    return value;
+  }
+
+  const NamedTensors& tensors_;
+};
+
+}  // namespace
+
+Json model_to_json(const Model& model, NamedTensors& tensors) {
+  ModelEncoder encoder(tensors);
+  Json json = Json::object({{"origin", model.origin}, {"annotations", model.annotations}});
+  json.add("graph", encoder.graph(model.graph));
+  if (!model.example_inputs.empty()) {
+    Json& example = json.add("example", Json::object());
+    example.add("inputs", encoder.named_tensors(model.example_inputs, "example/input/"));
+    example.add("outputs", encoder.named_tensors(model.example_outputs, "example/output/"));
+  }
+  return json;
+}
+
+Model model_from_json(const Json& json, const NamedTensors& tensors) {
+  const ModelDecoder decoder(tensors);
+  Model model{decoder.graph(json.at("graph"), 0), json.at("origin").string(),
+              json.at("annotations"), decoder.named_tensors(json["example"]["inputs"]),
+              decoder.named_tensors(json["example"]["outputs"])};
+  model.annotations.members();
+  sort_and_check(model.graph);
+  return model;
+}
+
+}  // namespace ferry::formats

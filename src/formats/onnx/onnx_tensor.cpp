@@ -1,0 +1,128 @@
+#include "formats/onnx/onnx_tensor.h"
+
+#include "formats/onnx/protobuf.h"
+#include "os/files.h"
+#include "os/memory.h"
+
+namespace ferry::formats::onnx {
+namespace {
+
+// Field numbers from onnx.proto.
+enum TensorField {
+  kDims = 1,
+  kDataType = 2,
+  kFloatData = 4,
+  kInt32Data = 5,
+  kInt64Data = 7,
+  kTensorName = 8,
+  kRawData = 9,
+  kDoubleData = 10,
+  kUint64Data = 11,
+  kExternalData = 13,
+  kDataLocation = 14
+};
+
+Tensor from_integers(DType dtype, const Shape& shape, const Ints& values) {
+  Tensor tensor(dtype, shape);
+  // A 16-bit float is listed as the integer with the same bits.
+  convert_elements(DType::i64, values.data(), is_float(dtype) ? DType::u16 : dtype, tensor.data(),
+                   tensor.count());
+  return tensor;
+}
+
+}  // namespace
+
+DType element_type(int64_t code) {
+  if (const auto dtype = dtype_of_onnx_code(code)) return *dtype;
+  constexpr int64_t kString = 8;
+  constexpr int64_t kBeyondAnyType = 64;
+  if (code <= 0 || code >= kBeyondAnyType)
+    fail(ErrorKind::format, {"A tensor has no valid element type."});
+  fail(ErrorKind::unsupported, {code == kString ? "strings" : cat({"ONNX element type ", code})});
+}
+
+TensorReader::TensorReader(std::shared_ptr<const void> owner, std::string folder)
+    : owner_(std::move(owner)), folder_(std::move(folder)) {}
+
+std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
+  std::string name;
+  Shape shape;
+  int64_t code = 0;
+  bool is_external = false;
+  std::optional<Bytes> raw;
+  Ints integers;
+  std::vector<double> reals;
+  std::map<std::string, std::string> external;
+  for (protobuf::Message fields(message); fields.next();) {
+    const protobuf::Field& field = fields.field();
+    switch (field.number()) {
+      case kDims: field.append_integers(shape); break;
+      case kDataType: code = field.integer(); break;
+      case kFloatData: field.append_floats(reals); break;
+      case kDoubleData: field.append_doubles(reals); break;
+      case kInt32Data:
+      case kInt64Data:
+      case kUint64Data: field.append_integers(integers); break;
+      case kTensorName: name = field.text(); break;
+      case kRawData: raw = Bytes{field.bytes(), owner_}; break;
+      case kDataLocation: is_external = field.integer() == 1; break;
+      case kExternalData:
+        external[std::string(protobuf::bytes_of(field.bytes(), 1))] =
+            protobuf::bytes_of(field.bytes(), 2);
+        break;
+      default: break;
+    }
+  }
+  const DType dtype = element_type(code);
+  const int64_t count = element_count(shape);
+  if (is_external) raw = external_data(external, count * size_of(dtype));
+  const bool lists_reals = dtype == DType::f32 || dtype == DType::f64;
+  const size_t held =
+      raw ? raw->view.size() : (lists_reals ? reals.size() : integers.size()) * size_of(dtype);
+  if (static_cast<int64_t>(held) != count * size_of(dtype)) {
+    fail(ErrorKind::format,
+         {"Tensor ", quote(name), " is damaged: its data do not match its shape, ",
+          format_shape(shape), "."});
+  }
+  if (raw) return {name, Tensor::view(dtype, shape, raw->view.data(), raw->owner)};
+  return {name, lists_reals ? Tensor::of_reals(dtype, shape, reals)
+                            : from_integers(dtype, shape, integers)};
+}
+
+Bytes TensorReader::external_data(const std::map<std::string, std::string>& entries, int64_t size) {
+  const auto entry = [&](const char* key, const std::string& fallback) {
+    const auto found = entries.find(key);
+    return found == entries.end() ? fallback : found->second;
+  };
+  const std::string location = entry("location", "");
+  if (files_.count(location) == 0) {
+    const auto refuse_outside = [&] {
+      fail(ErrorKind::format,
+           {"Its weights file ", quote(location), " lies outside the model's folder."},
+           "Keep the weights, themselves and not a link to them, beside the model.");
+    };
+    // Checked before and after links are followed, so that no outside path is even probed by name.
+    if (starts_with(location, "/") || cat({"/", location, "/"}).find("/../") != std::string::npos ||
+        location.find('\0') != std::string::npos) {
+      refuse_outside();
+    }
+    const std::optional<std::string> path = os::real_path(cat({folder_, "/", location}));
+    if (!path) {
+      fail(ErrorKind::format, {"Its weights file ", quote(location), " does not exist."},
+           "Copy that file into the model's folder too.");
+    }
+    const std::string inside = os::real_path(folder_).value_or(folder_);
+    if (inside != "/" && !starts_with(*path, inside + "/")) refuse_outside();
+    files_[location] = os::map_whole(os::open_regular_file(*path));
+  }
+  const Bytes& file = files_[location];
+  const int64_t offset = parse_integer(entry("offset", "0")).value_or(-1);
+  const int64_t length = parse_integer(entry("length", std::to_string(size))).value_or(-1);
+  if (offset < 0 || length < 0 || length > static_cast<int64_t>(file.view.size()) - offset) {
+    fail(ErrorKind::format,
+         {"Its weights file ", quote(location), " is truncated, or belongs to another model."});
+  }
+  return {file.view.substr(offset, length), file.owner};
+}
+
+}  // namespace ferry::formats::onnx

@@ -1,0 +1,21 @@
+// Each family of operators declares its members in its own file.
+#pragma once
+
+#include "ops/operator.h"
+
+namespace ferry::ops {
+
+using Table = std::vector<Operator>;
+
+void declare_binary(Table& table);
+void declare_constants(Table& table);
+void declare_convolution(Table& table);
+void declare_movement(Table& table);
+void declare_normalization(Table& table);
+void declare_pooling(Table& table);
+void declare_products(Table& table);
+void declare_reductions(Table& table);
+void declare_unary(Table& table);
+void declare_views(Table& table);
+
+}  // namespace ferry::ops

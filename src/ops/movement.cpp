@@ -1,0 +1,249 @@
+// Operators that rearrange elements without computing on them.
+#include "ops/movement.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "core/limits.h"
+#include "core/progress.h"
+#include "ops/broadcast.h"
+#include "ops/families.h"
+
+namespace ferry::ops {
+namespace {
+
+Ints first_axes(size_t count) {
+  Ints axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+void copy_run(const Tensor& source, int64_t from, const Tensor& target, int64_t to, int64_t count) {
+  convert_elements(source.dtype(), source.data() + from * size_of(source.dtype()), target.dtype(),
+                   target.data() + to * size_of(target.dtype()), count);
+}
+
+Operator strided(const char* name, int64_t first_opset, Arity arity, const char* attributes,
+                 StridedView (*view_of)(const Call&)) {
+  const auto infer = [view_of](const Call& call) {
+    return Types{{call.inputs[0].dtype(), view_of(call).shape}};
+  };
+  const auto run = [view_of](const Call& call, const Outputs& out) {
+    const StridedView view = view_of(call);
+    const Tensor source = call.inputs[0].converted(out[0].dtype());
+    const int64_t size = size_of(source.dtype());
+    gather_strided(source.data() + view.offset * size, view.strides, out[0].data(), view.shape,
+                   size);
+  };
+  return {name, first_opset, arity, attributes, Kind::moves, infer, run};
+}
+
+Types infer_concat(const Call& call) {
+  const size_t axis = resolve_axis(call.node.integer("axis"), call.inputs[0].rank());
+  Shape shape = call.shape(0);
+  for (size_t i = 1; i < call.inputs.size(); ++i) {
+    call.require_same_type(0, i);
+    Shape other = call.shape(i);
+    if (other.size() == shape.size()) other[axis] = shape[axis] += other[axis];
+    if (other != shape) {
+      misfit({"Shapes ", format_shape(call.shape(0)), " and ", format_shape(call.shape(i)),
+              " cannot be joined on axis ", axis + 1, "."});
+    }
+  }
+  return {{call.inputs[0].dtype(), shape}};
+}
+
+void run_concat(const Call& call, const Outputs& out) {
+  const int64_t blocks =
+      size_between(out[0].shape(), 0, resolve_axis(call.node.integer("axis"), out[0].rank()));
+  int64_t written = 0;
+  for (int64_t block = 0; block < blocks; ++block) {
+    for (const Tensor& input : call.inputs) {
+      const int64_t run = input.count() / blocks;
+      copy_run(input, block * run, out[0], written, run);
+      written += run;
+    }
+  }
+}
+
+Types infer_gather(const Call& call) {
+  call.require_integer(1);
+  Shape shape = call.shape(0);
+  const auto axis =
+      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
+  shape.insert(shape.erase(shape.begin() + axis), call.shape(1).begin(), call.shape(1).end());
+  return {{call.inputs[0].dtype(), shape}};
+}
+
+void run_gather(const Call& call, const Outputs& out) {
+  const Shape& shape = call.shape(0);
+  const size_t axis = resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank());
+  const int64_t size = shape[axis];
+  const int64_t run = size_between(shape, axis + 1, shape.size());
+  const Tensor indices = call.inputs[1].converted(DType::i64);
+  int64_t written = 0;
+  for (int64_t block = 0; block < size_between(shape, 0, axis); ++block) {
+    for (int64_t i = 0; i < indices.count(); ++i, written += run) {
+      const int64_t index = indices.data<int64_t>()[i];
+      if (index < -size || index >= size) {
+        fail(ErrorKind::input, {"The index ", index, " is outside a table of ", size, " entries."},
+             cat({"Index values reach the model unshifted: the first entry is 0 and the last is ",
+                  size - 1, "."}));
+      }
+      copy_run(call.inputs[0], (block * size + (index < 0 ? index + size : index)) * run, out[0],
+               written, run);
+    }
+  }
+}
+
+// The input position that Pad reads for `position`, or -1 for its constant.
+int64_t pad_source(int64_t position, int64_t size, std::string_view mode) {
+  if (position >= 0 && position < size) return position;
+  if (mode == "constant") return -1;
+  if (mode == "edge" || size == 1) return position < 0 ? 0 : size - 1;
+  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
+  const int64_t phase = (position % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+Types infer_pad(const Call& call) {
+  call.require_rank(0, 1);
+  if (call.has(2) && call.inputs[2].count() > 1)
+    misfit({"Its padding value must be a single number."});
+  const Padding padding = padding_of(call);
+  Shape shape = call.shape(0);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 0 && call.node.string("mode", "constant") != "constant")
+      misfit({"It cannot extend an empty axis."});
+    shape[i] += padding.before[i] + padding.after[i];
+    if (shape[i] < 0) misfit({"It crops more than shape ", format_shape(call.shape(0)), " has."});
+  }
+  return {{call.inputs[0].dtype(), shape}};
+}
+
+void run_pad(const Call& call, const Outputs& out) {
+  const std::string mode = call.node.string("mode", "constant");
+  const Padding padding = padding_of(call);
+  const bool given = call.has(2) && call.inputs[2].count() == 1;
+  const Tensor fill =
+      (given ? call.inputs[2] : Tensor::of_reals(DType::f64, {}, {call.node.real("value", 0)}))
+          .converted(out[0].dtype());
+  const Shape& from = call.shape(0);
+  const Ints strides = row_major_strides(from);
+  const int64_t width = out[0].shape().back();
+  Ints row(from.size() - 1, 0);
+  int64_t written = 0;
+  do {
+    int64_t start = 0;
+    for (size_t axis = 0; axis < row.size() && start >= 0; ++axis) {
+      const int64_t source = pad_source(row[axis] - padding.before[axis], from[axis], mode);
+      start = source < 0 ? -1 : start + source * strides[axis];
+    }
+    for (int64_t x = 0; x < width;) {
+      const int64_t position = x - padding.before.back();
+      const int64_t source = start < 0 ? -1 : pad_source(position, from.back(), mode);
+      const int64_t run =
+          source >= 0 && source == position ? std::min(width - x, from.back() - source) : 1;
+      copy_run(source < 0 ? fill : call.inputs[0], source < 0 ? 0 : start + source, out[0],
+               written + x, run);
+      x += run;
+    }
+    written += width;
+    progress::beat();
+  } while (next_index(row, out[0].shape()));
+}
+
+std::string pad_limitation(const Node& node) {
+  const std::string mode = node.string("mode", "constant");
+  return mode == "constant" || mode == "edge" || mode == "reflect" || mode == "wrap"
+             ? ""
+             : "the mode " + quote(mode);
+}
+
+}  // namespace
+
+StridedView transposed_view(const Call& call) {
+  const Shape& from = call.shape(0);
+  Ints reversed = first_axes(from.size());
+  std::reverse(reversed.begin(), reversed.end());
+  const Ints order = call.node.integers("perm", reversed);
+  if (order.size() != from.size())
+    misfit({"It reorders ", order.size(), " axes, but got shape ", format_shape(from), "."});
+  axis_mask(order, call.inputs[0].rank());
+  const Ints strides = row_major_strides(from);
+  StridedView view;
+  for (const int64_t listed : order) {
+    const size_t axis = resolve_axis(listed, call.inputs[0].rank());
+    view.shape.push_back(from[axis]);
+    view.strides.push_back(strides[axis]);
+  }
+  return view;
+}
+
+StridedView sliced_view(const Call& call) {
+  const Ints starts = call.list("starts", 1).value_or(Ints{});
+  const Ints ends = call.list("ends", 2).value_or(Ints{});
+  const Ints axes = call.list("axes", 3).value_or(first_axes(starts.size()));
+  const Ints steps = call.list("", 4).value_or(Ints(starts.size(), 1));
+  if (ends.size() != starts.size() || axes.size() != starts.size() ||
+      steps.size() != starts.size()) {
+    misfit({"Its starts, ends, axes and steps differ in length."});
+  }
+  axis_mask(axes, call.inputs[0].rank());
+  StridedView view{call.shape(0), row_major_strides(call.shape(0))};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const size_t axis = resolve_axis(axes[i], call.inputs[0].rank());
+    const int64_t size = view.shape[axis];
+    if (steps[i] == 0) misfit({"Its step is zero."});
+    if (size == 0) continue;
+    const int64_t step = std::clamp(steps[i], -size, size);
+    const int64_t top = step > 0 ? size : size - 1;
+    const int64_t start = std::clamp<int64_t>(starts[i] < 0 ? starts[i] + size : starts[i], 0, top);
+    const int64_t end =
+        std::clamp<int64_t>(ends[i] < 0 ? ends[i] + size : ends[i], step > 0 ? 0 : -1, top);
+    view.shape[axis] =
+        std::max<int64_t>(step > 0 ? ceil_div(end - start, step) : ceil_div(start - end, -step), 0);
+    view.offset += start * view.strides[axis];
+    view.strides[axis] *= step;
+  }
+  return view;
+}
+
+StridedView expanded_view(const Call& call) {
+  const Shape shape = broadcast_shape(call.shape(0), call.list("", 1).value_or(Shape{}));
+  return {shape, broadcast_strides(call.shape(0), shape)};
+}
+
+Padding padding_of(const Call& call) {
+  const size_t rank = call.shape(0).size();
+  const Ints amounts = call.list("pads", 1).value_or(Ints{});
+  const Ints axes = call.list("", 3).value_or(first_axes(rank));
+  if (amounts.size() != 2 * axes.size()) {
+    misfit({"It pads ", amounts.size() / 2, " axes, but got shape ", format_shape(call.shape(0)),
+            "."});
+  }
+  for (const int64_t amount : amounts) {
+    if (amount < -limits::kElements || amount > limits::kElements)
+      misfit({"Its padding is out of range."});
+  }
+  Padding padding{Ints(rank, 0), Ints(rank, 0)};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const size_t axis = resolve_axis(axes[i], call.inputs[0].rank());
+    padding.before[axis] = amounts[i];
+    padding.after[axis] = amounts[axes.size() + i];
+  }
+  return padding;
+}
+
+void declare_movement(Table& table) {
+  table.push_back({"Concat", 4, {1, kAnyNumber}, "axis", Kind::moves, infer_concat, run_concat});
+  table.push_back(strided("Expand", 8, {2, 2}, "", expanded_view));
+  table.push_back({"Gather", 1, {2, 2}, "axis", Kind::moves, infer_gather, run_gather});
+  table.push_back(
+      {"Pad", 2, {1, 4}, "mode pads value", Kind::moves, infer_pad, run_pad, pad_limitation});
+  table.push_back(strided("Slice", 1, {1, 5}, "starts ends axes", sliced_view));
+  table.push_back(strided("Transpose", 1, {1, 1}, "perm", transposed_view));
+}
+
+}  // namespace ferry::ops

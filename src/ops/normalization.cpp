@@ -1,0 +1,118 @@
+#include "ops/normalization.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/progress.h"
+#include "ops/families.h"
+
+namespace ferry::ops {
+namespace {
+
+Types infer_softmax(const Call& call) {
+  call.require_float(0);
+  softmax_lanes(call);
+  return {call.inputs[0].type()};
+}
+
+void run_softmax(const Call& call, const Outputs& out) {
+  const Lanes lanes = softmax_lanes(call);
+  const bool logarithm = call.node.op == "LogSoftmax";
+  const int64_t span = lanes.length * lanes.inner;
+  for (int64_t lane = 0; lane < lanes.outer * lanes.inner; ++lane) {
+    const int64_t start = lane / lanes.inner * span + lane % lanes.inner;
+    const double* x = call.inputs[0].data<double>() + start;
+    double* y = out[0].data<double>() + start;
+    double largest = -HUGE_VAL;
+    for (int64_t i = 0; i < span; i += lanes.inner) largest = std::max(largest, x[i]);
+    double sum = 0;
+    for (int64_t i = 0; i < span; i += lanes.inner) sum += y[i] = std::exp(x[i] - largest);
+    for (int64_t i = 0; i < span; i += lanes.inner)
+      y[i] = logarithm ? x[i] - largest - std::log(sum) : y[i] / sum;
+    progress::beat();
+  }
+}
+
+Types infer_batch_norm(const Call& call) {
+  call.require_rank(0, 2);
+  call.require_float(0);
+  for (size_t i = 1; i < 5; ++i) {
+    call.require_float(i);
+    if (call.inputs[i].count() == call.shape(0)[1]) continue;
+    misfit({"It needs ", call.inputs[i].count(), " on the channel axis, but got ", call.shape(0)[1],
+            "."});
+  }
+  return {call.inputs[0].type()};
+}
+
+// Written from the definition, and not through batch_norm_affine(), which it checks.
+void run_batch_norm(const Call& call, const Outputs& out) {
+  const Shape& shape = call.shape(0);
+  const int64_t plane_size = size_between(shape, 2, shape.size());
+  const double epsilon = call.node.real("epsilon", 1e-5F);
+  const auto* x = call.inputs[0].data<double>();
+  auto* y = out[0].data<double>();
+  for (int64_t plane = 0; plane < shape[0] * shape[1]; ++plane) {
+    const auto parameter = [&](size_t input) {
+      return call.inputs[input].data<double>()[plane % shape[1]];
+    };
+    const double deviation = std::sqrt(parameter(4) + epsilon);
+    for (int64_t i = 0; i < plane_size; ++i)
+      *y++ = (*x++ - parameter(3)) / deviation * parameter(1) + parameter(2);
+  }
+}
+
+std::string batch_norm_limitation(const Node& node) {
+  if (node.integer("training_mode", 0) != 0) return "training mode";
+  return node.integer("spatial", 1) == 0 ? "statistics for each position" : "";
+}
+
+}  // namespace
+
+Lanes softmax_lanes(const Call& call) {
+  const Shape& shape = call.shape(0);
+  // Before opset 13, everything from the axis onwards is normalised together.
+  const bool joint = call.node.opset < 13;
+  const size_t axis =
+      resolve_axis(call.node.integer("axis", joint ? 1 : -1), call.inputs[0].rank());
+  const size_t end = joint ? shape.size() : axis + 1;
+  return {size_between(shape, 0, axis), size_between(shape, axis, end),
+          size_between(shape, end, shape.size())};
+}
+
+ChannelAffine ChannelAffine::then(const ChannelAffine& next) const {
+  ChannelAffine both = next;
+  for (size_t i = 0; i < scale.size(); ++i) {
+    both.shift[i] += shift[i] * next.scale[i];
+    both.scale[i] *= scale[i];
+  }
+  return both;
+}
+
+ChannelAffine batch_norm_affine(const Call& call) {
+  ChannelAffine affine{call.constant(1).to_reals(), call.constant(2).to_reals()};
+  const std::vector<double> mean = call.constant(3).to_reals();
+  const std::vector<double> variance = call.constant(4).to_reals();
+  const double epsilon = call.node.real("epsilon", 1e-5F);
+  for (size_t i = 0; i < mean.size(); ++i) {
+    affine.scale[i] /= std::sqrt(variance[i] + epsilon);
+    affine.shift[i] -= mean[i] * affine.scale[i];
+  }
+  return affine;
+}
+
+void declare_normalization(Table& table) {
+  table.push_back({"BatchNormalization",
+                   6,
+                   {5, 5},
+                   "epsilon momentum training_mode spatial is_test",
+                   Kind::computes,
+                   infer_batch_norm,
+                   run_batch_norm,
+                   batch_norm_limitation});
+  for (const char* name : {"LogSoftmax", "Softmax"}) {
+    table.push_back({name, 1, {1, 1}, "axis", Kind::computes, infer_softmax, run_softmax});
+  }
+}
+
+}  // namespace ferry::ops

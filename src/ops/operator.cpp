@@ -1,0 +1,104 @@
+#include "ops/operator.h"
+
+#include <algorithm>
+
+#include "core/limits.h"
+
+namespace ferry::ops {
+
+bool Call::constant_from(size_t first) const {
+  for (size_t i = first; i < inputs.size(); ++i) {
+    if (has(i) && !inputs[i].has_data()) return false;
+  }
+  return true;
+}
+
+const Tensor& Call::constant(size_t i) const {
+  if (!has(i)) fail(ErrorKind::format, {"Input ", i + 1, " is missing."});
+  if (!inputs[i].has_data()) {
+    fail(ErrorKind::unsupported, {"Input ", i + 1, " sets a shape, and depends on the data."});
+  }
+  return inputs[i];
+}
+
+std::optional<Ints> Call::list(std::string_view attribute, size_t input) const {
+  if (node.has(attribute)) return node.integers(attribute);
+  if (!has(input)) return std::nullopt;
+  require_integer(input);
+  if (inputs[input].count() > 2 * limits::kRank)
+    misfit({"Input ", input + 1, " lists too many axes."});
+  return constant(input).to_ints();
+}
+
+void Call::require_float(size_t i) const {
+  if (is_float(inputs[i].dtype())) return;
+  misfit({"Input ", i + 1, " must hold floats, not ", name_of(inputs[i].dtype()), "."});
+}
+
+void Call::require_integer(size_t i) const {
+  if (!is_float(inputs[i].dtype())) return;
+  misfit({"Input ", i + 1, " must hold integers, not ", name_of(inputs[i].dtype()), "."});
+}
+
+void Call::require_same_type(size_t i, size_t j) const {
+  // Widths may differ, as in mixed-precision checkpoints: all floats are computed alike.
+  if (is_float(inputs[i].dtype()) == is_float(inputs[j].dtype())) return;
+  misfit({"It cannot combine ", name_of(inputs[i].dtype()), " with ", name_of(inputs[j].dtype()),
+          "."});
+}
+
+void Call::require_rank(size_t i, int64_t least) const {
+  if (inputs[i].rank() >= least) return;
+  misfit({"It needs at least ", least, " axes, but got shape ", format_shape(shape(i)), "."});
+}
+
+Types infer(const Call& call) {
+  Types types = operator_of(call.node).infer(call);
+  types.resize(call.node.outputs.size());
+  for (const TensorType& type : types) element_count(type.shape);
+  return types;
+}
+
+void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
+  if (std::none_of(outputs.begin(), outputs.end(), [](const Tensor& t) { return t.count() > 0; }))
+    return;
+  const Operator& op = operator_of(call.node);
+  if (op.kind == Kind::views) return outputs[0].assign(call.inputs[0]);
+  if (op.kind != Kind::computes) return op.run(call, outputs);
+
+  Call wide = call;
+  for (Tensor& input : wide.inputs) {
+    input = input.converted(storage_type(input.dtype(), Precision::float64));
+  }
+  Outputs results;
+  for (const Tensor& output : outputs) {
+    const DType type = storage_type(output.dtype(), Precision::float64);
+    results.push_back(type == output.dtype() ? output : Tensor(type, output.shape()));
+  }
+  op.run(wide, results);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const bool wraps = !is_float(declared[i].dtype);
+    const Tensor result = wraps ? results[i].converted(declared[i].dtype) : results[i];
+    if (result.data() != outputs[i].data()) outputs[i].assign(result);
+  }
+}
+
+void misfit(Pieces message) { fail(ErrorKind::input, message); }
+
+size_t resolve_axis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    misfit({"Its axis setting, ", axis, ", does not suit ", rank, " axes."});
+  return static_cast<size_t>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<bool> axis_mask(const Ints& axes, int64_t rank) {
+  std::vector<bool> mask(rank, false);
+  for (const int64_t axis : axes) {
+    const size_t resolved = resolve_axis(axis, rank);
+    if (mask[resolved]) misfit({"It lists axis ", resolved + 1, " twice."});
+    mask[resolved] = true;
+  }
+  return mask;
+}
+
+}  // namespace ferry::ops

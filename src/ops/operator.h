@@ -1,0 +1,97 @@
+// What an operator is: one declaration with its opsets, attributes, shape rule and reference
+// kernel.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/error.h"
+#include "core/graph.h"
+
+namespace ferry::ops {
+
+constexpr int64_t kNewestOpset = 29;
+
+// A node with its inputs. A shape rule sees declared types, and data only for constants.
+struct Call {
+  const Node& node;
+  std::vector<Tensor> inputs;
+
+  bool has(size_t i) const { return i < node.inputs.size() && !node.inputs[i].empty(); }
+  const Shape& shape(size_t i) const { return inputs[i].shape(); }
+
+  // Whether every input from number `first` on is a constant, or left out.
+  bool constant_from(size_t first) const;
+
+  // An input whose elements a shape rule needs.
+  const Tensor& constant(size_t i) const;
+
+  // A list that moved from an attribute to an input in some opset; nothing if there is neither.
+  std::optional<Ints> list(std::string_view attribute, size_t input) const;
+
+  void require_float(size_t i) const;
+  void require_integer(size_t i) const;
+  void require_same_type(size_t i, size_t j) const;
+  void require_rank(size_t i, int64_t least) const;
+};
+
+using Types = std::vector<TensorType>;
+using Outputs = std::vector<Tensor>;
+
+// The shape rule checks all that the kernel relies on, so the kernel checks only data.
+using ShapeRule = std::function<Types(const Call&)>;
+
+// Called with allocated outputs, and only if one of them has elements.
+using Kernel = std::function<void(const Call&, const Outputs&)>;
+
+enum class Kind {
+  computes,   // its kernel sees only float64 and int64
+  moves,      // its kernel copies elements, and takes any types
+  views,      // its output is its first input in another shape; it has no kernel
+  describes,  // as `moves`, but it reads no input's elements, so it always folds
+};
+
+struct Arity {
+  size_t least;
+  size_t most;
+  size_t outputs = 1;
+};
+constexpr size_t kAnyNumber = 1 << 20;
+
+struct Operator {
+  const char* name;
+  int64_t first_opset;
+  Arity arity;
+  const char* attributes;  // separated by spaces; any other is refused
+  Kind kind;
+  ShapeRule infer;
+  Kernel run = nullptr;
+  // Describes a setting that is valid but not implemented, or gives "".
+  std::string (*limitation)(const Node&) = nullptr;
+};
+
+const std::vector<Operator>& all_operators();
+
+// The graph must have passed check_support().
+const Operator& operator_of(const Node& node);
+
+// Lists everything in the graph that ferry lacks in one error, after `known_gaps`.
+void check_support(const Graph& graph, std::vector<std::string> known_gaps = {});
+
+// The types of a call's outputs, one for each output that its node lists.
+Types infer(const Call& call);
+
+// Runs the reference kernel. Inputs and outputs may be stored in any type; `declared` is what
+// infer() gave, and is what integer results wrap to.
+void evaluate(const Call& call, const Types& declared, const Outputs& outputs);
+
+// For shape rules: the operands do not suit the operator.
+[[noreturn]] void misfit(Pieces message);
+
+// Counts a negative axis from the end, and checks that it is below `rank`.
+size_t resolve_axis(int64_t axis, int64_t rank);
+
+// Marks the given axes, which may not repeat.
+std::vector<bool> axis_mask(const Ints& axes, int64_t rank);
+
+}  // namespace ferry::ops

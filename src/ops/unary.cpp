@@ -1,0 +1,205 @@
+// Element-wise operators with one operand.
+#include "ops/unary.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/families.h"
+
+namespace ferry::ops {
+namespace {
+
+using Settings = std::array<double, 2>;
+
+struct Unary {
+  const char* name;
+  int64_t first_opset;
+  double (*real)(double, Settings);
+  int64_t (*integer)(int64_t) = nullptr;  // without one, the operator takes only floats
+  const char* attributes = "";
+  Settings defaults = {};
+};
+
+// Unlike std::clamp, this lets the upper bound win where the bounds cross. NaN passes through.
+template <class T>
+T bounded(T x, T low, T high) {
+  return std::min(std::max(x, low), high);
+}
+
+double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
+int64_t negated(int64_t x) { return static_cast<int64_t>(0 - static_cast<uint64_t>(x)); }
+
+double gelu(double x, bool approximate) {
+  if (!approximate) return x / 2 * std::erfc(-x / std::sqrt(2.0));
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+}
+
+// Defaults are float32 in the specification, and so are written as floats.
+constexpr Unary kUnary[] = {
+    {"Abs", 6, [](double x, Settings) { return std::fabs(x); },
+     [](int64_t x) { return x < 0 ? negated(x) : x; }},
+    {"Ceil", 6, [](double x, Settings) { return std::ceil(x); }},
+    {"Cos", 7, [](double x, Settings) { return std::cos(x); }},
+    {"Elu",
+     6,
+     [](double x, Settings s) { return x < 0 ? s[0] * std::expm1(x) : x; },
+     nullptr,
+     "alpha",
+     {1}},
+    {"Erf", 9, [](double x, Settings) { return std::erf(x); }},
+    {"Exp", 6, [](double x, Settings) { return std::exp(x); }},
+    {"Floor", 6, [](double x, Settings) { return std::floor(x); }},
+    {"HardSigmoid",
+     6,
+     [](double x, Settings s) { return bounded(s[0] * x + s[1], 0.0, 1.0); },
+     nullptr,
+     "alpha beta",
+     {0.2F, 0.5F}},
+    {"HardSwish", 14, [](double x, Settings) { return x * bounded(x / 6 + 0.5, 0.0, 1.0); }},
+    {"LeakyRelu",
+     6,
+     [](double x, Settings s) { return x < 0 ? s[0] * x : x; },
+     nullptr,
+     "alpha",
+     {0.01F}},
+    {"Log", 6, [](double x, Settings) { return std::log(x); }},
+    {"Neg", 6, [](double x, Settings) { return -x; }, negated},
+    {"Reciprocal", 6, [](double x, Settings) { return 1 / x; }},
+    {"Relu", 6, [](double x, Settings) { return std::max(x, 0.0); },
+     [](int64_t x) { return std::max<int64_t>(x, 0); }},
+    {"Selu",
+     6,
+     [](double x, Settings s) { return s[1] * (x < 0 ? s[0] * std::expm1(x) : x); },
+     nullptr,
+     "alpha gamma",
+     {1.6732632423543772F, 1.0507009873554805F}},
+    {"Sigmoid", 6, [](double x, Settings) { return logistic(x); }},
+    {"Sin", 7, [](double x, Settings) { return std::sin(x); }},
+    {"Softplus", 1, [](double x, Settings) { return softplus(x); }},
+    {"Softsign", 1, [](double x, Settings) { return x / (1 + std::fabs(x)); }},
+    {"Sqrt", 6, [](double x, Settings) { return std::sqrt(x); }},
+    {"Tanh", 6, [](double x, Settings) { return std::tanh(x); }},
+};
+
+template <class T, class Function>
+void map_tensor(const Tensor& x, const Tensor& y, Function function) {
+  std::transform(x.data<T>(), x.data<T>() + x.count(), y.data<T>(), function);
+}
+
+Operator unary_operator(const Unary& unary) {
+  const auto infer = [&unary](const Call& call) {
+    if (unary.integer == nullptr) call.require_float(0);
+    unary_settings(call.node);
+    return Types{call.inputs[0].type()};
+  };
+  const auto run = [&unary](const Call& call, const Outputs& out) {
+    if (!is_float(out[0].dtype()))
+      return map_tensor<int64_t>(call.inputs[0], out[0], unary.integer);
+    const Settings settings = unary_settings(call.node);
+    map_tensor<double>(call.inputs[0], out[0], [&](double x) { return unary.real(x, settings); });
+  };
+  return {unary.name, unary.first_opset, {1, 1}, unary.attributes, Kind::computes, infer, run};
+}
+
+Types infer_gelu(const Call& call) {
+  call.require_float(0);
+  return {call.inputs[0].type()};
+}
+
+void run_gelu(const Call& call, const Outputs& out) {
+  const bool approximate = call.node.string("approximate", "none") == "tanh";
+  map_tensor<double>(call.inputs[0], out[0], [&](double x) { return gelu(x, approximate); });
+}
+
+std::string gelu_limitation(const Node& node) {
+  const std::string method = node.string("approximate", "none");
+  return method == "none" || method == "tanh" ? "" : "the approximation " + quote(method);
+}
+
+Types infer_clip(const Call& call) {
+  for (const size_t bound : {1, 2}) {
+    if (!call.has(bound)) continue;
+    call.require_same_type(0, bound);
+    if (call.inputs[bound].count() != 1) misfit({"Its bounds must be single numbers."});
+  }
+  return {call.inputs[0].type()};
+}
+
+void run_clip(const Call& call, const Outputs& out) {
+  if (is_float(out[0].dtype())) {
+    const Settings bounds = clip_bounds(call);
+    return map_tensor<double>(call.inputs[0], out[0],
+                              [&](double x) { return bounded(x, bounds[0], bounds[1]); });
+  }
+  const int64_t low = call.has(1) ? call.inputs[1].to_ints()[0] : INT64_MIN;
+  const int64_t high = call.has(2) ? call.inputs[2].to_ints()[0] : INT64_MAX;
+  map_tensor<int64_t>(call.inputs[0], out[0], [&](int64_t x) { return bounded(x, low, high); });
+}
+
+DType cast_target(const Node& node) {
+  return dtype_of_onnx_code(node.integer("to")).value_or(DType::f32);
+}
+
+Types infer_cast(const Call& call) { return {{cast_target(call.node), call.shape(0)}}; }
+
+void run_cast(const Call& call, const Outputs& out) {
+  out[0].assign(call.inputs[0].converted(cast_target(call.node)));
+}
+
+std::string cast_limitation(const Node& node) {
+  const int64_t code = node.integer("to");
+  return dtype_of_onnx_code(code) ? "" : cat({"the element type ", code});
+}
+
+// At inference, dropout keeps everything.
+Types infer_dropout(const Call& call) {
+  if (call.has(2) && call.constant(2).to_ints() != Ints{0}) {
+    fail(ErrorKind::unsupported, {"Dropout is in training mode."},
+         "Export the model in evaluation mode.");
+  }
+  return {call.inputs[0].type(),
+          {call.node.opset < 10 ? call.inputs[0].dtype() : DType::boolean, call.shape(0)}};
+}
+
+void run_dropout(const Call& call, const Outputs& out) {
+  out[0].assign(call.inputs[0]);
+  if (out.size() > 1) out[1].assign(Tensor::of_ints(Ints(out[1].count(), 1)));
+}
+
+}  // namespace
+
+Settings unary_settings(const Node& node) {
+  for (const Unary& unary : kUnary) {
+    if (node.op != unary.name) continue;
+    Settings settings = unary.defaults;
+    const auto names = split(unary.attributes, ' ');
+    for (size_t i = 0; i < names.size(); ++i) settings[i] = node.real(names[i], settings[i]);
+    return settings;
+  }
+  return {};
+}
+
+Settings clip_bounds(const Call& call) {
+  return {call.has(1) ? call.constant(1).to_reals()[0] : call.node.real("min", -HUGE_VAL),
+          call.has(2) ? call.constant(2).to_reals()[0] : call.node.real("max", HUGE_VAL)};
+}
+
+void declare_unary(Table& table) {
+  for (const Unary& unary : kUnary) table.push_back(unary_operator(unary));
+  table.push_back({"Cast",
+                   6,
+                   {1, 1},
+                   "to saturate round_mode",
+                   Kind::moves,
+                   infer_cast,
+                   run_cast,
+                   cast_limitation});
+  table.push_back({"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip});
+  table.push_back(
+      {"Dropout", 6, {1, 3, 2}, "ratio seed is_test", Kind::moves, infer_dropout, run_dropout});
+  table.push_back(
+      {"Gelu", 20, {1, 1}, "approximate", Kind::computes, infer_gelu, run_gelu, gelu_limitation});
+}
+
+}  // namespace ferry::ops

@@ -1,0 +1,29 @@
+// Local stream sockets that never block and never raise SIGPIPE.
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "os/descriptor.h"
+
+namespace ferry::os {
+
+std::pair<Descriptor, Descriptor> socket_pair();
+
+// Bytes moved, which may be 0; nothing once the other end has closed.
+std::optional<size_t> send_some(const Descriptor& socket, std::string_view bytes);
+std::optional<size_t> receive_some(const Descriptor& socket, char* target, size_t capacity);
+
+struct Interest {
+  const Descriptor* socket;
+  bool writing;  // besides reading
+};
+
+// Returns when a socket is ready, a signal arrives or the time has passed. Negative is forever.
+void wait_for(const std::vector<Interest>& interests, double seconds);
+
+// Returns once the other end has closed, whatever is still unread.
+void wait_for_hang_up(const Descriptor& socket);
+
+}  // namespace ferry::os

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace ferry::os {
+
+// Makes this process a well-behaved helper of `parent`: it dies when the parent does, is the
+// out-of-memory killer's first choice, keeps no descriptor above `last_descriptor`, and gets
+// errors instead of signals from failed writes. False if the parent has already gone.
+bool become_subordinate(int parent, int last_descriptor);
+
+}  // namespace ferry::os

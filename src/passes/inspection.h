@@ -1,0 +1,16 @@
+// Facts that a file does not state, read off its simplified graph.
+#pragma once
+
+#include "core/graph.h"
+
+namespace ferry::passes {
+
+// The shape of an input as declared, with sizes filled in where the first layer with weights
+// implies them. Other shapes may run too: a dense layer after Flatten takes any with as many
+// values.
+std::optional<Shape> implied_shape(const Graph& graph, const Port& input);
+
+// The operator that makes an output, looking through changes of shape; "" if there is none.
+std::string final_operator(const Graph& graph, const Port& output);
+
+}  // namespace ferry::passes

@@ -1,0 +1,49 @@
+// A graph specialised to one set of input shapes. Every value has a type, and whatever follows
+// from the shapes, such as a Shape chain, is a constant.
+#pragma once
+
+#include "ops/operator.h"
+
+namespace ferry::passes {
+
+using ValueId = int;
+constexpr ValueId kNoValue = -1;
+
+struct Value {
+  Tensor tensor;                // the declared type; has data if the value is a constant
+  std::vector<size_t> readers;  // operations in order, once for each use
+  bool is_output = false;
+};
+
+struct Operation {
+  const Node* node;
+  std::string label;
+  std::vector<ValueId> inputs;  // kNoValue where one is left out
+  std::vector<ValueId> outputs;
+};
+
+struct Program {
+  std::vector<Value> values;
+  std::vector<Operation> operations;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+
+  const Tensor& tensor(ValueId id) const { return values[id].tensor; }
+  ops::Call call(const Operation& operation) const;
+  ops::Types output_types(const Operation& operation) const;
+};
+
+// The program points into `graph`. Shapes that do not suit it give an input error naming the layer.
+Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes);
+
+// The operations [first, last) of a program, which one back end runs.
+struct Segment {
+  const Program& program;
+  size_t first;
+  size_t last;
+
+  // Whether a value that the segment makes is needed after it.
+  bool exports(ValueId id) const;
+};
+
+}  // namespace ferry::passes

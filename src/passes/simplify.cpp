@@ -1,0 +1,88 @@
+#include "passes/simplify.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/progress.h"
+#include "passes/folding.h"
+
+namespace ferry::passes {
+namespace {
+
+void remove_unused(Graph& graph) {
+  std::unordered_set<std::string> used;
+  for (const Port& output : graph.outputs) used.insert(output.name);
+  const auto is_used = [&](const std::string& name) {
+    return !name.empty() && used.count(name) > 0;
+  };
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    while (!node->outputs.empty() && !is_used(node->outputs.back())) node->outputs.pop_back();
+    if (node->outputs.empty()) continue;
+    used.insert(node->inputs.begin(), node->inputs.end());
+    kept.push_back(std::move(*node));
+  }
+  std::reverse(kept.begin(), kept.end());
+  graph.nodes = std::move(kept);
+  for (auto weight = graph.weights.begin(); weight != graph.weights.end();) {
+    weight = is_used(weight->first) ? std::next(weight) : graph.weights.erase(weight);
+  }
+}
+
+ops::Call call_with_weights(const Node& node, const NamedTensors& weights) {
+  ops::Call call{node, {}};
+  for (const std::string& name : node.inputs) {
+    const auto weight = weights.find(name);
+    call.inputs.push_back(weight == weights.end() ? Tensor() : weight->second);
+  }
+  return call;
+}
+
+bool changes_nothing(const ops::Call& call) {
+  if (call.node.op != "Dropout") return call.node.op == "Identity";
+  const bool may_train =
+      call.has(2) && !(call.inputs[2].has_data() && call.inputs[2].to_ints() == Ints{0});
+  return call.node.outputs.size() == 1 && !may_train;
+}
+
+std::optional<ops::Outputs> fold_weights(const ops::Call& call) {
+  if (!call.constant_from(0)) return std::nullopt;
+  try {
+    return in_layer(call.node.label(), [&] { return fold(call, ops::infer(call)); });
+  } catch (Error& error) {
+    // No data are involved yet, so the fault is the file's.
+    if (error.kind == ErrorKind::input) error.kind = ErrorKind::format;
+    throw;
+  }
+}
+
+}  // namespace
+
+Graph simplify(Graph graph) {
+  remove_unused(graph);
+  std::unordered_map<std::string, std::string> replacements;
+  const auto replace = [&](std::string& name) {
+    const auto found = replacements.find(name);
+    if (found != replacements.end()) name = found->second;
+  };
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
+    std::for_each(node.inputs.begin(), node.inputs.end(), replace);
+    const ops::Call call = call_with_weights(node, graph.weights);
+    if (changes_nothing(call)) {
+      replacements[node.outputs[0]] = node.inputs[0];
+    } else if (const auto outputs = fold_weights(call)) {
+      for (size_t i = 0; i < outputs->size(); ++i) graph.weights[node.outputs[i]] = (*outputs)[i];
+    } else {
+      kept.push_back(std::move(node));
+    }
+    progress::beat();
+  }
+  graph.nodes = std::move(kept);
+  for (Port& output : graph.outputs) replace(output.name);
+  remove_unused(graph);
+  return graph;
+}
+
+}  // namespace ferry::passes

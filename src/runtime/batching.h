@@ -1,0 +1,32 @@
+// Dividing rows into batches that the model accepts and that fit in memory.
+#pragma once
+
+#include "runtime/engine.h"
+
+namespace ferry::runtime {
+
+// How a model treats its first axis, for one shape of example.
+struct RowModel {
+  std::vector<Shape> examples;      // one for each input, without the first axis
+  std::vector<TensorType> outputs;  // likewise
+  int64_t fixed_batch = 0;          // 0 if any size runs
+  int64_t preferred_batch = 1;
+  std::optional<size_t> output_without_rows;
+
+  std::vector<Shape> input_shapes(int64_t batch) const;
+};
+
+// Gives an input error if the examples do not suit the graph.
+RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads);
+
+// The largest batch that fits, halving from `wanted`; a memory error if even one example does not.
+int64_t fit_batch(Engine& engine, const RowModel& rows, int64_t wanted);
+
+// The plan for a batch of `count` rows. With a fixed batch, its inputs are to be padded.
+std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count);
+
+// For a model with one input whose last two sizes are open: the sides of square images that run,
+// as text ("28 to 31"), or "" if none is found.
+std::string square_sides_that_run(const Graph& graph, const Shape& pattern);
+
+}  // namespace ferry::runtime

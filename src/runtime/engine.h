@@ -1,0 +1,62 @@
+// A model ready to run: its back ends, its plans by input shape, and its memory budget.
+#pragma once
+
+#include <list>
+
+#include "os/host.h"
+#include "os/memory.h"
+#include "runtime/plan.h"
+
+namespace ferry::runtime {
+
+struct MemoryBudget {
+  int64_t limit = os::kUnlimited;  // on everything, `fixed` included
+  int64_t fixed = 0;               // held whatever runs: the process and the model's bytes
+  std::function<int64_t()> free_now = [] { return os::Host().free_memory(); };
+};
+
+class Engine {
+ public:
+  // `graph` must have passed ops::check_support(). The reference back end is added after
+  // `backends`.
+  Engine(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
+         Precision precision, MemoryBudget budget = {});
+
+  const Graph& graph() const { return *graph_; }
+  Precision precision() const { return precision_; }
+
+  // Cached. A new plan has allocated nothing large.
+  std::shared_ptr<Plan> plan(const std::vector<Shape>& input_shapes);
+
+  // All that the process would hold while it ran the plan.
+  int64_t memory_for(const Plan& plan) const { return budget_.fixed + plan.needs().total(); }
+
+  int64_t memory_held() const { return budget_.fixed + weight_bytes_ + arena_bytes_; }
+
+  // The most that the process may hold, as things stand now.
+  int64_t allowance() const;
+
+  bool fits(const Plan& plan) const;
+
+  // Gives a memory error about `subject` unless the plan fits.
+  void require_fit(const Plan& plan, std::string_view subject) const;
+
+  void prepare(Plan& plan);
+  void run(Plan& plan, Feed& feed);
+
+  // For callers that hold whole tensors, of any type.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+
+ private:
+  std::shared_ptr<const Graph> graph_;
+  std::vector<std::unique_ptr<Backend>> backends_;
+  Precision precision_;
+  MemoryBudget budget_;
+  std::list<std::pair<std::vector<Shape>, std::shared_ptr<Plan>>>
+      plans_;        // most recently used first
+  os::Pages arena_;  // shared by all plans
+  int64_t arena_bytes_ = 0;
+  int64_t weight_bytes_ = 0;
+};
+
+}  // namespace ferry::runtime

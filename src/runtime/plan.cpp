@@ -1,0 +1,109 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+#include "core/progress.h"
+#include "runtime/memory_plan.h"
+
+namespace ferry::runtime {
+
+using passes::ValueId;
+
+Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision)
+    : program_(std::move(program)), precision_(precision) {
+  divide(backends);
+  lay_out();
+}
+
+void Plan::divide(const std::vector<Backend*>& backends) {
+  std::vector<Backend*> chosen;
+  for (const passes::Operation& operation : program_.operations) {
+    const ops::Call call = program_.call(operation);
+    chosen.push_back(*std::find_if(backends.begin(), backends.end() - 1,
+                                   [&](Backend* backend) { return backend->supports(call); }));
+  }
+  for (size_t first = 0, last = 0; first < chosen.size(); first = last) {
+    while (last < chosen.size() && chosen[last] == chosen[first]) ++last;
+    stages_.push_back({first, last, chosen[first]->compile({program_, first, last})});
+  }
+}
+
+// Step 0 fills the inputs, step s + 1 runs stage s, and the last step takes the outputs.
+void Plan::lay_out() {
+  const size_t final_step = stages_.size() + 1;
+  std::vector<size_t> step_of(program_.operations.size());
+  for (size_t s = 0; s < stages_.size(); ++s) {
+    for (size_t i = stages_[s].first; i < stages_[s].last; ++i) step_of[i] = s + 1;
+  }
+  const auto bytes_of = [&](ValueId id) {
+    return program_.tensor(id).count() *
+           size_of(storage_type(program_.tensor(id).dtype(), precision_));
+  };
+  std::vector<Lifetime> buffers;
+  const auto add_border = [&](ValueId id, size_t step) {
+    const passes::Value& value = program_.values[id];
+    const size_t last_read = value.readers.empty() ? step : step_of[value.readers.back()];
+    buffers.push_back({bytes_of(id), step, value.is_output ? final_step : last_read});
+    border_offsets_.emplace_back(id, 0);
+  };
+  for (const ValueId id : program_.inputs) add_border(id, 0);
+  for (size_t i = 0; i < step_of.size(); ++i) {
+    const Stage& stage = stages_[step_of[i] - 1];
+    for (const ValueId id : program_.operations[i].outputs) {
+      if (passes::Segment{program_, stage.first, stage.last}.exports(id))
+        add_border(id, step_of[i]);
+    }
+  }
+  for (size_t s = 0; s < stages_.size(); ++s) {
+    const Needs needs = stages_[s].executable->needs();
+    needs_.weights += needs.weights;
+    needs_.transient = std::max(needs_.transient, needs.transient);
+    buffers.push_back({needs.workspace, s + 1, s + 1});
+  }
+  const auto add_spare = [&](const std::vector<ValueId>& ids, size_t step) {
+    buffers.push_back({0, step, step});
+    for (const ValueId id : ids)
+      buffers.back().bytes = std::max(buffers.back().bytes, bytes_of(id));
+  };
+  add_spare(program_.inputs, 0);
+  add_spare(program_.outputs, final_step);
+
+  const MemoryPlan memory = plan_memory(buffers);
+  auto offset = memory.offsets.begin();
+  for (auto& border : border_offsets_) border.second = *offset++;
+  for (Stage& stage : stages_) stage.workspace_offset = *offset++;
+  input_spare_offset_ = offset[0];
+  output_spare_offset_ = offset[1];
+  needs_.workspace = memory.bytes;
+}
+
+void Plan::prepare() {
+  if (prepared_) return;
+  for (const Stage& stage : stages_) stage.executable->prepare();
+  prepared_ = true;
+}
+
+Tensor Plan::stored(ValueId id, const char* data) const {
+  const Tensor& declared = program_.tensor(id);
+  const DType type = storage_type(declared.dtype(), precision_);
+  return declared.has_data() ? declared.converted(type)
+                             : Tensor::view(type, declared.shape(), data);
+}
+
+void Plan::run(char* arena, Feed& feed) {
+  prepare();
+  Borders borders(program_.values.size(), nullptr);
+  for (const auto& [id, offset] : border_offsets_) borders[id] = arena + offset;
+  for (size_t i = 0; i < program_.inputs.size(); ++i) {
+    feed.fill_input(i, stored(program_.inputs[i], borders[program_.inputs[i]]),
+                    arena + input_spare_offset_);
+  }
+  for (const Stage& stage : stages_) stage.executable->run(borders, arena + stage.workspace_offset);
+  progress::set_layer("");
+  for (size_t i = 0; i < program_.outputs.size(); ++i) {
+    feed.take_output(i, stored(program_.outputs[i], borders[program_.outputs[i]]),
+                     arena + output_spare_offset_);
+  }
+}
+
+}  // namespace ferry::runtime

@@ -1,0 +1,57 @@
+// A program divided among back ends and compiled, with its memory laid out in one arena.
+#pragma once
+
+#include <functional>
+
+#include "runtime/backend.h"
+
+namespace ferry::runtime {
+
+// Where a run's inputs come from and its outputs go. Tensors have their storage types.
+// `spare` is free memory as large as the tensor, for reordering it.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+  virtual void fill_input(size_t index, const Tensor& input, char* spare) = 0;
+  virtual void take_output(size_t index, const Tensor& output, char* spare) = 0;
+};
+
+class Plan {
+ public:
+  // `backends` are in order of preference, and the last must support everything.
+  Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision);
+  Plan(const Plan&) = delete;  // its executables point into its program
+  Plan& operator=(const Plan&) = delete;
+
+  const passes::Program& program() const { return program_; }
+
+  // Its `workspace` is the size of the arena that run() needs.
+  const Needs& needs() const { return needs_; }
+
+  bool is_prepared() const { return prepared_; }
+  void prepare();
+  void run(char* arena, Feed& feed);
+
+ private:
+  struct Stage {
+    size_t first;
+    size_t last;
+    std::unique_ptr<Executable> executable;
+    int64_t workspace_offset = 0;
+  };
+
+  void divide(const std::vector<Backend*>& backends);
+  void lay_out();
+  Tensor stored(passes::ValueId id, const char* data) const;
+
+  passes::Program program_;
+  Precision precision_;
+  std::vector<Stage> stages_;
+  std::vector<std::pair<passes::ValueId, int64_t>> border_offsets_;
+  int64_t input_spare_offset_ = 0;
+  int64_t output_spare_offset_ = 0;
+  Needs needs_;
+  bool prepared_ = false;
+};
+
+}  // namespace ferry::runtime
