@@ -1,0 +1,78 @@
+check_no_dots <- function(..., call = caller_env()) {
+  if (...length() == 0) {
+    return(invisible())
+  }
+  names <- rlang::names2(rlang::enexprs(...))
+  abort_ferry(
+    "input",
+    c(
+      if (all(nzchar(names))) {
+        "Unknown argument{?s}: {.arg {names}}."
+      } else {
+        "Too many arguments were given without a name."
+      },
+      i = "Arguments after {.arg ...} must be given by their full names."
+    ),
+    call = call
+  )
+}
+
+abort_argument <- function(x, expected, arg, call) {
+  given <- if (missing(x)) {
+    "absent"
+  } else if (rlang::is_string(x)) {
+    quoted(x)
+  } else if (rlang::is_scalar_atomic(x) && !is.object(x)) {
+    format(x)
+  } else {
+    cli::format_inline("{.obj_type_friendly {x}}")
+  }
+  signal_error(
+    "input",
+    paste0("`", arg, "` must be ", expected, ", not ", given, "."),
+    call = call
+  )
+}
+
+check_string <- function(x, arg = rlang::caller_arg(x), call = caller_env()) {
+  if (missing(x) || !rlang::is_string(x) || !nzchar(x)) {
+    abort_argument(x, "a single, non-empty string", arg, call)
+  }
+}
+
+check_choice <- function(x, choices, arg = rlang::caller_arg(x),
+                         call = caller_env()) {
+  if (!rlang::is_string(x, choices)) {
+    abort_argument(x, paste("one of", toString(quoted(choices))), arg, call)
+  }
+}
+
+are_whole <- function(x, least, most = .Machine$integer.max) {
+  is.numeric(x) && !anyNA(x) && all(x >= least & x <= most & x == trunc(x))
+}
+
+# NULL passes.
+check_count <- function(x, least = 1, most = .Machine$integer.max,
+                        arg = rlang::caller_arg(x), call = caller_env()) {
+  if (!is.null(x) && !(length(x) == 1 && are_whole(x, least, most))) {
+    expected <- paste("a whole number from", least, "to", most)
+    abort_argument(x, expected, arg, call)
+  }
+}
+
+check_positive <- function(x, unit, arg = rlang::caller_arg(x),
+                           call = caller_env()) {
+  if (!is.numeric(x) || length(x) != 1 || is.na(x) || x <= 0) {
+    abort_argument(x, paste("a positive number of", unit), arg, call)
+  }
+}
+
+# The worker has its own working folder, and knows nothing of `~`.
+absolute_path <- function(path) {
+  path <- path.expand(path)
+  if (startsWith(path, "/")) path else paste0(getwd(), "/", path)
+}
+
+path_bytes <- function(path) {
+  charToRaw(if (Encoding(path) == "unknown") path else enc2native(path))
+}

@@ -1,0 +1,96 @@
+#' Errors that ferry signals
+#'
+#' Every error inherits from `ferry_error`, and from one of the classes below.
+#' After any of them the model still works: if its worker was lost, the next
+#' call starts another.
+#'
+#' * `ferry_error_input`: wrong arguments, shape, columns or values.
+#' * `ferry_error_format`: a file is missing, damaged, not a model, or past a
+#'   stated limit.
+#' * `ferry_error_unsupported`: a valid model uses what ferry lacks.
+#' * `ferry_error_memory`: it does not fit. The fields `needed` and `free` give
+#'   bytes, where they are known.
+#' * `ferry_error_device`: the device that was asked for cannot be used.
+#' * `ferry_error_crash`: the worker died. The fields are `signal`, `device`,
+#'   `layer` and `log`.
+#' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
+#' * `ferry_error_io`: a write failed.
+#'
+#' An error that arose in a layer has the field `layer`.
+#'
+#' @name ferry-conditions
+#' @examples
+#' tryCatch(
+#'   ferry_load(tempfile()),
+#'   ferry_error_format = function(error) conditionMessage(error)
+#' )
+NULL
+
+# `message` holds cli templates. Users' text must only ever be interpolated
+# into one, so that its braces stay text.
+abort_ferry <- function(kind, message, ..., call = caller_env(),
+                        .envir = parent.frame()) {
+  signal_error(kind, interpolate(message, .envir), ..., call = call)
+}
+
+interpolate <- function(templates, envir = parent.frame()) {
+  vapply(templates, cli::format_inline, "", .envir = envir, USE.NAMES = FALSE) |>
+    rlang::set_names(rlang::names2(templates))
+}
+
+signal_error <- function(kind, lines, ..., call) {
+  rlang::abort(
+    lines,
+    class = c(paste0("ferry_error_", kind), "ferry_error"),
+    ...,
+    call = call
+  )
+}
+
+bullets <- function(type, lines) {
+  rlang::set_names(as.character(unlist(lines)), type)
+}
+
+default_remedies <- c(
+  input = "Check the data against the shapes that `print(model)` shows.",
+  format = "Copy or export the model again.",
+  unsupported = "Export the model without these, or try a newer ferry.",
+  memory = "Free some memory, raise `memory_limit`, or use a larger machine.",
+  device = "Use `device = \"cpu\"`.",
+  crash = "Try again. If this keeps happening, reinstall ferry.",
+  io = "Check that the folder exists, is writable and has room."
+)
+
+# Signals an error that came from the engine, under the task's heading.
+abort_engine <- function(error, task) {
+  kind <- error[["kind"]]
+  if (!rlang::is_string(kind, names(default_remedies))) kind <- "crash"
+  cause <- error[["message"]]
+  if (!is.null(error[["layer"]])) {
+    cause <- paste0("In layer ", error[["layer"]], ": ", cause)
+  }
+  context <- NULL
+  if (kind == "input") {
+    kind <- task$misfit_kind
+    if (!is.null(error[["layer"]])) context <- task$misfit_context()
+  }
+  signal_error(
+    kind,
+    c(
+      task$heading(),
+      context,
+      bullets("x", cause),
+      bullets("i", error[["details"]]),
+      bullets("i", error[["remedy"]] %||% default_remedies[[kind]])
+    ),
+    layer = error[["layer"]],
+    needed = error[["needed"]],
+    free = error[["free"]],
+    call = task$frame
+  )
+}
+
+# Text from a user or a file, safe to print in any encoding.
+quoted <- function(text) {
+  encodeString(text, quote = "\"")
+}

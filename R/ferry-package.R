@@ -1,0 +1,20 @@
+#' @section Options and environment variables:
+#' * `options(ferry.stall_timeout = 300)`: the seconds that a worker may go
+#'   without any progress before it is ended with a `ferry_error_timeout`.
+#'   `Inf` turns the check off.
+#' * `options(cli.progress_show_after = 2)`: the seconds before a progress bar
+#'   appears.
+#' * `OMP_THREAD_LIMIT` and `OMP_NUM_THREADS` cap the default number of
+#'   threads, as do CPU affinity and cgroup quotas. Under `R CMD check` the
+#'   default is at most 2.
+#' @seealso [ferry_load()] to start, and [ferry-conditions] for what can go
+#'   wrong.
+#' @keywords internal
+#' @useDynLib ferry, .registration = TRUE
+#' @importFrom Rcpp evalCpp
+#' @importFrom rlang %||% caller_env current_env
+#' @importFrom stats predict
+"_PACKAGE"
+
+# State of this process. None of it is ever saved with a model.
+the <- new.env(parent = emptyenv())

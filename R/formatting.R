@@ -1,0 +1,26 @@
+format_count <- function(x) {
+  format(x, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)
+}
+
+format_bytes <- function(bytes) {
+  format(structure(bytes, class = "object_size"), units = "auto", standard = "SI")
+}
+
+# "n x 3 x ? x ?". With `examples`, the first axis is "n" whatever its size.
+format_shape <- function(shape, examples = FALSE) {
+  if (is.null(shape)) {
+    return("any shape")
+  }
+  if (length(shape) == 0) {
+    return("a single number")
+  }
+  sizes <- ifelse(is.na(shape), "?", sprintf("%.0f", as.double(shape)))
+  if (examples) sizes[[1]] <- "n"
+  paste(sizes, collapse = " x ")
+}
+
+format_names <- function(names, most = 6) {
+  shown <- quoted(utils::head(names, most))
+  left <- length(names) - length(shown)
+  toString(c(shown, if (left > 0) paste("and", format_count(left), "more")))
+}

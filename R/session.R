@@ -1,0 +1,84 @@
+# A session is what this process knows about a model: its worker, and what the
+# worker has reported. All copies of a model share one.
+#
+# Sessions are held by weak references keyed on the copies' anchors. So a saved
+# model carries nothing of this process, and the worker ends when the last copy
+# is collected.
+
+new_session <- function(threads) {
+  rlang::new_environment(list(
+    owner = Sys.getpid(),
+    worker = NULL,
+    description = NULL,
+    threads = threads,
+    batch_size = NA_real_,
+    memory = NA_real_,
+    restarts = 0L,
+    lost = FALSE,
+    log = character()
+  ))
+}
+
+live_references <- function(references) {
+  Filter(\(reference) !is.null(rlang::wref_key(reference)), references)
+}
+
+register_session <- function(session, id, anchor) {
+  the$sessions[[id]] <- c(
+    live_references(the$sessions[[id]]),
+    list(rlang::new_weakref(anchor, session))
+  )
+  session
+}
+
+session_of <- function(model) {
+  id <- model$options$id
+  session <- NULL
+  for (reference in the$sessions[[id]]) {
+    session <- rlang::wref_value(reference) %||% session
+    if (identical(rlang::wref_key(reference), model$anchor)) {
+      return(claim_session(session))
+    }
+  }
+  # The model was read back, perhaps on a smaller machine.
+  session <- session %||%
+    new_session(min(model$options$threads, default_threads()))
+  claim_session(register_session(session, id, model$anchor))
+}
+
+# A forked child inherits its parent's sessions, but not the right to use their
+# workers. Ending an inherited one only closes this process's descriptors.
+claim_session <- function(session) {
+  if (session$owner != Sys.getpid()) {
+    end_worker(session)
+    session$owner <- Sys.getpid()
+    session$restarts <- 0L
+    session$lost <- FALSE
+  }
+  session
+}
+
+# R's collector sees neither workers nor their memory, so models that were
+# dropped could pile up unnoticed. This runs it when they might matter.
+collect_dropped_models <- function() {
+  prune <- function() {
+    the$sessions <- Filter(length, lapply(the$sessions, live_references))
+  }
+  prune()
+  held <- vapply(the$sessions, \(x) rlang::wref_value(x[[1]])$memory %||% 0, 0)
+  crowded <- length(held) >= (the$crowd %||% 8)
+  if (crowded || sum(held, na.rm = TRUE) > host_free_memory() / 4) {
+    gc(verbose = FALSE)
+    prune()
+    the$crowd <- 2 * length(the$sessions) + 8
+  }
+}
+
+default_threads <- function() {
+  caps <- Sys.getenv(c("OMP_THREAD_LIMIT", "OMP_NUM_THREADS"))
+  caps <- strtoi(trimws(sub(",.*", "", caps)), base = 10)
+  limit_cores <- tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_"))
+  checking <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_")) ||
+    !limit_cores %in% c("", "false")
+  min(host_cores(), caps[!is.na(caps) & caps > 0], if (checking) 2L)
+}

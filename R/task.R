@@ -1,0 +1,99 @@
+# A task is one call by the user, which may take several exchanges with a
+# worker. It holds their shared time limit, progress bar and error heading.
+#
+# `heading` is a cli template for the caller's frame, used only on failure.
+new_task <- function(heading, timeout = Inf, frame = parent.frame()) {
+  check_positive(timeout, "seconds", call = frame)
+  rlang::new_environment(list(
+    frame = frame,
+    heading = \() interpolate(heading, frame),
+    started = steady_seconds(),
+    timeout = timeout,
+    # How to report shapes that do not suit a layer.
+    misfit_kind = "input",
+    misfit_context = \() NULL,
+    rows = NULL,
+    bar = NULL
+  ))
+}
+
+elapsed <- function(task) {
+  steady_seconds() - task$started
+}
+
+# Short enough that an interrupt is seen promptly.
+wait_slice <- function(task) {
+  max(min(0.05, task$timeout - elapsed(task)), 0)
+}
+
+check_time <- function(task, state) {
+  stall_timeout <- getOption("ferry.stall_timeout", 300)
+  check_positive(
+    stall_timeout, "seconds",
+    arg = "options(ferry.stall_timeout)", call = task$frame
+  )
+  if (elapsed(task) >= task$timeout) {
+    cause <- "The time limit of {task$timeout} second{?s} passed."
+    remedy <- "Raise {.arg timeout} to allow longer."
+  } else if (state$stalled >= stall_timeout) {
+    cause <- "The worker made no progress for {stall_timeout} second{?s}."
+    remedy <- "Raise {.code options(ferry.stall_timeout)} to allow longer."
+  } else {
+    return(invisible())
+  }
+  lines <- interpolate(c(
+    x = cause,
+    i = if (state$stopped) "The worker had been stopped by a signal.",
+    i = if (nzchar(state$layer)) "It was running layer {state$layer}.",
+    i = "The worker was ended; the next call starts another.",
+    i = remedy
+  ))
+  signal_error(
+    "timeout", c(task$heading(), lines),
+    layer = if (nzchar(state$layer)) state$layer,
+    call = task$frame
+  )
+}
+
+# The bar is made only once it is due, so that short calls pay nothing for it.
+show_progress <- function(task, state) {
+  if (identical(state$phase, "Predicting")) {
+    task$rows_started <- task$rows_started %||% steady_seconds()
+  }
+  if (elapsed(task) < getOption("cli.progress_show_after", 2)) {
+    return(invisible())
+  }
+  first <- is.null(task$bar)
+  if (first) {
+    task$bar <- cli::cli_progress_bar(
+      format = "{cli::pb_spin} {cli::pb_status}",
+      auto_terminate = FALSE,
+      current = FALSE,
+      .envir = task$frame
+    )
+  }
+  cli::cli_progress_update(
+    id = task$bar, status = progress_text(task, state), force = first
+  )
+}
+
+progress_text <- function(task, state) {
+  if (is.null(task$rows) || is.null(task$rows_started) || state$rows <= 0) {
+    return(if (nzchar(state$phase)) state$phase else "Starting the worker")
+  }
+  done <- min(state$rows, task$rows)
+  rate <- done / max(steady_seconds() - task$rows_started, 0.05)
+  filled <- floor(20 * done / task$rows)
+  paste0(
+    "Predicting [", strrep("=", filled), strrep(" ", 20 - filled), "] ",
+    format_count(done), "/", format_count(task$rows), " rows | ",
+    format_count(signif(rate, 3)), " rows/s | ",
+    format_count(ceiling((task$rows - done) / rate)), " s left"
+  )
+}
+
+# `lines` are cli templates for the caller's frame.
+abort_task <- function(task, lines, kind = "input", .envir = parent.frame()) {
+  lines <- c(task$heading(), interpolate(lines, .envir))
+  signal_error(kind, lines, call = task$frame)
+}

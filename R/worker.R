@@ -1,0 +1,129 @@
+# Starting a model's worker, talking to it, and ending it.
+
+worker_path <- function() {
+  file.path(dirname(getLoadedDLLs()[["ferry"]][["path"]]), "ferry-worker")
+}
+
+worker_pid <- function(session) {
+  if (is.null(session$worker)) NA_integer_ else worker_ready_pid(session$worker)
+}
+
+read_log <- function(session) {
+  if (!is.null(session$worker)) {
+    session$log <- as.character(worker_log(session$worker)[["log"]])
+  }
+  session$log
+}
+
+# `lost` is for an end that nobody asked for; the next start is a restart.
+end_worker <- function(session, lost = FALSE) {
+  if (!is.null(session$worker)) {
+    read_log(session)
+    worker_end(session$worker)
+    session$worker <- NULL
+    session$memory <- NA_real_
+    session$lost <- lost
+  }
+}
+
+# Opens `image` in a new worker, or else imports the file that `source` names.
+start_worker <- function(session, options, task, image = NULL, source = NULL) {
+  end_worker(session, lost = TRUE)
+  collect_dropped_models()
+  started <- worker_start(path_bytes(worker_path()), image)
+  session$worker <- unwrap(started, task)[["worker"]]
+  session$opened <- FALSE
+  on.exit(if (!session$opened) end_worker(session, lost = session$lost))
+  session$restarts <- session$restarts + session$lost
+  limit <- options$memory_limit
+  opened <- exchange(session, task, c(source, list(
+    command = "open",
+    threads = session$threads,
+    precision = options$precision,
+    memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
+  )))
+  session$description <- read_description(opened$description)
+  session$threads <- as.integer(opened$threads)
+  session$opened <- TRUE
+}
+
+# Sends a request to the model's worker, starting one if need be.
+ask_worker <- function(model, task, request, ...) {
+  session <- session_of(model)
+  if (!is.na(worker_pid(session)) && session$opened) {
+    # A worker that was killed a moment ago may still look alive.
+    reply <- exchange(session, task, request, ..., forgive_idle_death = TRUE)
+    if (!is.null(reply)) {
+      return(reply)
+    }
+  }
+  start_worker(session, model$options, task, image = model$image)
+  exchange(session, task, request, ...)
+}
+
+# One request and its reply. However this function is left, by an error, a time
+# limit or an interrupt, a worker that still owes a reply is ended. So a late
+# reply can never be taken for the answer to the next request.
+exchange <- function(session, task, request, inputs = NULL, planned = FALSE,
+                     masks_missing = FALSE, forgive_idle_death = FALSE) {
+  worker <- session$worker
+  on.exit(if (is.na(worker_pid(session))) end_worker(session, lost = TRUE))
+  sent <- worker_request(worker, request, inputs, planned, masks_missing)
+  results <- unwrap(sent, task, session)[["results"]]
+  repeat {
+    reply <- unwrap(worker_await(worker, wait_slice(task)), task, session)
+    state <- reply[["state"]]
+    if (is.null(state)) {
+      return(if (planned) results else reply[["result"]])
+    }
+    if (!is.null(state$failure)) {
+      if (forgive_idle_death && state$failure$died_idle) {
+        return(NULL)
+      }
+      abort_crash(state, read_log(session), task)
+    }
+    check_time(task, state)
+    show_progress(task, state)
+  }
+}
+
+# A worker that has caused a crash error is not trusted again.
+unwrap <- function(reply, task, session = NULL) {
+  error <- reply[["error"]]
+  if (is.null(error)) {
+    return(reply)
+  }
+  if (!is.null(session) && identical(error[["kind"]], "crash")) {
+    end_worker(session, lost = TRUE)
+  }
+  abort_engine(error, task)
+}
+
+# Runs what the worker has just planned, and returns the outputs as R arrays.
+run_planned <- function(model, task, plan, arrays, masks_missing) {
+  session <- session_of(model)
+  note_placement(session, plan)
+  inputs <- Map(
+    stream_input, arrays, session$description$inputs,
+    MoreArgs = list(model$annotations, model$options$precision)
+  )
+  results <- exchange(
+    session, task, list(command = "run"), inputs,
+    planned = TRUE, masks_missing = masks_missing
+  )
+  names(results) <- names(session$description$outputs)
+  for (i in seq_along(results)) {
+    output <- plan$outputs[[i]]
+    # Set in place, since a copy could double the memory for a large result.
+    if (length(output$shape) > 1) dim(results[[i]]) <- output$shape
+    if (!is_float_type(output$type)) {
+      results[[i]] <- as_integer_type(results[[i]], output$type, task)
+    }
+  }
+  results
+}
+
+note_placement <- function(session, plan) {
+  session$memory <- plan[["memory"]]
+  session$batch_size <- plan[["batch"]] %||% session$batch_size
+}

@@ -1,0 +1,135 @@
+#include "channel/supervisor.h"
+
+#include <csignal>
+#include <cstring>
+
+#include "os/host.h"
+
+namespace ferry::channel {
+namespace {
+
+// The worker may be writing the field, or may have left it without an end.
+template <size_t Size>
+std::string copy_text(const char (&field)[Size]) {
+  const std::string copy(field, Size);
+  return printable(copy.c_str());
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const std::string& executable, const os::Descriptor& image)
+    : oom_kills_at_start_(os::Host().oom_kills()) {
+  const os::Descriptor shared = os::create_memory_file("ferry-channel");
+  os::fix_size(shared, Channel::kSharedBytes);
+  auto [socket, their_socket] = os::socket_pair();
+  auto [log, their_log] = os::socket_pair();
+  channel_.emplace(std::move(socket),
+                   os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
+                   Side::parent);
+  log_socket_ = std::move(log);
+  child_.emplace(
+      std::vector{executable, std::to_string(os::own_pid())},
+      std::vector<const os::Descriptor*>{&their_log, &their_log, &their_socket, &shared, &image});
+}
+
+void Supervisor::request(Json message, std::unique_ptr<Transfer> transfer) {
+  message.add("serial", ++serial_);
+  beats_at_request_ = beats_seen_ = channel_->record().beats;
+  last_progress_ = Clock::now();
+  channel_->send(message);
+  transfer_ = std::move(transfer);
+  busy_ = true;
+}
+
+bool Supervisor::step() {
+  bool moved = channel_->pump();
+  if (transfer_) {
+    moved = transfer_->advance(*channel_) || moved;
+  } else if (!channel_->readable().empty()) {
+    refuse_garbage("data that nobody asked for");
+  }
+  const uint64_t beats = channel_->record().beats;
+  if (std::exchange(beats_seen_, beats) != beats || moved) last_progress_ = Clock::now();
+  return moved;
+}
+
+std::optional<Json> Supervisor::take_reply() {
+  std::optional<Json> reply = channel_->take_message();
+  if (!reply) return std::nullopt;
+  const Json& serial = (*reply)["serial"];
+  if (serial.type() != Json::Type::integer || serial.integer() != serial_)
+    refuse_garbage("a reply to another request");
+  const bool failed = !(*reply)["error"].is_null();
+  if ((*reply)[failed ? "error" : "result"].type() != Json::Type::object)
+    refuse_garbage("an empty reply");
+  if (!failed && transfer_ && !transfer_->is_complete()) refuse_garbage("too few results");
+  transfer_.reset();
+  busy_ = false;
+  return reply;
+}
+
+std::optional<Json> Supervisor::await(double seconds) {
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  try {
+    while (!failure_) {
+      const bool moved = step();
+      if (std::optional<Json> reply = take_reply()) return reply;
+      const double left = std::chrono::duration<double>(deadline - Clock::now()).count();
+      if (channel_->is_closed() || (left <= 0 && child_->ending())) record_death();
+      if (left <= 0 || failure_) break;
+      if (moved) continue;
+      drain_log();
+      std::vector<os::Interest> interests{channel_->interest()};
+      if (log_socket_) interests.push_back({&log_socket_, false});
+      os::wait_for(interests, left);
+    }
+  } catch (const Error& error) {
+    child_->kill();
+    failure_ = Failure{{}, error.message};
+  }
+  return std::nullopt;
+}
+
+void Supervisor::record_death() {
+  // A dying process closes its socket a moment before it can be reaped.
+  const std::optional<os::Ending> ending = child_->ending(0.5);
+  Failure failure{ending.value_or(os::Ending{}), ending ? "" : "It closed its connection."};
+  failure.out_of_memory =
+      failure.ending.signal == SIGKILL && os::Host().oom_kills() > oom_kills_at_start_;
+  failure.died_idle =
+      serial_ > 1 && channel_->record().beats == beats_at_request_ && !child_->is_stopped();
+  failure_ = std::move(failure);
+  child_->kill();
+}
+
+double Supervisor::seconds_without_progress() const {
+  return std::chrono::duration<double>(Clock::now() - last_progress_).count();
+}
+
+std::string Supervisor::phase() const { return copy_text(channel_->record().phase); }
+
+std::string Supervisor::layer() const { return copy_text(channel_->record().layer); }
+
+void Supervisor::drain_log() {
+  constexpr size_t kKept = 4096;
+  constexpr int kMostReads = 64;  // a flood must not hold R here
+  char block[kKept];
+  for (int i = 0; i < kMostReads && log_socket_ && child_->is_ours(); ++i) {
+    const std::optional<size_t> count = os::receive_some(log_socket_, block, sizeof block);
+    if (!count) log_socket_ = {};
+    if (count.value_or(0) == 0) break;
+    log_.append(block, *count);
+    if (log_.size() > kKept) log_.erase(0, log_.size() - kKept);
+  }
+}
+
+std::vector<std::string> Supervisor::log_tail() {
+  drain_log();
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(log_, '\n')) {
+    if (!line.empty()) lines.push_back(printable(line));
+  }
+  return lines;
+}
+
+}  // namespace ferry::channel

@@ -1,0 +1,16 @@
+// A model's bytes as a raw vector that lives off R's heap, in a sealed memory file.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include "os/descriptor.h"
+
+namespace ferry::bridge {
+
+// `file` must be sealed.
+Rcpp::RObject wrap_image(os::Descriptor file);
+
+// Null for an ordinary raw vector, which is what version 2 of R's serialisation leaves.
+const os::Descriptor* file_of_image(SEXP image);
+
+}  // namespace ferry::bridge

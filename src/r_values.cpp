@@ -1,0 +1,86 @@
+#include "r_values.h"
+
+#include <algorithm>
+
+namespace ferry::bridge {
+namespace {
+
+Json element_to_json(SEXP vector, R_xlen_t i) {
+  switch (TYPEOF(vector)) {
+    case LGLSXP: return LOGICAL_ELT(vector, i) != 0;
+    case INTSXP: return INTEGER_ELT(vector, i);
+    case REALSXP: return REAL_ELT(vector, i);
+    case STRSXP: return valid_utf8(Rf_translateCharUTF8(STRING_ELT(vector, i)));
+    case VECSXP: return to_json(VECTOR_ELT(vector, i));
+    default:
+      fail(ErrorKind::input,
+           {"A value of type ", Rf_type2char(TYPEOF(vector)), " cannot be sent to the worker."});
+  }
+}
+
+SEXP r_string(const std::string& text) { return Rf_mkCharCE(valid_utf8(text).c_str(), CE_UTF8); }
+
+SEXPTYPE r_type_of(const Json& json) {
+  switch (json.type()) {
+    case Json::Type::boolean: return LGLSXP;
+    case Json::Type::integer:
+    case Json::Type::real: return REALSXP;
+    case Json::Type::string: return STRSXP;
+    default: return VECSXP;
+  }
+}
+
+Rcpp::RObject vector_to_r(const Json* items, R_xlen_t count) {
+  const bool uniform = count > 0 && std::all_of(items, items + count, [&](const Json& item) {
+                         return r_type_of(item) == r_type_of(*items);
+                       });
+  const SEXPTYPE type = uniform ? r_type_of(*items) : VECSXP;
+  Rcpp::RObject vector = Rf_allocVector(type, count);
+  for (R_xlen_t i = 0; i < count; ++i) {
+    if (type == LGLSXP) LOGICAL(vector)[i] = items[i].boolean() ? 1 : 0;
+    if (type == REALSXP) REAL(vector)[i] = items[i].real();
+    if (type == STRSXP) SET_STRING_ELT(vector, i, r_string(items[i].string()));
+    if (type == VECSXP) SET_VECTOR_ELT(vector, i, to_r(items[i]));
+  }
+  return vector;
+}
+
+}  // namespace
+
+Json to_json(SEXP value) {
+  if (Rf_isNull(value) != 0) return {};
+  const R_xlen_t length = Rf_xlength(value);
+  if (TYPEOF(value) == RAWSXP)
+    return std::string(reinterpret_cast<const char*>(RAW(value)), length);
+  if (TYPEOF(value) != VECSXP && length == 1 && Rf_inherits(value, "AsIs") == 0)
+    return element_to_json(value, 0);
+  const Rcpp::RObject names =
+      TYPEOF(value) == VECSXP ? Rf_getAttrib(value, R_NamesSymbol) : R_NilValue;
+  Json json = names.isNULL() ? Json::array() : Json::object();
+  for (R_xlen_t i = 0; i < length; ++i) {
+    if (names.isNULL()) {
+      json.push(element_to_json(value, i));
+    } else {
+      json.add(element_to_json(names, i).string(), element_to_json(value, i));
+    }
+  }
+  return json;
+}
+
+Rcpp::RObject to_r(const Json& json) {
+  if (json.is_null()) return R_NilValue;
+  if (json.type() == Json::Type::array)
+    return vector_to_r(json.items().data(), static_cast<R_xlen_t>(json.items().size()));
+  if (json.type() != Json::Type::object) return vector_to_r(&json, 1);
+  const auto count = static_cast<R_xlen_t>(json.members().size());
+  Rcpp::RObject list = Rf_allocVector(VECSXP, count);
+  const Rcpp::RObject names = Rf_allocVector(STRSXP, count);
+  for (R_xlen_t i = 0; i < count; ++i) {
+    SET_STRING_ELT(names, i, r_string(json.members()[i].first));
+    SET_VECTOR_ELT(list, i, to_r(json.members()[i].second));
+  }
+  Rf_setAttrib(list, R_NamesSymbol, names);
+  return list;
+}
+
+}  // namespace ferry::bridge

@@ -1,0 +1,27 @@
+// JSON to and from R's lists and vectors.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include "channel/channel.h"
+
+namespace ferry::bridge {
+
+// A named list is an object. A vector of length 1 is a scalar, unless it is wrapped in I().
+// A raw vector is a string of those bytes, which is how paths keep their native encoding.
+Json to_json(SEXP value);
+
+// Numbers become doubles, and an array of scalars of one type becomes a vector.
+Rcpp::RObject to_r(const Json& json);
+
+// Runs `body`, and returns list(error = ) instead of throwing an engine error.
+template <class Body>
+Rcpp::RObject guarded(Body body) {
+  try {
+    return body();
+  } catch (const std::exception&) {
+    return to_r(Json::object({{"error", channel::error_to_json(channel::current_error())}}));
+  }
+}
+
+}  // namespace ferry::bridge

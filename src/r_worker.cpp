@@ -1,0 +1,142 @@
+// The functions that R calls. None waits for long and none calls back into R code, so waiting,
+// interrupts, time limits and progress are all handled in R.
+#include "os/host.h"
+#include "r_image.h"
+#include "r_transfer.h"
+#include "r_values.h"
+
+using ferry::Json;
+using ferry::bridge::guarded;
+using ferry::bridge::to_json;
+using ferry::bridge::to_r;
+
+namespace {
+
+struct Worker {
+  Worker(const std::string& executable, const ferry::os::Descriptor& image)
+      : supervisor(executable, image) {}
+
+  ferry::channel::Supervisor supervisor;
+  ferry::os::Descriptor new_image;  // that an import is filling
+  Json last_result;
+};
+
+// Finalised when R exits too, so that no zombie is left where nothing else would reap it.
+using WorkerPointer =
+    Rcpp::XPtr<Worker, Rcpp::PreserveStorage, Rcpp::standard_delete_finalizer<Worker>, true>;
+
+Worker& worker_of(SEXP pointer) {
+  auto* worker = static_cast<Worker*>(R_ExternalPtrAddr(pointer));
+  if (worker == nullptr)
+    ferry::fail(ferry::ErrorKind::crash, {"The worker was closed while it was in use."});
+  return *worker;
+}
+
+Json describe_failure(const ferry::channel::Failure& failure) {
+  Json json =
+      Json::object({{"out_of_memory", failure.out_of_memory}, {"died_idle", failure.died_idle}});
+  if (failure.ending.signal != 0) json.add("signal", ferry::os::signal_name(failure.ending.signal));
+  if (failure.ending.status >= 0) json.add("status", failure.ending.status);
+  if (!failure.garbage.empty()) json.add("garbage", failure.garbage);
+  return json;
+}
+
+}  // namespace
+
+// With a NULL image, the worker gets an empty file to import into.
+// [[Rcpp::export(rng = false)]]
+SEXP worker_start(SEXP executable, SEXP image) {
+  return guarded([&]() -> Rcpp::RObject {
+    ferry::os::Descriptor own;
+    const ferry::os::Descriptor* file = ferry::bridge::file_of_image(image);
+    if (Rf_isNull(image) != 0) {
+      own = ferry::os::create_memory_file("ferry-model");
+    } else if (file == nullptr) {
+      own = ferry::os::sealed_copy("ferry-model", {reinterpret_cast<const char*>(RAW(image)),
+                                                   static_cast<size_t>(Rf_xlength(image))});
+    }
+    const WorkerPointer worker(
+        new Worker(to_json(executable).string(), file != nullptr ? *file : own));
+    if (Rf_isNull(image) != 0) worker->new_image = std::move(own);
+    return Rcpp::List::create(Rcpp::Named("worker") = worker);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP worker_take_image(SEXP worker) {
+  return guarded([&]() -> Rcpp::RObject {
+    ferry::os::Descriptor file = std::move(worker_of(worker).new_image);
+    // The worker has done so already, but R's safety must not rest on that.
+    ferry::os::seal(file);
+    return Rcpp::List::create(Rcpp::Named("image") = ferry::bridge::wrap_image(std::move(file)));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+void worker_end(SEXP worker) { WorkerPointer(worker).release(); }
+
+// NA unless the worker is this process's own, alive, and free for a request.
+// [[Rcpp::export(rng = false)]]
+int worker_ready_pid(SEXP worker) {
+  if (R_ExternalPtrAddr(worker) == nullptr) return NA_INTEGER;
+  ferry::channel::Supervisor& supervisor = worker_of(worker).supervisor;
+  return supervisor.is_running() && !supervisor.is_busy() ? supervisor.pid() : NA_INTEGER;
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP worker_log(SEXP worker) {
+  return guarded([&] {
+    return to_r(Json::object({{"log", worker_of(worker).supervisor.log_tail()}}));
+  });
+}
+
+// Any `inputs` are streamed after the request. If `planned`, the last reply was a plan, and the
+// vectors that will hold its results are returned.
+// [[Rcpp::export(rng = false)]]
+SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool masks_missing) {
+  return guarded([&]() -> Rcpp::RObject {
+    Worker& self = worker_of(worker);
+    std::unique_ptr<ferry::bridge::ArrayTransfer> transfer;
+    Rcpp::List results;
+    if (Rf_isNull(inputs) == 0) {
+      const Json plan = planned ? self.last_result : Json::object({{"outputs", Json::array()}});
+      transfer = std::make_unique<ferry::bridge::ArrayTransfer>(inputs, plan, masks_missing);
+      results = transfer->results();
+    }
+    self.supervisor.request(to_json(request), std::move(transfer));
+    return Rcpp::List::create(Rcpp::Named("results") = results);
+  });
+}
+
+// Gives list(result = ) or list(error = ) for a reply, and otherwise list(state = ).
+// [[Rcpp::export(rng = false)]]
+SEXP worker_await(SEXP worker, double seconds) {
+  return guarded([&] {
+    Worker& self = worker_of(worker);
+    ferry::channel::Supervisor& supervisor = self.supervisor;
+    if (const std::optional<Json> reply = supervisor.await(seconds)) {
+      self.last_result = (*reply)["result"];
+      return to_r(*reply);
+    }
+    const auto& failure = supervisor.failure();
+    const Json state = Json::object({{"phase", supervisor.phase()},
+                                     {"layer", supervisor.layer()},
+                                     {"rows", supervisor.rows_done()},
+                                     {"stalled", supervisor.seconds_without_progress()},
+                                     {"stopped", supervisor.is_stopped()},
+                                     {"failure", failure ? describe_failure(*failure) : Json()}});
+    return to_r(Json::object({{"state", state}}));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+int host_cores() { return ferry::os::Host().usable_cores(); }
+
+// [[Rcpp::export(rng = false)]]
+double host_free_memory() { return static_cast<double>(ferry::os::Host().free_memory()); }
+
+// Unlike Sys.time(), this never jumps.
+// [[Rcpp::export(rng = false)]]
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}

@@ -1,0 +1,67 @@
+#include "worker/describe.h"
+
+#include "passes/inspection.h"
+#include "passes/program.h"
+
+namespace ferry::worker {
+namespace {
+
+Json shape_or_null(const std::optional<Shape>& shape) { return shape ? Json(*shape) : Json(); }
+
+Json describe_port(const Port& port) {
+  return Json::object(
+      {{"name", port.name}, {"type", name_of(port.dtype)}, {"shape", shape_or_null(port.shape)}});
+}
+
+// Scalars and integers are settings, not learned values.
+int64_t parameters_in(const Tensor& weight) {
+  return is_float(weight.dtype()) && weight.rank() > 0 ? weight.count() : 0;
+}
+
+}  // namespace
+
+Json describe_model(const Model& model, const Graph& simplified) {
+  Json inputs = Json::array();
+  for (const Port& port : model.graph.inputs) {
+    inputs.push(describe_port(port))
+        .add("implied", shape_or_null(passes::implied_shape(simplified, port)));
+  }
+  Json outputs = Json::array();
+  for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
+    outputs.push(describe_port(model.graph.outputs[i]))
+        .add("operator", passes::final_operator(simplified, simplified.outputs[i]));
+  }
+  int64_t parameters = 0;
+  for (const auto& weight : simplified.weights) parameters += parameters_in(weight.second);
+  return Json::object({{"origin", model.origin},
+                       {"inputs", inputs},
+                       {"outputs", outputs},
+                       {"layers", simplified.nodes.size()},
+                       {"parameters", parameters},
+                       {"annotations", model.annotations}});
+}
+
+Json describe_layers(const Graph& simplified,
+                     const std::optional<std::vector<Shape>>& input_shapes) {
+  std::map<const Node*, Shape> shapes;
+  if (input_shapes) {
+    const passes::Program program = passes::specialize(simplified, *input_shapes);
+    for (const passes::Operation& operation : program.operations)
+      shapes[operation.node] = program.tensor(operation.outputs[0]).shape();
+  }
+  Json layers = Json::array();
+  for (const Node& node : simplified.nodes) {
+    int64_t parameters = 0;
+    for (const std::string& input : node.inputs) {
+      const auto weight = simplified.weights.find(input);
+      if (weight != simplified.weights.end()) parameters += parameters_in(weight->second);
+    }
+    layers.push(Json::object({{"name", node.name.empty() ? node.outputs[0] : node.name},
+                              {"operator", node.op},
+                              {"parameters", parameters},
+                              {"shape", shapes.count(&node) > 0 ? Json(shapes[&node]) : Json()}}));
+  }
+  return layers;
+}
+
+}  // namespace ferry::worker

@@ -1,0 +1,76 @@
+#include "worker/link.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ferry::worker {
+namespace {
+
+Ints reversed(Ints values) {
+  std::reverse(values.begin(), values.end());
+  return values;
+}
+
+Shape with_rows(Shape shape, int64_t rows) {
+  if (!shape.empty()) shape[0] = std::min(shape[0], rows);
+  return shape;
+}
+
+}  // namespace
+
+void Link::wait() {
+  if (channel_.pump()) return;
+  if (channel_.is_closed()) throw ParentGone{};
+  os::wait_for({channel_.interest()}, -1);
+}
+
+Json Link::receive() {
+  for (;; wait()) {
+    if (std::optional<Json> message = channel_.take_message()) return std::move(*message);
+  }
+}
+
+void Link::send(const Json& message) {
+  channel_.send(message);
+  while (channel_.has_unsent()) wait();
+}
+
+void Link::read_rows(const Tensor& tensor, int64_t rows, char* spare) {
+  const Shape shape = with_rows(tensor.shape(), rows);
+  const int64_t size = size_of(tensor.dtype());
+  const int64_t bytes = element_count(shape) * size;
+  for (int64_t done = 0; done < bytes;) {
+    const std::string_view arrived = channel_.readable();
+    if (arrived.empty()) {
+      wait();
+      continue;
+    }
+    const auto count = static_cast<int64_t>(arrived.copy(spare + done, bytes - done));
+    channel_.consumed(count);
+    done += count;
+  }
+  gather_strided(spare, reversed(row_major_strides(reversed(shape))), tensor.data(), shape, size);
+  // A real row is sure to be valid input, as zeros might not be.
+  for (int64_t at = bytes; at < tensor.bytes(); at += bytes / rows)
+    std::memcpy(tensor.data() + at, tensor.data(), bytes / rows);
+}
+
+void Link::write_rows(const Tensor& tensor, int64_t rows, char* spare) {
+  const Shape shape = with_rows(tensor.shape(), rows);
+  const int64_t size = size_of(tensor.dtype());
+  const int64_t bytes = element_count(shape) * size;
+  gather_strided(tensor.data(), reversed(row_major_strides(shape)), spare, reversed(shape), size);
+  for (int64_t done = 0; done < bytes;) {
+    const channel::Room room = channel_.writable(size);
+    if (room.bytes == 0) {
+      wait();
+      continue;
+    }
+    const int64_t count = std::min(room.bytes / size * size, bytes - done);
+    std::memcpy(room.data, spare + done, count);
+    channel_.wrote(count);
+    done += count;
+  }
+}
+
+}  // namespace ferry::worker

@@ -1,0 +1,31 @@
+// The worker's end of the channel, which may block.
+#pragma once
+
+#include "channel/channel.h"
+#include "core/tensor.h"
+
+namespace ferry::worker {
+
+// Thrown once R has closed its end.
+struct ParentGone {};
+
+class Link {
+ public:
+  explicit Link(channel::Channel& channel) : channel_(channel) {}
+
+  Json receive();
+  void send(const Json& message);
+
+  // These move the first `rows` of a row-major tensor, which cross the stream column-major.
+  // Rows after those are padding: they are filled with copies of the first, and are not sent.
+  // `spare` is as large as the tensor.
+  void read_rows(const Tensor& tensor, int64_t rows, char* spare);
+  void write_rows(const Tensor& tensor, int64_t rows, char* spare);
+
+ private:
+  void wait();
+
+  channel::Channel& channel_;
+};
+
+}  // namespace ferry::worker

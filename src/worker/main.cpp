@@ -1,0 +1,74 @@
+// The worker process. R starts it with its own process id as the only argument, and with the
+// descriptors that channel.h lists.
+#include <cstdlib>
+#include <system_error>
+#include <thread>
+
+#include "os/subordinate.h"
+#include "worker/log.h"
+#include "worker/session.h"
+
+namespace ferry::worker {
+namespace {
+
+[[noreturn]] void serve(Link& link, Session& session) {
+  for (;;) {
+    const Json request = link.receive();
+    progress::set_rows(0);
+    progress::set_phase("Working");
+    Json reply = Json::object({{"serial", request["serial"]}});
+    try {
+      reply.add("result", session.handle(request));
+    } catch (const std::exception&) {
+      reply.add("error", channel::error_to_json(channel::current_error()));
+    }
+    progress::set_phase("");
+    link.send(reply);
+  }
+}
+
+// Ends the process even while the main thread is busy, where the system has no signal for that.
+void exit_on_hang_up() {
+  try {
+    std::thread([] {
+      const os::Descriptor socket(channel::kSocketFd);
+      os::wait_for_hang_up(socket);
+      std::_Exit(EXIT_SUCCESS);
+    }).detach();
+  } catch (const std::system_error&) {
+    log_line({"No thread could be started to watch R."});
+  }
+}
+
+int run_worker(int parent) {
+  using channel::Channel;
+  if (!os::become_subordinate(parent, channel::kImageFd)) return EXIT_FAILURE;
+  const os::Descriptor shared(channel::kSharedMemoryFd);
+  Channel channel(os::Descriptor(channel::kSocketFd),
+                  os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
+                  channel::Side::worker);
+  progress::publish_to(&channel.record());
+  exit_on_hang_up();
+  Link link(channel);
+  Session session(link, os::Descriptor(channel::kImageFd));
+  try {
+    serve(link, session);
+  } catch (const ParentGone&) {
+    return EXIT_SUCCESS;
+  }
+}
+
+}  // namespace
+}  // namespace ferry::worker
+
+int main(int argc, char** argv) {
+  using ferry::worker::log_line;
+  try {
+    const std::optional<int64_t> parent = argc == 2 ? ferry::parse_integer(argv[1]) : std::nullopt;
+    if (parent) return ferry::worker::run_worker(static_cast<int>(*parent));
+    log_line({"This is a helper of the R package ferry, which starts it when needed."});
+  } catch (const std::exception& error) {
+    log_line({error.what()});
+  }
+  return EXIT_FAILURE;
+}
