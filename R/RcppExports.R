@@ -21,12 +21,16 @@ worker_log <- function(worker) {
     .Call(`_ferry_worker_log`, worker)
 }
 
-worker_request <- function(worker, request, inputs, planned, masks_missing) {
-    .Call(`_ferry_worker_request`, worker, request, inputs, planned, masks_missing)
+worker_request <- function(worker, request, inputs, planned, by_rows) {
+    .Call(`_ferry_worker_request`, worker, request, inputs, planned, by_rows)
 }
 
 worker_await <- function(worker, seconds) {
     .Call(`_ferry_worker_await`, worker, seconds)
+}
+
+check_interrupt <- function() {
+    invisible(.Call(`_ferry_check_interrupt`))
 }
 
 host_cores <- function() {

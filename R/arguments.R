@@ -40,8 +40,12 @@ check_string <- function(x, arg = rlang::caller_arg(x), call = caller_env()) {
   }
 }
 
-check_choice <- function(x, choices, arg = rlang::caller_arg(x),
-                         call = caller_env()) {
+check_choice <- function(
+  x,
+  choices,
+  arg = rlang::caller_arg(x),
+  call = caller_env()
+) {
   if (!rlang::is_string(x, choices)) {
     abort_argument(x, paste("one of", toString(quoted(choices))), arg, call)
   }
@@ -52,16 +56,25 @@ are_whole <- function(x, least, most = .Machine$integer.max) {
 }
 
 # NULL passes.
-check_count <- function(x, least = 1, most = .Machine$integer.max,
-                        arg = rlang::caller_arg(x), call = caller_env()) {
+check_count <- function(
+  x,
+  least = 1,
+  most = .Machine$integer.max,
+  arg = rlang::caller_arg(x),
+  call = caller_env()
+) {
   if (!is.null(x) && !(length(x) == 1 && are_whole(x, least, most))) {
     expected <- paste("a whole number from", least, "to", most)
     abort_argument(x, expected, arg, call)
   }
 }
 
-check_positive <- function(x, unit, arg = rlang::caller_arg(x),
-                           call = caller_env()) {
+check_positive <- function(
+  x,
+  unit,
+  arg = rlang::caller_arg(x),
+  call = caller_env()
+) {
   if (!is.numeric(x) || length(x) != 1 || is.na(x) || x <= 0) {
     abort_argument(x, paste("a positive number of", unit), arg, call)
   }

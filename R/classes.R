@@ -4,23 +4,28 @@
 class_scoring <- function(description, annotations, plan, task) {
   names <- names(description$outputs)
   if (length(names) > 1 && is.null(annotations[["output"]])) {
-    abort_task(task, c(
+    abort_task(
+      task,
       x = "The model has several outputs: {format_names(names)}.",
       i = "Say which holds the scores with {.code ferry_annotate(output = )}."
-    ))
+    )
   }
   output <- match(annotations[["output"]] %||% names, names)
   planned <- plan$outputs[[output]]
   example <- planned$shape[-1]
-  if (sum(example != 1) > 1 || any(example == 0) || !is_float_type(planned$type)) {
-    abort_task(task, c(
-      x = "Output {quoted(names[[output]])} is not a row of scores per example.",
+  if (
+    sum(example != 1) > 1 || any(example == 0) || !is_float_type(planned$type)
+  ) {
+    abort_task(
+      task,
+      x = "Output {quoted(names[[output]])} is not one row of scores each.",
       i = "It is {planned$type}, of shape {format_shape(planned$shape, TRUE)}.",
       i = "Use {.code type = \"raw\"}."
-    ))
+    )
   }
   columns <- prod(example)
-  classes <- annotations[["classes"]] %||% as.character(seq_len(max(columns, 2)))
+  classes <- annotations[["classes"]] %||%
+    as.character(seq_len(max(columns, 2)))
   check_class_count(classes, columns, task)
 
   link <- annotations[["link"]] %||% "auto"
@@ -29,16 +34,19 @@ class_scoring <- function(description, annotations, plan, task) {
     link <- if (final %in% c("Softmax", "Sigmoid")) "identity" else "softmax"
   }
   # A softmax over two classes, with the first one's score at zero.
-  if (link == "softmax" && columns == 1) link <- "sigmoid"
+  if (link == "softmax" && columns == 1) {
+    link <- "sigmoid"
+  }
   list(output = output, columns = columns, classes = classes, link = link)
 }
 
 check_class_count <- function(classes, columns, task) {
   if (length(classes) != max(columns, 2)) {
-    abort_task(task, c(
+    abort_task(
+      task,
       x = "The model scores {max(columns, 2)} classes, not {length(classes)}.",
       i = "Give {.arg classes} one name for each."
-    ))
+    )
   }
 }
 
@@ -64,6 +72,8 @@ as_probabilities <- function(scores, link) {
     scores <- exp(scores - scores[best])
     return(scores / rowSums(scores))
   }
-  if (link == "sigmoid") scores[] <- stats::plogis(scores)
+  if (link == "sigmoid") {
+    scores[] <- stats::plogis(scores)
+  }
   if (ncol(scores) == 1) cbind(1 - scores, scores) else scores
 }

@@ -28,13 +28,24 @@ NULL
 
 # `message` holds cli templates. Users' text must only ever be interpolated
 # into one, so that its braces stay text.
-abort_ferry <- function(kind, message, ..., call = caller_env(),
-                        .envir = parent.frame()) {
+abort_ferry <- function(
+  kind,
+  message,
+  ...,
+  call = caller_env(),
+  .envir = parent.frame()
+) {
   signal_error(kind, interpolate(message, .envir), ..., call = call)
 }
 
 interpolate <- function(templates, envir = parent.frame()) {
-  vapply(templates, cli::format_inline, "", .envir = envir, USE.NAMES = FALSE) |>
+  vapply(
+    templates,
+    cli::format_inline,
+    "",
+    .envir = envir,
+    USE.NAMES = FALSE
+  ) |>
     rlang::set_names(rlang::names2(templates))
 }
 
@@ -64,7 +75,9 @@ default_remedies <- c(
 # Signals an error that came from the engine, under the task's heading.
 abort_engine <- function(error, task) {
   kind <- error[["kind"]]
-  if (!rlang::is_string(kind, names(default_remedies))) kind <- "crash"
+  if (!rlang::is_string(kind, names(default_remedies))) {
+    kind <- "crash"
+  }
   cause <- error[["message"]]
   if (!is.null(error[["layer"]])) {
     cause <- paste0("In layer ", error[["layer"]], ": ", cause)

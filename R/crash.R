@@ -24,7 +24,7 @@ abort_crash <- function(state, log, task) {
 
 how_it_ended <- function(failure) {
   if (!is.null(failure[["garbage"]])) {
-    paste("The worker broke down, and was ended.", failure[["garbage"]])
+    failure[["garbage"]]
   } else if (!is.null(failure[["signal"]])) {
     paste0("The worker died of ", failure[["signal"]], ".")
   } else if (!is.null(failure[["status"]])) {
@@ -50,10 +50,14 @@ likely_cause <- function(failure) {
     return(c("The kernel's out-of-memory killer ended it.", less_memory))
   }
   if (identical(failure[["status"]], 127)) {
-    return(c("A library that it needs is probably missing.", "Reinstall ferry."))
+    return(c(
+      "A library that it needs is probably missing.",
+      "Reinstall ferry."
+    ))
   }
   report <- "If it happens again, please report it with the model."
-  switch(failure[["signal"]] %||% "",
+  switch(
+    failure[["signal"]] %||% "",
     SIGKILL = c(
       "Someone killed it, or the system ran out of memory.",
       less_memory

@@ -3,7 +3,11 @@ format_count <- function(x) {
 }
 
 format_bytes <- function(bytes) {
-  format(structure(bytes, class = "object_size"), units = "auto", standard = "SI")
+  format(
+    structure(bytes, class = "object_size"),
+    units = "auto",
+    standard = "SI"
+  )
 }
 
 # "n x 3 x ? x ?". With `examples`, the first axis is "n" whatever its size.
@@ -15,7 +19,9 @@ format_shape <- function(shape, examples = FALSE) {
     return("a single number")
   }
   sizes <- ifelse(is.na(shape), "?", sprintf("%.0f", as.double(shape)))
-  if (examples) sizes[[1]] <- "n"
+  if (examples) {
+    sizes[[1]] <- "n"
+  }
   paste(sizes, collapse = " x ")
 }
 

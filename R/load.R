@@ -32,14 +32,24 @@
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
 #' model
-ferry_load <- function(path, device = "auto", ..., iteration = NULL,
-                       input_shape = NULL, threads = NULL, memory_limit = NULL,
-                       precision = "single", timeout = Inf) {
+ferry_load <- function(
+  path,
+  device = "auto",
+  ...,
+  iteration = NULL,
+  input_shape = NULL,
+  threads = NULL,
+  memory_limit = NULL,
+  precision = "single",
+  timeout = Inf
+) {
   check_no_dots(...)
   check_string(path)
   check_count(iteration, least = 0)
   check_count(threads, most = 1024)
-  if (!is.null(memory_limit)) check_positive(memory_limit, "bytes")
+  if (!is.null(memory_limit)) {
+    check_positive(memory_limit, "bytes")
+  }
   check_choice(precision, c("single", "double", "tf32"))
   task <- new_task("Can't load {quoted(path)}.", timeout)
   check_device(device, precision, task)
@@ -61,7 +71,12 @@ ferry_load <- function(path, device = "auto", ..., iteration = NULL,
     task$misfit_kind <- "format"
   } else {
     facts <- list(input_shape = input_shape)
-    model$annotations <- annotate(model$annotations, facts, session$description, task)
+    model$annotations <- annotate(
+      model$annotations,
+      facts,
+      session$description,
+      task
+    )
   }
   place(model, task)
   loaded <- TRUE
@@ -69,22 +84,27 @@ ferry_load <- function(path, device = "auto", ..., iteration = NULL,
 }
 
 check_device <- function(device, precision, task) {
-  if (!rlang::is_string(device) || !grepl("^(auto|cpu|gpu(:[0-9]+)?)$", device)) {
+  if (
+    !rlang::is_string(device) || !grepl("^(auto|cpu|gpu(:[0-9]+)?)$", device)
+  ) {
     expected <- "\"auto\", \"cpu\", \"gpu\" or a GPU such as \"gpu:0\""
     abort_argument(device, expected, "device", task$frame)
   }
   wants_gpu <- startsWith(device, "gpu")
   if (precision == (if (wants_gpu) "double" else "tf32") && device != "auto") {
-    abort_task(task, c(
+    abort_task(
+      task,
       x = "Precision {quoted(precision)} does not exist on {quoted(device)}.",
       i = "Use {.code precision = \"single\"}, or {.code device = \"auto\"}."
-    ))
+    )
   }
   if (wants_gpu) {
-    abort_task(task, kind = "device", c(
+    abort_task(
+      task,
+      kind = "device",
       x = "No GPU can be used: this ferry was built without CUDA.",
       i = "Use {.code device = \"auto\"} or {.code device = \"cpu\"}."
-    ))
+    )
   }
 }
 
@@ -93,7 +113,9 @@ check_device <- function(device, precision, task) {
 place <- function(model, task) {
   examples <- known_examples(description_of(model, task), model$annotations)
   # An input with one axis may be a single signal, and not a list of examples.
-  if (any(lengths(examples) == 0)) examples <- NULL
+  if (any(lengths(examples) == 0)) {
+    examples <- NULL
+  }
   plan <- ask_worker(model, task, list(command = "place", examples = examples))
   note_placement(session_of(model), plan)
 }

@@ -30,8 +30,11 @@ new_options <- function(device, threads, memory_limit, precision) {
   )
 }
 
-check_model <- function(model, arg = rlang::caller_arg(model),
-                        call = caller_env()) {
+check_model <- function(
+  model,
+  arg = rlang::caller_arg(model),
+  call = caller_env()
+) {
   if (missing(model) || !inherits(model, "ferry_model") || !is.list(model)) {
     abort_argument(model, "a model from `ferry_load()`", arg, call)
   }
@@ -46,8 +49,10 @@ check_model <- function(model, arg = rlang::caller_arg(model),
       call = call
     )
   }
-  whole <- is.raw(model$image) && length(model$image) > 0 &&
-    is.environment(model$anchor) && rlang::is_string(model$options$id)
+  whole <- is.raw(model$image) &&
+    length(model$image) > 0 &&
+    is.environment(model$anchor) &&
+    rlang::is_string(model$options$id)
   if (!whole) {
     abort_ferry(
       "format",

@@ -38,15 +38,21 @@
 #'
 #' first <- test$images[1:2, , , , drop = FALSE]
 #' round(predict(model, first, type = "prob"), 3)
-predict.ferry_model <- function(object, newdata, type = "raw", ...,
-                                batch_size = NULL, timeout = Inf) {
+predict.ferry_model <- function(
+  object,
+  newdata,
+  type = "raw",
+  ...,
+  batch_size = NULL,
+  timeout = Inf
+) {
   check_no_dots(...)
   check_model(object)
   check_choice(type, c("raw", "prob", "class"))
   check_count(batch_size)
   task <- new_task("Can't predict.", timeout)
   if (missing(newdata)) {
-    abort_task(task, c(x = "{.arg newdata} is absent; a model keeps no data."))
+    abort_task(task, x = "{.arg newdata} is absent; a model keeps no data.")
   }
   description <- description_of(object, task)
   annotations <- object$annotations
@@ -55,22 +61,30 @@ predict.ferry_model <- function(object, newdata, type = "raw", ...,
 
   task$rows <- arrays[[1]]$shape[[1]]
   task$misfit_context <- \() shapes_context(arrays, ports, annotations, TRUE)
-  plan <- ask_worker(object, task, list(
-    command = "plan_rows",
-    examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
-    rows = task$rows,
-    batch_size = batch_size
-  ))
+  plan <- ask_worker(
+    object,
+    task,
+    list(
+      command = "plan_rows",
+      examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
+      rows = task$rows,
+      batch_size = batch_size
+    )
+  )
   task$misfit_context <- \() NULL
   # Checked before the run, which may be long.
-  if (type != "raw") scoring <- class_scoring(description, annotations, plan, task)
+  if (type != "raw") {
+    scoring <- class_scoring(description, annotations, plan, task)
+  }
 
-  results <- run_planned(object, task, plan, arrays, masks_missing = TRUE)
+  results <- run_planned(object, task, plan, arrays, by_rows = TRUE)
   row_names <- arrays[[1]]$row_names
   if (type != "raw") {
     return(classify(results[[scoring$output]], scoring, type, row_names))
   }
-  if (!is.null(row_names)) results <- lapply(results, name_rows, row_names)
+  if (!is.null(row_names)) {
+    results <- lapply(results, name_rows, row_names)
+  }
   if (length(results) == 1) results[[1]] else results
 }
 

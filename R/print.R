@@ -30,7 +30,7 @@ summary.ferry_model <- function(object, ...) {
   request <- list(command = "layers", examples = examples)
   layers <- ask_worker(object, task, request)$layers
   output <- function(layer) {
-    if (is.null(layer$shape)) "?" else format_shape(layer$shape)
+    if (is.null(layer$shape)) "?" else format_shape(as.double(layer$shape))
   }
   structure(
     data.frame(
@@ -55,37 +55,41 @@ model_overview <- function(model, task) {
   description <- description_of(model, task)
   annotations <- model$annotations
   status <- ferry_status(model)
-  origin <- switch(description$origin,
-    onnx = "ONNX",
-    mxnet = "MXNet",
-    encodeString(description$origin)
-  )
-  port_line <- function(port, shape) {
+  origins <- c(onnx = "ONNX", mxnet = "MXNet")
+  origin <- origins[names(origins) == description$origin]
+  scaling <- intersect(c("center", "scale"), names(annotations))
+
+  counted <- \(n, noun) paste0(format_count(n), " ", noun, if (n != 1) "s")
+  field <- \(label, values) sprintf("%-9s %s", label, unlist(values))
+  labels <- \(x) if (!is.null(x)) format_names(x, most = 4)
+  port_line <- function(port, shape = expected_shape(port, annotations)) {
     shape <- if (!is.null(shape)) format_shape(shape, is.na(shape[1]))
     toString(c(paste0(port$name, ": ", port$type), shape))
   }
-  inputs <- lapply(description$inputs, \(x) port_line(x, expected_shape(x, annotations)))
-  outputs <- lapply(description$outputs, \(x) port_line(x, x$shape))
-  scaling <- intersect(c("center", "scale"), names(annotations))
-  worker <- if (is.na(status$pid)) "no worker running" else paste("worker", status$pid)
-
-  field <- function(label, values) {
-    sprintf("%-9s %s", rep_len(label, length(values)), unlist(values))
-  }
   c(
-    cli::format_inline(
-      "<ferry_model> from {origin}: {description$layers} layer{?s}, ",
-      "{format_count(description$parameters)} parameters, ",
-      "{format_bytes(length(model$image))}"
+    paste0(
+      "<ferry_model> from ",
+      c(origin, quoted(description$origin))[[1]],
+      ": ",
+      counted(description$layers, "layer"),
+      ", ",
+      counted(description$parameters, "parameter"),
+      ", ",
+      format_bytes(length(model$image))
     ),
-    field("Input", inputs),
-    field("Output", outputs),
-    field("Features", lapply(annotations[names(annotations) == "features"], format_names, 4)),
-    field("Classes", lapply(annotations[names(annotations) == "classes"], format_names, 4)),
-    field("Scaling", if (length(scaling) > 0) paste(scaling, collapse = " and ")),
-    field("Device", cli::format_inline(
-      "{status$device}, {model$options$precision} precision, ",
-      "{status$threads} thread{?s}, {worker}"
-    ))
+    field("Input", lapply(description$inputs, port_line)),
+    field("Output", lapply(description$outputs, \(x) port_line(x, x$shape))),
+    field("Features", labels(annotations[["features"]])),
+    field("Classes", labels(annotations[["classes"]])),
+    field("Scaling", if (length(scaling) > 0) toString(scaling)),
+    field(
+      "Device",
+      toString(c(
+        status$device,
+        paste(model$options$precision, "precision"),
+        counted(status$threads, "thread"),
+        if (is.na(status$pid)) "no worker" else paste("worker", status$pid)
+      ))
+    )
   )
 }

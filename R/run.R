@@ -21,21 +21,33 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
   task <- new_task("Can't run the model.", timeout)
   ports <- description_of(model, task)$inputs
   annotations <- model$annotations
-  if (missing(inputs)) inputs <- NULL
+  if (missing(inputs)) {
+    inputs <- NULL
+  }
 
   as_given <- function(data, port) {
     check_numeric(data, port, task)
     is_scalar <- identical(port$shape, double()) && length(data) == 1
     shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
-    check_array(list(data = data, shape = shape), port, annotations, task, FALSE)
+    check_array(
+      list(data = data, shape = shape),
+      port,
+      annotations,
+      task,
+      FALSE
+    )
   }
   arrays <- Map(as_given, match_inputs(inputs, ports, "inputs", task), ports)
 
   task$misfit_context <- \() shapes_context(arrays, ports, annotations, FALSE)
-  plan <- ask_worker(model, task, list(
-    command = "plan_whole",
-    shapes = lapply(unname(arrays), \(array) I(array$shape))
-  ))
+  plan <- ask_worker(
+    model,
+    task,
+    list(
+      command = "plan_whole",
+      shapes = lapply(unname(arrays), \(array) I(array$shape))
+    )
+  )
   task$misfit_context <- \() NULL
-  run_planned(model, task, plan, arrays, masks_missing = FALSE)
+  run_planned(model, task, plan, arrays, by_rows = FALSE)
 }

@@ -27,10 +27,12 @@ ferry_save <- function(model, path, ..., example = NULL) {
   check_string(path)
   task <- new_task("Can't save {quoted(path)}.")
   if (grepl("[.]onnx$", path, ignore.case = TRUE, useBytes = TRUE)) {
-    abort_task(task, kind = "unsupported", c(
+    abort_task(
+      task,
+      kind = "unsupported",
       x = "This ferry cannot write ONNX.",
       i = "Save a {.file .ferry} file instead."
-    ))
+    )
   }
   description <- description_of(model, task)
   examples <- known_examples(description, model$annotations)
@@ -59,12 +61,14 @@ ferry_save <- function(model, path, ..., example = NULL) {
 
 first_example <- function(example, model, ports, task) {
   arrays <- as_examples(example, ports, model$annotations, task, "example")
-  task$misfit_context <- \() shapes_context(arrays, ports, model$annotations, TRUE)
+  task$misfit_context <- \() {
+    shapes_context(arrays, ports, model$annotations, TRUE)
+  }
   first_row <- function(array, port) {
     rows <- array$shape[[1]]
     row <- array$data[seq(1, by = rows, length.out = prod(array$shape[-1]))]
     if (rows == 0 || anyNA(row)) {
-      abort_task(task, c(x = "{.arg example} must begin with a complete row."))
+      abort_task(task, x = "{.arg example} must begin with a complete row.")
     }
     array <- list(data = row, shape = c(1, array$shape[-1]))
     stream_input(array, port, model$annotations, "double")

@@ -29,8 +29,10 @@ wait_slice <- function(task) {
 check_time <- function(task, state) {
   stall_timeout <- getOption("ferry.stall_timeout", 300)
   check_positive(
-    stall_timeout, "seconds",
-    arg = "options(ferry.stall_timeout)", call = task$frame
+    stall_timeout,
+    "seconds",
+    arg = "options(ferry.stall_timeout)",
+    call = task$frame
   )
   if (elapsed(task) >= task$timeout) {
     cause <- "The time limit of {task$timeout} second{?s} passed."
@@ -49,7 +51,8 @@ check_time <- function(task, state) {
     i = remedy
   ))
   signal_error(
-    "timeout", c(task$heading(), lines),
+    "timeout",
+    c(task$heading(), lines),
     layer = if (nzchar(state$layer)) state$layer,
     call = task$frame
   )
@@ -73,27 +76,44 @@ show_progress <- function(task, state) {
     )
   }
   cli::cli_progress_update(
-    id = task$bar, status = progress_text(task, state), force = first
+    id = task$bar,
+    status = progress_text(task, state),
+    force = first
   )
 }
 
 progress_text <- function(task, state) {
-  if (is.null(task$rows) || is.null(task$rows_started) || state$rows <= 0) {
+  if (is.null(task$rows) || is.null(task$rows_started)) {
     return(if (nzchar(state$phase)) state$phase else "Starting the worker")
+  }
+  if (state$rows <= 0) {
+    return(paste(
+      "Predicting the first batch of",
+      format_count(task$rows),
+      "rows"
+    ))
   }
   done <- min(state$rows, task$rows)
   rate <- done / max(steady_seconds() - task$rows_started, 0.05)
-  filled <- floor(20 * done / task$rows)
+  filled <- floor(12 * done / task$rows)
   paste0(
-    "Predicting [", strrep("=", filled), strrep(" ", 20 - filled), "] ",
-    format_count(done), "/", format_count(task$rows), " rows | ",
-    format_count(signif(rate, 3)), " rows/s | ",
-    format_count(ceiling((task$rows - done) / rate)), " s left"
+    "[",
+    strrep("=", filled),
+    strrep(" ", 12 - filled),
+    "] ",
+    format_count(done),
+    "/",
+    format_count(task$rows),
+    " rows | ",
+    format_count(signif(rate, 3)),
+    " rows/s | ",
+    format_count(ceiling((task$rows - done) / rate)),
+    " s left"
   )
 }
 
-# `lines` are cli templates for the caller's frame.
-abort_task <- function(task, lines, kind = "input", .envir = parent.frame()) {
-  lines <- c(task$heading(), interpolate(lines, .envir))
+# `...` are bullets: cli templates for the caller's frame.
+abort_task <- function(task, ..., kind = "input", .envir = parent.frame()) {
+  lines <- c(task$heading(), interpolate(c(...), .envir))
   signal_error(kind, lines, call = task$frame)
 }

@@ -22,23 +22,28 @@ check_integers <- function(data, port, allow_missing, task) {
   wrong <- data < range[[1]] | data > range[[2]] | data != trunc(data)
   first <- match(TRUE, if (allow_missing) wrong else wrong | is.na(wrong))
   if (!is.na(first)) {
-    abort_task(task, c(
+    abort_task(
+      task,
       x = paste(
         "Input {quoted(port$name)} takes whole numbers from",
         "{format_count(range[[1]])} to {format_count(range[[2]])}."
       ),
-      i = "Element {format_count(first)} is {format(data[[first]], digits = 17)}."
-    ))
+      i = "Element {format_count(first)} is {as.character(data[[first]])}."
+    )
   }
 }
 
 # The bridge writes every output as doubles, with Inf for an inexact integer.
 as_integer_type <- function(values, type, task) {
-  if (any(is.infinite(values) | (type == "uint64" & values < 0), na.rm = TRUE)) {
-    abort_task(task, kind = "unsupported", c(
+  if (
+    any(is.infinite(values) | (type == "uint64" & values < 0), na.rm = TRUE)
+  ) {
+    abort_task(
+      task,
+      kind = "unsupported",
       x = "An {type} output is past 2^53, which R cannot hold exactly.",
       i = "Cast it to a float within the model, if rounding is acceptable."
-    ))
+    )
   }
   if (type == "bool") {
     storage.mode(values) <- "logical"

@@ -36,13 +36,26 @@ start_worker <- function(session, options, task, image = NULL, source = NULL) {
   on.exit(if (!session$opened) end_worker(session, lost = session$lost))
   session$restarts <- session$restarts + session$lost
   limit <- options$memory_limit
-  opened <- exchange(session, task, c(source, list(
-    command = "open",
-    threads = session$threads,
-    precision = options$precision,
-    memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
-  )))
-  session$description <- read_description(opened$description)
+  opened <- exchange(
+    session,
+    task,
+    c(
+      source,
+      list(
+        command = "open",
+        threads = session$threads,
+        precision = options$precision,
+        memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
+      )
+    )
+  )
+  session$description <- tryCatch(
+    read_description(opened$description),
+    error = function(error) {
+      cause <- "The worker sent a description that makes no sense."
+      abort_engine(list(kind = "crash", message = cause), task)
+    }
+  )
   session$threads <- as.integer(opened$threads)
   session$opened <- TRUE
 }
@@ -64,16 +77,36 @@ ask_worker <- function(model, task, request, ...) {
 # One request and its reply. However this function is left, by an error, a time
 # limit or an interrupt, a worker that still owes a reply is ended. So a late
 # reply can never be taken for the answer to the next request.
-exchange <- function(session, task, request, inputs = NULL, planned = FALSE,
-                     masks_missing = FALSE, forgive_idle_death = FALSE) {
+exchange <- function(
+  session,
+  task,
+  request,
+  inputs = NULL,
+  planned = FALSE,
+  by_rows = FALSE,
+  forgive_idle_death = FALSE
+) {
   worker <- session$worker
   on.exit(if (is.na(worker_pid(session))) end_worker(session, lost = TRUE))
-  sent <- worker_request(worker, request, inputs, planned, masks_missing)
+  sent <- withCallingHandlers(
+    worker_request(worker, request, inputs, planned, by_rows),
+    # The bridge returns its own errors, so this one is from R's allocator.
+    error = function(error) {
+      abort_task(
+        task,
+        kind = "memory",
+        x = "R cannot hold the result: {conditionMessage(error)}",
+        i = "Predict fewer rows at a time."
+      )
+    }
+  )
   results <- unwrap(sent, task, session)[["results"]]
   repeat {
     reply <- unwrap(worker_await(worker, wait_slice(task)), task, session)
     state <- reply[["state"]]
     if (is.null(state)) {
+      # If the worker has died since, it is the next exchange that reports it.
+      on.exit()
       return(if (planned) results else reply[["result"]])
     }
     if (!is.null(state$failure)) {
@@ -82,6 +115,7 @@ exchange <- function(session, task, request, inputs = NULL, planned = FALSE,
       }
       abort_crash(state, read_log(session), task)
     }
+    check_interrupt()
     check_time(task, state)
     show_progress(task, state)
   }
@@ -100,22 +134,30 @@ unwrap <- function(reply, task, session = NULL) {
 }
 
 # Runs what the worker has just planned, and returns the outputs as R arrays.
-run_planned <- function(model, task, plan, arrays, masks_missing) {
+run_planned <- function(model, task, plan, arrays, by_rows) {
   session <- session_of(model)
   note_placement(session, plan)
   inputs <- Map(
-    stream_input, arrays, session$description$inputs,
+    stream_input,
+    arrays,
+    session$description$inputs,
     MoreArgs = list(model$annotations, model$options$precision)
   )
   results <- exchange(
-    session, task, list(command = "run"), inputs,
-    planned = TRUE, masks_missing = masks_missing
+    session,
+    task,
+    list(command = "run"),
+    inputs,
+    planned = TRUE,
+    by_rows = by_rows
   )
   names(results) <- names(session$description$outputs)
   for (i in seq_along(results)) {
     output <- plan$outputs[[i]]
     # Set in place, since a copy could double the memory for a large result.
-    if (length(output$shape) > 1) dim(results[[i]]) <- output$shape
+    if (length(output$shape) > 1) {
+      dim(results[[i]]) <- output$shape
+    }
     if (!is_float_type(output$type)) {
       results[[i]] <- as_integer_type(results[[i]], output$type, task)
     }

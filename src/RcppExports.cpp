@@ -62,16 +62,16 @@ BEGIN_RCPP
 END_RCPP
 }
 // worker_request
-SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool masks_missing);
-RcppExport SEXP _ferry_worker_request(SEXP workerSEXP, SEXP requestSEXP, SEXP inputsSEXP, SEXP plannedSEXP, SEXP masks_missingSEXP) {
+SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool by_rows);
+RcppExport SEXP _ferry_worker_request(SEXP workerSEXP, SEXP requestSEXP, SEXP inputsSEXP, SEXP plannedSEXP, SEXP by_rowsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type worker(workerSEXP);
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
     Rcpp::traits::input_parameter< SEXP >::type inputs(inputsSEXP);
     Rcpp::traits::input_parameter< bool >::type planned(plannedSEXP);
-    Rcpp::traits::input_parameter< bool >::type masks_missing(masks_missingSEXP);
-    rcpp_result_gen = Rcpp::wrap(worker_request(worker, request, inputs, planned, masks_missing));
+    Rcpp::traits::input_parameter< bool >::type by_rows(by_rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(worker_request(worker, request, inputs, planned, by_rows));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -84,6 +84,14 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type seconds(secondsSEXP);
     rcpp_result_gen = Rcpp::wrap(worker_await(worker, seconds));
     return rcpp_result_gen;
+END_RCPP
+}
+// check_interrupt
+void check_interrupt();
+RcppExport SEXP _ferry_check_interrupt() {
+BEGIN_RCPP
+    check_interrupt();
+    return R_NilValue;
 END_RCPP
 }
 // host_cores
@@ -122,6 +130,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_worker_log", (DL_FUNC) &_ferry_worker_log, 1},
     {"_ferry_worker_request", (DL_FUNC) &_ferry_worker_request, 5},
     {"_ferry_worker_await", (DL_FUNC) &_ferry_worker_await, 2},
+    {"_ferry_check_interrupt", (DL_FUNC) &_ferry_check_interrupt, 0},
     {"_ferry_host_cores", (DL_FUNC) &_ferry_host_cores, 0},
     {"_ferry_host_free_memory", (DL_FUNC) &_ferry_host_free_memory, 0},
     {"_ferry_steady_seconds", (DL_FUNC) &_ferry_steady_seconds, 0},

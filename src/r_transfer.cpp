@@ -52,8 +52,8 @@ bool narrow_run(const double* values, char* target, int64_t count) {
 
 }  // namespace
 
-ArrayTransfer::ArrayTransfer(const Rcpp::List& inputs, const Json& plan, bool masks_missing)
-    : sources_(inputs), masks_missing_(masks_missing) {
+ArrayTransfer::ArrayTransfer(const Rcpp::List& inputs, const Json& plan, bool by_rows)
+    : sources_(inputs), by_rows_(by_rows) {
   const std::vector<channel::Extent> sent = adopt_inputs();
   try {
     const int64_t batch = plan["batch"].integer_or(os::kUnlimited);
@@ -100,6 +100,8 @@ std::vector<channel::Extent> ArrayTransfer::allocate_outputs(const Json& outputs
   for (const Json& output : outputs.items()) {
     const channel::Extent extent =
         extents.emplace_back(channel::extent_of(output.at("shape").integers()));
+    if (by_rows_ && extent.rows != inputs_.at(0).rows)
+      channel::refuse_garbage("a plan for the wrong rows");
     bytes = std::min(bytes + extent.rows * extent.columns * 8, os::kUnlimited);
   }
   check_room_for(bytes);
@@ -129,7 +131,7 @@ int64_t ArrayTransfer::send_as(char* target, int64_t limit) {
                      : input.integers[start + i] == NA_INTEGER ? NAN
                                                                : input.integers[start + i];
       value = (value - center) / scale;
-      if (std::isnan(value) && masks_missing_) {
+      if (std::isnan(value) && by_rows_) {
         missing_.resize(std::max<size_t>(missing_.size(), row + i + 1));
         missing_[row + i] = true;
         value = 0;

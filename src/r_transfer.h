@@ -11,8 +11,9 @@ namespace ferry::bridge {
 class ArrayTransfer final : public channel::Transfer {
  public:
   // Each input is list(data, shape, stored, center, scale), and `plan` is the worker's reply to a
-  // plan command. With `masks_missing`, a row with NA is sent as zeros and its results are NA.
-  ArrayTransfer(const Rcpp::List& inputs, const Json& plan, bool masks_missing);
+  // plan command. With `by_rows`, all arrays have the same rows, and a row with NA is sent as
+  // zeros and has NA for its results.
+  ArrayTransfer(const Rcpp::List& inputs, const Json& plan, bool by_rows);
 
   // Double vectors without dimensions, filled as the transfer goes.
   const Rcpp::List& results() const { return results_; }
@@ -50,7 +51,7 @@ class ArrayTransfer final : public channel::Transfer {
   std::vector<Output> outputs_;
   std::optional<channel::BatchCursor> sending_;
   std::optional<channel::BatchCursor> receiving_;
-  bool masks_missing_;
+  bool by_rows_;
   std::vector<bool> missing_;  // by row, and only as long as the last row that has an NA
 };
 

@@ -1,4 +1,4 @@
-// The functions that R calls. None waits for long and none calls back into R code, so waiting,
+// The functions that R calls. None waits for long, so waiting,
 // interrupts, time limits and progress are all handled in R.
 #include "os/host.h"
 #include "r_image.h"
@@ -93,14 +93,14 @@ SEXP worker_log(SEXP worker) {
 // Any `inputs` are streamed after the request. If `planned`, the last reply was a plan, and the
 // vectors that will hold its results are returned.
 // [[Rcpp::export(rng = false)]]
-SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool masks_missing) {
+SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool by_rows) {
   return guarded([&]() -> Rcpp::RObject {
     Worker& self = worker_of(worker);
     std::unique_ptr<ferry::bridge::ArrayTransfer> transfer;
     Rcpp::List results;
     if (Rf_isNull(inputs) == 0) {
       const Json plan = planned ? self.last_result : Json::object({{"outputs", Json::array()}});
-      transfer = std::make_unique<ferry::bridge::ArrayTransfer>(inputs, plan, masks_missing);
+      transfer = std::make_unique<ferry::bridge::ArrayTransfer>(inputs, plan, by_rows);
       results = transfer->results();
     }
     self.supervisor.request(to_json(request), std::move(transfer));
@@ -126,6 +126,15 @@ SEXP worker_await(SEXP worker, double seconds) {
                                      {"stopped", supervisor.is_stopped()},
                                      {"failure", failure ? describe_failure(*failure) : Json()}});
     return to_r(Json::object({{"state", state}}));
+  });
+}
+
+// R itself looks only every so many evaluations, which is seconds in a loop that mostly waits.
+// [[Rcpp::export(rng = false)]]
+void check_interrupt() {
+  Rcpp::unwindProtect([] {
+    R_CheckUserInterrupt();
+    return R_NilValue;
   });
 }
 

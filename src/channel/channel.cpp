@@ -143,7 +143,9 @@ void Channel::release_slot() {
   post(Frame::slot_freed, 0);
 }
 
-void refuse_garbage(std::string_view what) { fail(ErrorKind::crash, {"It sent ", what, "."}); }
+void refuse_garbage(std::string_view what) {
+  fail(ErrorKind::crash, {"The worker sent ", what, "."});
+}
 
 Json error_to_json(const Error& error) {
   Json json = Json::object(

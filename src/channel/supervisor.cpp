@@ -93,7 +93,7 @@ std::optional<Json> Supervisor::await(double seconds) {
 void Supervisor::record_death() {
   // A dying process closes its socket a moment before it can be reaped.
   const std::optional<os::Ending> ending = child_->ending(0.5);
-  Failure failure{ending.value_or(os::Ending{}), ending ? "" : "It closed its connection."};
+  Failure failure{ending.value_or(os::Ending{}), ending ? "" : "The worker closed its connection."};
   failure.out_of_memory =
       failure.ending.signal == SIGKILL && os::Host().oom_kills() > oom_kills_at_start_;
   failure.died_idle =

@@ -74,7 +74,7 @@ BufferId Lowering::bring_in(ValueId id) {
   const Tensor& value = tensor(id);
   if (!value.has_data()) return schedule_->add_border(id);
   const DType type = storage_type(value.dtype(), Precision::float32);
-  if (value.is_stored_as(type)) return schedule_->add_constant(value);
+  if (value.is_stored_as(type)) return schedule_->add_constant(value, 0);
   return schedule_->add_weights(cache_.get(
       value, "converted", bytes_of(id), [value, type](char* target, ThreadPool& /*pool*/) {
         Tensor::view(type, value.shape(), target).assign(value);
@@ -117,8 +117,8 @@ BufferId Lowering::temporary(int64_t bytes) {
 }
 
 BufferId Lowering::floats(const std::vector<double>& values) {
-  return schedule_->add_constant(
-      Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values));
+  const Tensor tensor = Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values);
+  return schedule_->add_constant(tensor, tensor.bytes());
 }
 
 BufferId Lowering::packed(const Tensor& source, const std::string& recipe, int64_t bytes,

@@ -70,9 +70,11 @@ BufferId pack_filters(Lowering& lowering, const Filters& filters,
                       const std::vector<Panel>& panels) {
   const int64_t floats =
       panels.back().weight_offset + panels.back().stride * filters.taps * filters.channels;
-  const std::string recipe = recipe_of(Ints{filters.count, filters.groups, filters.taps,
-                                            filters.filter_stride, filters.channel_stride}) +
-                             recipe_of(filters.scale);
+  std::string recipe = recipe_of(Ints{filters.count, filters.groups, filters.taps,
+                                      filters.filter_stride, filters.channel_stride});
+  if (std::count(filters.scale.begin(), filters.scale.end(), 1.0) < filters.count) {
+    recipe += recipe_of(filters.scale);
+  }
   return lowering.packed(
       filters.weights, recipe, floats * 4, [filters, panels](char* memory, ThreadPool& pool) {
         pool.run(static_cast<int64_t>(panels.size()), [&](int64_t index, int /*thread*/) {

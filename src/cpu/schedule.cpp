@@ -24,7 +24,8 @@ BufferId Schedule::add_border(passes::ValueId value) {
   return id;
 }
 
-BufferId Schedule::add_constant(const Tensor& tensor) {
+BufferId Schedule::add_constant(const Tensor& tensor, int64_t own_bytes) {
+  needs_.weights += own_bytes;
   const BufferId id = add_buffer(Buffer::Kind::constant);
   buffers_[id].constant = tensor;
   return id;

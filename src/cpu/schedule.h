@@ -31,7 +31,7 @@ class Schedule final : public runtime::Executable {
 
   BufferId add_temporary(int64_t bytes);
   BufferId add_border(passes::ValueId value);
-  BufferId add_constant(const Tensor& tensor);
+  BufferId add_constant(const Tensor& tensor, int64_t own_bytes);  // 0 if the model holds it
   BufferId add_weights(std::shared_ptr<PackedWeights> weights);
 
   // Moves a temporary to where the plan expects `value`. False for any other kind of buffer.

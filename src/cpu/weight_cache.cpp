@@ -12,6 +12,7 @@ void PackedWeights::pack(ThreadPool& pool) {
   os::Pages pages = os::allocate_pages(bytes_);
   packer_(pages.get(), pool);
   memory_ = std::move(pages);
+  packer_ = nullptr;
 }
 
 std::shared_ptr<PackedWeights> WeightCache::get(const Tensor& source, const std::string& recipe,

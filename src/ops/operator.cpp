@@ -32,7 +32,7 @@ std::optional<Ints> Call::list(std::string_view attribute, size_t input) const {
 
 void Call::require_float(size_t i) const {
   if (is_float(inputs[i].dtype())) return;
-  misfit({"Input ", i + 1, " must hold floats, not ", name_of(inputs[i].dtype()), "."});
+  fail(ErrorKind::unsupported, {"ferry lacks ", node.op, " on ", name_of(inputs[i].dtype()), "."});
 }
 
 void Call::require_integer(size_t i) const {
@@ -68,7 +68,7 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
 
   Call wide = call;
   for (Tensor& input : wide.inputs) {
-    input = input.converted(storage_type(input.dtype(), Precision::float64));
+    if (input.has_data()) input = input.converted(storage_type(input.dtype(), Precision::float64));
   }
   Outputs results;
   for (const Tensor& output : outputs) {

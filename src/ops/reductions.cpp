@@ -41,8 +41,7 @@ Shape reduced_shape(const Call& call, bool keep_axes) {
 }
 
 Types infer_reduction(const Call& call) {
-  if (!is_float(call.inputs[0].dtype()))
-    fail(ErrorKind::unsupported, {"ferry reduces only floats."});
+  call.require_float(0);
   return {{call.inputs[0].dtype(), reduced_shape(call, call.node.integer("keepdims", 1) != 0)}};
 }
 

@@ -43,6 +43,8 @@ std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes) {
     plans_.splice(plans_.begin(), plans_, found);
     return found->second;
   }
+  // Plans that were only looked at would push out those in use.
+  plans_.remove_if([](const auto& entry) { return !entry.second->is_prepared(); });
   std::vector<Backend*> backends;
   for (const auto& backend : backends_) backends.push_back(backend.get());
   plans_.emplace_front(

@@ -25,7 +25,7 @@ class Engine {
   const Graph& graph() const { return *graph_; }
   Precision precision() const { return precision_; }
 
-  // Cached. A new plan has allocated nothing large.
+  // A new plan has allocated nothing large. Those that get prepared are cached.
   std::shared_ptr<Plan> plan(const std::vector<Shape>& input_shapes);
 
   // All that the process would hold while it ran the plan.

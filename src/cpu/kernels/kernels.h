@@ -23,7 +23,7 @@ struct Tile {
   int64_t runs;
   int64_t length;
   const float* weights;   // [runs * length][columns, rounded up to whole vectors]
-  const float* bias;      // what the sums start from; null to continue from `output`
+  const float* bias;      // added to the sums; null to add what `output` holds instead
   const float* residual;  // null, or added at the end; laid out as `output`
   float* output;
   int64_t output_stride;

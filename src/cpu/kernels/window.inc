@@ -28,7 +28,8 @@ FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange dow
                                    int64_t channel, int64_t count, float cells) {
   using K = WindowRow::Kind;
   Vec totals[Vectors];
-  FERRY_UNROLL for (int64_t v = 0; v < Vectors; ++v) {
+  FERRY_UNROLL
+  for (int64_t v = 0; v < Vectors; ++v) {
     totals[v] = Kind == K::weighted_sum ? load(row.bias + channel + v * kLanes, count)
                                         : splat(Kind == K::maximum ? -HUGE_VALF : 0);
   }
@@ -40,7 +41,8 @@ FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange dow
     int64_t tap = (i * row.width.kernel + across.first) * row.channels + channel;
     for (int64_t j = across.first; j < across.last;
          ++j, pixel += row.width.dilation * row.channels, tap += row.channels) {
-      FERRY_UNROLL for (int64_t v = 0; v < Vectors; ++v) {
+      FERRY_UNROLL
+      for (int64_t v = 0; v < Vectors; ++v) {
         const Vec value = load(row.image + pixel + v * kLanes, count);
         if constexpr (Kind == K::weighted_sum)
           totals[v] = multiply_add(value, load(row.weights + tap + v * kLanes, count), totals[v]);
@@ -52,7 +54,8 @@ FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange dow
       }
     }
   }
-  FERRY_UNROLL for (int64_t v = 0; v < Vectors; ++v) {
+  FERRY_UNROLL
+  for (int64_t v = 0; v < Vectors; ++v) {
     store(row.output + x * row.channels + channel + v * kLanes,
           Kind == K::mean ? totals[v] / cells : totals[v], count);
   }

@@ -1,0 +1,195 @@
+# Checking annotations, and their form in a file.
+
+# Each reader checks a fact on its own, and returns it in its stored form.
+annotation_readers <- list(
+  input_shape = \(x, ...) read_input_shape(x, ...),
+  features = \(x, ...) read_labels(x, "features", ...),
+  classes = \(x, ...) read_labels(x, "classes", ...),
+  center = \(x, ...) read_scaling(x, "center", ...),
+  scale = \(x, ...) read_scaling(x, "scale", ...),
+  output = \(x, ...) read_output(x, ...),
+  link = function(x, description, annotations, task) {
+    choices <- c("auto", "softmax", "sigmoid", "identity")
+    check_choice(x, choices, "link", task$frame)
+    x
+  }
+)
+
+annotate <- function(annotations, facts, description, task) {
+  for (name in intersect(names(annotation_readers), names(facts))) {
+    annotations[[name]] <- if (!is.null(facts[[name]])) {
+      annotation_readers[[name]](facts[[name]], description, annotations, task)
+    }
+  }
+  check_annotations(annotations, description, task)
+  annotations[intersect(names(annotation_readers), names(annotations))]
+}
+
+stored_annotations <- function(description, task) {
+  withCallingHandlers(
+    annotate(list(), description$annotations, description, task),
+    ferry_error_input = function(error) {
+      lines <- c(task$heading(), x = "Its annotations do not suit its graph.")
+      signal_error("format", lines, parent = error, call = task$frame)
+    }
+  )
+}
+
+# I() keeps a vector of length 1 an array in the file.
+annotations_to_store <- function(annotations) {
+  stored <- lapply(annotations, I)
+  if (!is.null(stored[["input_shape"]])) {
+    stored$input_shape <- lapply(annotations$input_shape, \(x) I(as.integer(x)))
+  }
+  scalars <- intersect(names(annotations), c("output", "link"))
+  stored[scalars] <- annotations[scalars]
+  rlang::set_names(stored, as.character(names(annotations)))
+}
+
+read_labels <- function(x, arg, description, annotations, task) {
+  labels <- if (is.atomic(x)) enc2utf8(as.character(x))
+  valid <- length(labels) > 0 && !anyNA(labels) && all(validUTF8(labels))
+  if (!valid || anyDuplicated(labels)) {
+    abort_task(task, x = "{.arg {arg}} must be distinct names, without NA.")
+  }
+  labels
+}
+
+read_output <- function(x, description, annotations, task) {
+  names <- names(description$outputs)
+  if (length(x) == 1 && are_whole(x, 1, length(names))) {
+    x <- names[[x]]
+  }
+  check_choice(x, names, "output", task$frame)
+  x
+}
+
+read_input_shape <- function(x, description, annotations, task) {
+  ports <- description$inputs
+  if (length(ports) == 1 && (!is.list(x) || length(x) == 0)) {
+    x <- rlang::set_names(list(x), names(ports))
+  }
+  if (!is.list(x) || !all(rlang::names2(x) %in% names(ports))) {
+    abort_task(
+      task,
+      x = "{.arg input_shape} must be a list named by the model's inputs.",
+      i = "They are {format_names(names(ports))}."
+    )
+  }
+  read_one <- function(shape, port) {
+    if (length(shape) > 0 && !are_whole(shape, 1)) {
+      abort_task(
+        task,
+        x = "{.arg input_shape} must hold positive whole numbers."
+      )
+    }
+    shape <- as.double(shape)
+    if (!is.null(port$shape) && !shapes_agree(c(NA, shape), port$shape)) {
+      abort_task(
+        task,
+        x = paste(
+          "Input {quoted(port$name)} expects shape",
+          "{format_shape(port$shape, TRUE)},",
+          "and {.arg input_shape} gives {format_shape(c(NA, shape), TRUE)}."
+        ),
+        i = "Give the shape of one example, without the first axis."
+      )
+    }
+    shape
+  }
+  Map(read_one, x, ports[names(x)])
+}
+
+read_scaling <- function(x, arg, description, annotations, task) {
+  if (!is.numeric(x) || length(x) == 0 || !all(is.finite(x))) {
+    abort_task(task, x = "{.arg {arg}} must hold finite numbers.")
+  }
+  if (arg == "scale" && any(x == 0)) {
+    abort_task(task, x = "{.arg scale} is a divisor, and cannot be zero.")
+  }
+  example <- first_example_shape(description, annotations)
+  if (sum(dim(x) > 1) > 1 && !is.null(example)) {
+    if (!shapes_agree(dim(x)[dim(x) != 1], example[!example %in% 1])) {
+      abort_task(
+        task,
+        x = paste(
+          "{.arg {arg}} has shape {format_shape(dim(x))},",
+          "but one example has shape {format_shape(example)}."
+        )
+      )
+    }
+  }
+  features <- annotations[["features"]]
+  if (length(x) > 1 && !is.null(features) && !is.null(names(x))) {
+    x <- x[match_columns(names(x), features, task)]
+  }
+  as.double(x)
+}
+
+first_example_shape <- function(description, annotations) {
+  if (length(description$inputs) > 0) {
+    expected_shape(description$inputs[[1]], annotations)[-1]
+  }
+}
+
+# Checks the facts against each other, and against the shapes that are known.
+check_annotations <- function(annotations, description, task) {
+  ports <- description$inputs
+  about_input <- intersect(names(annotations), c("features", "center", "scale"))
+  scales <- any(about_input != "features")
+  if (length(about_input) > 0 && length(ports) != 1) {
+    abort_task(
+      task,
+      x = "Only a model with one input takes {.arg {about_input}}."
+    )
+  }
+  if (scales && !is_float_type(ports[[1]]$type)) {
+    abort_task(task, x = "The input holds integers, which cannot be scaled.")
+  }
+  example <- first_example_shape(description, annotations)
+  if (!is.null(example) && !anyNA(example)) {
+    check_scaling(annotations, example, task)
+  }
+
+  features <- annotations[["features"]]
+  if (!is.null(features) && !is.null(example)) {
+    if (
+      !shapes_agree(length(features), if (length(example) > 0) example else 1)
+    ) {
+      abort_task(
+        task,
+        x = paste(
+          "{.arg features} has {length(features)} name{?s},",
+          "but one example has shape {format_shape(example)}."
+        )
+      )
+    }
+  }
+  scored <- annotations[["output"]] %||% if (length(description$outputs) == 1) 1
+  shape <- if (!is.null(scored)) description$outputs[[scored]]$shape
+  if (
+    !is.null(annotations[["classes"]]) &&
+      length(shape) == 2 &&
+      !is.na(shape[[2]])
+  ) {
+    check_class_count(annotations[["classes"]], shape[[2]], task)
+  }
+}
+
+# Values are recycled in R's order, so those for the first axis repeat along the
+# others.
+check_scaling <- function(annotations, example, task) {
+  for (arg in c("center", "scale")) {
+    count <- length(annotations[[arg]])
+    if (count > 1 && !count %in% c(example[1], prod(example))) {
+      abort_task(
+        task,
+        x = paste(
+          "{.arg {arg}} has {count} values,",
+          "but one example has shape {format_shape(example)}."
+        ),
+        i = "Give one value, one per feature or channel, or a whole example."
+      )
+    }
+  }
+}
