@@ -1,0 +1,9 @@
+# Catch2 3 where there is one; Debian 12 has only version 2.
+find_package(Catch2 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(ferry-tests ${sources})
+set_target_properties(ferry-tests PROPERTIES UNITY_BUILD OFF)
+target_compile_options(ferry-tests PRIVATE -O0)
+target_compile_definitions(ferry-tests PRIVATE FERRY_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings")
+target_link_libraries(ferry-tests PRIVATE fuzz-targets Catch2::Catch2)

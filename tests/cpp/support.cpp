@@ -1,0 +1,139 @@
+#include "support.h"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+
+#include "core/graph_check.h"
+#include "cpu/cpu_backend.h"
+#include "os/files.h"
+#include "passes/simplify.h"
+
+namespace ferry::test {
+
+Tensor random_tensor(const Shape& shape, DType dtype) {
+  static std::mt19937 generator(1);
+  std::vector<double> values(element_count(shape));
+  for (double& value : values) value = std::uniform_real_distribution<double>(-1, 1)(generator);
+  return Tensor::of_reals(dtype, shape, values);
+}
+
+double relative_error(const Tensor& actual, const Tensor& expected) {
+  if (actual.shape() != expected.shape()) return HUGE_VAL;
+  const std::vector<double> a = actual.to_reals();
+  const std::vector<double> b = expected.to_reals();
+  double error = 0;
+  double largest = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
+      error = std::max(error, std::fabs(a[i] - b[i]));
+      largest = std::max(largest, std::fabs(b[i]));
+    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
+      return HUGE_VAL;
+    }
+  }
+  return error == 0 ? 0 : error / largest;
+}
+
+std::string error_of(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    return cat(
+        {name_of(error.kind), ": ", error.layer, error.layer.empty() ? "" : ": ", error.message});
+  }
+  return "no error";
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+std::string GraphBuilder::input(const Shape& shape, DType dtype) {
+  inputs.push_back(random_tensor(shape, dtype));
+  graph_.inputs.push_back({cat({"x", graph_.inputs.size()}), dtype, std::nullopt});
+  return graph_.inputs.back().name;
+}
+
+std::string GraphBuilder::weight(const Tensor& value) {
+  return graph_.weights.emplace(cat({"w", graph_.weights.size()}), value).first->first;
+}
+
+std::string GraphBuilder::node(const char* op, std::vector<std::string> operands,
+                               Attributes attributes) {
+  std::string name = cat({"v", graph_.nodes.size()});
+  graph_.nodes.push_back({name, op, 20, std::move(operands), {name}, std::move(attributes)});
+  return name;
+}
+
+std::string GraphBuilder::batch_norm(const std::string& x, int64_t channels) {
+  const std::string variance = node("Exp", {weight({channels})});
+  return node("BatchNormalization",
+              {x, weight({channels}), weight({channels}), weight({channels}), variance});
+}
+
+Graph GraphBuilder::finish(const std::vector<std::string>& outputs) const {
+  Graph graph = graph_;
+  for (const std::string& name : outputs) graph.outputs.push_back({name, DType::f32, std::nullopt});
+  sort_and_check(graph);
+  ops::check_support(graph);
+  return graph;
+}
+
+runtime::Engine fast_engine(const Graph& graph, const cpu::Kernels& kernels, int threads,
+                            runtime::MemoryBudget budget) {
+  std::vector<std::unique_ptr<runtime::Backend>> backends;
+  backends.push_back(std::make_unique<cpu::CpuBackend>(kernels, threads));
+  return {std::make_shared<Graph>(passes::simplify(graph)), std::move(backends), Precision::float32,
+          std::move(budget)};
+}
+
+runtime::Engine reference_engine(const Graph& graph) {
+  return {std::make_shared<Graph>(graph), {}, Precision::float64};
+}
+
+void check_fast_path(const GraphBuilder& builder, const std::vector<std::string>& outputs) {
+  const Graph graph = builder.finish(outputs);
+  const std::vector<Tensor> expected = reference_engine(graph).run(builder.inputs);
+  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+    for (const int threads : {1, 3}) {
+      runtime::Engine engine = fast_engine(graph, *kernels, threads);
+      // The second run finds the first one's leavings in the arena.
+      engine.run(builder.inputs);
+      const std::vector<Tensor> actual = engine.run(builder.inputs);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        CAPTURE(kernels->name, threads, i);
+        CHECK(relative_error(actual[i], expected[i]) < 1e-5);
+      }
+    }
+  }
+}
+
+Bytes bytes_of(std::string_view text) {
+  const auto copy = std::make_shared<Tensor>(DType::u8, Shape{static_cast<int64_t>(text.size())});
+  text.copy(copy->data(), text.size());
+  return {{copy->data(), text.size()}, copy};
+}
+
+Bytes file_bytes(const std::string& path) { return os::map_whole(os::open_regular_file(path)); }
+
+ScratchFolder::ScratchFolder()
+    : path_(std::filesystem::temp_directory_path() / "ferry-test-XXXXXX") {
+  REQUIRE(::mkdtemp(path_.data()) != nullptr);
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string ScratchFolder::write(const std::string& name, std::string_view contents) const {
+  const std::filesystem::path file = cat({path_, "/", name});
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << contents;
+  return file;
+}
+
+}  // namespace ferry::test

@@ -1,0 +1,240 @@
+// Every fast kernel against the reference, on sizes that leave ragged edges.
+#include <cmath>
+
+#include "cpu/cpu_backend.h"
+#include "support.h"
+
+using namespace ferry;
+using namespace ferry::test;
+
+namespace {
+
+class Dice {
+ public:
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(generator_() % (high - low + 1));
+  }
+  int64_t among(const Ints& values) {
+    return values[between(0, static_cast<int64_t>(values.size()) - 1)];
+  }
+
+  Attribute ints(size_t count, int64_t low, int64_t high) {
+    Ints values(count);
+    for (int64_t& value : values) value = between(low, high);
+    return Attribute::of_ints(values);
+  }
+
+ private:
+  std::mt19937 generator_{2};
+};
+
+}  // namespace
+
+TEST_CASE("dense layers") {
+  for (const Ints& size : {Ints{1, 1, 1},
+                           {1, 300, 70},
+                           {5, 7, 3},
+                           {6, 16, 16},
+                           {13, 33, 65},
+                           {211, 40, 130},
+                           {7, 2500, 81}}) {
+    const int64_t m = size[0];
+    const int64_t k = size[1];
+    const int64_t n = size[2];
+    CAPTURE(m, k, n);
+    GraphBuilder g;
+    const std::string x = g.input({m, k});
+    const Attributes scaled{{"transB", Attribute::of_int(1)},
+                            {"alpha", Attribute::of_real(0.5)},
+                            {"beta", Attribute::of_real(2)}};
+    const std::string gemm = g.node("Gemm", {x, g.weight({n, k}), g.weight({n})}, scaled);
+    const std::string half =
+        g.node("MatMul", {g.input({2, m, k}), g.weight(random_tensor({k, n}, DType::f16))});
+    const std::string added =
+        g.node("Add", {g.node("Gemm", {x, g.weight({k, n}), g.weight({1})}), g.input({m, n})});
+    check_fast_path(g, {g.node("Relu", {g.batch_norm(gemm, n)}),
+                        g.node("Add", {g.weight({n}), half}), g.node("LeakyRelu", {added})});
+  }
+}
+
+TEST_CASE("convolutions of random geometry, with what fuses into them") {
+  Dice dice;
+  for (int trial = 0; trial < 120; ++trial) {
+    const size_t axes = trial % 6 == 0 ? 1 : 2;
+    const bool depthwise = trial % 4 == 1;
+    const int64_t groups = depthwise ? dice.among({3, 16, 21, 70}) : dice.among({1, 1, 2, 3});
+    const int64_t channels = depthwise ? 1 : dice.among({1, 3, 8, 35});
+    const int64_t filters = groups * (depthwise ? 1 : dice.among({1, 5, 16, 23, 67}));
+    Shape input{dice.between(1, 2), groups * channels};
+    Shape weights{filters, channels};
+    for (size_t i = 0; i < axes; ++i) {
+      input.push_back(dice.between(7, 10));
+      weights.push_back(dice.between(1, 4));
+    }
+    const Attributes attributes{{"group", Attribute::of_int(groups)},
+                                {"strides", dice.ints(axes, 1, 3)},
+                                {"dilations", dice.ints(axes, 1, 2)},
+                                {"pads", dice.ints(2 * axes, 0, 4)}};
+    CAPTURE(trial, format_shape(input), format_shape(weights));
+    GraphBuilder g;
+    const std::string x = g.input(input);
+    const std::string plain = g.node("Conv", {x, g.weight(weights)}, attributes);
+    const std::string normed = g.batch_norm(
+        g.node("Conv", {x, g.weight(weights), g.weight({filters})}, attributes), filters);
+    check_fast_path(
+        g, {g.node(trial % 2 == 0 ? "Relu" : "HardSwish", {g.node("Add", {plain, normed})})});
+  }
+}
+
+TEST_CASE("a convolution deep enough to be summed in slices") {
+  GraphBuilder g;
+  const std::string x = g.input({1, 300, 5, 4});
+  const std::string y =
+      g.node("Conv", {x, g.weight({300, 300, 3, 3})}, {{"pads", Attribute::of_ints({1, 1, 1, 1})}});
+  check_fast_path(g, {g.node("Relu", {g.node("Add", {y, x})})});
+}
+
+TEST_CASE("a sum of a million like terms keeps its precision") {
+  constexpr int64_t kTerms = 1 << 20;
+  GraphBuilder g;
+  const std::string x = g.input({1, kTerms});
+  g.inputs[0] = Tensor::of_reals(DType::f32, {1, kTerms}, std::vector<double>(kTerms, 17));
+  check_fast_path(g, {g.node("MatMul", {x, g.weight(g.inputs[0].reshaped({kTerms, 1}))})});
+}
+
+TEST_CASE("pooling of random geometry") {
+  Dice dice;
+  for (int trial = 0; trial < 40; ++trial) {
+    CAPTURE(trial);
+    GraphBuilder g;
+    const std::string x =
+        g.input({2, dice.among({1, 5, 16, 83}), dice.between(7, 10), dice.between(7, 10)});
+    Attributes attributes{{"kernel_shape", dice.ints(2, 2, 4)},
+                          {"strides", dice.ints(2, 1, 3)},
+                          {"dilations", dice.ints(2, 1, 2)},
+                          {"pads", dice.ints(4, 0, 1)},
+                          {"ceil_mode", Attribute::of_int(trial % 2)}};
+    const std::string largest = g.node("MaxPool", {x}, attributes);
+    attributes["count_include_pad"] = Attribute::of_int(trial / 2 % 2);
+    check_fast_path(g, {largest, g.node("AveragePool", {x}, attributes),
+                        g.node("GlobalAveragePool", {x}), g.node("GlobalMaxPool", {x}),
+                        g.node("ReduceMean", {x, g.weight(Tensor::of_ints({-1, 2}))},
+                               {{"keepdims", Attribute::of_int(0)}})});
+  }
+}
+
+TEST_CASE("arithmetic broadcasts in either layout") {
+  for (const Shape& other : {Shape{},
+                             {5},
+                             {4, 5},
+                             {19, 1, 1},
+                             {19, 4, 5},
+                             {3, 19, 1, 1},
+                             {1, 1, 4, 5},
+                             {3, 19, 4, 5},
+                             {2, 1, 1, 1, 1}}) {
+    CAPTURE(format_shape(other));
+    GraphBuilder g;
+    const std::string x = g.input({3, 19, 4, 5});
+    const std::string channels_last = g.batch_norm(x, 19);
+    const std::string y = g.node("Exp", {g.input(other)});
+    check_fast_path(g, {g.node("Sub", {y, x}), g.node("Div", {channels_last, y}),
+                        g.node("Mul", {g.weight(other), channels_last}),
+                        g.node("Div", {g.batch_norm(x, 19), g.node("Exp", {g.weight(other)})}),
+                        g.node("Sub", {g.weight(other), g.batch_norm(x, 19)})});
+  }
+}
+
+TEST_CASE("softmax on each axis, of large scores") {
+  for (const int64_t axis : {0, 1, 2, 3}) {
+    GraphBuilder g;
+    const std::string x =
+        g.node("Mul", {g.input({2, 21, 3, 37}), g.weight(Tensor::of_reals(DType::f32, {}, {128}))});
+    const Attributes attributes{{"axis", Attribute::of_int(axis)}};
+    check_fast_path(g, {g.node("Softmax", {x}, attributes), g.node("LogSoftmax", {x}, attributes)});
+  }
+}
+
+TEST_CASE("NaN spreads as in the reference, and to no other example") {
+  GraphBuilder g;
+  const std::string x = g.input({2, 5, 6, 6});
+  g.inputs[0].data<float>()[7] = NAN;
+  const std::string conv = g.node("Relu", {g.node("Conv", {x, g.weight({3, 5, 3, 3})})});
+  std::vector<std::string> outputs{
+      conv, g.node("MaxPool", {x}, {{"kernel_shape", Attribute::of_ints({3, 3})}})};
+  for (const char* op :
+       {"Relu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "LeakyRelu", "Softmax"})
+    outputs.push_back(g.node(op, {x}));
+  check_fast_path(g, outputs);
+}
+
+TEST_CASE("values cross between back ends, and may be outputs as well as inputs") {
+  GraphBuilder g;
+  const std::string x = g.input({2, 4, 5, 5});
+  const std::string constant = g.weight({3});
+  const std::string conv = g.node("Conv", {x, g.weight({4, 4, 1, 1})});
+  const std::string relu = g.node("Relu", {conv});
+  const std::string flat = g.node("Flatten", {relu});
+  const std::string joined =
+      g.node("Concat", {g.node("Sin", {relu}), conv}, {{"axis", Attribute::of_int(1)}});
+  check_fast_path(g, {conv, relu, flat, flat, x, constant, g.node("Flatten", {x}),
+                      g.node("Add", {joined, joined})});
+}
+
+TEST_CASE("empty tensors run") {
+  GraphBuilder g;
+  const std::string conv = g.node("Conv", {g.input({0, 3, 5, 5}), g.weight({4, 3, 3, 3})});
+  const std::string nothing = g.node("Slice", {g.input({2, 3}), g.weight(Tensor::of_ints({0, 0})),
+                                               g.weight(Tensor::of_ints({2, 0}))});
+  check_fast_path(
+      g, {g.node("Softmax", {conv}), g.node("Gemm", {nothing, g.weight({0, 4}), g.weight({4})})});
+}
+
+TEST_CASE("the layers of common networks have fast kernels") {
+  GraphBuilder g;
+  std::string x = g.node("Conv", {g.input({1, 3, 8, 8}), g.weight({4, 3, 3, 3})});
+  x = g.node("Conv", {g.node("Clip", {x}), g.weight({4, 1, 3, 3})},
+             {{"group", Attribute::of_int(4)}});
+  x = g.node("MaxPool", {g.node("Add", {x, g.node("Tanh", {x})})},
+             {{"kernel_shape", Attribute::of_ints({2, 2})}});
+  x = g.node("Flatten", {g.node("GlobalAveragePool", {g.batch_norm(x, 4)})});
+  const Graph graph = g.finish({g.node("Softmax", {g.node("Gemm", {x, g.weight({4, 2})})})});
+  // Only the reference back end allocates while it runs.
+  CHECK(
+      fast_engine(graph, cpu::kPortableKernels, 1).plan({g.inputs[0].shape()})->needs().transient ==
+      0);
+  CHECK(reference_engine(graph).plan({g.inputs[0].shape()})->needs().transient > 0);
+}
+
+TEST_CASE("vector sigmoid and tanh are accurate element by element") {
+  using Kind = passes::Activation::Kind;
+  std::vector<float> x{0, HUGE_VALF, -HUGE_VALF, 3e38F, -3e38F};
+  for (int i = -8000; i <= 8000; ++i)
+    x.insert(x.end(), {static_cast<float>(i) * 0.01F, static_cast<float>(i) * 1e-7F});
+  std::vector<float> y(x.size());
+  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+    for (const Kind kind : {Kind::sigmoid, Kind::tanh}) {
+      kernels->activate({kind}, x.data(), y.data(), static_cast<int64_t>(x.size()));
+      int wrong = 0;
+      for (size_t i = 0; i < x.size(); ++i) {
+        const double exact =
+            kind == Kind::tanh ? std::tanh(double{x[i]}) : 1 / (1 + std::exp(-double{x[i]}));
+        wrong += std::fabs(y[i] - exact) <= 4e-7 * std::fabs(exact) ? 0 : 1;
+      }
+      CAPTURE(kernels->name);
+      CHECK(wrong == 0);
+    }
+  }
+}
+
+TEST_CASE("the thread pool runs each task once, whether its helpers spin or sleep") {
+  cpu::ThreadPool pool(4);
+  int wrong = 0;
+  for (int round = 0; round < 2000; ++round) {
+    std::vector<int> runs(round % 23, 0);
+    pool.run(round % 23, [&](int64_t index, int /*thread*/) { ++runs[index]; });
+    wrong += runs == std::vector<int>(round % 23, 1) ? 0 : 1;
+    if (round % 100 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  CHECK(wrong == 0);
+}

@@ -1,0 +1,138 @@
+#include "targets.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "channel/channel.h"
+#include "cpu/cpu_backend.h"
+#include "formats/ferry/crc32c.h"
+#include "formats/ferry/ferry_file.h"
+#include "formats/mxnet/importer.h"
+#include "formats/mxnet/params.h"
+#include "formats/onnx/onnx_reader.h"
+#include "os/files.h"
+#include "passes/inspection.h"
+#include "passes/simplify.h"
+#include "runtime/batching.h"
+#include "worker/describe.h"
+#include "worker/example.h"
+
+namespace ferry::fuzz {
+namespace {
+
+template <class Body>
+void allowing_errors(Body body) {
+  try {
+    body();
+  } catch (const Error&) {
+    // A refusal is the right outcome for most inputs.
+  }
+}
+
+// Aligned as a mapped file is, and of exactly the right size, so that ASan sees any overrun.
+Bytes owned_copy(std::string_view bytes) {
+  const auto tensor =
+      std::make_shared<Tensor>(DType::u8, Shape{static_cast<int64_t>(bytes.size())});
+  std::copy(bytes.begin(), bytes.end(), tensor->data());
+  return {{tensor->data(), bytes.size()}, tensor};
+}
+
+// Valid models may be slow or large. The guard deals with those; here they only waste time.
+bool is_small(const passes::Program& program) {
+  constexpr int64_t kMost = 1 << 13;
+  for (const passes::Operation& operation : program.operations) {
+    if (operation.node->has("kernel_shape") && ops::window_of(program.call(operation)).taps > 128)
+      return false;
+  }
+  return std::all_of(program.values.begin(), program.values.end(), [](const passes::Value& value) {
+    return value.tensor.count() <= kMost &&
+           std::all_of(value.tensor.shape().begin(), value.tensor.shape().end(),
+                       [](int64_t size) { return size <= kMost; });
+  });
+}
+
+// Takes a parsed model as far as the worker would: saved, simplified, planned and run.
+void exercise(const Model& model) {
+  ops::check_support(model.graph);
+  const formats::FerryImage image(model);
+  const auto graph = std::make_shared<Graph>(passes::simplify(model.graph));
+  worker::describe_model(model, *graph);
+  std::vector<Shape> shapes;
+  for (const Port& port : graph->inputs) {
+    Shape& shape = shapes.emplace_back(port.shape.value_or(Shape{2, 4, 9, 11}));
+    std::replace(shape.begin(), shape.end(), kOpenSize, int64_t{2});
+  }
+  std::vector<std::unique_ptr<runtime::Backend>> backends;
+  backends.push_back(std::make_unique<cpu::CpuBackend>(*cpu::usable_kernels().front(), 1));
+  const runtime::MemoryBudget budget{64 << 20, 0, [] { return os::kUnlimited; }};
+  runtime::Engine fast(graph, std::move(backends), Precision::float32, budget);
+  if (!is_small(fast.plan(shapes)->program())) return;
+  const std::vector<Tensor> inputs = worker::synthetic_inputs(*graph, shapes);
+  fast.run(inputs);
+  runtime::Engine(graph, {}, Precision::float64, budget).run(inputs);
+}
+
+// Otherwise almost every mutation would stop at the checksum.
+std::string with_right_checksum(std::string bytes) {
+  constexpr size_t kChecksumAt = 48;
+  uint64_t length = 0;
+  if (bytes.size() < kChecksumAt + 8) return bytes;
+  std::memcpy(&length, bytes.data(), 8);
+  if (length > bytes.size() - 8) return bytes;
+  bytes.replace(kChecksumAt, 8, "00000000");
+  return bytes.replace(kChecksumAt, 8,
+                       formats::crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
+}
+
+}  // namespace
+
+void ferry_file(std::string_view bytes) {
+  const Bytes file = owned_copy(with_right_checksum(std::string(bytes)));
+  allowing_errors([&] { formats::read_ferry(file); });
+  allowing_errors([&] { exercise(formats::read_ferry(file, formats::Verify::header_only)); });
+}
+
+void onnx(std::string_view bytes) {
+  allowing_errors([&] { exercise(formats::onnx::read_model(owned_copy(bytes), FERRY_FIXTURES)); });
+}
+
+void mxnet_params(std::string_view bytes) {
+  allowing_errors([&] {
+    for (const auto& array : formats::mxnet::read_params(owned_copy(bytes)))
+      array.second.to_reals();
+  });
+}
+
+void mxnet_symbol(std::string_view bytes) {
+  static const NamedTensors params = formats::mxnet::read_params(
+      os::map_whole(os::open_regular_file(FERRY_FIXTURES "/mxnet-weighted-0000.params")));
+  allowing_errors([&] {
+    exercise(
+        formats::mxnet::import_symbol(formats::mxnet::read_symbol(owned_copy(bytes).view), params));
+  });
+}
+
+// Plays a worker that sends these bytes, a few at a time, to a parent that is streaming to it.
+void channel(std::string_view bytes) {
+  using ferry::channel::Channel;
+  static const os::Pages shared(new char[Channel::kSharedBytes](), std::default_delete<char[]>());
+  auto sockets = os::socket_pair();
+  const os::Descriptor theirs = std::move(sockets.second);
+  Channel parent(std::move(sockets.first), shared, ferry::channel::Side::parent);
+  allowing_errors([&] {
+    for (size_t piece = 1; !bytes.empty(); piece = piece * 5 % 61 + 1) {
+      bytes.remove_prefix(os::send_some(theirs, bytes.substr(0, piece)).value_or(bytes.size()));
+      parent.pump();
+      const std::string_view arrived = parent.readable();
+      if (piece % 3 == 0 && !arrived.empty())
+        parent.consumed(static_cast<int64_t>(arrived.size()) - arrived.back());
+      if (const auto message = piece % 2 == 0 ? parent.take_message() : std::nullopt)
+        Json::parse(message->dump());
+      const ferry::channel::Room room = parent.writable(8);
+      if (room.bytes > 0) room.data[room.bytes - 1] = 0;
+      parent.wrote(room.bytes);
+    }
+  });
+}
+
+}  // namespace ferry::fuzz

@@ -1,0 +1,15 @@
+// What the fuzzers run. Bad bytes must give an Error and nothing worse. The unit tests replay
+// findings/<target>/ through the same functions.
+#pragma once
+
+#include <string_view>
+
+namespace ferry::fuzz {
+
+void ferry_file(std::string_view bytes);
+void onnx(std::string_view bytes);
+void mxnet_params(std::string_view bytes);
+void mxnet_symbol(std::string_view bytes);
+void channel(std::string_view bytes);
+
+}  // namespace ferry::fuzz

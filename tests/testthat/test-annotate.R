@@ -1,0 +1,106 @@
+test_that("an omitted fact stays, and NULL clears one, in a copy", {
+  plain <- ferry_load(linear_onnx(diag(2)))
+  both <- ferry_annotate(
+    ferry_annotate(plain, classes = c("a", "b")),
+    scale = 2
+  )
+  expect_equal(predict(both, c(2, 4)), cbind(1, 2))
+  expect_equal(levels(predict(both, c(2, 4), "class")), c("a", "b"))
+  expect_equal(
+    predict(ferry_annotate(both, scale = NULL), c(2, 4)),
+    cbind(2, 4)
+  )
+  expect_equal(levels(predict(plain, c(2, 4), "class")), c("1", "2"))
+})
+
+test_that("scaling is done in double, however the model is run", {
+  model <- ferry_annotate(
+    ferry_load(linear_onnx(diag(2))),
+    center = c(1e12, 1),
+    scale = c(0.5, 4)
+  )
+  x <- cbind(1e12 + 1, 9)
+  expect_equal(predict(model, x), cbind(2, 2))
+  expect_equal(ferry_run(model, list(x = x))$y, cbind(2, 2))
+})
+
+test_that("images are scaled by channel, or by a whole example", {
+  model <- ferry_load(write_onnx(list(), onnx_port("x", c(NA, 3, 2, 4)), "x"))
+  x <- array(as.double(1:48), c(2, 3, 2, 4))
+  mean_image <- x[1, , , ]
+  expect_equal(
+    predict(ferry_annotate(model, center = 1:3), x),
+    sweep(x, 2, 1:3)
+  )
+  expect_equal(
+    predict(ferry_annotate(model, center = mean_image), x),
+    sweep(x, 2:4, mean_image)
+  )
+  expect_ferry_error(ferry_annotate(model, center = aperm(mean_image)), "input")
+  expect_ferry_error(ferry_annotate(model, center = 1:2), "input")
+})
+
+test_that("columns are matched to features by name", {
+  model <- ferry_load(linear_onnx(diag(2))) |>
+    ferry_annotate(features = c("a", "b"), center = c(b = 10, a = 0))
+  expect_equal(predict(model, data.frame(id = "x", b = 12, a = 1)), cbind(1, 2))
+  expect_equal(predict(model, cbind(b = 12, z = 0, a = 1)), cbind(1, 2))
+  expect_equal(predict(model, c(b = 12, a = 1)), cbind(1, 2))
+  expect_equal(predict(model, cbind(1, 12)), cbind(1, 2))
+  expect_ferry_error(predict(model, data.frame(a = 1, B = 2)), "input")
+})
+
+test_that("`output` picks the scores", {
+  path <- write_onnx(
+    list(onnx_node("Neg", "x", "y")),
+    onnx_port("x", c(NA, 2)),
+    c("x", "y")
+  )
+  model <- ferry_load(path)
+  expect_ferry_error(predict(model, 1:2, "class"), "input")
+  expect_equal(
+    as.integer(predict(ferry_annotate(model, output = "y"), 1:2, "class")),
+    1
+  )
+  expect_equal(
+    as.integer(predict(ferry_annotate(model, output = 1), 1:2, "class")),
+    2
+  )
+})
+
+test_that("every fact is saved exactly, and text stays text", {
+  model <- ferry_annotate(
+    ferry_load(linear_onnx(matrix(1, 1, 4))),
+    features = "{stop()}",
+    classes = c("\u4e2d", "a\"\\\t\n", "inf", ""),
+    center = 0.1,
+    scale = 1e-300,
+    input_shape = 1,
+    output = "y",
+    link = "sigmoid"
+  )
+  path <- withr::local_tempfile()
+  ferry_save(model, path)
+  expect_identical(ferry_load(path)$annotations, model$annotations)
+  expect_output(print(model), "{stop()}", fixed = TRUE)
+})
+
+test_that("facts that cannot hold are refused", {
+  model <- ferry_load(linear_onnx(diag(2)))
+  expect_ferry_error(
+    ferry_annotate(model, features = c("a", "b", "c")),
+    "input"
+  )
+  expect_ferry_error(ferry_annotate(model, classes = c("a", "a")), "input")
+  expect_ferry_error(
+    predict(ferry_annotate(model, classes = 1:3), 1:2, "class"),
+    "input"
+  )
+  expect_ferry_error(ferry_annotate(model, scale = 0), "input")
+  expect_ferry_error(ferry_annotate(model, center = NA), "input")
+  expect_ferry_error(ferry_annotate(model, input_shape = c(1, 2)), "input")
+  expect_ferry_error(ferry_annotate(model, output = "z"), "input")
+  expect_ferry_error(ferry_annotate(model, link = "probit"), "input")
+  expect_ferry_error(ferry_annotate(model, labels = "a"), "input")
+  expect_ferry_error(ferry_annotate("model"), "input")
+})

@@ -1,0 +1,26 @@
+test_that("the example gives MXNet's predictions, on both paths", {
+  test <- fashion_test()
+  for (precision in c("single", "double")) {
+    model <- ferry_load(ferry_example("fashion"), precision = precision)
+    expect_lt(max(abs(predict(model, test$images) - test$mxnet)), 1e-5)
+  }
+})
+
+test_that("it still does in a new R, after saving and deleting its sources", {
+  folder <- withr::local_tempdir()
+  sources <- Sys.glob(paste0(ferry_example("fashion"), "-[0s]*"))
+  file.copy(sources, folder)
+  model <- ferry_load(file.path(folder, "fashion"))
+  unlink(folder, recursive = TRUE)
+  saved <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(model, saved)
+
+  test <- fashion_test()
+  answers <- in_new_r(predict(ferry_load(!!saved), fashion_test()$images))
+  expect_lt(max(abs(answers - test$mxnet)), 1e-5)
+})
+
+test_that("the examples are listed", {
+  expect_equal(ferry_example(), c("fashion", "fashion-test"))
+  expect_ferry_error(ferry_example("cats"), "input")
+})

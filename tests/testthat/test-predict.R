@@ -1,0 +1,179 @@
+weights <- matrix(c(1, -2, 0.5, 0, 3, -1), 3)
+some_rows <- function(n) matrix(sin(seq_len(3 * n)), n, 3)
+
+test_that("any number of rows comes back in order, at any batch size", {
+  model <- ferry_load(linear_onnx(weights))
+  for (n in c(0, 1, 2, 7, 200001)) {
+    x <- some_rows(n)
+    expect_equal(predict(model, x), x %*% weights, tolerance = 1e-6)
+    expect_equal(
+      predict(model, x, batch_size = 3 + n %/% 50),
+      x %*% weights,
+      tolerance = 1e-6
+    )
+  }
+})
+
+test_that("a fixed batch is padded", {
+  model <- ferry_load(linear_onnx(weights, batch = 4))
+  for (n in c(0, 1, 4, 9)) {
+    x <- some_rows(n)
+    expect_equal(
+      predict(model, x, batch_size = 2),
+      x %*% weights,
+      tolerance = 1e-6
+    )
+  }
+  expect_equal(ferry_status(model)$batch_size, 4)
+})
+
+test_that("double precision is double throughout", {
+  model <- ferry_load(linear_onnx(weights), precision = "double")
+  expect_equal(
+    predict(model, some_rows(5)),
+    some_rows(5) %*% weights,
+    tolerance = 1e-14
+  )
+})
+
+test_that("arrays are indexed as in Python", {
+  # Flatten is row-major: the last axis runs fastest.
+  path <- write_onnx(
+    list(onnx_node("Flatten", "x", "y")),
+    onnx_port("x"),
+    c("y", "x")
+  )
+  x <- array(as.double(1:120), 2:5)
+  result <- predict(ferry_load(path), x)
+  expect_identical(result$y[2, ], as.vector(aperm(x[2, , , ])))
+  expect_identical(result$x, x)
+})
+
+test_that("a row with NA gives NA, and disturbs no other", {
+  model <- ferry_load(linear_onnx(weights, "Relu"))
+  x <- some_rows(9)
+  x[2, 3] <- NA
+  x[8, 1] <- NaN
+  expected <- pmax(x %*% weights, 0)
+  expected[c(2, 8), ] <- NA
+  expect_equal(predict(model, x, batch_size = 4), expected, tolerance = 1e-6)
+  expect_equal(which(is.na(predict(model, x, "class"))), c(2, 8))
+  expect_equal(which(is.na(predict(model, x, "prob")[, 2])), c(2, 8))
+  expect_equal(
+    is.na(predict(model, rbind(1:3, c(1L, NA, 3L)))[, 1]),
+    c(FALSE, TRUE)
+  )
+})
+
+test_that("vectors, data frames and logicals are taken, and row names kept", {
+  model <- ferry_load(linear_onnx(weights))
+  expect_equal(predict(model, 1:3), 1:3 %*% weights)
+  frame <- data.frame(
+    a = 1:2,
+    b = c(0.5, 1),
+    c = c(TRUE, FALSE),
+    row.names = c("p", "q")
+  )
+  expect_equal(predict(model, frame), as.matrix(frame) %*% weights)
+  expect_named(predict(model, frame, "class"), c("p", "q"))
+  expect_equal(dim(predict(model, frame[0, ])), c(0, 2))
+  expect_equal(
+    predict(ferry_load(wide_onnx(2, 0)), c(a = 4, b = 5)),
+    cbind(c(a = 4, b = 5))
+  )
+})
+
+test_that("several inputs come as a named list", {
+  model <- ferry_load(write_onnx(
+    list(onnx_node("Sub", c("a", "b"), "y")),
+    list(onnx_port("a", c(NA, 3)), onnx_port("b", c(NA, 1)))
+  ))
+  x <- some_rows(5)
+  expect_equal(
+    predict(model, list(b = 1:5, a = x), batch_size = 2),
+    x - 1:5,
+    tolerance = 1e-6
+  )
+  expect_ferry_error(predict(model, x), "input")
+  expect_ferry_error(predict(model, list(a = x, c = 1)), "input")
+  expect_ferry_error(predict(model, list(a = x, b = 1:2)), "input")
+})
+
+test_that("a wrong shape's error gives the shapes expected and given", {
+  model <- ferry_load(linear_onnx(weights))
+  expect_ferry_error(predict(model, diag(4)), "input")
+  expect_ferry_error(predict(model, t(some_rows(5))), "input")
+
+  open <- ferry_load(ferry_example("fashion"))
+  known <- ferry_annotate(open, input_shape = c(1, 28, 28))
+  expect_ferry_error(predict(open, array(0, c(2, 1, 20, 20))), "input")
+  expect_ferry_error(predict(known, array(0, c(2, 28, 28, 1))), "input")
+  expect_ferry_error(predict(known, numeric(784)), "input")
+})
+
+test_that("wrong data and arguments are input errors", {
+  model <- ferry_load(linear_onnx(weights))
+  expect_ferry_error(predict(model), "input")
+  expect_ferry_error(predict(model, letters[1:3]), "input")
+  expect_ferry_error(predict(model, factor(1:3)), "input")
+  expect_ferry_error(
+    predict(model, data.frame(1, 2, "{x}" = "a", check.names = FALSE)),
+    "input"
+  )
+  expect_ferry_error(predict(model, 1:3, "response"), "input")
+  expect_ferry_error(predict(model, 1:3, batchsize = 2), "input")
+  expect_ferry_error(predict(model, 1:3, timeout = -1), "input")
+})
+
+test_that("an output without rows points to ferry_run()", {
+  model <- ferry_load(linear_onnx(weights, "Transpose"))
+  expect_ferry_error(predict(model, some_rows(2)), "input")
+})
+
+test_that("the link follows the last layer", {
+  x <- some_rows(6)
+  scores <- x %*% weights
+  probabilities <- function(weights, then, ...) {
+    model <- ferry_annotate(ferry_load(linear_onnx(weights, then)), ...)
+    unname(predict(model, x, "prob"))
+  }
+  softmax <- exp(scores) / rowSums(exp(scores))
+  binary <- cbind(1 - plogis(scores[, 1]), plogis(scores[, 1]))
+  for (then in c("Identity", "Softmax", "LogSoftmax")) {
+    expect_equal(probabilities(weights, then), softmax, tolerance = 1e-6)
+  }
+  for (then in c("Identity", "Sigmoid")) {
+    expect_equal(
+      probabilities(weights[, 1, drop = FALSE], then),
+      binary,
+      tolerance = 1e-6
+    )
+  }
+  expect_equal(
+    probabilities(weights, "Identity", link = "sigmoid"),
+    plogis(scores),
+    tolerance = 1e-6
+  )
+  expect_equal(
+    probabilities(weights, "Identity", link = "identity"),
+    scores,
+    tolerance = 1e-6
+  )
+})
+
+test_that("classes have every level, and ties take the first", {
+  model <- ferry_load(linear_onnx(diag(3)))
+  x <- rbind(c(0, 5, 5), c(1, 1, 1))
+  expect_identical(predict(model, x, "class"), factor(c(2, 1), 1:3))
+  expect_identical(predict(model, x[0, ], "class"), factor(integer(), 1:3))
+  expect_equal(dim(predict(model, x[0, ], "prob")), c(0, 3))
+
+  one_column <- ferry_annotate(
+    ferry_load(wide_onnx(2, 0)),
+    classes = c("no", "yes")
+  )
+  expect_identical(
+    predict(one_column, c(-1, 0, 1), "class"),
+    factor(c("no", "no", "yes"))
+  )
+})

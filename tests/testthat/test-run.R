@@ -1,0 +1,52 @@
+cast_model <- function(from, to) {
+  node <- onnx_node("Cast", "x", "y", to = onnx_types[[to]])
+  ferry_load(write_onnx(list(node), onnx_port("x", type = from)))
+}
+
+test_that("inputs need share no axis, and NaN is left to the model", {
+  model <- ferry_load(write_onnx(
+    list(
+      onnx_node("MatMul", c("a", "b"), "h"),
+      onnx_node("Mul", c("h", "k"), "y")
+    ),
+    list(
+      onnx_port("a", c(2, 3)),
+      onnx_port("b", c(3, 4)),
+      onnx_port("k", double())
+    )
+  ))
+  a <- matrix(1:6, 2)
+  b <- matrix(c(NaN, 2:12), 3)
+  expect_equal(
+    ferry_run(model, list(b = b, k = 2, a = a)),
+    list(y = 2 * a %*% b)
+  )
+  expect_ferry_error(ferry_run(model, list(a = b, b = b, k = 2)), "input")
+  expect_ferry_error(ferry_run(model, a), "input")
+})
+
+test_that("outputs take R's nearest type", {
+  x <- list(x = c(-2.5, 0, 7))
+  expect_identical(ferry_run(cast_model("float", "int64"), x)$y, c(-2, 0, 7))
+  expect_identical(ferry_run(cast_model("float", "int32"), x)$y, c(-2L, 0L, 7L))
+  expect_identical(
+    ferry_run(cast_model("float", "bool"), x)$y,
+    c(TRUE, FALSE, TRUE)
+  )
+  expect_identical(
+    ferry_run(cast_model("int64", "int64"), list(x = 2^53))$y,
+    2^53
+  )
+  expect_ferry_error(
+    ferry_run(cast_model("float", "int64"), list(x = 2^54)),
+    "unsupported"
+  )
+})
+
+test_that("integer inputs must be whole and in range", {
+  model <- cast_model("int32", "float")
+  expect_ferry_error(ferry_run(model, list(x = c(1, 1.5))), "input")
+  for (x in list(2^31, NA, Inf)) {
+    expect_error(ferry_run(model, list(x = x)), class = "ferry_error_input")
+  }
+})
