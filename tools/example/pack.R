@@ -4,8 +4,16 @@ paths <- commandArgs(trailingOnly = TRUE)
 table <- unname(as.matrix(utils::read.csv(paths[[1]], header = FALSE)))
 
 classes <- c(
-  "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
-  "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"
+  "T-shirt/top",
+  "Trouser",
+  "Pullover",
+  "Dress",
+  "Coat",
+  "Sandal",
+  "Shirt",
+  "Sneaker",
+  "Bag",
+  "Ankle boot"
 )
 # Pixels run along each image row first, so the last two axes are swapped.
 pixels <- array(as.integer(table[, -(1:11)]), c(nrow(table), 1, 28, 28))

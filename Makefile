@@ -1,0 +1,76 @@
+# Every target sets up all that it needs, under build/. See CONTRIBUTING.md.
+
+USE = tools/with-r use
+DEVELOP = tools/with-r develop
+TORCH = tools/with-python torch
+MXNET = tools/with-python mxnet
+FIXTURES = tests/testthat/fixtures
+
+FUZZ_SECONDS = 600
+SOAK_PREDICTIONS = 10000
+
+.PHONY: demo test test-full sanitize lint format docs bench conformance soak fuzz \
+	example fixtures install clean
+
+demo:
+	@$(USE) tools/install
+	@$(USE) Rscript tools/demo.R
+
+test:
+	@$(DEVELOP) tools/test
+
+test-full: test sanitize conformance soak
+	$(DEVELOP) tools/test-engine thread -DFERRY_SANITIZE=thread
+
+sanitize:
+	$(DEVELOP) tools/test-engine address -DFERRY_SANITIZE=address,undefined
+
+lint: install
+	$(DEVELOP) tools/lint
+
+format:
+	$(DEVELOP) tools/lint --fix
+
+docs:
+	$(DEVELOP) Rscript -e 'Rcpp::compileAttributes(); roxygen2::roxygenise(load_code = "source")'
+
+install:
+	$(DEVELOP) tools/install
+
+bench: install
+	$(TORCH) python tools/peers/torch_models.py build/bench mlp lenet resnet18 resnet50 mobilenet-v2
+	$(TORCH) $(DEVELOP) Rscript bench/speed.R build/bench
+	$(DEVELOP) Rscript bench/memory.R
+
+conformance: install
+	$(TORCH) python tools/peers/torch_models.py build/peers
+	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
+	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
+	$(DEVELOP) Rscript tools/peers/compare.R build/peers
+	$(TORCH) python tools/peers/read_with_safetensors.py $(FIXTURES)/*.ferry \
+		build/peers/*mobilenet*.ferry
+
+soak: install
+	$(DEVELOP) Rscript tools/soak.R $(SOAK_PREDICTIONS)
+
+fuzz:
+	tools/need-debian clang-14 libclang-rt-14-dev
+	CXX=clang++-14 $(DEVELOP) tools/build-engine fuzz -DFERRY_FUZZ=ON -DFERRY_SANITIZE=address,undefined
+	tools/fuzz $(FUZZ_SECONDS)
+
+example:
+	tools/need-debian dataset-fashion-mnist
+	$(MXNET) python tools/example/train.py inst/extdata build
+	$(USE) Rscript tools/example/pack.R build/fashion-test.csv inst/extdata/fashion-test.rds
+
+# The format-* and model-* fixtures are not made here: a release wrote them.
+fixtures:
+	$(TORCH) python tools/peers/onnx_models.py $(FIXTURES)
+	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet
+	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet --dynamo
+	MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE \
+		$(MXNET) python tools/peers/mxnet_models.py $(FIXTURES) layers
+
+clean:
+	rm -rf build
+	./cleanup

@@ -1,0 +1,31 @@
+# R and every tool that `make test` needs. tools/with-r builds it when the R on
+# the PATH will not do.
+name: ferry
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - r-base=4.5
+  - r-cli
+  - r-rapidjsonr
+  - r-rcpp
+  - r-rcpparmadillo
+  - r-rlang
+  # Tests, checks and documentation
+  - catch2
+  - cmake
+  - make
+  - pandoc
+  - qpdf
+  - r-callr
+  - r-future
+  - r-jsonlite
+  - r-knitr
+  - r-lintr=3.3
+  - r-mirai
+  - r-processx
+  - r-ps
+  - r-rmarkdown
+  - r-roxygen2
+  - r-testthat
+  - r-withr

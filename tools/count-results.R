@@ -1,0 +1,44 @@
+# Adds up what tools/test left in a folder. The units are Catch2's test cases,
+# testthat's expectations, and R CMD check itself, which fails on any warning.
+work <- commandArgs(trailingOnly = TRUE)
+lines_of <- function(pattern) {
+  unlist(lapply(Sys.glob(file.path(work, pattern)), readLines))
+}
+last_line <- function(lines, pattern) {
+  tail(c("", grep(pattern, lines, value = TRUE)), 1)
+}
+number <- function(line, pattern) {
+  sum(as.integer(regmatches(line, regexec(pattern, line))[[1]][-1]))
+}
+
+catch <- last_line(lines_of("engine.log"), "^(test cases:|All tests passed)")
+engine <- c(
+  number(catch, "([0-9]+) passed") + number(catch, "in ([0-9]+) test case"),
+  max(
+    number(catch, "([0-9]+) failed"),
+    !identical(lines_of("engine.status"), "0")
+  ),
+  number(catch, "([0-9]+) skipped")
+)
+
+output <- lines_of("ferry.Rcheck/tests/testthat.Rout*")
+writeLines(output[
+  seq_along(output) > match("> test_check(\"ferry\")", output, 0)
+])
+totals <- last_line(output, "^\\[ FAIL")
+package <- c(
+  number(totals, "PASS ([0-9]+)"),
+  number(totals, "FAIL ([0-9]+)") +
+    number(totals, "WARN ([0-9]+)") +
+    (totals == ""),
+  number(totals, "SKIP ([0-9]+)")
+)
+
+status <- last_line(lines_of("check.log"), "^Status:")
+clean <- identical(lines_of("check.status"), "0") &&
+  !grepl("ERROR|WARNING", status)
+
+all <- engine + package + c(clean, !clean, 0)
+cat(sep = "", all[1], " passed, ", all[2], " failed")
+cat(sep = "", if (all[3] > 0) paste0(", ", all[3], " skipped"), "\n")
+quit(status = all[2] > 0)

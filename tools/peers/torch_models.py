@@ -1,0 +1,131 @@
+"""Export seeded PyTorch networks to ONNX, with PyTorch's own answers."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+import torch
+from case_files import write_case
+from torch import nn
+from torchvision import models
+
+Recipe = tuple[Callable[[], nn.Module], tuple[int, ...]]
+
+
+def mlp() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(100, 256),
+        nn.ReLU(),
+        nn.Linear(256, 256),
+        nn.ReLU(),
+        nn.Linear(256, 10),
+        nn.Softmax(dim=1),
+    )
+
+
+def lenet() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(1, 20, 5),
+        nn.Tanh(),
+        nn.MaxPool2d(2),
+        nn.Conv2d(20, 50, 5),
+        nn.Tanh(),
+        nn.MaxPool2d(2),
+        nn.Flatten(),
+        nn.Linear(800, 500),
+        nn.Tanh(),
+        nn.Linear(500, 10),
+        nn.Softmax(dim=1),
+    )
+
+
+def tiny_resnet() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 7, stride=2, padding=3, bias=False),
+        nn.BatchNorm2d(8),
+        nn.ReLU(),
+        nn.MaxPool2d(3, stride=2, padding=1),
+        models.resnet.BasicBlock(8, 8),
+        models.mobilenetv2.InvertedResidual(8, 8, stride=1, expand_ratio=3),
+        models.mobilenetv2.InvertedResidual(8, 12, stride=2, expand_ratio=3),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(12, 5),
+    )
+
+
+PHOTO = (3, 224, 224)
+RECIPES: dict[str, Recipe] = {
+    "mlp": (mlp, (100,)),
+    "lenet": (lenet, (1, 28, 28)),
+    "tiny-resnet": (tiny_resnet, (3, 19, 23)),
+    "resnet18": (models.resnet18, PHOTO),
+    "resnet50": (models.resnet50, PHOTO),
+    "resnext50": (models.resnext50_32x4d, PHOTO),
+    "mobilenet-v2": (models.mobilenet_v2, PHOTO),
+    "mobilenet-v3": (models.mobilenet_v3_small, PHOTO),
+}
+
+
+def settle(network: nn.Module, shape: tuple[int, ...]) -> None:
+    """Gives batch norms real statistics and uneven gains.
+
+    Left as initialised, they do nothing and the signal fades with depth, so
+    that any engine would match on the last bias alone.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = None
+            nn.init.uniform_(layer.weight, 0.5, 1.5)
+            nn.init.normal_(layer.bias, 0, 0.2)
+    network.train()(torch.randn(8, *shape))
+    network.eval()
+
+
+def drop_stack_traces(path: Path) -> None:
+    """The exporter notes the source path of each node, which no fixture needs."""
+    model = onnx.load(path, load_external_data=False)
+    for node in model.graph.node:
+        del node.metadata_props[:]
+    path.write_bytes(model.SerializeToString())
+
+
+def export(name: str, folder: Path, dynamo: bool) -> None:
+    build, shape = RECIPES[name]
+    torch.manual_seed(1)
+    network = build()
+    given = torch.randn(3, *shape)
+    with torch.no_grad():
+        settle(network, shape)
+        answer = network(given)
+    stem = f"{name}-dynamo" if dynamo else name
+    torch.onnx.export(
+        network,
+        (given,),
+        folder / f"{stem}.onnx",
+        input_names=["input"],
+        output_names=["output"],
+        dynamo=dynamo,
+        dynamic_shapes=({0: "batch"},) if dynamo else None,
+        dynamic_axes=None if dynamo else {"input": {0: "n"}, "output": {0: "n"}},
+        verbose=False,
+    )
+    if dynamo:
+        drop_stack_traces(folder / f"{stem}.onnx")
+    write_case(folder, stem, given.numpy(), answer.numpy())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=list(RECIPES))
+    parser.add_argument("--dynamo", action="store_true", help="the newer exporter")
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for name in args.names:
+        export(name, args.folder, args.dynamo)
+
+
+if __name__ == "__main__":
+    main()
