@@ -21,8 +21,8 @@ worker_log <- function(worker) {
     .Call(`_ferry_worker_log`, worker)
 }
 
-worker_request <- function(worker, request, inputs, planned, by_rows) {
-    .Call(`_ferry_worker_request`, worker, request, inputs, planned, by_rows)
+worker_request <- function(worker, request, stream) {
+    .Call(`_ferry_worker_request`, worker, request, stream)
 }
 
 worker_await <- function(worker, seconds) {

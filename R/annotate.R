@@ -11,7 +11,8 @@
 #'   Without names, classes are `"1"` to `"k"`.
 #' @param center,scale The model is given `(x - center) / scale`, computed in
 #'   double precision. Each is one number, one for each feature or channel, or
-#'   an array with the shape of one example.
+#'   an array that stretches to the shape of one example. Named values are
+#'   matched to `features`.
 #' @param input_shape The shape of one example, or a named list of them for
 #'   several inputs.
 #' @param output The name or number of the output that holds the class scores.

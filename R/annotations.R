@@ -21,6 +21,7 @@ annotate <- function(annotations, facts, description, task) {
       annotation_readers[[name]](facts[[name]], description, annotations, task)
     }
   }
+  annotations <- order_by_features(annotations, task)
   check_annotations(annotations, description, task)
   annotations[intersect(names(annotation_readers), names(annotations))]
 }
@@ -107,23 +108,56 @@ read_scaling <- function(x, arg, description, annotations, task) {
   if (arg == "scale" && any(x == 0)) {
     abort_task(task, x = "{.arg scale} is a divisor, and cannot be zero.")
   }
-  example <- first_example_shape(description, annotations)
-  if (sum(dim(x) > 1) > 1 && !is.null(example)) {
-    if (!shapes_agree(dim(x)[dim(x) != 1], example[!example %in% 1])) {
-      abort_task(
-        task,
-        x = paste(
-          "{.arg {arg}} has shape {format_shape(dim(x))},",
-          "but one example has shape {format_shape(example)}."
-        )
-      )
+  if (length(dim(x)) > 1) {
+    x <- flatten_scaling(
+      x,
+      arg,
+      first_example_shape(description, annotations),
+      task
+    )
+  }
+  # Names are kept until there are features to match them to.
+  rlang::set_names(as.double(x), if (length(x) > 1) names(x))
+}
+
+# An array stretches over one example, or over a batch of one.
+flatten_scaling <- function(x, arg, example, task) {
+  shape <- dim(x)
+  if (length(shape) == length(example) + 1 && shape[[1]] == 1) {
+    shape <- shape[-1]
+  }
+  same_rank <- length(shape) == length(example)
+  if (length(x) == 1 || (same_rank && shape[[1]] == length(x))) {
+    return(drop(x))
+  }
+  if (length(example) > 0 && !anyNA(example)) {
+    if (same_rank && all(shape == example | shape == 1)) {
+      positions <- Map(\(from, to) rep_len(seq_len(from), to), shape, example)
+      return(as.vector(do.call(`[`, c(list(array(x, shape)), positions))))
+    }
+    if (shapes_agree(shape[shape != 1], example[example != 1])) {
+      return(as.vector(x))
     }
   }
+  abort_task(
+    task,
+    x = paste(
+      "{.arg {arg}} has shape {format_shape(dim(x))},",
+      "but one example has shape {format_shape(example)}."
+    ),
+    i = if (is.null(example) || anyNA(example)) "Give {.arg input_shape} too."
+  )
+}
+
+order_by_features <- function(annotations, task) {
   features <- annotations[["features"]]
-  if (length(x) > 1 && !is.null(features) && !is.null(names(x))) {
-    x <- x[match_columns(names(x), features, task)]
+  for (arg in c("center", "scale")) {
+    x <- annotations[[arg]]
+    if (!is.null(features) && !is.null(names(x))) {
+      annotations[[arg]] <- unname(x[match_columns(names(x), features, task)])
+    }
   }
-  as.double(x)
+  annotations
 }
 
 first_example_shape <- function(description, annotations) {

@@ -2,7 +2,7 @@ check_no_dots <- function(..., call = caller_env()) {
   if (...length() == 0) {
     return(invisible())
   }
-  names <- rlang::names2(rlang::enexprs(...))
+  names <- ...names() %||% ""
   abort_ferry(
     "input",
     c(
@@ -82,6 +82,9 @@ check_positive <- function(
 
 # The worker has its own working folder, and knows nothing of `~`.
 absolute_path <- function(path) {
+  if (Encoding(path) == "bytes") {
+    Encoding(path) <- "unknown"
+  }
   path <- path.expand(path)
   if (startsWith(path, "/")) path else paste0(getwd(), "/", path)
 }

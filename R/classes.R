@@ -50,27 +50,63 @@ check_class_count <- function(classes, columns, task) {
   }
 }
 
-classify <- function(scores, scoring, type, row_names) {
-  dim(scores) <- c(length(scores) / scoring$columns, scoring$columns)
-  if (type == "prob") {
-    probabilities <- as_probabilities(scores, scoring$link)
-    dimnames(probabilities) <- list(row_names, scoring$classes)
-    return(probabilities)
+# The scores, the answer, and the garbage that R lets build up on the way.
+scoring_copies <- function(scoring, type) {
+  if (type == "class") {
+    3L
+  } else if (scoring$columns == 1) {
+    6L
+  } else {
+    4L
   }
-  # Every link keeps the order of the scores, but may round close ones to a tie.
-  best <- if (scoring$columns == 1) {
-    1L + as.vector(scores > if (scoring$link == "identity") 0.5 else 0)
+}
+
+classify <- function(scores, scoring, type, row_names) {
+  rows <- length(scores) / scoring$columns
+  answer <- if (type == "prob") {
+    names <- list(row_names, scoring$classes)
+    matrix(NA_real_, rows, length(scoring$classes), dimnames = names)
+  } else {
+    integer(rows)
+  }
+  # In blocks, since each step below makes a copy of what it works on.
+  height <- ceiling(2^18 / scoring$columns)
+  offsets <- rows * (seq_len(scoring$columns) - 1)
+  for (first in seq(1, by = height, length.out = ceiling(rows / height))) {
+    at <- first:min(first + height - 1, rows)
+    block <- matrix(scores[at + rep(offsets, each = length(at))], length(at))
+    if (type == "prob") {
+      answer[at, ] <- as_probabilities(block, scoring$link)
+    } else {
+      answer[at] <- best_class(block, scoring$link)
+    }
+  }
+  if (type == "prob") {
+    return(answer)
+  }
+  structure(
+    answer,
+    names = row_names,
+    levels = scoring$classes,
+    class = "factor"
+  )
+}
+
+# Every link keeps the order of the scores, but may round close ones to a tie.
+best_class <- function(scores, link) {
+  if (ncol(scores) == 1) {
+    1L + (scores > if (link == "identity") 0.5 else 0)
   } else {
     max.col(scores, ties.method = "first")
   }
-  structure(best, names = row_names, levels = scoring$classes, class = "factor")
 }
 
 as_probabilities <- function(scores, link) {
   if (link == "softmax") {
-    best <- cbind(seq_len(nrow(scores)), max.col(scores, ties.method = "first"))
-    scores <- exp(scores - scores[best])
-    return(scores / rowSums(scores))
+    largest <- scores[cbind(seq_len(nrow(scores)), best_class(scores, link))]
+    # The largest is set outright, since Inf - Inf is NaN.
+    powers <- replace(exp(scores - largest), which(scores == largest), 1)
+    return(powers / rowSums(powers))
   }
   if (link == "sigmoid") {
     scores[] <- stats::plogis(scores)

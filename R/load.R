@@ -112,10 +112,8 @@ check_device <- function(device, precision, task) {
 # now and not at its first prediction.
 place <- function(model, task) {
   examples <- known_examples(description_of(model, task), model$annotations)
-  # An input with one axis may be a single signal, and not a list of examples.
-  if (any(lengths(examples) == 0)) {
-    examples <- NULL
-  }
-  plan <- ask_worker(model, task, list(command = "place", examples = examples))
+  stated <- !is.null(model$annotations[["input_shape"]])
+  request <- list(command = "place", examples = examples, stated = stated)
+  plan <- ask_worker(model, task, request)
   note_placement(session_of(model), plan)
 }

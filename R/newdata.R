@@ -102,6 +102,6 @@ frame_to_matrix <- function(frame, features, task) {
 
 is_number_column <- function(column) {
   (is.numeric(column) || is.logical(column)) &&
-    NCOL(column) == 1 &&
+    length(column) == NROW(column) &&
     !inherits(column, "integer64")
 }

@@ -2,7 +2,8 @@
 #'
 #' Runs the examples in `newdata` through the model, in batches that fit in
 #' memory. As many rows come out as went in, in order. A row with `NA` gives
-#' `NA`, and disturbs no other.
+#' `NA`, and disturbs no other. A model that combines its examples, as a
+#' softmax along the first axis does, is refused; use [ferry_run()].
 #'
 #' @section Arrays:
 #' Examples are on the first axis, in and out. `x[n, c, h, w]` is the element
@@ -72,27 +73,14 @@ predict.ferry_model <- function(
     )
   )
   task$misfit_context <- \() NULL
-  # Checked before the run, which may be long.
-  if (type != "raw") {
-    scoring <- class_scoring(description, annotations, plan, task)
-  }
-
-  results <- run_planned(object, task, plan, arrays, by_rows = TRUE)
+  run <- \(...) run_planned(object, task, plan, arrays, by_rows = TRUE, ...)
   row_names <- arrays[[1]]$row_names
-  if (type != "raw") {
-    return(classify(results[[scoring$output]], scoring, type, row_names))
+  if (type == "raw") {
+    results <- run(row_names = row_names)
+    return(if (length(results) == 1) results[[1]] else results)
   }
-  if (!is.null(row_names)) {
-    results <- lapply(results, name_rows, row_names)
-  }
-  if (length(results) == 1) results[[1]] else results
-}
-
-name_rows <- function(values, row_names) {
-  if (is.array(values)) {
-    rownames(values) <- row_names
-  } else {
-    names(values) <- row_names
-  }
-  values
+  # Checked before the run, which may be long.
+  scoring <- class_scoring(description, annotations, plan, task)
+  scores <- run(copies = scoring_copies(scoring, type))[[scoring$output]]
+  classify(scores, scoring, type, row_names)
 }

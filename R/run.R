@@ -49,5 +49,5 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
     )
   )
   task$misfit_context <- \() NULL
-  run_planned(model, task, plan, arrays, by_rows = FALSE)
+  run_planned(model, task, plan, arrays)
 }

@@ -36,14 +36,13 @@ ferry_save <- function(model, path, ..., example = NULL) {
   }
   description <- description_of(model, task)
   examples <- known_examples(description, model$annotations)
-  inputs <- NULL
+  stream <- NULL
   if (!is.null(example)) {
-    inputs <- first_example(example, model, description$inputs, task)
-    examples <- lapply(inputs, \(input) I(input$shape[-1]))
+    stream <- first_example(example, model, description$inputs, task)
+    examples <- lapply(unname(stream$inputs), \(input) I(input$shape[-1]))
   }
 
-  # A link is followed, so that its target is replaced and the link stays.
-  target <- normalizePath(absolute_path(path), mustWork = FALSE)
+  target <- follow_links(absolute_path(path))
   temporary <- tempfile(".ferry-", dirname(target), ".part")
   # A worker that is killed cannot clean up after itself.
   on.exit(unlink(temporary, expand = FALSE), add = TRUE)
@@ -53,9 +52,9 @@ ferry_save <- function(model, path, ..., example = NULL) {
     temporary = path_bytes(temporary),
     annotations = annotations_to_store(model$annotations),
     examples = examples,
-    sends_example = !is.null(inputs)
+    stated = !is.null(stream)
   )
-  ask_worker(model, task, request, inputs)
+  ask_worker(model, task, request, stream)
   invisible(model)
 }
 
@@ -64,14 +63,27 @@ first_example <- function(example, model, ports, task) {
   task$misfit_context <- \() {
     shapes_context(arrays, ports, model$annotations, TRUE)
   }
-  first_row <- function(array, port) {
+  first_row <- function(array) {
     rows <- array$shape[[1]]
     row <- array$data[seq(1, by = rows, length.out = prod(array$shape[-1]))]
     if (rows == 0 || anyNA(row)) {
       abort_task(task, x = "{.arg example} must begin with a complete row.")
     }
-    array <- list(data = row, shape = c(1, array$shape[-1]))
-    stream_input(array, port, model$annotations, "double")
+    list(data = row, shape = c(1, array$shape[-1]))
   }
-  unname(Map(first_row, arrays, ports))
+  rows <- lapply(arrays, first_row)
+  new_stream(rows, ports, model$annotations, "double", planned = FALSE)
+}
+
+# So that a link stays, and its target is written even if it does not yet exist.
+follow_links <- function(path) {
+  for (hop in 1:40) {
+    target <- Sys.readlink(path)
+    if (is.na(target) || target == "") {
+      break
+    }
+    relative <- !startsWith(target, "/")
+    path <- paste0(if (relative) paste0(dirname(path), "/"), target)
+  }
+  path
 }

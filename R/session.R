@@ -9,6 +9,7 @@ new_session <- function(threads) {
   rlang::new_environment(list(
     owner = Sys.getpid(),
     worker = NULL,
+    opened = FALSE,
     description = NULL,
     threads = threads,
     batch_size = NA_real_,

@@ -54,20 +54,3 @@ as_integer_type <- function(values, type, task) {
   }
   values
 }
-
-# One input as the bridge takes it.
-stream_input <- function(array, port, annotations, precision) {
-  list(
-    data = array$data,
-    shape = I(array$shape),
-    stored = if (!is_float_type(port$type)) {
-      "int64"
-    } else if (precision == "double") {
-      "float64"
-    } else {
-      "float32"
-    },
-    center = annotations[["center"]],
-    scale = annotations[["scale"]]
-  )
-}

@@ -81,15 +81,13 @@ exchange <- function(
   session,
   task,
   request,
-  inputs = NULL,
-  planned = FALSE,
-  by_rows = FALSE,
+  stream = NULL,
   forgive_idle_death = FALSE
 ) {
   worker <- session$worker
   on.exit(if (is.na(worker_pid(session))) end_worker(session, lost = TRUE))
   sent <- withCallingHandlers(
-    worker_request(worker, request, inputs, planned, by_rows),
+    worker_request(worker, request, stream),
     # The bridge returns its own errors, so this one is from R's allocator.
     error = function(error) {
       abort_task(
@@ -107,7 +105,7 @@ exchange <- function(
     if (is.null(state)) {
       # If the worker has died since, it is the next exchange that reports it.
       on.exit()
-      return(if (planned) results else reply[["result"]])
+      return(if (isTRUE(stream$planned)) results else reply[["result"]])
     }
     if (!is.null(state$failure)) {
       if (forgive_idle_death && state$failure$died_idle) {
@@ -131,38 +129,6 @@ unwrap <- function(reply, task, session = NULL) {
     end_worker(session, lost = TRUE)
   }
   abort_engine(error, task)
-}
-
-# Runs what the worker has just planned, and returns the outputs as R arrays.
-run_planned <- function(model, task, plan, arrays, by_rows) {
-  session <- session_of(model)
-  note_placement(session, plan)
-  inputs <- Map(
-    stream_input,
-    arrays,
-    session$description$inputs,
-    MoreArgs = list(model$annotations, model$options$precision)
-  )
-  results <- exchange(
-    session,
-    task,
-    list(command = "run"),
-    inputs,
-    planned = TRUE,
-    by_rows = by_rows
-  )
-  names(results) <- names(session$description$outputs)
-  for (i in seq_along(results)) {
-    output <- plan$outputs[[i]]
-    # Set in place, since a copy could double the memory for a large result.
-    if (length(output$shape) > 1) {
-      dim(results[[i]]) <- output$shape
-    }
-    if (!is_float_type(output$type)) {
-      results[[i]] <- as_integer_type(results[[i]], output$type, task)
-    }
-  }
-  results
 }
 
 note_placement <- function(session, plan) {

@@ -30,7 +30,8 @@ Without names, classes are \code{"1"} to \code{"k"}.}
 
 \item{center, scale}{The model is given \code{(x - center) / scale}, computed in
 double precision. Each is one number, one for each feature or channel, or
-an array with the shape of one example.}
+an array that stretches to the shape of one example. Named values are
+matched to \code{features}.}
 
 \item{input_shape}{The shape of one example, or a named list of them for
 several inputs.}

@@ -32,7 +32,8 @@ See \code{type}. Row names are kept.
 \description{
 Runs the examples in \code{newdata} through the model, in batches that fit in
 memory. As many rows come out as went in, in order. A row with \code{NA} gives
-\code{NA}, and disturbs no other.
+\code{NA}, and disturbs no other. A model that combines its examples, as a
+softmax along the first axis does, is refused; use \code{\link[=ferry_run]{ferry_run()}}.
 }
 \section{Arrays}{
 

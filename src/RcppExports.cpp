@@ -62,16 +62,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // worker_request
-SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool by_rows);
-RcppExport SEXP _ferry_worker_request(SEXP workerSEXP, SEXP requestSEXP, SEXP inputsSEXP, SEXP plannedSEXP, SEXP by_rowsSEXP) {
+SEXP worker_request(SEXP worker, SEXP request, SEXP stream);
+RcppExport SEXP _ferry_worker_request(SEXP workerSEXP, SEXP requestSEXP, SEXP streamSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type worker(workerSEXP);
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type inputs(inputsSEXP);
-    Rcpp::traits::input_parameter< bool >::type planned(plannedSEXP);
-    Rcpp::traits::input_parameter< bool >::type by_rows(by_rowsSEXP);
-    rcpp_result_gen = Rcpp::wrap(worker_request(worker, request, inputs, planned, by_rows));
+    Rcpp::traits::input_parameter< SEXP >::type stream(streamSEXP);
+    rcpp_result_gen = Rcpp::wrap(worker_request(worker, request, stream));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -128,7 +126,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_worker_end", (DL_FUNC) &_ferry_worker_end, 1},
     {"_ferry_worker_ready_pid", (DL_FUNC) &_ferry_worker_ready_pid, 1},
     {"_ferry_worker_log", (DL_FUNC) &_ferry_worker_log, 1},
-    {"_ferry_worker_request", (DL_FUNC) &_ferry_worker_request, 5},
+    {"_ferry_worker_request", (DL_FUNC) &_ferry_worker_request, 3},
     {"_ferry_worker_await", (DL_FUNC) &_ferry_worker_await, 2},
     {"_ferry_check_interrupt", (DL_FUNC) &_ferry_check_interrupt, 0},
     {"_ferry_host_cores", (DL_FUNC) &_ferry_host_cores, 0},

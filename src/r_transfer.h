@@ -10,12 +10,15 @@ namespace ferry::bridge {
 
 class ArrayTransfer final : public channel::Transfer {
  public:
-  // Each input is list(data, shape, stored, center, scale), and `plan` is the worker's reply to a
-  // plan command. With `by_rows`, all arrays have the same rows, and a row with NA is sent as
-  // zeros and has NA for its results.
-  ArrayTransfer(const Rcpp::List& inputs, const Json& plan, bool by_rows);
+  // `plan` is the worker's reply to a plan command. `stream` has:
+  //   inputs     each a list(data, shape, stored, center, scale)
+  //   by_rows    whether all arrays have the same rows, so that a row with NA can give NA
+  //   row_names  for the results, or NULL
+  //   copies     how many times their size the results will need, as R goes on to use them
+  ArrayTransfer(const Rcpp::List& stream, const Json& plan);
 
-  // Double vectors without dimensions, filled as the transfer goes.
+  // Double arrays, filled as the transfer goes. They are complete with their attributes, since
+  // setting one in R would copy them.
   const Rcpp::List& results() const { return results_; }
 
   bool advance(channel::Channel& channel) override;
@@ -29,6 +32,12 @@ class ArrayTransfer final : public channel::Transfer {
     DType stored = DType::f32;
     std::vector<double> center;  // recycled over the columns
     std::vector<double> scale;
+    std::vector<double> stand_ins;  // by column; NaN until needed
+
+    double at(int64_t index) const;
+
+    // A value from elsewhere in the column, to send in place of NA. Zero might not be valid input.
+    double stand_in(int64_t column);
   };
 
   struct Output {
@@ -38,7 +47,7 @@ class ArrayTransfer final : public channel::Transfer {
   };
 
   std::vector<channel::Extent> adopt_inputs();
-  std::vector<channel::Extent> allocate_outputs(const Json& outputs);
+  std::vector<channel::Extent> allocate_outputs(const Json& outputs, const Rcpp::List& stream);
 
   template <class Stored>
   int64_t send_as(char* target, int64_t limit);

@@ -90,17 +90,18 @@ SEXP worker_log(SEXP worker) {
   });
 }
 
-// Any `inputs` are streamed after the request. If `planned`, the last reply was a plan, and the
-// vectors that will hold its results are returned.
+// A `stream` is as for ArrayTransfer. If it is `planned`, the last reply was a plan, and the
+// arrays that will hold its results are returned.
 // [[Rcpp::export(rng = false)]]
-SEXP worker_request(SEXP worker, SEXP request, SEXP inputs, bool planned, bool by_rows) {
+SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
   return guarded([&]() -> Rcpp::RObject {
     Worker& self = worker_of(worker);
     std::unique_ptr<ferry::bridge::ArrayTransfer> transfer;
     Rcpp::List results;
-    if (Rf_isNull(inputs) == 0) {
+    if (Rf_isNull(stream) == 0) {
+      const bool planned = Rcpp::List(stream)["planned"];
       const Json plan = planned ? self.last_result : Json::object({{"outputs", Json::array()}});
-      transfer = std::make_unique<ferry::bridge::ArrayTransfer>(inputs, plan, by_rows);
+      transfer = std::make_unique<ferry::bridge::ArrayTransfer>(stream, plan);
       results = transfer->results();
     }
     self.supervisor.request(to_json(request), std::move(transfer));

@@ -24,6 +24,10 @@ Pages map_pages(int64_t bytes, int protection, int flags, int fd) {
   const auto length = static_cast<size_t>(std::max<int64_t>(bytes, 1));
   void* address = ::mmap(nullptr, length, protection, flags, fd, 0);
   if (address == MAP_FAILED) fail_system(ErrorKind::io, cat({"Mapping ", format_bytes(bytes)}));
+#ifdef MADV_DONTDUMP
+  // Writing gigabytes to a core file would delay the report of a crash.
+  ::madvise(address, length, MADV_DONTDUMP);
+#endif
   return {static_cast<char*>(address), [length](char* pages) { ::munmap(pages, length); }};
 }
 

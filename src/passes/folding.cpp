@@ -11,7 +11,7 @@ std::optional<ops::Outputs> fold(const ops::Call& call, const ops::Types& types)
     return ops::Outputs{call.node.attribute("value", Attribute::Type::tensor).tensor};
   }
 
-  int64_t allowed = 1 << 16;
+  int64_t allowed = 1 << 12;
   for (const Tensor& input : call.inputs) allowed = std::max(allowed, input.count());
   ops::Outputs outputs;
   for (const TensorType& type : types) {

@@ -43,13 +43,17 @@ Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes) {
     for (const std::string& name : node.inputs)
       operation.inputs.push_back(name.empty() ? kNoValue : ids.at(name));
     const ops::Call call = program.call(operation);
-    const bool known = ops::operator_of(node).kind == ops::Kind::describes || call.constant_from(0);
+    const ops::Kind kind = ops::operator_of(node).kind;
+    const bool known = kind == ops::Kind::describes || call.constant_from(0);
     const bool folded = in_layer(operation.label, [&] {
       const ops::Types types = ops::infer(call);
       const std::optional<ops::Outputs> values = known ? fold(call, types) : std::nullopt;
       for (size_t i = 0; i < types.size(); ++i) {
         operation.outputs.push_back(
             define(node.outputs[i], values ? (*values)[i] : Tensor::placeholder(types[i])));
+      }
+      for (size_t i = 0; values && i < types.size() && kind != ops::Kind::views; ++i) {
+        program.folded_bytes += (*values)[i].bytes();
       }
       return values.has_value();
     });

@@ -28,6 +28,8 @@ struct Program {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
 
+  int64_t folded_bytes = 0;  // in the constants that were made for these shapes
+
   const Tensor& tensor(ValueId id) const { return values[id].tensor; }
   ops::Call call(const Operation& operation) const;
   ops::Types output_types(const Operation& operation) const;

@@ -1,6 +1,9 @@
 #include "runtime/batching.h"
 
 #include <algorithm>
+#include <map>
+
+#include "ops/normalization.h"
 
 namespace ferry::runtime {
 namespace {
@@ -30,6 +33,47 @@ std::optional<Shape> row_of(const passes::Program& program, size_t output, int64
   return Shape(shape.begin() + 1, shape.end());
 }
 
+// Compares one graph at two batch sizes. An operation mixes rows if its input grows with the batch
+// and its output does not, or if it normalises along an axis that grows.
+const Node* first_to_mix_rows(const passes::Program& a, const passes::Program& b) {
+  std::map<const Node*, const passes::Operation*> twins;
+  for (const passes::Operation& operation : b.operations) twins[operation.node] = &operation;
+  const auto grows = [&](passes::ValueId id) {
+    return id != passes::kNoValue && a.tensor(id).count() != b.tensor(id).count();
+  };
+  for (const passes::Operation& operation : a.operations) {
+    const passes::Operation* twin = twins[operation.node];
+    if (twin == nullptr || std::none_of(operation.inputs.begin(), operation.inputs.end(), grows))
+      continue;
+    const bool normalises = ends_with(operation.node->op, "Softmax");
+    if (!grows(operation.outputs[0]) ||
+        (normalises && ops::softmax_lanes(a.call(operation)).length !=
+                           ops::softmax_lanes(b.call(*twin)).length)) {
+      return operation.node;
+    }
+  }
+  return nullptr;
+}
+
+// Why the first axis is not one of independent rows, judged from two batch sizes; or "".
+std::string obstacle_to_rows(const passes::Program& program, int64_t batch,
+                             const std::optional<passes::Program>& larger) {
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    const std::optional<Shape> row = row_of(program, i, batch);
+    if (row && (!larger || row == row_of(*larger, i, batch + 1))) continue;
+    return cat({"Output ", i + 1, " does not have one row for each example."});
+  }
+  const Node* mixer = larger ? first_to_mix_rows(program, *larger) : nullptr;
+  return mixer == nullptr ? ""
+                          : cat({"Layer ", mixer->label(),
+                                 " combines examples, so answers would depend on the batch."});
+}
+
+bool reshapes(const Graph& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
+                     [](const Node& node) { return node.op == "Reshape"; });
+}
+
 // Small batches stay in cache, and large ones spread the cost of reading the weights.
 int64_t preferred_batch(const passes::Program& program, int64_t batch, int threads) {
   int64_t widest = 1;
@@ -54,50 +98,64 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
   RowModel rows;
   rows.examples = std::move(examples);
   rows.fixed_batch = declared_batch(graph);
-  // Two sizes are tried, so that an axis which merely happens to match one is not taken for rows.
-  std::optional<passes::Program> two;
-  std::optional<passes::Program> three;
+  // A second size shows which axes follow the batch, and which merely happen to match it.
+  std::optional<passes::Program> program;
+  std::optional<passes::Program> larger;
   if (rows.fixed_batch == 0) {
-    two = try_specialize(graph, rows.input_shapes(2));
-    three = try_specialize(graph, rows.input_shapes(3));
-    if (!two || !three) rows.fixed_batch = 1;
+    program = try_specialize(graph, rows.input_shapes(2));
+    larger = program ? try_specialize(graph, rows.input_shapes(3)) : std::nullopt;
+    if (!larger) rows.fixed_batch = 1;
+  } else if (rows.fixed_batch > 1 && !reshapes(graph)) {
+    // A Reshape may have the fixed size baked in, and would then mislead.
+    larger = try_specialize(graph, rows.input_shapes(rows.fixed_batch + 1));
   }
   const int64_t batch = rows.fixed_batch > 0 ? rows.fixed_batch : 2;
-  const passes::Program program =
-      rows.fixed_batch > 0 ? passes::specialize(graph, rows.input_shapes(batch)) : std::move(*two);
-  for (size_t i = 0; i < program.outputs.size(); ++i) {
-    const std::optional<Shape> row = row_of(program, i, batch);
-    if (!row || (rows.fixed_batch == 0 && row != row_of(*three, i, 3)))
-      rows.output_without_rows = i;
-    rows.outputs.push_back({program.tensor(program.outputs[i]).dtype(), row.value_or(Shape{})});
+  if (!program || rows.fixed_batch > 0)
+    program = passes::specialize(graph, rows.input_shapes(batch));
+  rows.obstacle = obstacle_to_rows(*program, batch, larger);
+  for (size_t i = 0; i < program->outputs.size(); ++i) {
+    rows.outputs.push_back({program->tensor(program->outputs[i]).dtype(),
+                            row_of(*program, i, batch).value_or(Shape{})});
   }
-  rows.preferred_batch =
-      rows.fixed_batch > 0 ? rows.fixed_batch : preferred_batch(program, batch, threads);
+  rows.least_batch = rows.preferred_batch = batch;
+  if (rows.fixed_batch == 0) {
+    // Squeeze without axes drops a batch axis of size 1.
+    const std::optional<passes::Program> one = try_specialize(graph, rows.input_shapes(1));
+    if (one && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
+    rows.preferred_batch = preferred_batch(*program, batch, threads);
+  }
   return rows;
 }
 
 std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count) {
-  const int64_t batch = rows.fixed_batch > 0 ? rows.fixed_batch : count;
+  const int64_t batch = std::max(count, rows.least_batch);
   std::shared_ptr<Plan> plan = engine.plan(rows.input_shapes(batch));
-  for (size_t i = 0; i < rows.outputs.size() && !rows.output_without_rows; ++i) {
-    if (plan->program().tensor(plan->program().outputs[i]).count() ==
-        batch * element_count(rows.outputs[i].shape))
-      continue;
-    fail(ErrorKind::input, {"Output ", i + 1, " does not have one row for each example."},
-         "Use `ferry_run()` for this model.");
+  for (size_t i = 0; i < rows.outputs.size() && rows.obstacle.empty(); ++i) {
+    if (row_of(plan->program(), i, batch) == rows.outputs[i].shape) continue;
+    fail(ErrorKind::input, {"Output ", i + 1, " changes its shape in a batch of ", batch, "."},
+         kRunRemedy);
   }
   return plan;
 }
 
 int64_t fit_batch(Engine& engine, const RowModel& rows, int64_t wanted) {
-  int64_t batch = rows.fixed_batch > 0 ? rows.fixed_batch : wanted;
-  for (; batch > 1 && rows.fixed_batch == 0; batch /= 2) {
+  for (int64_t batch = wanted; batch > rows.least_batch && rows.fixed_batch == 0; batch /= 2) {
     if (engine.fits(*plan_rows(engine, rows, batch))) return batch;
   }
-  engine.require_fit(*plan_rows(engine, rows, batch),
-                     batch == 1 ? "Predicting one example"
-                                : cat({"Predicting the model's fixed batch of ", batch}));
-  return batch;
+  const int64_t least = rows.least_batch;
+  engine.require_fit(*plan_rows(engine, rows, least),
+                     least == 1 ? "Predicting one example"
+                                : cat({"Predicting the model's smallest batch, of ", least, ","}));
+  return least;
+}
+
+bool may_run_whole(const Graph& graph, const std::vector<Shape>& examples) {
+  // First axes that differ, or a single signal, are beyond guessing.
+  if (examples.size() != 1 || examples[0].empty()) return true;
+  constexpr int64_t kDivisibleByMany = 6720;
+  Shape shape = examples[0];
+  shape.insert(shape.begin(), kDivisibleByMany);
+  return declared_batch(graph) == 0 && try_specialize(graph, {shape});
 }
 
 std::string square_sides_that_run(const Graph& graph, const Shape& pattern) {

@@ -5,13 +5,16 @@
 
 namespace ferry::runtime {
 
+constexpr std::string_view kRunRemedy = "Use `ferry_run()`, which runs inputs exactly as given.";
+
 // How a model treats its first axis, for one shape of example.
 struct RowModel {
   std::vector<Shape> examples;      // one for each input, without the first axis
   std::vector<TensorType> outputs;  // likewise
   int64_t fixed_batch = 0;          // 0 if any size runs
   int64_t preferred_batch = 1;
-  std::optional<size_t> output_without_rows;
+  int64_t least_batch = 1;  // fewer rows are padded to this
+  std::string obstacle;     // why rows cannot be run in batches, or ""
 
   std::vector<Shape> input_shapes(int64_t batch) const;
 };
@@ -22,8 +25,11 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
 // The largest batch that fits, halving from `wanted`; a memory error if even one example does not.
 int64_t fit_batch(Engine& engine, const RowModel& rows, int64_t wanted);
 
-// The plan for a batch of `count` rows. With a fixed batch, its inputs are to be padded.
+// The plan for a batch of `count` rows. Its inputs may have more, which are padding.
 std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count);
+
+// For examples that study_rows() refused: whether some whole input might suit the graph even so.
+bool may_run_whole(const Graph& graph, const std::vector<Shape>& examples);
 
 // For a model with one input whose last two sizes are open: the sides of square images that run,
 // as text ("28 to 31"), or "" if none is found.

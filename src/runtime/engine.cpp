@@ -80,6 +80,12 @@ void Engine::prepare(Plan& plan) {
     arena_.reset();
     arena_bytes_ = 0;
   }
+  // Other plans are kept only in what is left.
+  constexpr int64_t kMostCached = 32 << 20;
+  int64_t room = std::min(kMostCached, budget_.limit - memory_for(plan) - (arena_ ? excess : 0));
+  plans_.remove_if([&](const auto& entry) {
+    return entry.second.get() != &plan && (room -= entry.second->own_bytes()) < 0;
+  });
   plan.prepare();
   weight_bytes_ = plan.needs().weights;
 }
@@ -95,6 +101,7 @@ void Engine::run(Plan& plan, Feed& feed) {
 
 std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) {
   std::vector<Shape> shapes;
+  shapes.reserve(inputs.size());
   for (const Tensor& input : inputs) shapes.push_back(input.shape());
   const std::shared_ptr<Plan> whole = plan(shapes);
   require_fit(*whole, "Running the model");

@@ -13,6 +13,12 @@ Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, Preci
     : program_(std::move(program)), precision_(precision) {
   divide(backends);
   lay_out();
+  needs_.weights += own_bytes();
+}
+
+int64_t Plan::own_bytes() const {
+  constexpr int64_t kBytesPerValue = 512;  // its bookkeeping, and that of the step that makes it
+  return program_.folded_bytes + kBytesPerValue * static_cast<int64_t>(program_.values.size());
 }
 
 void Plan::divide(const std::vector<Backend*>& backends) {

@@ -28,6 +28,9 @@ class Plan {
   // Its `workspace` is the size of the arena that run() needs.
   const Needs& needs() const { return needs_; }
 
+  // What the plan holds for itself alone, which is part of needs().weights.
+  int64_t own_bytes() const;
+
   bool is_prepared() const { return prepared_; }
   void prepare();
   void run(char* arena, Feed& feed);

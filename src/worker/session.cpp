@@ -108,6 +108,12 @@ Json Session::open(const Json& request) {
 std::vector<Shape> Session::shapes_in(const Json& list) const {
   std::vector<Shape> shapes;
   for (size_t i = 0; i < graph_->inputs.size(); ++i) shapes.push_back(list.at(i).integers());
+  try {
+    std::for_each(shapes.begin(), shapes.end(), element_count);
+  } catch (Error& error) {
+    error.kind = ErrorKind::input;  // these shapes are the user's, not a file's
+    throw;
+  }
   return shapes;
 }
 
@@ -125,11 +131,22 @@ const runtime::RowModel& Session::study(const std::vector<Shape>& examples) {
   }
 }
 
-std::optional<std::vector<Shape>> Session::known_shapes(const Json& examples) {
-  if (!examples.is_null()) {
-    const runtime::RowModel& rows = study(shapes_in(examples));
-    return rows.input_shapes(std::max<int64_t>(rows.fixed_batch, 1));
+const runtime::RowModel* Session::known_rows(const Json& request) {
+  if (request["examples"].is_null()) return nullptr;
+  const std::vector<Shape> examples = shapes_in(request["examples"]);
+  try {
+    return &study(examples);
+  } catch (const Error& error) {
+    const bool stated = !request["stated"].is_null() && request["stated"].boolean();
+    if (stated || error.kind != ErrorKind::input || !runtime::may_run_whole(*graph_, examples))
+      throw;
+    return nullptr;
   }
+}
+
+std::optional<std::vector<Shape>> Session::known_shapes(const Json& request) {
+  if (const runtime::RowModel* rows = known_rows(request))
+    return rows->input_shapes(rows->least_batch);
   if (!all_declared(*graph_)) return std::nullopt;
   std::vector<Shape> shapes;
   for (const Port& port : graph_->inputs) shapes.push_back(port.shape.value_or(Shape{}));
@@ -138,7 +155,7 @@ std::optional<std::vector<Shape>> Session::known_shapes(const Json& examples) {
 
 Json Session::place(const Json& request) {
   progress::set_phase("Preparing the weights");
-  const std::optional<std::vector<Shape>> shapes = known_shapes(request["examples"]);
+  const std::optional<std::vector<Shape>> shapes = known_shapes(request);
   if (!shapes) {
     int64_t packed = 0;
     for (const auto& weight : graph_->weights) packed += weight.second.count() * 4;
@@ -150,14 +167,13 @@ Json Session::place(const Json& request) {
   }
   Json reply = Json::object();
   std::shared_ptr<runtime::Plan> plan;
-  if (request["examples"].is_null()) {
+  if (const runtime::RowModel* rows = known_rows(request)) {
+    const int64_t batch = runtime::fit_batch(*engine_, *rows, rows->preferred_batch);
+    plan = runtime::plan_rows(*engine_, *rows, batch);
+    reply.add("batch", batch);
+  } else {
     plan = engine_->plan(*shapes);
     engine_->require_fit(*plan, "Running the model");
-  } else {
-    const runtime::RowModel& rows = study(shapes_in(request["examples"]));
-    const int64_t batch = runtime::fit_batch(*engine_, rows, rows.preferred_batch);
-    plan = runtime::plan_rows(*engine_, rows, batch);
-    reply.add("batch", batch);
   }
   engine_->prepare(*plan);
   reply.add("memory", engine_->memory_for(*plan));
@@ -180,12 +196,7 @@ Json Session::plan_whole(const Json& request) {
 Json Session::plan_rows(const Json& request) {
   progress::set_phase("Planning");
   const runtime::RowModel& rows = study(shapes_in(request.at("examples")));
-  if (rows.output_without_rows) {
-    fail(ErrorKind::input,
-         {"The output ", quote(model_.graph.outputs[*rows.output_without_rows].name),
-          " does not have one row for each example."},
-         "Use `ferry_run()`, which returns outputs as they are.");
-  }
+  if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
   const int64_t count = request.at("rows").integer();
   const int64_t wanted =
       std::min(request["batch_size"].integer_or(rows.preferred_batch), std::max<int64_t>(count, 1));
@@ -222,11 +233,11 @@ Json Session::run() {
 }
 
 Json Session::layers(const Json& request) {
-  return Json::object({{"layers", describe_layers(*graph_, known_shapes(request["examples"]))}});
+  return Json::object({{"layers", describe_layers(*graph_, known_shapes(request))}});
 }
 
-void Session::renew_example(Model& model, const Json& examples, bool given) {
-  const std::optional<std::vector<Shape>> shapes = known_shapes(examples);
+void Session::renew_example(Model& model, const Json& request, bool given) {
+  const std::optional<std::vector<Shape>> shapes = known_shapes(request);
   if (!shapes || (!given && has_example_of(model, *shapes))) return;
   model.example_inputs.clear();
   model.example_outputs.clear();
@@ -246,9 +257,9 @@ Json Session::save(const Json& request) {
   progress::set_phase("Running the example");
   Model model = model_;
   model.annotations = request.at("annotations");
-  const bool given = request.at("sends_example").boolean();
+  const bool given = request.at("stated").boolean();
   try {
-    renew_example(model, request["examples"], given);
+    renew_example(model, request, given);
   } catch (const Error& error) {
     // The model matters more than a synthetic example of it.
     if (given) throw;

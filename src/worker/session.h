@@ -29,12 +29,16 @@ class Session {
   Json layers(const Json& request);
   Json save(const Json& request);
 
-  void renew_example(Model& model, const Json& examples, bool given);
+  void renew_example(Model& model, const Json& request, bool given);
   std::vector<Shape> shapes_in(const Json& list) const;
   const runtime::RowModel& study(const std::vector<Shape>& examples);
 
+  // Null if the request has no examples. Unless the user stated them, also if the model may simply
+  // have no axis of examples.
+  const runtime::RowModel* known_rows(const Json& request);
+
   // The smallest inputs that are sure to suit the model; nothing if some size is unknown.
-  std::optional<std::vector<Shape>> known_shapes(const Json& examples);
+  std::optional<std::vector<Shape>> known_shapes(const Json& request);
 
   Link& link_;
   os::Descriptor image_;

@@ -24,7 +24,7 @@ class GraphBuilder {
   std::string input(const Shape& shape, DType dtype = DType::f32);
   std::string weight(const Tensor& value);
   std::string weight(const Shape& shape) { return weight(random_tensor(shape)); }
-  std::string node(const char* op, std::vector<std::string> inputs, Attributes attributes = {});
+  std::string node(const char* op, std::vector<std::string> operands, Attributes attributes = {});
   std::string batch_norm(const std::string& x, int64_t channels);
   Graph finish(const std::vector<std::string>& outputs) const;
 

@@ -4,21 +4,22 @@
 #include "targets.h"
 
 using namespace ferry;
+namespace fs = std::filesystem;
 
-TEST_CASE("inputs that once broke a fuzz target now give errors or answers") {
-  const std::map<std::string, void (*)(std::string_view)> targets{
-      {"channel", fuzz::channel},
-      {"ferry_file", fuzz::ferry_file},
-      {"mxnet_params", fuzz::mxnet_params},
-      {"mxnet_symbol", fuzz::mxnet_symbol},
-      {"onnx", fuzz::onnx}};
+TEST_CASE("the fuzz targets survive every fixture, and every input that once broke one") {
   int replayed = 0;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(FERRY_FINDINGS)) {
-    if (!entry.is_regular_file()) continue;
-    const std::string path = entry.path();
-    CAPTURE(path);
-    CHECK_NOTHROW(targets.at(entry.path().parent_path().filename())(test::file_bytes(path).view));
-    ++replayed;
+  for (const char* folder : {FERRY_FIXTURES, FERRY_FINDINGS}) {
+    if (!fs::exists(folder)) continue;
+    for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+      if (!entry.is_regular_file()) continue;
+      const std::string path = entry.path();
+      CAPTURE(path);
+      for (const auto target :
+           {fuzz::channel, fuzz::ferry_file, fuzz::mxnet_params, fuzz::mxnet_symbol, fuzz::onnx}) {
+        CHECK_NOTHROW(target(test::file_bytes(path).view));
+      }
+      ++replayed;
+    }
   }
   CHECK(replayed > 0);
 }

@@ -94,13 +94,37 @@ TEST_CASE("the batch halves until it fits the limit, or the free memory") {
                     "memory: Predicting one example needs"));
 }
 
-TEST_CASE("an axis that only happens to match the batch is not taken for rows") {
+TEST_CASE("a first axis that is not one of independent rows is noticed") {
   GraphBuilder g;
   const std::string x = g.input({1, 2});
+  const auto obstacle = [&](const std::string& output, int64_t batch) {
+    Graph graph = passes::simplify(g.finish({x, output}));
+    graph.inputs[0].shape = {batch, 2};
+    return runtime::study_rows(graph, {{2}}, 1).obstacle;
+  };
   const std::string transposed = g.node("Transpose", {x});
-  CHECK(runtime::study_rows(g.finish({x, transposed}), {{2}}, 1).output_without_rows == 1);
-  CHECK(runtime::study_rows(g.finish({g.node("MatMul", {x, transposed})}), {{2}}, 1)
-            .output_without_rows == 0);
+  const std::string mean = g.node("ReduceMean", {x, g.weight(Tensor::of_ints({0}))});
+  for (const int64_t batch : {kOpenSize, int64_t{2}}) {
+    CHECK(contains(obstacle(transposed, batch), "Output 2 does not have one row"));
+    CHECK(contains(obstacle(g.node("MatMul", {x, transposed}), batch), "Output 2"));
+    CHECK(contains(obstacle(g.node("Sub", {x, mean}), batch), "(ReduceMean) combines"));
+    CHECK(contains(obstacle(g.node("Softmax", {x}, {{"axis", Attribute::of_int(0)}}), batch),
+                   "(Softmax) combines"));
+    CHECK(obstacle(g.node("Transpose", {g.node("Relu", {transposed})}), batch).empty());
+  }
+}
+
+TEST_CASE("constants folded for a shape count as memory, and cached plans stay within the limit") {
+  GraphBuilder g;
+  std::string y = g.input({1, 1});
+  const std::string shape = g.node("Shape", {y});
+  for (int i = 0; i < 100; ++i) y = g.node("Add", {y, g.node("ConstantOfShape", {shape})});
+  runtime::Engine engine = fast_engine(g.finish({y}), cpu::kPortableKernels, 1, {2'500'000});
+  engine.run({random_tensor({1, 4000})});
+  const std::weak_ptr<runtime::Plan> first = engine.plan({{1, 4000}});
+  CHECK(engine.memory_held() > 100 * 4000 * 4);
+  engine.run({random_tensor({1, 3999})});
+  CHECK(first.expired());
 }
 
 TEST_CASE("a batch of 1 that is baked into a Reshape is a fixed batch") {
@@ -110,5 +134,5 @@ TEST_CASE("a batch of 1 that is baked into a Reshape is a fixed batch") {
   const Graph graph = g.finish({g.node("MatMul", {flat, g.weight({6, 2})})});
   const runtime::RowModel rows = runtime::study_rows(graph, {{2, 3}}, 1);
   CHECK(rows.fixed_batch == 1);
-  CHECK_FALSE(rows.output_without_rows);
+  CHECK(rows.obstacle.empty());
 }

@@ -1,5 +1,5 @@
 // What the fuzzers run. Bad bytes must give an Error and nothing worse. The unit tests replay
-// findings/<target>/ through the same functions.
+// findings/ through the same functions.
 #pragma once
 
 #include <string_view>

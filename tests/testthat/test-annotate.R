@@ -104,3 +104,21 @@ test_that("facts that cannot hold are refused", {
   expect_ferry_error(ferry_annotate(model, labels = "a"), "input")
   expect_ferry_error(ferry_annotate("model"), "input")
 })
+
+test_that("scaling keeps to its names and its axes", {
+  model <- ferry_load(linear_onnx(diag(2)))
+  later <- ferry_annotate(model, center = c(b = 9, a = 1)) |>
+    ferry_annotate(features = c("a", "b"))
+  row <- ferry_annotate(later, center = rbind(c(b = 9, a = 1)))
+  expect_equal(predict(later, c(1, 9)), cbind(0, 0))
+  expect_equal(predict(row, c(1, 9)), cbind(0, 0))
+
+  open <- ferry_load(write_onnx(list(), onnx_port("x", c(NA, 3, NA, NA)), "x"))
+  x <- array(as.double(1:72), c(2, 3, 4, 3))
+  first <- ferry_annotate(open, center = array(1:3, c(1, 3, 1, 1)))
+  expect_equal(predict(first, x), sweep(x, 2, 1:3))
+  center <- array(1:3, c(1, 1, 3))
+  last <- ferry_annotate(open, center = center, input_shape = c(3, 4, 3))
+  expect_equal(predict(last, x), sweep(x, 4, 1:3))
+  expect_ferry_error(ferry_annotate(open, center = center), "input")
+})

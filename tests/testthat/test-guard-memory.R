@@ -187,3 +187,20 @@ test_that("limits on file size and on descriptors give errors, not signals", {
   expect_s3_class(error, "ferry_error_io")
   expect_match(conditionMessage(error), "ulimit -n")
 })
+
+test_that("a result takes no more of R's memory than was checked for", {
+  path <- linear_onnx(matrix(1, 1, 1000))
+  growth <- function(type) {
+    in_new_r({
+      model <- ferry_load(!!path)
+      x <- rlang::set_names(numeric(25000), 1:25000)
+      before <- status_bytes(Sys.getpid(), "VmRSS")
+      predict(model, x, !!type)
+      (status_bytes(Sys.getpid(), "VmHWM") - before) / 200e6
+    })
+  }
+  expect_lt(growth("raw"), 1.1)
+  for (type in c("prob", "class")) {
+    expect_lt(growth(type), scoring_copies(list(columns = 1000), type))
+  }
+})

@@ -177,3 +177,62 @@ test_that("classes have every level, and ties take the first", {
     factor(c("no", "no", "yes"))
   )
 })
+
+test_that("a row with NA is not replaced by values that the model refuses", {
+  model <- ferry_load(write_onnx(
+    list(onnx_node("Div", c("twelve", "x"), "y")),
+    onnx_port("x", NA, "int64"),
+    weights = list(twelve = 12L)
+  ))
+  expect_equal(predict(model, c(NA, 3, NA, 4), batch_size = 1), c(NA, 4, NA, 3))
+})
+
+test_that("a Squeeze without axes works for any number of rows", {
+  model <- ferry_load(write_onnx(
+    list(onnx_node("Squeeze", "x", "h"), onnx_node("Gemm", c("h", "w"), "y")),
+    onnx_port("x", c(NA, 3, 1, 1)),
+    weights = list(w = weights)
+  ))
+  for (n in c(0, 1, 5)) {
+    x <- some_rows(n)
+    answer <- predict(model, array(x, c(n, 3, 1, 1)), batch_size = 2)
+    expect_equal(answer, x %*% weights, tolerance = 1e-6)
+  }
+  expect_equal(summary(model)$operator, c("Squeeze", "Gemm"))
+})
+
+test_that("a model that combines examples points to ferry_run()", {
+  node <- onnx_node("Softmax", "x", "y", axis = 0)
+  model <- ferry_load(write_onnx(list(node), onnx_port("x", c(NA, 3))))
+  expect_ferry_error(predict(model, some_rows(4)), "input")
+})
+
+test_that("probabilities hold for infinite scores, and across blocks", {
+  model <- ferry_load(write_onnx(list(), onnx_port("x", c(NA, 2)), "x"))
+  x <- rbind(c(Inf, 1), c(-Inf, 1), cbind(0, seq(-3, 3, length.out = 3e5)))
+  second <- plogis(x[, 2] - x[, 1])
+  answer <- unname(predict(model, x, "prob"))
+  expect_equal(
+    answer,
+    matrix(c(1 - second, second), ncol = 2),
+    tolerance = 1e-6
+  )
+  expect_equal(as.integer(predict(model, x, "class")), 1 + (second > 0.5))
+})
+
+test_that("odd arguments are input errors too", {
+  model <- ferry_load(write_onnx(list(), onnx_port("x"), "x"))
+  frame <- data.frame(a = 1:2)
+  frame$b <- array(1:4, c(2, 1, 2))
+  expect_error(predict(model, frame), class = "ferry_error_input")
+  injected <- catch_error(predict(model, 1, foo = !!stop()))
+  expect_s3_class(injected, "ferry_error_input")
+  expect_error(
+    predict(model, array(1, rep(1, 40))),
+    class = "ferry_error_input"
+  )
+  expect_error(
+    ferry_annotate(model, input_shape = c(2e9, 2e9)),
+    class = "ferry_error_input"
+  )
+})

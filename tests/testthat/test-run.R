@@ -50,3 +50,20 @@ test_that("integer inputs must be whole and in range", {
     expect_error(ferry_run(model, list(x = x)), class = "ferry_error_input")
   }
 })
+
+test_that("a model whose open first axes are not a batch loads and runs", {
+  model <- ferry_load(write_onnx(
+    list(onnx_node("MatMul", c("b", "a"), "y")),
+    list(onnx_port("a", c(NA, 3)), onnx_port("b", c(NA, 4)))
+  ))
+  inputs <- list(a = matrix(1:12, 4), b = matrix(1:8, 2))
+  expect_equal(ferry_run(model, inputs)$y, inputs$b %*% inputs$a)
+
+  pairs <- ferry_load(write_onnx(
+    list(onnx_node("Reshape", c("x", "shape"), "y")),
+    onnx_port("x", c(NA, 2)),
+    weights = list(shape = c(-1L, 4L))
+  ))
+  expect_equal(ferry_run(pairs, list(x = rbind(1:2, 3:4)))$y, rbind(1:4))
+  expect_equal(summary(pairs)$output, "?")
+})

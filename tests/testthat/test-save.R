@@ -61,10 +61,10 @@ test_that("saving a loaded file over itself changes nothing", {
   expect_equal(format(file.mode(path)), "600")
 })
 
-test_that("saving through a link replaces its target", {
+test_that("saving through a link writes its target", {
   withr::local_dir(withr::local_tempdir())
-  writeLines("old", "target")
   file.symlink("target", "link")
+  ferry_save(ferry_load(linear_onnx(diag(2))), "link")
   ferry_save(ferry_load(wide_onnx(2, 0)), "link")
   expect_equal(Sys.readlink("link"), "target")
   expect_identity_answer(ferry_load("target"))

@@ -31,7 +31,7 @@ def poolings(x: sym.Symbol) -> Iterator[sym.Symbol]:
     for (k, s, p), (kind, padded), rounding in product(
         windows, kinds, ["valid", "full"]
     ):
-        # A window wholly in the padding has no maximum, and no cells to count.
+        # A window wholly in the padding would swamp the rest, or give NaN.
         if rounding == "full" and p + s > k and (kind == "max" or not padded):
             continue
         yield sym.Pooling(
@@ -43,6 +43,8 @@ def poolings(x: sym.Symbol) -> Iterator[sym.Symbol]:
             count_include_pad=padded,
             pooling_convention=rounding,
         )
+    empty = {"kernel": (2, 2), "stride": (3, 3), "pad": (1, 1)}
+    yield sym.Pooling(x, pooling_convention="full", **empty) * 1e-19 * 1e-19
     yield sym.Pooling(x, kernel=(3, 2))
     yield sym.Pooling(x, kernel=(1, 1), global_pool=True, pool_type="avg")
     yield sym.Pooling(x, global_pool=True)

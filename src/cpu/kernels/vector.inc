@@ -25,6 +25,9 @@ FERRY_INLINE Vec clamp(Vec x, float low, float high) {
   return at_most(splat(high), at_least(splat(low), x));
 }
 
+// NaN in either wins. Only NaN fails the comparison.
+FERRY_INLINE Vec larger(Vec a, Vec b) { return a >= -HUGE_VALF ? at_least(a, b) : a; }
+
 // exp(x) = (1 + fraction) * 2^exponent
 struct SplitExponential {
   Vec fraction;

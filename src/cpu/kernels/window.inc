@@ -46,10 +46,7 @@ FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange dow
         const Vec value = load(row.image + pixel + v * kLanes, count);
         if constexpr (Kind == K::weighted_sum)
           totals[v] = multiply_add(value, load(row.weights + tap + v * kLanes, count), totals[v]);
-        // Comparing a value with itself finds NaN, which must win.
-        if constexpr (Kind == K::maximum)
-          totals[v] = value == value ? at_least(value, totals[v])
-                                     : value;  // NOLINT(misc-redundant-expression)
+        if constexpr (Kind == K::maximum) totals[v] = larger(value, totals[v]);
         if constexpr (Kind == K::mean) totals[v] += value;
       }
     }

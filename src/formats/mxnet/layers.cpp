@@ -1,4 +1,6 @@
 // MXNet's neural network layers.
+#include <cfloat>
+
 #include "formats/mxnet/translators.h"
 
 namespace ferry::formats::mxnet {
@@ -123,8 +125,13 @@ Operand pooling(const Layer& layer) {
   }
   attributes["pads"] = Attribute::of_ints(pads);
   if (counts_padding) attributes["count_include_pad"] = Attribute::of_int(1);
-  return with_rank(layer.emit(type == "max" ? "MaxPool" : "AveragePool", {x}, attributes),
-                   kernel.size() + 2);
+  Operand y = layer.emit(type == "max" ? "MaxPool" : "AveragePool", {x}, attributes);
+  // For a window wholly in the padding, MXNet's maximum is the lowest float and not -Inf.
+  bool may_be_empty = false;
+  for (size_t i = 0; i < kernel.size(); ++i)
+    may_be_empty = may_be_empty || pads[kernel.size() + i] >= kernel[i];
+  if (type == "max" && may_be_empty) y = layer.emit("Clip", {y, layer.scalar(-FLT_MAX)});
+  return with_rank(y, kernel.size() + 2);
 }
 
 Operand activation(const Layer& layer) {
