@@ -87,11 +87,7 @@ progress_text <- function(task, state) {
     return(if (nzchar(state$phase)) state$phase else "Starting the worker")
   }
   if (state$rows <= 0) {
-    return(paste(
-      "Predicting the first batch of",
-      format_count(task$rows),
-      "rows"
-    ))
+    return(paste("Predicting", format_count(task$rows), "rows: first batch"))
   }
   done <- min(state$rows, task$rows)
   rate <- done / max(steady_seconds() - task$rows_started, 0.05)

@@ -34,11 +34,13 @@ package <- c(
   number(totals, "SKIP ([0-9]+)")
 )
 
-status <- last_line(lines_of("check.log"), "^Status:")
-clean <- identical(lines_of("check.status"), "0") &&
-  !grepl("ERROR|WARNING", status)
+# Without checkbashisms, R CMD check warns that it left that part out.
+check <- lines_of("check.log")
+left_out <- any(grepl("needs the 'checkbashisms' script", check, fixed = TRUE))
+warnings <- number(last_line(check, "^Status:"), "([0-9]+) WARNING")
+clean <- identical(lines_of("check.status"), "0") && warnings == left_out
 
-all <- engine + package + c(clean, !clean, 0)
+all <- engine + package + c(clean, !clean, left_out)
 cat(sep = "", all[1], " passed, ", all[2], " failed")
 cat(sep = "", if (all[3] > 0) paste0(", ", all[3], " skipped"), "\n")
 quit(status = all[2] > 0)
