@@ -9,7 +9,11 @@ option(FERRY_FUZZ "Build the libFuzzer targets instead of the tests (needs clang
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
+# Elsewhere, a new compiler's new warning should not stop anyone from running the tests.
+if(DEFINED ENV{CI})
+  add_compile_options(-Werror)
+endif()
 if(FERRY_SANITIZE)
   add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${FERRY_SANITIZE})

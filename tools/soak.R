@@ -45,21 +45,30 @@ subject <- function(predictions, seed, ready) {
       if (i %% (predictions %/% 10) == 0) memory <- c(memory, resident())
     }
     unlink(ready)
-    Sys.sleep(0.5)
-    tryCatch(allowInterrupts(Sys.sleep(0.1)), interrupt = identity)
+    # One last interrupt may be pending, or on its way.
+    calm <- \() tryCatch(is.null(Sys.sleep(0.5)), interrupt = \(x) FALSE)
+    while (!calm()) {
+      next
+    }
   })
-  last <- outcome()
+  # No worker lived long in the storm, so its memory is watched in a calm.
+  worker <- replicate(4, {
+    stopifnot(replicate(100, outcome()) == "right")
+    status_bytes(ferry_status(model)$pid, "VmRSS")
+  })
   ferry_close(model)
   list(
     outcomes = c(table(outcomes)),
-    last = last,
+    worker = worker,
     memory = memory,
-    restarts = ferry_status(model)$restarts,
     descriptors = count_descriptors() - descriptors,
     processes = length(ps::ps_children(ps::ps_handle()))
   )
 }
 
+# Otherwise glibc keeps tens of megabytes of freed arrays, by chance, and
+# resident memory says little about what is still allocated.
+Sys.setenv(MALLOC_MMAP_THRESHOLD_ = 65536, MALLOC_TRIM_THRESHOLD_ = 65536)
 ready <- tempfile()
 r <- callr::r_bg(subject, list(predictions, sample(1e6, 1), ready), stderr = "")
 while (r$is_alive() && !file.exists(ready)) {
@@ -105,33 +114,24 @@ wrong <- sum(result$outcomes[!names(result$outcomes) %in% expected])
 # The first samples are taken while R is still loading code and sizing its heap.
 settled <- result$memory[-(1:2)]
 growth <- max(tail(settled, 4)) - max(head(settled, 4))
-cat(
-  sep = "",
-  predictions,
-  " predictions: ",
-  counts(result$outcomes),
-  "\n",
-  "Sent: ",
-  counts(c(table(sent))),
-  "; ",
-  result$restarts,
-  " restarts\n",
-  "R's resident memory, MB: ",
-  toString(round(result$memory / 1e6)),
-  "\n",
-  "0 R deaths, ",
-  wrong,
-  " wrong answers, ",
-  result$processes,
-  " leaked processes, ",
-  result$descriptors,
-  " leaked descriptors\n"
-)
+megabytes <- \(bytes) toString(sprintf("%.1f", bytes / 1e6))
+writeLines(c(
+  paste(predictions, "predictions:", counts(result$outcomes)),
+  paste("Sent:", counts(c(table(sent)))),
+  paste("R's resident memory, MB:", megabytes(result$memory)),
+  paste("The worker's, in a calm:", megabytes(result$worker)),
+  sprintf(
+    "0 R deaths, %d wrong answers, %d leaked processes, %d leaked descriptors",
+    wrong,
+    result$processes,
+    result$descriptors
+  )
+))
 stopifnot(
   wrong == 0,
   result$processes == 0,
   result$descriptors == 0,
-  result$last == "right",
-  "memory must stay flat" = growth < 10e6,
+  "R's memory must stay flat" = growth < 10e6,
+  "the worker's memory must stay flat" = diff(result$worker[c(2, 4)]) < 2e6,
   "each failure must have happened" = expected[1:3] %in% names(result$outcomes)
 )

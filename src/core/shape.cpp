@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "core/error.h"
 #include "core/limits.h"
@@ -116,10 +117,11 @@ void gather_strided(const void* source, const Ints& strides, void* target, const
   const CopyAxis inner = axes.back();
   axes.pop_back();
   // The plane's other axis is the one along which the source is densest.
-  const auto densest = std::min_element(
-      axes.begin(), axes.end(), [](auto a, auto b) { return std::abs(a.from) < std::abs(b.from); });
-  const CopyAxis outer = *densest;
-  axes.erase(densest);
+  size_t densest = 0;
+  for (size_t i = 1; i < axes.size(); ++i) {
+    if (std::abs(axes[i].from) < std::abs(axes[densest].from)) densest = i;
+  }
+  const CopyAxis outer = std::exchange(axes.at(densest), CopyAxis{});
 
   const auto copy = element_size == 8   ? copy_plane<8>
                     : element_size == 4 ? copy_plane<4>
