@@ -39,7 +39,7 @@ install:
 
 bench: install
 	$(TORCH) python tools/peers/torch_models.py build/bench mlp lenet resnet18 resnet50 mobilenet-v2
-	$(TORCH) $(DEVELOP) Rscript bench/speed.R build/bench
+	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 
 conformance: install
