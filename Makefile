@@ -4,13 +4,14 @@ USE = tools/with-r use
 DEVELOP = tools/with-r develop
 TORCH = tools/with-python torch
 MXNET = tools/with-python mxnet
+BENCHMARKS = mlp lenet resnet18 resnet50 mobilenet-v2 encoder
 FIXTURES = tests/testthat/fixtures
 
 FUZZ_SECONDS = 600
 SOAK_PREDICTIONS = 10000
 
 .PHONY: demo test test-full sanitize lint format docs bench conformance soak fuzz \
-	example fixtures install clean
+	example fixtures install clean cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
 	@$(USE) tools/install
@@ -19,11 +20,23 @@ demo:
 test:
 	@$(DEVELOP) tools/test
 
-test-full: test sanitize conformance soak
+test-full: test sanitize conformance soak cuda-builds
 	$(DEVELOP) tools/test-engine thread -DFERRY_SANITIZE=thread
 
 sanitize:
 	$(DEVELOP) tools/test-engine address -DFERRY_SANITIZE=address,undefined
+
+cuda-emulator:
+	tools/build-emulator
+
+cuda-builds:
+	$(DEVELOP) tools/test-cuda-builds
+
+gpu-kit:
+	$(DEVELOP) tools/gpu-kit
+
+gpu-check:
+	tools/gpu-check $(BENCHMARKS)
 
 lint: install
 	$(DEVELOP) tools/lint
@@ -38,7 +51,7 @@ install:
 	$(DEVELOP) tools/install
 
 bench: install
-	$(TORCH) python tools/peers/torch_models.py build/bench mlp lenet resnet18 resnet50 mobilenet-v2
+	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS)
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 
@@ -47,6 +60,7 @@ conformance: install
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
 	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
 	$(DEVELOP) Rscript tools/peers/compare.R build/peers
+	FERRY_MODELS=build/peers $(DEVELOP) tools/test-engine engine
 	$(TORCH) python tools/peers/read_with_safetensors.py $(FIXTURES)/*.ferry \
 		build/peers/*mobilenet*.ferry
 

@@ -1,4 +1,4 @@
-#' Errors that ferry signals
+#' Errors and warnings that ferry signals
 #'
 #' Every error inherits from `ferry_error`, and from one of the classes below.
 #' After any of them the model still works: if its worker was lost, the next
@@ -10,13 +10,19 @@
 #' * `ferry_error_unsupported`: a valid model uses what ferry lacks.
 #' * `ferry_error_memory`: it does not fit. The fields `needed` and `free` give
 #'   bytes, where they are known.
-#' * `ferry_error_device`: the device that was asked for cannot be used.
+#' * `ferry_error_device`: the device that was asked for cannot be used. If
+#'   that is for lack of memory, it is a `ferry_error_memory` too.
 #' * `ferry_error_crash`: the worker died. The fields are `signal`, `device`,
 #'   `layer` and `log`.
 #' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
 #' * `ferry_error_io`: a write failed.
 #'
 #' An error that arose in a layer has the field `layer`.
+#'
+#' `ferry_warning_fallback` says that a GPU is present or was asked for, but that
+#' the work, or part of it, went to the CPU. It comes once for each change of
+#' placement. Its fields are `device`, `reason` and `status`, which
+#' [ferry_devices()] lists.
 #'
 #' @name ferry-conditions
 #' @examples
@@ -82,13 +88,19 @@ abort_engine <- function(error, task) {
   if (!is.null(error[["layer"]])) {
     cause <- paste0("In layer ", error[["layer"]], ": ", cause)
   }
+  if (isTRUE(error[["on_gpu"]])) {
+    task$gpu_failure <- list(
+      status = if (kind == "memory") "memory" else "fault",
+      reason = paste(c(cause, unlist(error[["details"]])), collapse = " ")
+    )
+  }
   context <- NULL
   if (kind == "input") {
     kind <- task$misfit_kind
     if (!is.null(error[["layer"]])) context <- task$misfit_context()
   }
   signal_error(
-    kind,
+    union(kind, if (isTRUE(error[["on_gpu"]])) "device"),
     c(
       task$heading(),
       context,

@@ -3,19 +3,33 @@
 abort_crash <- function(state, log, task) {
   failure <- state$failure
   layer <- if (nzchar(state$layer)) state$layer
+  on_gpu <- nzchar(state$gpu)
+  # These come from outside, and the CPU would fare no better.
+  sent <- c("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGXCPU")
+  if (on_gpu && !isTRUE(failure[["signal"]] %in% sent)) {
+    reason <- paste(
+      how_it_ended(failure),
+      "It was using",
+      paste0(state$gpu, ".")
+    )
+    task$gpu_failure <- list(status = "fault", reason = reason)
+  }
   signal_error(
     "crash",
     c(
       task$heading(),
       bullets("x", how_it_ended(failure)),
-      bullets("i", where_it_was(layer, state$phase)),
+      bullets(
+        "i",
+        where_it_was(layer, state$phase, if (on_gpu) state$gpu else "the CPU")
+      ),
       bullets("i", likely_cause(failure)),
       bullets("i", "R is unharmed, and the next call starts a new worker."),
       bullets("i", if (length(log) > 0) "The end of its log:"),
       bullets(" ", strtrim(utils::tail(log, 5), 300))
     ),
     signal = failure[["signal"]] %||% NA_character_,
-    device = "cpu",
+    device = if (on_gpu) state$gpu else "cpu",
     layer = layer,
     log = log,
     call = task$frame
@@ -34,13 +48,15 @@ how_it_ended <- function(failure) {
   }
 }
 
-where_it_was <- function(layer, phase) {
+# Only the CPU's layers are named, since a GPU runs behind its worker.
+where_it_was <- function(layer, phase, device) {
   if (!is.null(layer)) {
     paste0("It was running layer ", layer, " on the CPU.")
   } else if (nzchar(phase)) {
-    paste0("It was ", tolower(phase), " on the CPU, in no layer.")
+    phase <- paste0(tolower(substr(phase, 1, 1)), substring(phase, 2))
+    paste0("It was ", phase, " on ", device, ", in no layer.")
   } else {
-    "It was on the CPU, in no layer."
+    paste0("It was on ", device, ", in no layer.")
   }
 }
 

@@ -49,6 +49,22 @@ shapes_agree <- function(shape, pattern) {
   length(shape) == length(pattern) && all(shape == pattern, na.rm = TRUE)
 }
 
+# The part of a request that says what is known of the model's inputs.
+known_shapes <- function(model, task) {
+  list(
+    examples = known_examples(description_of(model, task), model$annotations),
+    stated = !is.null(model$annotations[["input_shape"]])
+  )
+}
+
+abort_unknown_shape <- function(task, remedy) {
+  abort_task(
+    task,
+    x = "The shape of the model's input is not known.",
+    i = remedy
+  )
+}
+
 # One example's shape for each input, as the worker takes them. NULL unless all
 # are known, and all inputs share their first axis.
 known_examples <- function(description, annotations) {

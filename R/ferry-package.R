@@ -2,11 +2,20 @@
 #' * `options(ferry.stall_timeout = 300)`: the seconds that a worker may go
 #'   without any progress before it is ended with a `ferry_error_timeout`.
 #'   `Inf` turns the check off.
+#' * `options(ferry.probe_timeout = 30)`: the seconds that a GPU has to pass
+#'   its first trial.
 #' * `options(cli.progress_show_after = 2)`: the seconds before a progress bar
 #'   appears.
 #' * `OMP_THREAD_LIMIT` and `OMP_NUM_THREADS` cap the default number of
 #'   threads, as do CPU affinity and cgroup quotas. Under `R CMD check` the
 #'   default is at most 2.
+#' * `CUDA_VISIBLE_DEVICES` hides GPUs, and renumbers the rest from 0. It is
+#'   read when a worker starts.
+#' * When installing: `FERRY_CUDA=yes` fails without CUDA, and `no` builds for
+#'   the CPU only. `CUDA_HOME` names the toolkit, `CUDAHOSTCXX` a host compiler
+#'   for it, and `FERRY_CUDA_ARCH` its architectures (`all-major`).
+#' * For tests: `FERRY_CUDA_PLUGIN` names another CUDA plug-in, and
+#'   `FERRY_SYSTEM_ROOT` a folder whose `sys` and `dev` describe the hardware.
 #' @seealso [ferry_load()] to start, and [ferry-conditions] for what can go
 #'   wrong.
 #' @keywords internal

@@ -8,10 +8,21 @@
 #' being sent to parallel workers. Each process that uses it starts its own
 #' worker, on demand.
 #'
+#' @section Placement:
+#' `"auto"` takes the usable GPU with the most free memory. If the model does
+#' not fit there, it tries a smaller batch, then as many layers as fit with the
+#' rest on the CPU, then the CPU alone. A GPU is trusted only once it has given
+#' the CPU's answer on an example. If it fails later, the call is finished on
+#' the CPU. Whenever there is a GPU and work goes to the CPU, a
+#' `ferry_warning_fallback` gives the reason.
+#'
+#' `"gpu"` may shrink the batch, but is an error wherever `"auto"` would fall
+#' back. Only an operator that has no GPU kernel still runs on the CPU, with the
+#' warning. [ferry_status()] says where a model runs, and why.
+#'
 #' @param path A `.ferry` or ONNX file. For an MXNet checkpoint, its prefix or
 #'   either of its two files.
-#' @param device `"auto"`, `"cpu"`, `"gpu"` or `"gpu:0"`. This version has no
-#'   GPU back end, so `"auto"` is the CPU and asking for a GPU is an error.
+#' @param device `"auto"`, `"cpu"`, `"gpu"`, or one GPU such as `"gpu:0"`.
 #' @param ... Must be empty.
 #' @param iteration Which of an MXNet checkpoint's `.params` files to load. By
 #'   default the one that `path` names, or else the highest.
@@ -20,11 +31,11 @@
 #'   leave sizes open. Without it, each new shape is checked as it comes.
 #' @param threads The number of threads. By default, the cores that this
 #'   process may use; see [ferry-package].
-#' @param memory_limit The bytes of memory that the worker may use. Batches
+#' @param memory_limit The bytes of host memory that the worker may use. Batches
 #'   shrink to fit it, and to fit the memory that is free.
 #' @param precision `"single"` for the fast float32 path, or `"double"` for the
-#'   plain float64 one, which is far slower. `"tf32"` is for GPUs; on the CPU
-#'   it runs as `"single"`.
+#'   plain float64 one, which is far slower. `"tf32"` lets a GPU round the
+#'   operands of products to 10 bits; on the CPU it runs as `"single"`.
 #' @param timeout The seconds to allow for loading.
 #' @returns A `ferry_model`.
 #' @seealso [predict.ferry_model()], [ferry_save()], [ferry-conditions]
@@ -55,65 +66,40 @@ ferry_load <- function(
   check_device(device, precision, task)
 
   options <- new_options(device, threads, memory_limit, precision)
-  session <- new_session(threads %||% default_threads())
+  model <- open_model(path, iteration, options, task)
   loaded <- FALSE
-  on.exit(if (!loaded) end_worker(session), add = TRUE)
+  on.exit(if (!loaded) end_worker(session_of(model)), add = TRUE)
+  if (is.null(input_shape)) {
+    # The shapes are the file's own, so a misfit is the file's fault.
+    task$misfit_kind <- "format"
+  }
+  model <- with_input_shape(model, input_shape, task)
+  place(model, task)
+  loaded <- TRUE
+  model
+}
+
+# A model with a worker, which has not placed it yet.
+open_model <- function(path, iteration, options, task) {
+  session <- new_session(options$threads %||% default_threads(), options$device)
+  opened <- FALSE
+  on.exit(if (!opened) end_worker(session))
   source <- list(path = path_bytes(absolute_path(path)), iteration = iteration)
   start_worker(session, options, task, source = source)
 
   image <- unwrap(worker_take_image(session$worker), task)[["image"]]
   anchor <- new.env(parent = emptyenv())
   register_session(session, options$id, anchor)
-  model <- new_model(image, options, list(), anchor)
-  model$annotations <- stored_annotations(session$description, task)
-  if (is.null(input_shape)) {
-    # The shapes are the file's own, so a misfit is the file's fault.
-    task$misfit_kind <- "format"
-  } else {
+  annotations <- stored_annotations(session$description, task)
+  opened <- TRUE
+  new_model(image, options, annotations, anchor)
+}
+
+with_input_shape <- function(model, input_shape, task) {
+  if (!is.null(input_shape)) {
     facts <- list(input_shape = input_shape)
-    model$annotations <- annotate(
-      model$annotations,
-      facts,
-      session$description,
-      task
-    )
+    description <- description_of(model, task)
+    model$annotations <- annotate(model$annotations, facts, description, task)
   }
-  place(model, task)
-  loaded <- TRUE
   model
-}
-
-check_device <- function(device, precision, task) {
-  if (
-    !rlang::is_string(device) || !grepl("^(auto|cpu|gpu(:[0-9]+)?)$", device)
-  ) {
-    expected <- "\"auto\", \"cpu\", \"gpu\" or a GPU such as \"gpu:0\""
-    abort_argument(device, expected, "device", task$frame)
-  }
-  wants_gpu <- startsWith(device, "gpu")
-  if (precision == (if (wants_gpu) "double" else "tf32") && device != "auto") {
-    abort_task(
-      task,
-      x = "Precision {quoted(precision)} does not exist on {quoted(device)}.",
-      i = "Use {.code precision = \"single\"}, or {.code device = \"auto\"}."
-    )
-  }
-  if (wants_gpu) {
-    abort_task(
-      task,
-      kind = "device",
-      x = "No GPU can be used: this ferry was built without CUDA.",
-      i = "Use {.code device = \"auto\"} or {.code device = \"cpu\"}."
-    )
-  }
-}
-
-# Plans for the shapes that are known, so that a model which cannot run fails
-# now and not at its first prediction.
-place <- function(model, task) {
-  examples <- known_examples(description_of(model, task), model$annotations)
-  stated <- !is.null(model$annotations[["input_shape"]])
-  request <- list(command = "place", examples = examples, stated = stated)
-  plan <- ask_worker(model, task, request)
-  note_placement(session_of(model), plan)
 }

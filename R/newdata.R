@@ -1,7 +1,12 @@
 # Turning the data that users hold into examples.
 
 # One array for each input, all with the same rows.
-as_examples <- function(newdata, ports, annotations, task, arg = "newdata") {
+examples_for <- function(model, newdata, task, arg = "newdata") {
+  if (missing(newdata)) {
+    abort_task(task, x = "{.arg newdata} is absent; a model keeps no data.")
+  }
+  ports <- description_of(model, task)$inputs
+  annotations <- model$annotations
   if (length(ports) == 1 && (!is.list(newdata) || is.data.frame(newdata))) {
     newdata <- rlang::set_names(list(newdata), names(ports))
   }
@@ -19,6 +24,7 @@ as_examples <- function(newdata, ports, annotations, task, arg = "newdata") {
       i = "Use {.fn ferry_run} for inputs that share no first axis."
     )
   }
+  task$rows <- rows[[1]]
   arrays
 }
 

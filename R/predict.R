@@ -52,35 +52,19 @@ predict.ferry_model <- function(
   check_choice(type, c("raw", "prob", "class"))
   check_count(batch_size)
   task <- new_task("Can't predict.", timeout)
-  if (missing(newdata)) {
-    abort_task(task, x = "{.arg newdata} is absent; a model keeps no data.")
-  }
-  description <- description_of(object, task)
-  annotations <- object$annotations
-  ports <- description$inputs
-  arrays <- as_examples(newdata, ports, annotations, task)
-
-  task$rows <- arrays[[1]]$shape[[1]]
-  task$misfit_context <- \() shapes_context(arrays, ports, annotations, TRUE)
-  plan <- ask_worker(
-    object,
-    task,
-    list(
-      command = "plan_rows",
-      examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
-      rows = task$rows,
-      batch_size = batch_size
-    )
-  )
-  task$misfit_context <- \() NULL
-  run <- \(...) run_planned(object, task, plan, arrays, by_rows = TRUE, ...)
+  arrays <- examples_for(object, newdata, task)
   row_names <- arrays[[1]]$row_names
-  if (type == "raw") {
-    results <- run(row_names = row_names)
-    return(if (length(results) == 1) results[[1]] else results)
-  }
-  # Checked before the run, which may be long.
-  scoring <- class_scoring(description, annotations, plan, task)
-  scores <- run(copies = scoring_copies(scoring, type))[[scoring$output]]
-  classify(scores, scoring, type, row_names)
+  with_recovery(object, task, function() {
+    plan <- plan_rows(object, task, arrays, batch_size)
+    run <- \(...) run_planned(object, task, plan, arrays, by_rows = TRUE, ...)
+    if (type == "raw") {
+      results <- run(row_names = row_names)
+      return(if (length(results) == 1) results[[1]] else results)
+    }
+    # Checked before the run, which may be long.
+    description <- description_of(object, task)
+    scoring <- class_scoring(description, object$annotations, plan, task)
+    scores <- run(copies = scoring_copies(scoring, type))[[scoring$output]]
+    classify(scores, scoring, type, row_names)
+  })
 }

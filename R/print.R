@@ -85,7 +85,11 @@ model_overview <- function(model, task) {
     field(
       "Device",
       toString(c(
-        status$device,
+        if (is.null(session_of(model)$placement)) {
+          "not placed yet"
+        } else {
+          status$device
+        },
         paste(model$options$precision, "precision"),
         counted(status$threads, "thread"),
         if (is.na(status$pid)) "no worker" else paste("worker", status$pid)

@@ -39,15 +39,10 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
   }
   arrays <- Map(as_given, match_inputs(inputs, ports, "inputs", task), ports)
 
-  task$misfit_context <- \() shapes_context(arrays, ports, annotations, FALSE)
-  plan <- ask_worker(
-    model,
-    task,
-    list(
-      command = "plan_whole",
-      shapes = lapply(unname(arrays), \(array) I(array$shape))
-    )
-  )
-  task$misfit_context <- \() NULL
-  run_planned(model, task, plan, arrays)
+  shapes <- lapply(unname(arrays), \(array) I(array$shape))
+  request <- list(command = "plan_whole", shapes = shapes)
+  with_recovery(model, task, function() {
+    plan <- ask_for_plan(model, task, request, arrays, FALSE)
+    run_planned(model, task, plan, arrays)
+  })
 }

@@ -11,7 +11,7 @@
 #' @param path The file to write.
 #' @param ... Must be empty.
 #' @param example Data as for [predict()][predict.ferry_model()], whose first
-#'   example is kept in the file. By default the model keeps the one that it was
+#'   complete example is kept in the file. By default the model keeps the one that it was
 #'   loaded with, or gets a synthetic one if its input shape is known.
 #' @returns `model`, invisibly.
 #' @export
@@ -34,12 +34,16 @@ ferry_save <- function(model, path, ..., example = NULL) {
       i = "Save a {.file .ferry} file instead."
     )
   }
-  description <- description_of(model, task)
-  examples <- known_examples(description, model$annotations)
+  shapes <- replace(known_shapes(model, task), "stated", FALSE)
   stream <- NULL
   if (!is.null(example)) {
-    stream <- first_example(example, model, description$inputs, task)
-    examples <- lapply(unname(stream$inputs), \(input) I(input$shape[-1]))
+    arrays <- examples_for(model, example, task, "example")
+    ports <- description_of(model, task)$inputs
+    task$misfit_context <- \() {
+      shapes_context(arrays, ports, model$annotations, TRUE)
+    }
+    stream <- example_stream(model, arrays, 1, "example", task)
+    shapes <- stream_shapes(stream)
   }
 
   target <- follow_links(absolute_path(path))
@@ -50,29 +54,10 @@ ferry_save <- function(model, path, ..., example = NULL) {
     command = "save",
     path = path_bytes(target),
     temporary = path_bytes(temporary),
-    annotations = annotations_to_store(model$annotations),
-    examples = examples,
-    stated = !is.null(stream)
+    annotations = annotations_to_store(model$annotations)
   )
-  ask_worker(model, task, request, stream)
+  ask_worker(model, task, c(request, shapes), stream)
   invisible(model)
-}
-
-first_example <- function(example, model, ports, task) {
-  arrays <- as_examples(example, ports, model$annotations, task, "example")
-  task$misfit_context <- \() {
-    shapes_context(arrays, ports, model$annotations, TRUE)
-  }
-  first_row <- function(array) {
-    rows <- array$shape[[1]]
-    row <- array$data[seq(1, by = rows, length.out = prod(array$shape[-1]))]
-    if (rows == 0 || anyNA(row)) {
-      abort_task(task, x = "{.arg example} must begin with a complete row.")
-    }
-    list(data = row, shape = c(1, array$shape[-1]))
-  }
-  rows <- lapply(arrays, first_row)
-  new_stream(rows, ports, model$annotations, "double", planned = FALSE)
 }
 
 # So that a link stays, and its target is written even if it does not yet exist.

@@ -5,13 +5,20 @@
 # model carries nothing of this process, and the worker ends when the last copy
 # is collected.
 
-new_session <- function(threads) {
+new_session <- function(threads, device, may_move = FALSE) {
   rlang::new_environment(list(
     owner = Sys.getpid(),
     worker = NULL,
     opened = FALSE,
     description = NULL,
     threads = threads,
+    device = device,
+    # Until it is first placed, a model that was read back may give up `device`.
+    may_move = may_move,
+    placement = NULL,
+    # After a GPU's failure: the placement on the CPU, or a cap on the batch.
+    retreat = NULL,
+    most_batch = NULL,
     batch_size = NA_real_,
     memory = NA_real_,
     restarts = 0L,
@@ -42,8 +49,8 @@ session_of <- function(model) {
     }
   }
   # The model was read back, perhaps on a smaller machine.
-  session <- session %||%
-    new_session(min(model$options$threads, default_threads()))
+  threads <- min(model$options$threads, default_threads())
+  session <- session %||% new_session(threads, model$options$device, TRUE)
   claim_session(register_session(session, id, model$anchor))
 }
 

@@ -2,16 +2,18 @@
 #'
 #' `ferry_status()` says where and how a model runs in this process. It never
 #' starts a worker. `ferry_close()` ends the worker and frees its memory now,
-#' rather than when the model is collected. The next prediction starts another.
+#' rather than when the model is collected. The next prediction starts another,
+#' and places the model anew.
 #'
 #' @inheritParams ferry_save
 #' @returns `ferry_status()` returns a list:
-#'   * `device`: where the model runs.
+#'   * `device`: where the model runs: `"cpu"`, a GPU such as `"gpu:0"`, or
+#'     both, as in `"gpu:0+cpu"`.
 #'   * `reason`: why there.
 #'   * `pid`: the worker's process id, or `NA` if there is no worker.
 #'   * `threads`: its number of threads.
 #'   * `batch_size`: the rows in a batch, as last planned; `NA` before any plan.
-#'   * `memory`: the bytes planned for the worker; `NA` if there is none.
+#'   * `memory`: the host's bytes planned for the worker; `NA` if there is none.
 #'   * `restarts`: how often a new worker has replaced one that was lost to a
 #'     crash, a time limit or an interrupt.
 #'   * `log`: the last lines that the latest worker wrote.
@@ -28,15 +30,10 @@ ferry_status <- function(model) {
   check_model(model)
   session <- session_of(model)
   pid <- worker_pid(session)
+  placement <- current_placement(session)
   list(
-    device = "cpu",
-    reason = if (model$options$device == "cpu") {
-      "The CPU was asked for."
-    } else if (model$options$precision == "double") {
-      "Double precision runs on the CPU."
-    } else {
-      "This ferry was built without CUDA."
-    },
+    device = placement$device,
+    reason = placement$reason,
     pid = pid,
     threads = as.integer(session$threads),
     batch_size = as.integer(session$batch_size),
@@ -50,6 +47,26 @@ ferry_status <- function(model) {
 #' @export
 ferry_close <- function(model) {
   check_model(model)
-  end_worker(session_of(model))
+  session <- session_of(model)
+  end_worker(session)
+  session$retreat <- NULL
+  session$most_batch <- NULL
   invisible(model)
+}
+
+current_placement <- function(session) {
+  placement <- session$placement %||%
+    list(
+      device = "cpu",
+      reason = "It has not been placed yet: its first prediction does that."
+    )
+  if (!is.null(session$most_batch) && placement$device != "cpu") {
+    placement$reason <- paste0(
+      placement$reason,
+      " The GPU then ran out of memory, so batches have at most ",
+      format_count(session$most_batch),
+      " rows."
+    )
+  }
+  placement
 }

@@ -31,10 +31,71 @@ new_stream <- function(
   )
 }
 
+# The first complete examples, up to `most`, in double precision.
+example_stream <- function(model, arrays, most, arg, task) {
+  by_row <- lapply(arrays, \(array) matrix(array$data, array$shape[[1]]))
+  complete <- which(Reduce(`&`, lapply(by_row, stats::complete.cases)))
+  if (length(complete) == 0) {
+    abort_task(task, x = "{.arg {arg}} must have a complete row.")
+  }
+  rows <- utils::head(complete, most)
+  take <- function(values, array) {
+    list(data = values[rows, ], shape = c(length(rows), array$shape[-1]))
+  }
+  ports <- description_of(model, task)$inputs
+  new_stream(
+    Map(take, by_row, arrays),
+    ports,
+    model$annotations,
+    "double",
+    planned = FALSE
+  )
+}
+
+# The part of a request that describes such a stream.
+stream_shapes <- function(stream) {
+  list(
+    examples = lapply(unname(stream$inputs), \(input) I(input$shape[-1])),
+    stated = TRUE,
+    rows = stream$inputs[[1]]$shape[[1]]
+  )
+}
+
+# While the worker plans, a layer's complaint may be about the arrays' shapes.
+ask_for_plan <- function(model, task, request, arrays, by_rows) {
+  ports <- description_of(model, task)$inputs
+  task$misfit_context <- \() {
+    shapes_context(arrays, ports, model$annotations, by_rows)
+  }
+  plan <- ask_worker(model, task, request)
+  task$misfit_context <- \() NULL
+  note_placement(session_of(model), plan)
+  plan
+}
+
+plan_rows <- function(model, task, arrays, batch_size = NULL) {
+  request <- list(
+    command = "plan_rows",
+    examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
+    rows = arrays[[1]]$shape[[1]],
+    batch_size = batch_size,
+    most_batch = session_of(model)$most_batch
+  )
+  ask_for_plan(model, task, request, arrays, TRUE)
+}
+
 # Runs what the worker has just planned, and returns the outputs as R arrays.
-run_planned <- function(model, task, plan, arrays, ..., copies = 1L) {
+run_planned <- function(
+  model,
+  task,
+  plan,
+  arrays,
+  ...,
+  copies = 1L,
+  profile = FALSE
+) {
   session <- session_of(model)
-  note_placement(session, plan)
+  task$running <- TRUE
   types <- vapply(plan$outputs, \(output) output$type, "")
   integers <- which(!is_float_type(types))
   stream <- new_stream(
@@ -45,7 +106,12 @@ run_planned <- function(model, task, plan, arrays, ..., copies = 1L) {
     ...,
     copies = max(copies, if (length(integers) > 0) 3L)
   )
-  results <- exchange(session, task, list(command = "run"), stream)
+  results <- exchange(
+    session,
+    task,
+    list(command = "run", profile = profile),
+    stream
+  )
   names(results) <- names(session$description$outputs)
   for (i in integers) {
     results[[i]] <- as_integer_type(results[[i]], types[[i]], task)

@@ -12,6 +12,10 @@ new_task <- function(heading, timeout = Inf, frame = parent.frame()) {
     # How to report shapes that do not suit a layer.
     misfit_kind = "input",
     misfit_context = \() NULL,
+    # Set on the way to an error for which a GPU is to blame.
+    gpu_failure = NULL,
+    running = FALSE,
+    reply = NULL,
     rows = NULL,
     bar = NULL
   ))
@@ -40,6 +44,13 @@ check_time <- function(task, state) {
   } else if (state$stalled >= stall_timeout) {
     cause <- "The worker made no progress for {stall_timeout} second{?s}."
     remedy <- "Raise {.code options(ferry.stall_timeout)} to allow longer."
+    if (nzchar(state$gpu) && !state$stopped) {
+      cause <- "{state$gpu} made no progress for {stall_timeout} second{?s}."
+      task$gpu_failure <- list(
+        status = "timeout",
+        reason = unname(interpolate(cause))
+      )
+    }
   } else {
     return(invisible())
   }

@@ -26,12 +26,16 @@ end_worker <- function(session, lost = FALSE) {
   }
 }
 
-# Opens `image` in a new worker, or else imports the file that `source` names.
-start_worker <- function(session, options, task, image = NULL, source = NULL) {
+launch_worker <- function(session, task, image) {
   end_worker(session, lost = TRUE)
   collect_dropped_models()
   started <- worker_start(path_bytes(worker_path()), image)
   session$worker <- unwrap(started, task)[["worker"]]
+}
+
+# Opens `image` in a new worker, or else imports the file that `source` names.
+start_worker <- function(session, options, task, image = NULL, source = NULL) {
+  launch_worker(session, task, image)
   session$opened <- FALSE
   on.exit(if (!session$opened) end_worker(session, lost = session$lost))
   session$restarts <- session$restarts + session$lost
@@ -43,6 +47,8 @@ start_worker <- function(session, options, task, image = NULL, source = NULL) {
       source,
       list(
         command = "open",
+        device = session$retreat$device %||% session$device,
+        probe_timeout = probe_timeout(task),
         threads = session$threads,
         precision = options$precision,
         memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
@@ -105,6 +111,7 @@ exchange <- function(
     if (is.null(state)) {
       # If the worker has died since, it is the next exchange that reports it.
       on.exit()
+      task$reply <- reply[["result"]]
       return(if (isTRUE(stream$planned)) results else reply[["result"]])
     }
     if (!is.null(state$failure)) {
@@ -129,9 +136,4 @@ unwrap <- function(reply, task, session = NULL) {
     end_worker(session, lost = TRUE)
   }
   abort_engine(error, task)
-}
-
-note_placement <- function(session, plan) {
-  session$memory <- plan[["memory"]]
-  session$batch_size <- plan[["batch"]] %||% session$batch_size
 }

@@ -27,7 +27,7 @@ measure <- function(model, rows) {
   on.exit(peer$kill())
   version <- next_line(peer)
   case <- read_case(stem)
-  model <- ferry_load(case$path, threads = threads)
+  model <- ferry_load(case$path, "cpu", threads = threads)
   on.exit(ferry_close(model), add = TRUE)
 
   # Each side's threads spin for a while after a run. The pauses let them stop,

@@ -2,7 +2,7 @@
 % Please edit documentation in R/conditions.R
 \name{ferry-conditions}
 \alias{ferry-conditions}
-\title{Errors that ferry signals}
+\title{Errors and warnings that ferry signals}
 \description{
 Every error inherits from \code{ferry_error}, and from one of the classes below.
 After any of them the model still works: if its worker was lost, the next
@@ -16,7 +16,8 @@ stated limit.
 \item \code{ferry_error_unsupported}: a valid model uses what ferry lacks.
 \item \code{ferry_error_memory}: it does not fit. The fields \code{needed} and \code{free} give
 bytes, where they are known.
-\item \code{ferry_error_device}: the device that was asked for cannot be used.
+\item \code{ferry_error_device}: the device that was asked for cannot be used. If
+that is for lack of memory, it is a \code{ferry_error_memory} too.
 \item \code{ferry_error_crash}: the worker died. The fields are \code{signal}, \code{device},
 \code{layer} and \code{log}.
 \item \code{ferry_error_timeout}: the time limit passed, or the worker stalled.
@@ -24,6 +25,11 @@ bytes, where they are known.
 }
 
 An error that arose in a layer has the field \code{layer}.
+
+\code{ferry_warning_fallback} says that a GPU is present or was asked for, but that
+the work, or part of it, went to the CPU. It comes once for each change of
+placement. Its fields are \code{device}, \code{reason} and \code{status}, which
+\code{\link[=ferry_devices]{ferry_devices()}} lists.
 }
 \examples{
 tryCatch(

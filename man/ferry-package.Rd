@@ -6,7 +6,7 @@
 \alias{ferry-package}
 \title{ferry: Run Trained Neural Networks in a Guarded Process}
 \description{
-Loads neural networks from 'ONNX' files and 'MXNet' checkpoints, saves them in a portable file that names no device, and predicts with its own multi-threaded engine. The engine runs in a subprocess, so that a crash, a hang or a lack of memory is an R error and never the end of the R session.
+Loads neural networks from 'ONNX' files and 'MXNet' checkpoints, saves them in a portable file that names no device, and predicts with its own engine, on an NVIDIA GPU or the CPU according to the memory that is free. The engine runs in a subprocess, so that a crash, a hang or a lack of memory is an R error and never the end of the R session.
 }
 \section{Options and environment variables}{
 
@@ -14,11 +14,20 @@ Loads neural networks from 'ONNX' files and 'MXNet' checkpoints, saves them in a
 \item \code{options(ferry.stall_timeout = 300)}: the seconds that a worker may go
 without any progress before it is ended with a \code{ferry_error_timeout}.
 \code{Inf} turns the check off.
+\item \code{options(ferry.probe_timeout = 30)}: the seconds that a GPU has to pass
+its first trial.
 \item \code{options(cli.progress_show_after = 2)}: the seconds before a progress bar
 appears.
 \item \code{OMP_THREAD_LIMIT} and \code{OMP_NUM_THREADS} cap the default number of
 threads, as do CPU affinity and cgroup quotas. Under \verb{R CMD check} the
 default is at most 2.
+\item \code{CUDA_VISIBLE_DEVICES} hides GPUs, and renumbers the rest from 0. It is
+read when a worker starts.
+\item When installing: \code{FERRY_CUDA=yes} fails without CUDA, and \code{no} builds for
+the CPU only. \code{CUDA_HOME} names the toolkit, \code{CUDAHOSTCXX} a host compiler
+for it, and \code{FERRY_CUDA_ARCH} its architectures (\code{all-major}).
+\item For tests: \code{FERRY_CUDA_PLUGIN} names another CUDA plug-in, and
+\code{FERRY_SYSTEM_ROOT} a folder whose \code{sys} and \code{dev} describe the hardware.
 }
 }
 

@@ -20,8 +20,7 @@ ferry_load(
 \item{path}{A \code{.ferry} or ONNX file. For an MXNet checkpoint, its prefix or
 either of its two files.}
 
-\item{device}{\code{"auto"}, \code{"cpu"}, \code{"gpu"} or \code{"gpu:0"}. This version has no
-GPU back end, so \code{"auto"} is the CPU and asking for a GPU is an error.}
+\item{device}{\code{"auto"}, \code{"cpu"}, \code{"gpu"}, or one GPU such as \code{"gpu:0"}.}
 
 \item{...}{Must be empty.}
 
@@ -35,12 +34,12 @@ leave sizes open. Without it, each new shape is checked as it comes.}
 \item{threads}{The number of threads. By default, the cores that this
 process may use; see \link{ferry-package}.}
 
-\item{memory_limit}{The bytes of memory that the worker may use. Batches
+\item{memory_limit}{The bytes of host memory that the worker may use. Batches
 shrink to fit it, and to fit the memory that is free.}
 
 \item{precision}{\code{"single"} for the fast float32 path, or \code{"double"} for the
-plain float64 one, which is far slower. \code{"tf32"} is for GPUs; on the CPU
-it runs as \code{"single"}.}
+plain float64 one, which is far slower. \code{"tf32"} lets a GPU round the
+operands of products to 10 bits; on the CPU it runs as \code{"single"}.}
 
 \item{timeout}{The seconds to allow for loading.}
 }
@@ -57,6 +56,20 @@ A model is a value. It survives \code{\link[=saveRDS]{saveRDS()}}, the deletion 
 being sent to parallel workers. Each process that uses it starts its own
 worker, on demand.
 }
+\section{Placement}{
+
+\code{"auto"} takes the usable GPU with the most free memory. If the model does
+not fit there, it tries a smaller batch, then as many layers as fit with the
+rest on the CPU, then the CPU alone. A GPU is trusted only once it has given
+the CPU's answer on an example. If it fails later, the call is finished on
+the CPU. Whenever there is a GPU and work goes to the CPU, a
+\code{ferry_warning_fallback} gives the reason.
+
+\code{"gpu"} may shrink the batch, but is an error wherever \code{"auto"} would fall
+back. Only an operator that has no GPU kernel still runs on the CPU, with the
+warning. \code{\link[=ferry_status]{ferry_status()}} says where a model runs, and why.
+}
+
 \examples{
 model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
 model

@@ -14,7 +14,7 @@ ferry_save(model, path, ..., example = NULL)
 \item{...}{Must be empty.}
 
 \item{example}{Data as for \link[=predict.ferry_model]{predict()}, whose first
-example is kept in the file. By default the model keeps the one that it was
+complete example is kept in the file. By default the model keeps the one that it was
 loaded with, or gets a synthetic one if its input shape is known.}
 }
 \value{

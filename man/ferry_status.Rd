@@ -15,12 +15,13 @@ ferry_close(model)
 \value{
 \code{ferry_status()} returns a list:
 \itemize{
-\item \code{device}: where the model runs.
+\item \code{device}: where the model runs: \code{"cpu"}, a GPU such as \code{"gpu:0"}, or
+both, as in \code{"gpu:0+cpu"}.
 \item \code{reason}: why there.
 \item \code{pid}: the worker's process id, or \code{NA} if there is no worker.
 \item \code{threads}: its number of threads.
 \item \code{batch_size}: the rows in a batch, as last planned; \code{NA} before any plan.
-\item \code{memory}: the bytes planned for the worker; \code{NA} if there is none.
+\item \code{memory}: the host's bytes planned for the worker; \code{NA} if there is none.
 \item \code{restarts}: how often a new worker has replaced one that was lost to a
 crash, a time limit or an interrupt.
 \item \code{log}: the last lines that the latest worker wrote.
@@ -31,7 +32,8 @@ crash, a time limit or an interrupt.
 \description{
 \code{ferry_status()} says where and how a model runs in this process. It never
 starts a worker. \code{ferry_close()} ends the worker and frees its memory now,
-rather than when the model is collected. The next prediction starts another.
+rather than when the model is collected. The next prediction starts another,
+and places the model anew.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"))

@@ -1,8 +1,7 @@
-# Installs the worker executable beside the shared object.
+# Installs the worker executable beside the shared object, with its CUDA plug-in
+# if `configure` built one. R itself never loads either.
 libs <- file.path(R_PACKAGE_DIR, paste0("libs", R_ARCH))
 dir.create(libs, recursive = TRUE, showWarnings = FALSE)
-built <- c(paste0("ferry", SHLIB_EXT), "ferry-worker")
+optional <- Filter(file.exists, c("ferry-cuda", "symbols.rds"))
+built <- c(paste0("ferry", SHLIB_EXT), "ferry-worker", optional)
 stopifnot(file.copy(built, libs, overwrite = TRUE))
-if (file.exists("symbols.rds")) {
-  file.copy("symbols.rds", libs, overwrite = TRUE)
-}

@@ -54,10 +54,7 @@ SEXP image_state(SEXP vector) {
 SEXP image_from_state(SEXP /*class*/, SEXP state) {
   SEXP image = state;
   if (TYPEOF(state) != RAWSXP || Rf_xlength(state) == 0) return image;
-  succeeds([&] {
-    image = wrap_image(os::sealed_copy("ferry-model", {reinterpret_cast<const char*>(RAW(state)),
-                                                       static_cast<size_t>(Rf_xlength(state))}));
-  });
+  succeeds([&] { image = wrap_image(sealed_file_of(state)); });
   return image;
 }
 
@@ -67,6 +64,11 @@ Rcpp::RObject wrap_image(os::Descriptor file) {
   const int64_t bytes = file.size();
   const Rcpp::XPtr<Image> owner(new Image{std::move(file), bytes, nullptr});
   return R_new_altrep(image_class, owner, R_NilValue);
+}
+
+os::Descriptor sealed_file_of(SEXP bytes) {
+  return os::sealed_copy("ferry-model", {reinterpret_cast<const char*>(RAW(bytes)),
+                                         static_cast<size_t>(Rf_xlength(bytes))});
 }
 
 const os::Descriptor* file_of_image(SEXP image) {

@@ -10,6 +10,8 @@ namespace ferry::bridge {
 // `file` must be sealed.
 Rcpp::RObject wrap_image(os::Descriptor file);
 
+os::Descriptor sealed_file_of(SEXP bytes);
+
 // Null for an ordinary raw vector, which is what version 2 of R's serialisation leaves.
 const os::Descriptor* file_of_image(SEXP image);
 

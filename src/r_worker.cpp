@@ -52,8 +52,7 @@ SEXP worker_start(SEXP executable, SEXP image) {
     if (Rf_isNull(image) != 0) {
       own = ferry::os::create_memory_file("ferry-model");
     } else if (file == nullptr) {
-      own = ferry::os::sealed_copy("ferry-model", {reinterpret_cast<const char*>(RAW(image)),
-                                                   static_cast<size_t>(Rf_xlength(image))});
+      own = ferry::bridge::sealed_file_of(image);
     }
     const WorkerPointer worker(
         new Worker(to_json(executable).string(), file != nullptr ? *file : own));
@@ -122,6 +121,7 @@ SEXP worker_await(SEXP worker, double seconds) {
     const auto& failure = supervisor.failure();
     const Json state = Json::object({{"phase", supervisor.phase()},
                                      {"layer", supervisor.layer()},
+                                     {"gpu", supervisor.gpu()},
                                      {"rows", supervisor.rows_done()},
                                      {"stalled", supervisor.seconds_without_progress()},
                                      {"stopped", supervisor.is_stopped()},

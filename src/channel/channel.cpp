@@ -152,6 +152,7 @@ Json error_to_json(const Error& error) {
       {{"kind", name_of(error.kind)}, {"message", error.message}, {"details", error.details}});
   if (!error.remedy.empty()) json.add("remedy", error.remedy);
   if (!error.layer.empty()) json.add("layer", error.layer);
+  if (error.on_gpu) json.add("on_gpu", true);
   if (error.bytes_needed >= 0) {
     json.add("needed", error.bytes_needed);
     json.add("free", error.bytes_free);

@@ -110,6 +110,8 @@ std::string Supervisor::phase() const { return copy_text(channel_->record().phas
 
 std::string Supervisor::layer() const { return copy_text(channel_->record().layer); }
 
+std::string Supervisor::gpu() const { return copy_text(channel_->record().gpu); }
+
 void Supervisor::drain_log() {
   constexpr size_t kKept = 4096;
   constexpr int kMostReads = 64;  // a flood must not hold R here

@@ -49,6 +49,7 @@ class Supervisor {
   int64_t rows_done() const { return channel_->record().rows; }
   std::string phase() const;
   std::string layer() const;
+  std::string gpu() const;
   std::vector<std::string> log_tail();
 
  private:

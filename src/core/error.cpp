@@ -18,13 +18,18 @@ void fail(ErrorKind kind, Pieces message, std::string_view remedy) {
   throw std::move(error);
 }
 
-void fail_memory(std::string_view subject, int64_t needed, int64_t available,
-                 std::string_view remedy) {
+Error memory_error(std::string_view subject, int64_t needed, int64_t available) {
   Error error(ErrorKind::memory, cat({subject, " needs ", format_bytes(needed), ", but only ",
                                       format_bytes(available), " is free."}));
-  error.remedy = remedy;
   error.bytes_needed = needed;
   error.bytes_free = available;
+  return error;
+}
+
+void fail_memory(std::string_view subject, int64_t needed, int64_t available,
+                 std::string_view remedy) {
+  Error error = memory_error(subject, needed, available);
+  error.remedy = remedy;
   throw std::move(error);
 }
 

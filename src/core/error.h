@@ -24,9 +24,11 @@ struct Error : std::exception {
   std::string layer;                 // where, if in a layer
   int64_t bytes_needed = -1;         // for memory errors
   int64_t bytes_free = -1;
+  bool on_gpu = false;  // the GPU failed or ran short, so the CPU might not
 };
 
 [[noreturn]] void fail(ErrorKind kind, Pieces message, std::string_view remedy = {});
+Error memory_error(std::string_view subject, int64_t needed, int64_t available);
 [[noreturn]] void fail_memory(std::string_view subject, int64_t needed, int64_t available,
                               std::string_view remedy = {});
 
@@ -37,6 +39,17 @@ auto in_layer(std::string_view layer, Body&& body) {
     return body();
   } catch (Error& error) {
     if (error.layer.empty()) error.layer = layer;
+    throw;
+  }
+}
+
+// Runs `body`, and changes the kind of an error, for a caller that knows whose fault it is.
+template <class Body>
+auto relabelled(ErrorKind from, ErrorKind to, Body&& body) {
+  try {
+    return body();
+  } catch (Error& error) {
+    if (error.kind == from) error.kind = to;
     throw;
   }
 }

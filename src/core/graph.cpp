@@ -40,9 +40,11 @@ Attribute Attribute::of_tensor(Tensor value) {
   return attribute;
 }
 
-std::string Node::label() const {
-  return cat({quote(name.empty() && !outputs.empty() ? outputs[0] : name), " (", op, ")"});
+std::string Node::shown_name() const {
+  return name.empty() && !outputs.empty() ? outputs[0] : name;
 }
+
+std::string Node::label() const { return cat({quote(shown_name()), " (", op, ")"}); }
 
 bool Node::has(std::string_view key) const { return attributes.find(key) != attributes.end(); }
 

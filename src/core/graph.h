@@ -42,6 +42,9 @@ struct Node {
   std::vector<std::string> outputs;
   Attributes attributes;
 
+  // Its name, or else its first output's.
+  std::string shown_name() const;
+
   // How messages name this node: "conv1" (Conv).
   std::string label() const;
 

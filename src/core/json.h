@@ -50,6 +50,7 @@ class Json {
   Type type() const { return type_; }
   bool is_null() const { return type_ == Type::null; }
   bool boolean() const;
+  bool is_true() const { return !is_null() && boolean(); }
   int64_t integer() const;
   int64_t integer_or(int64_t if_null) const { return is_null() ? if_null : integer(); }
   double real() const;

@@ -29,6 +29,8 @@ void set_phase(std::string_view phase) {
 
 void set_layer(std::string_view layer) { set_text(current_record->layer, layer); }
 
+void set_gpu(std::string_view gpu) { set_text(current_record->gpu, gpu); }
+
 void set_rows(int64_t rows) { current_record->rows.store(rows, std::memory_order_relaxed); }
 
 }  // namespace ferry::progress

@@ -13,6 +13,7 @@ struct Record {
   std::atomic<int64_t> rows{0};
   char phase[64] = {};
   char layer[256] = {};
+  char gpu[16] = {};  // "gpu:0" while the process uses one
 };
 
 // Call before any thread starts. The record must outlive all work.
@@ -23,6 +24,7 @@ void beat();
 
 void set_phase(std::string_view phase);
 void set_layer(std::string_view layer);
+void set_gpu(std::string_view gpu);
 void set_rows(int64_t rows);
 
 }  // namespace ferry::progress

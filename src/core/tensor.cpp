@@ -1,5 +1,7 @@
 #include "core/tensor.h"
 
+#include <algorithm>
+#include <cmath>
 #include <new>
 #include <utility>
 
@@ -76,6 +78,23 @@ std::vector<double> Tensor::to_reals() const {
   std::vector<double> values(count_);
   convert_elements(dtype(), data_, DType::f64, values.data(), count_);
   return values;
+}
+
+double relative_error(const Tensor& actual, const Tensor& expected) {
+  if (actual.shape() != expected.shape()) return HUGE_VAL;
+  const std::vector<double> a = actual.to_reals();
+  const std::vector<double> b = expected.to_reals();
+  double error = 0;
+  double largest = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
+      error = std::max(error, std::fabs(a[i] - b[i]));
+      largest = std::max(largest, std::fabs(b[i]));
+    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
+      return HUGE_VAL;
+    }
+  }
+  return error == 0 ? 0 : error / largest;
 }
 
 }  // namespace ferry

@@ -64,6 +64,9 @@ class Tensor {
   std::shared_ptr<const void> owner_;
 };
 
+// max|a - b| / max|b|. Infinite if the shapes differ, or NaN or Inf stand in different places.
+double relative_error(const Tensor& actual, const Tensor& expected);
+
 // A run of bytes, and whatever keeps them alive.
 struct Bytes {
   std::string_view view;

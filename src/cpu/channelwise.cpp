@@ -56,9 +56,9 @@ void lower_depthwise(Lowering& lowering, const Job& job) {
                               static_cast<float>(values[i] * scale[i / taps]);
                         }
                       });
-  const auto [height, width] = planar_window(job.call);
+  const auto [height, width] = ops::planar_window(job.call);
   emit_window(lowering, job, WindowKind::weighted_sum, height, width, weights,
-              lowering.floats(fused_bias(job.call, 1, job.epilogue.affine)));
+              lowering.floats(job.bias(1)));
 }
 
 bool is_batch_norm(const ops::Call& call) {
@@ -82,7 +82,7 @@ void lower_pooling(Lowering& lowering, const Job& job) {
   const WindowKind mean = job.call.node.integer("count_include_pad", 0) != 0
                               ? WindowKind::mean_with_padding
                               : WindowKind::mean;
-  const auto [height, width] = planar_window(job.call);
+  const auto [height, width] = ops::planar_window(job.call);
   emit_window(lowering, job, job.call.node.op == "MaxPool" ? WindowKind::maximum : mean, height,
               width);
 }
@@ -92,6 +92,7 @@ bool takes_maximum(const Node& node) {
 }
 
 bool is_spatial_reduction(const ops::Call& call) {
+  if (call.inputs.empty() || !is_float(call.inputs[0].dtype())) return false;
   if (!takes_maximum(call.node) && call.node.op != "GlobalAveragePool" &&
       call.node.op != "ReduceMean")
     return false;

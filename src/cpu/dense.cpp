@@ -24,7 +24,7 @@ void lower_dense(Lowering& lowering, const Job& job) {
                   0,
                   product.b_transposed ? 1 : product.n,
                   job.epilogue.affine.scale,
-                  fused_bias(job.call, product.beta, job.epilogue.affine)};
+                  job.bias(product.beta)};
   for (double& scale : filters.scale) scale *= product.alpha;
 
   const BufferId input = lowering.read(job.operation.inputs[0], Layout::plain);

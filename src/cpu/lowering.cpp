@@ -93,7 +93,7 @@ BufferId Lowering::find_or_make(ValueId id, Layout layout) {
   const int64_t space = size_between(shape, 2, shape.size());
   const int64_t rows = layout == Layout::channels_last ? shape[1] : space;
   const int64_t columns = layout == Layout::channels_last ? space : shape[1];
-  schedule_->add_step(label_,
+  schedule_->add_step(*operation_,
                       [=, count = shape[0]](const Frame& frame) {
                         transpose_each(frame, frame.at(source), frame.at(target), count, rows,
                                        columns);
@@ -130,8 +130,13 @@ void Lowering::alias(ValueId id, ValueId source) {
   record(id, Layout::plain, find_or_make(source, Layout::plain));
 }
 
+void Lowering::begin(const Job& job) {
+  operation_ = &job.operation;
+  schedule_->add_layer(job);
+}
+
 void Lowering::emit(Action action) {
-  schedule_->add_step(label_, std::move(action), used_);
+  schedule_->add_step(*operation_, std::move(action), used_);
   used_.clear();
 }
 

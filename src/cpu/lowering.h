@@ -8,7 +8,9 @@
 
 namespace ferry::cpu {
 
+using passes::Job;
 using passes::ValueId;
+using runtime::recipe_of;
 
 enum class Layout {
   plain,          // row-major, as declared: batch, channel, then space
@@ -20,13 +22,6 @@ bool layouts_agree(const Shape& shape);
 
 // The shape with its axes in the order in which the layout stores them.
 Shape stored_shape(Shape shape, Layout layout);
-
-// An operation, and the operations after it that are fused into it.
-struct Job {
-  const passes::Operation& operation;
-  ops::Call call;
-  passes::Epilogue epilogue;  // its `output` is always set
-};
 
 class Lowering {
  public:
@@ -51,7 +46,7 @@ class Lowering {
   // Makes `id` another name for the elements of `source`.
   void alias(ValueId id, ValueId source);
 
-  void begin(std::string label) { label_ = std::move(label); }
+  void begin(const Job& job);
   void emit(Action action);
 
   // Puts a value where later segments expect it.
@@ -77,7 +72,7 @@ class Lowering {
   std::unique_ptr<Schedule> schedule_;
   std::map<ValueId, Copies> copies_;
   std::vector<BufferId> used_;
-  std::string label_;
+  const passes::Operation* operation_ = nullptr;
 };
 
 }  // namespace ferry::cpu

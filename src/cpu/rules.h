@@ -26,13 +26,8 @@ extern const Rule kViewRule;
 extern const Rule kMovementRule;
 
 // Whether the call has the operator, and every input after the first is a constant.
-bool has_constant_weights(const ops::Call& call, std::string_view op);
-
-// The call's third input as a bias, multiplied by `factor`, and then put through `affine`.
-std::vector<double> fused_bias(const ops::Call& call, double factor,
-                               const ops::ChannelAffine& affine);
-
-// A window of one or two axes, as height and width.
-std::pair<ops::WindowAxis, ops::WindowAxis> planar_window(const ops::Call& call);
+inline bool has_constant_weights(const ops::Call& call, std::string_view op) {
+  return call.node.op == op && call.constant_from(1);
+}
 
 }  // namespace ferry::cpu

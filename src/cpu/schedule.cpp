@@ -1,6 +1,5 @@
 #include "cpu/schedule.h"
 
-#include <algorithm>
 #include <set>
 
 #include "core/progress.h"
@@ -44,13 +43,10 @@ bool Schedule::move_to_border(BufferId id, passes::ValueId value) {
   return true;
 }
 
-void Schedule::add_step(std::string label, Action action, const std::vector<BufferId>& used) {
-  for (const BufferId id : used) {
-    runtime::Lifetime& life = buffers_[id].life;
-    life.first_step = std::min(life.first_step, steps_.size());
-    life.last_step = steps_.size();
-  }
-  steps_.push_back({std::move(label), std::move(action)});
+void Schedule::add_step(const passes::Operation& operation, Action action,
+                        const std::vector<BufferId>& used) {
+  for (const BufferId id : used) buffers_[id].life.include(steps_.size());
+  steps_.push_back({operation, std::move(action)});
 }
 
 void Schedule::lay_out() {
@@ -60,7 +56,7 @@ void Schedule::lay_out() {
   for (Buffer& buffer : buffers_) {
     if (buffer.weights && counted.insert(buffer.weights.get()).second)
       needs_.weights += buffer.weights->bytes();
-    if (buffer.kind != Buffer::Kind::temporary || buffer.life.first_step == SIZE_MAX) continue;
+    if (buffer.kind != Buffer::Kind::temporary || !buffer.life.is_used()) continue;
     temporaries.push_back(&buffer);
     lifetimes.push_back(buffer.life);
   }
@@ -75,7 +71,8 @@ void Schedule::prepare() {
   }
 }
 
-void Schedule::run(const runtime::Borders& borders, char* workspace) {
+void Schedule::start(const runtime::Borders& borders, char* workspace,
+                     runtime::Stopwatch* stopwatch) {
   Frame frame{kernels_, pool_, {}};
   frame.addresses.reserve(buffers_.size());
   for (const Buffer& buffer : buffers_) {
@@ -87,8 +84,9 @@ void Schedule::run(const runtime::Borders& borders, char* workspace) {
     }
   }
   for (const Step& step : steps_) {
-    progress::set_layer(step.label);
-    in_layer(step.label, [&] { step.action(frame); });
+    progress::set_layer(step.operation.label);
+    in_layer(step.operation.label, [&] { step.action(frame); });
+    if (stopwatch != nullptr) stopwatch->lap(step.operation.node);
   }
 }
 

@@ -38,27 +38,29 @@ class Schedule final : public runtime::Executable {
   bool move_to_border(BufferId id, passes::ValueId value);
 
   // A temporary lives from the first step that uses it to the last.
-  void add_step(std::string label, Action action, const std::vector<BufferId>& used);
+  void add_step(const passes::Operation& operation, Action action,
+                const std::vector<BufferId>& used);
 
   // Call once, after the last step is added.
   void lay_out();
 
   runtime::Needs needs() const override { return needs_; }
   void prepare() override;
-  void run(const runtime::Borders& borders, char* workspace) override;
+  void start(const runtime::Borders& borders, char* workspace,
+             runtime::Stopwatch* stopwatch) override;
 
  private:
   struct Buffer {
     enum class Kind { temporary, border, constant, weights };
     Kind kind = Kind::temporary;
-    runtime::Lifetime life{0, SIZE_MAX, 0};
+    runtime::Lifetime life = runtime::Lifetime::unused(0);
     int64_t place = 0;  // an offset in the workspace, or a border's ValueId
     Tensor constant;
     std::shared_ptr<PackedWeights> weights;
   };
 
   struct Step {
-    std::string label;
+    const passes::Operation& operation;
     Action action;
   };
 

@@ -15,18 +15,4 @@ void PackedWeights::pack(ThreadPool& pool) {
   packer_ = nullptr;
 }
 
-std::shared_ptr<PackedWeights> WeightCache::get(const Tensor& source, const std::string& recipe,
-                                                int64_t bytes, PackedWeights::Packer packer) {
-  if (entries_.size() >= sweep_at_) {
-    for (auto entry = entries_.begin(); entry != entries_.end();) {
-      entry = entry->second.expired() ? entries_.erase(entry) : std::next(entry);
-    }
-    sweep_at_ = 2 * entries_.size() + 64;
-  }
-  std::weak_ptr<PackedWeights>& entry = entries_[{source.data(), recipe}];
-  std::shared_ptr<PackedWeights> weights = entry.lock();
-  if (!weights) entry = weights = std::make_shared<PackedWeights>(source, bytes, std::move(packer));
-  return weights;
-}
-
 }  // namespace ferry::cpu

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
-#include <string>
 
 #include "core/tensor.h"
 #include "cpu/thread_pool.h"
+#include "runtime/weight_cache.h"
 
 namespace ferry::cpu {
 
@@ -29,21 +28,6 @@ class PackedWeights {
   std::shared_ptr<char> memory_;
 };
 
-class WeightCache {
- public:
-  // `recipe` must differ whenever the same source would be packed differently.
-  std::shared_ptr<PackedWeights> get(const Tensor& source, const std::string& recipe, int64_t bytes,
-                                     PackedWeights::Packer packer);
-
- private:
-  std::map<std::pair<const void*, std::string>, std::weak_ptr<PackedWeights>> entries_;
-  size_t sweep_at_ = 64;
-};
-
-// The bytes of some numbers, for a recipe.
-template <class T>
-std::string recipe_of(const std::vector<T>& numbers) {
-  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(T)};
-}
+using WeightCache = runtime::WeightCache<PackedWeights>;
 
 }  // namespace ferry::cpu

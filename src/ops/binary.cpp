@@ -2,8 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/progress.h"
-#include "ops/broadcast.h"
+#include "ops/combine.h"
 #include "ops/families.h"
 
 namespace ferry::ops {
@@ -24,9 +23,28 @@ uint64_t divide_integers(uint64_t a, uint64_t b) {
   return as_signed(b) == -1 ? 0 - a : static_cast<uint64_t>(as_signed(a) / as_signed(b));
 }
 
+// C's remainder, which has the sign of the dividend.
+uint64_t truncated_remainder(uint64_t a, uint64_t b) { return a - divide_integers(a, b) * b; }
+
+// Python's, which has the sign of the divisor.
+uint64_t floored_remainder(uint64_t a, uint64_t b) {
+  const uint64_t rest = truncated_remainder(a, b);
+  return rest != 0 && (as_signed(rest) < 0) != (as_signed(b) < 0) ? rest + b : rest;
+}
+
+constexpr Binary kAdd{"Add", 2, [](double a, double b) { return a + b; },
+                      [](uint64_t a, uint64_t b) { return a + b; }};
+constexpr Binary kTruncatedMod{"Mod", 2, [](double a, double b) { return std::fmod(a, b); },
+                               truncated_remainder};
+constexpr Binary kFlooredMod{"Mod", 2,
+                             [](double a, double b) {
+                               const double rest = std::fmod(a, b);
+                               return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+                             },
+                             floored_remainder};
+
 constexpr Binary kBinary[] = {
-    {"Add", 2, [](double a, double b) { return a + b; },
-     [](uint64_t a, uint64_t b) { return a + b; }},
+    kAdd,
     {"Div", 2, [](double a, double b) { return a / b; }, divide_integers},
     {"Max", kAnyNumber, [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
      [](uint64_t a, uint64_t b) { return as_signed(a) > as_signed(b) ? a : b; }},
@@ -36,47 +54,45 @@ constexpr Binary kBinary[] = {
      [](uint64_t a, uint64_t b) { return a * b; }},
     {"Sub", 2, [](double a, double b) { return a - b; },
      [](uint64_t a, uint64_t b) { return a - b; }},
-    {"Sum", kAnyNumber, [](double a, double b) { return a + b; },
-     [](uint64_t a, uint64_t b) { return a + b; }},
+    {"Sum", kAnyNumber, kAdd.real, kAdd.integer},
 };
 
-// `out` may be `a`.
-template <class T>
-void combine(const Tensor& a, const Tensor& b, const Tensor& out, T (*function)(T, T)) {
-  const BroadcastRows rows({a.shape(), b.shape()}, out.shape());
-  T* y = out.data<T>();
-  for (int64_t row = 0; row < rows.rows(); ++row) {
-    const T* left = a.data<T>() + rows.start(0, row);
-    const T* right = b.data<T>() + rows.start(1, row);
-    for (int64_t i = 0; i < rows.length(); ++i)
-      *y++ = function(left[i * rows.step(0)], right[i * rows.step(1)]);
-    progress::beat();
-  }
-}
+Types infer_binary(const Call& call) { return {{call.inputs[0].dtype(), common_shape(call, 0)}}; }
 
-Types infer_binary(const Call& call) {
-  Shape shape = call.shape(0);
+// Applies the operator from left to right.
+void run_binary(const Binary& binary, const Call& call, const Tensor& out) {
+  if (call.inputs.size() == 1) out.assign(call.inputs[0]);
   for (size_t i = 1; i < call.inputs.size(); ++i) {
-    call.require_same_type(0, i);
-    shape = broadcast_shape(shape, call.shape(i));
+    const Tensor& left = i == 1 ? call.inputs[0] : out;
+    if (is_float(left.dtype())) {
+      combine(left, call.inputs[i], out, binary.real);
+    } else {
+      combine(left, call.inputs[i], out, binary.integer);
+    }
   }
-  return {{call.inputs[0].dtype(), shape}};
 }
 
 Operator binary_operator(const Binary& binary) {
   const auto run = [&binary](const Call& call, const Outputs& out) {
-    if (call.inputs.size() == 1) out[0].assign(call.inputs[0]);
-    for (size_t i = 1; i < call.inputs.size(); ++i) {
-      const Tensor& left = i == 1 ? call.inputs[0] : out[0];
-      if (is_float(left.dtype())) {
-        combine(left, call.inputs[i], out[0], binary.real);
-      } else {
-        combine(left, call.inputs[i], out[0], binary.integer);
-      }
-    }
+    run_binary(binary, call, out[0]);
   };
   const Arity arity{binary.most_inputs == 2 ? size_t{2} : 1, binary.most_inputs};
   return {binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run};
+}
+
+void run_mod(const Call& call, const Outputs& out) {
+  run_binary(call.node.integer("fmod", 0) != 0 ? kTruncatedMod : kFlooredMod, call, out[0]);
+}
+
+Types infer_mean(const Call& call) {
+  call.require_float(0);
+  return infer_binary(call);
+}
+
+void run_mean(const Call& call, const Outputs& out) {
+  run_binary(kAdd, call, out[0]);
+  for (int64_t i = 0; i < out[0].count(); ++i)
+    out[0].data<double>()[i] /= static_cast<double>(call.inputs.size());
 }
 
 Types infer_power(const Call& call) {
@@ -86,8 +102,9 @@ Types infer_power(const Call& call) {
 // The base and the exponent may differ in type, so both go through float64.
 void run_power(const Call& call, const Outputs& out) {
   const Tensor result(DType::f64, out[0].shape());
-  combine<double>(call.inputs[0].converted(DType::f64), call.inputs[1].converted(DType::f64),
-                  result, [](double base, double exponent) { return std::pow(base, exponent); });
+  combine<double, double>(call.inputs[0].converted(DType::f64),
+                          call.inputs[1].converted(DType::f64), result,
+                          [](double base, double exponent) { return std::pow(base, exponent); });
   out[0].assign(result);
 }
 
@@ -99,14 +116,16 @@ Types infer_prelu(const Call& call) {
 }
 
 void run_prelu(const Call& call, const Outputs& out) {
-  combine<double>(call.inputs[0], call.inputs[1], out[0],
-                  [](double x, double slope) { return x < 0 ? slope * x : x; });
+  combine<double, double>(call.inputs[0], call.inputs[1], out[0],
+                          [](double x, double slope) { return x < 0 ? slope * x : x; });
 }
 
 }  // namespace
 
 void declare_binary(Table& table) {
   for (const Binary& binary : kBinary) table.push_back(binary_operator(binary));
+  table.push_back({"Mean", 6, {1, kAnyNumber}, "", Kind::computes, infer_mean, run_mean});
+  table.push_back({"Mod", 10, {2, 2}, "fmod", Kind::computes, infer_binary, run_mod});
   table.push_back({"Pow", 1, {2, 2}, "broadcast", Kind::computes, infer_power, run_power});
   table.push_back({"PRelu", 7, {2, 2}, "", Kind::computes, infer_prelu, run_prelu});
 }

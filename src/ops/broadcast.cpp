@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/operator.h"
-
 namespace ferry::ops {
 
 Shape broadcast_shape(const Shape& a, const Shape& b) {
@@ -19,18 +17,30 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
   return result;
 }
 
+Shape common_shape(const Call& call, size_t first) {
+  Shape shape = call.shape(first);
+  for (size_t i = first + 1; i < call.inputs.size(); ++i) {
+    call.require_same_type(first, i);
+    shape = broadcast_shape(shape, call.shape(i));
+  }
+  return shape;
+}
+
 void require_broadcast(const Shape& shape, const Shape& target) {
   if (broadcast_shape(shape, target) == target) return;
   misfit({"Shape ", format_shape(shape), " does not stretch to ", format_shape(target), "."});
 }
 
 Ints broadcast_strides(const Shape& shape, const Shape& target) {
-  const Ints dense = row_major_strides(shape);
-  Ints strides(target.size(), 0);
+  return broadcast_strides(shape, row_major_strides(shape), target);
+}
+
+Ints broadcast_strides(const Shape& shape, const Ints& strides, const Shape& target) {
+  Ints stretched(target.size(), 0);
   for (size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] != 1) strides[target.size() - shape.size() + i] = dense[i];
+    if (shape[i] != 1) stretched[target.size() - shape.size() + i] = strides[i];
   }
-  return strides;
+  return stretched;
 }
 
 BroadcastRows::BroadcastRows(const std::vector<Shape>& operands, const Shape& result)

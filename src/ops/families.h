@@ -10,11 +10,14 @@ using Table = std::vector<Operator>;
 void declare_binary(Table& table);
 void declare_constants(Table& table);
 void declare_convolution(Table& table);
+void declare_logic(Table& table);
 void declare_movement(Table& table);
 void declare_normalization(Table& table);
 void declare_pooling(Table& table);
 void declare_products(Table& table);
 void declare_reductions(Table& table);
+void declare_resize(Table& table);
+void declare_standardization(Table& table);
 void declare_unary(Table& table);
 void declare_views(Table& table);
 

@@ -24,17 +24,20 @@ void copy_run(const Tensor& source, int64_t from, const Tensor& target, int64_t 
                    target.data() + to * size_of(target.dtype()), count);
 }
 
+void copy_view(const Tensor& input, const StridedView& view, const Tensor& out) {
+  if (out.count() == 0) return;
+  const Tensor source = input.converted(out.dtype());
+  const int64_t size = size_of(source.dtype());
+  gather_strided(source.data() + view.offset * size, view.strides, out.data(), view.shape, size);
+}
+
 Operator strided(const char* name, int64_t first_opset, Arity arity, const char* attributes,
-                 StridedView (*view_of)(const Call&)) {
+                 StridedView (*view_of)(const Call&, const Ints&)) {
   const auto infer = [view_of](const Call& call) {
-    return Types{{call.inputs[0].dtype(), view_of(call).shape}};
+    return Types{{call.inputs[0].dtype(), view_of(call, row_major_strides(call.shape(0))).shape}};
   };
   const auto run = [view_of](const Call& call, const Outputs& out) {
-    const StridedView view = view_of(call);
-    const Tensor source = call.inputs[0].converted(out[0].dtype());
-    const int64_t size = size_of(source.dtype());
-    gather_strided(source.data() + view.offset * size, view.strides, out[0].data(), view.shape,
-                   size);
+    copy_view(call.inputs[0], view_of(call, row_major_strides(call.shape(0))), out[0]);
   };
   return {name, first_opset, arity, attributes, Kind::moves, infer, run};
 }
@@ -85,26 +88,22 @@ void run_gather(const Call& call, const Outputs& out) {
   int64_t written = 0;
   for (int64_t block = 0; block < size_between(shape, 0, axis); ++block) {
     for (int64_t i = 0; i < indices.count(); ++i, written += run) {
-      const int64_t index = indices.data<int64_t>()[i];
-      if (index < -size || index >= size) {
-        fail(ErrorKind::input, {"The index ", index, " is outside a table of ", size, " entries."},
-             cat({"Index values reach the model unshifted: the first entry is 0 and the last is ",
-                  size - 1, "."}));
-      }
-      copy_run(call.inputs[0], (block * size + (index < 0 ? index + size : index)) * run, out[0],
-               written, run);
+      const int64_t index = resolve_index(indices.data<int64_t>()[i], size);
+      copy_run(call.inputs[0], (block * size + index) * run, out[0], written, run);
     }
   }
 }
 
-// The input position that Pad reads for `position`, or -1 for its constant.
-int64_t pad_source(int64_t position, int64_t size, std::string_view mode) {
-  if (position >= 0 && position < size) return position;
-  if (mode == "constant") return -1;
-  if (mode == "edge" || size == 1) return position < 0 ? 0 : size - 1;
-  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
-  const int64_t phase = (position % period + period) % period;
-  return phase < size ? phase : period - phase;
+Types infer_split(const Call& call) {
+  Types types;
+  for (const StridedView& part : split_views(call, row_major_strides(call.shape(0))))
+    types.push_back({call.inputs[0].dtype(), part.shape});
+  return types;
+}
+
+void run_split(const Call& call, const Outputs& out) {
+  const std::vector<StridedView> parts = split_views(call, row_major_strides(call.shape(0)));
+  for (size_t i = 0; i < out.size(); ++i) copy_view(call.inputs[0], parts[i], out[i]);
 }
 
 Types infer_pad(const Call& call) {
@@ -125,10 +124,7 @@ Types infer_pad(const Call& call) {
 void run_pad(const Call& call, const Outputs& out) {
   const std::string mode = call.node.string("mode", "constant");
   const Padding padding = padding_of(call);
-  const bool given = call.has(2) && call.inputs[2].count() == 1;
-  const Tensor fill =
-      (given ? call.inputs[2] : Tensor::of_reals(DType::f64, {}, {call.node.real("value", 0)}))
-          .converted(out[0].dtype());
+  const Tensor fill = pad_value(call).converted(out[0].dtype());
   const Shape& from = call.shape(0);
   const Ints strides = row_major_strides(from);
   const int64_t width = out[0].shape().back();
@@ -163,7 +159,7 @@ std::string pad_limitation(const Node& node) {
 
 }  // namespace
 
-StridedView transposed_view(const Call& call) {
+StridedView transposed_view(const Call& call, const Ints& strides) {
   const Shape& from = call.shape(0);
   Ints reversed = first_axes(from.size());
   std::reverse(reversed.begin(), reversed.end());
@@ -171,7 +167,6 @@ StridedView transposed_view(const Call& call) {
   if (order.size() != from.size())
     misfit({"It reorders ", order.size(), " axes, but got shape ", format_shape(from), "."});
   axis_mask(order, call.inputs[0].rank());
-  const Ints strides = row_major_strides(from);
   StridedView view;
   for (const int64_t listed : order) {
     const size_t axis = resolve_axis(listed, call.inputs[0].rank());
@@ -181,7 +176,7 @@ StridedView transposed_view(const Call& call) {
   return view;
 }
 
-StridedView sliced_view(const Call& call) {
+StridedView sliced_view(const Call& call, const Ints& strides) {
   const Ints starts = call.list("starts", 1).value_or(Ints{});
   const Ints ends = call.list("ends", 2).value_or(Ints{});
   const Ints axes = call.list("axes", 3).value_or(first_axes(starts.size()));
@@ -191,7 +186,7 @@ StridedView sliced_view(const Call& call) {
     misfit({"Its starts, ends, axes and steps differ in length."});
   }
   axis_mask(axes, call.inputs[0].rank());
-  StridedView view{call.shape(0), row_major_strides(call.shape(0))};
+  StridedView view{call.shape(0), strides};
   for (size_t i = 0; i < axes.size(); ++i) {
     const size_t axis = resolve_axis(axes[i], call.inputs[0].rank());
     const int64_t size = view.shape[axis];
@@ -210,9 +205,57 @@ StridedView sliced_view(const Call& call) {
   return view;
 }
 
-StridedView expanded_view(const Call& call) {
+StridedView expanded_view(const Call& call, const Ints& strides) {
   const Shape shape = broadcast_shape(call.shape(0), call.list("", 1).value_or(Shape{}));
-  return {shape, broadcast_strides(call.shape(0), shape)};
+  return {shape, broadcast_strides(call.shape(0), strides, shape)};
+}
+
+std::vector<StridedView> split_views(const Call& call, const Ints& strides) {
+  const size_t axis = resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank());
+  const int64_t size = call.shape(0)[axis];
+  Ints lengths = call.node.integers("split");
+  if (call.has(1)) lengths = call.constant(1).to_ints();
+  if (lengths.empty()) {
+    const auto listed = static_cast<int64_t>(call.node.outputs.size());
+    const int64_t parts = call.node.integer("num_outputs", listed);
+    if (parts < 1 || parts > limits::kNodes) misfit({"It cannot make ", parts, " parts."});
+    const int64_t each = ceil_div(size, parts);
+    for (int64_t i = 0; i < parts; ++i)
+      lengths.push_back(std::clamp<int64_t>(size - i * each, 0, each));
+  }
+  std::vector<StridedView> parts;
+  int64_t start = 0;
+  for (const int64_t length : lengths) {
+    if (length < 0 || length > size - start) break;
+    StridedView& part = parts.emplace_back(StridedView{call.shape(0), strides});
+    part.shape[axis] = length;
+    part.offset = start * part.strides[axis];
+    start += length;
+  }
+  if (start != size || parts.size() != lengths.size() || parts.size() < call.node.outputs.size())
+    misfit({"Its parts do not add up to the ", size, " on axis ", axis + 1, "."});
+  return parts;
+}
+
+int64_t resolve_index(int64_t index, int64_t size) {
+  if (index >= -size && index < size) return index < 0 ? index + size : index;
+  fail(ErrorKind::input, {"The index ", index, " is outside a table of ", size, " entries."},
+       cat({"Index values reach the model unshifted: the first entry is 0 and the last is ",
+            size - 1, "."}));
+}
+
+int64_t pad_source(int64_t position, int64_t size, std::string_view mode) {
+  if (position >= 0 && position < size) return position;
+  if (mode == "constant") return -1;
+  if (mode == "edge" || size == 1) return position < 0 ? 0 : size - 1;
+  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
+  const int64_t phase = (position % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+Tensor pad_value(const Call& call) {
+  const bool given = call.has(2) && call.inputs[2].count() == 1;
+  return given ? call.inputs[2] : Tensor::of_reals(DType::f64, {}, {call.node.real("value", 0)});
 }
 
 Padding padding_of(const Call& call) {
@@ -243,6 +286,13 @@ void declare_movement(Table& table) {
   table.push_back(
       {"Pad", 2, {1, 4}, "mode pads value", Kind::moves, infer_pad, run_pad, pad_limitation});
   table.push_back(strided("Slice", 1, {1, 5}, "starts ends axes", sliced_view));
+  table.push_back({"Split",
+                   2,
+                   {1, 2, kAnyNumber},
+                   "axis split num_outputs",
+                   Kind::moves,
+                   infer_split,
+                   run_split});
   table.push_back(strided("Transpose", 1, {1, 1}, "perm", transposed_view));
 }
 

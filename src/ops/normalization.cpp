@@ -69,15 +69,25 @@ std::string batch_norm_limitation(const Node& node) {
 
 }  // namespace
 
-Lanes softmax_lanes(const Call& call) {
-  const Shape& shape = call.shape(0);
+std::vector<bool> softmax_axes(const Call& call) {
   // Before opset 13, everything from the axis onwards is normalised together.
   const bool joint = call.node.opset < 13;
   const size_t axis =
       resolve_axis(call.node.integer("axis", joint ? 1 : -1), call.inputs[0].rank());
-  const size_t end = joint ? shape.size() : axis + 1;
-  return {size_between(shape, 0, axis), size_between(shape, axis, end),
-          size_between(shape, end, shape.size())};
+  std::vector<bool> axes(call.shape(0).size());
+  for (size_t i = axis; i < (joint ? axes.size() : axis + 1); ++i) axes[i] = true;
+  return axes;
+}
+
+Lanes softmax_lanes(const Call& call) {
+  Lanes lanes{1, 1, 1};
+  int64_t* others = &lanes.outer;
+  const std::vector<bool> axes = softmax_axes(call);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i]) others = &lanes.inner;
+    (axes[i] ? lanes.length : *others) *= call.shape(0)[i];
+  }
+  return lanes;
 }
 
 ChannelAffine ChannelAffine::then(const ChannelAffine& next) const {

@@ -12,6 +12,7 @@ struct Lanes {
 };
 
 // For Softmax and LogSoftmax.
+std::vector<bool> softmax_axes(const Call& call);
 Lanes softmax_lanes(const Call& call);
 
 // y = x * scale + shift, with one pair for each channel.

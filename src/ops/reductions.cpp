@@ -11,22 +11,48 @@
 namespace ferry::ops {
 namespace {
 
+// finish(total, terms), where the total folds `add` over the terms from `start`.
 struct Reduction {
   const char* name;
   double start;
   double (*add)(double total, double x);
-  bool averages = false;
+  double (*finish)(double total, double terms) = nullptr;
+  // Where float64 could round an integer result. Otherwise integers go through float64.
+  int64_t (*add_integer)(int64_t total, int64_t x) = nullptr;
 };
 
 double add_to_sum(double total, double x) { return total + x; }
+double add_square(double total, double x) { return total + x * x; }
 double add_to_max(double total, double x) { return x > total || std::isnan(x) ? x : total; }
+double add_to_min(double total, double x) { return x < total || std::isnan(x) ? x : total; }
+double mean_of(double total, double terms) { return total / terms; }
+
+double add_in_logs(double total, double x) {
+  const double larger = add_to_max(total, x);
+  return std::isfinite(larger) ? larger + std::log1p(std::exp(-std::fabs(total - x))) : larger;
+}
 
 const Reduction kReductions[] = {
-    {"GlobalAveragePool", 0, add_to_sum, true},
+    {"GlobalAveragePool", 0, add_to_sum, mean_of},
     {"GlobalMaxPool", -HUGE_VAL, add_to_max},
-    {"ReduceMax", -HUGE_VAL, add_to_max},
-    {"ReduceMean", 0, add_to_sum, true},
-    {"ReduceSum", 0, add_to_sum},
+    {"ReduceL1", 0, [](double total, double x) { return total + std::fabs(x); }},
+    {"ReduceL2", 0, add_square, [](double total, double) { return std::sqrt(total); }},
+    {"ReduceLogSum", 0, add_to_sum, [](double total, double) { return std::log(total); }},
+    {"ReduceLogSumExp", -HUGE_VAL, add_in_logs},
+    {"ReduceMax", -HUGE_VAL, add_to_max, nullptr,
+     [](int64_t total, int64_t x) { return std::max(total, x); }},
+    {"ReduceMean", 0, add_to_sum, mean_of},
+    {"ReduceMin", HUGE_VAL, add_to_min, nullptr,
+     [](int64_t total, int64_t x) { return std::min(total, x); }},
+    {"ReduceProd", 1, [](double total, double x) { return total * x; }, nullptr,
+     [](int64_t total, int64_t x) {
+       return static_cast<int64_t>(static_cast<uint64_t>(total) * static_cast<uint64_t>(x));
+     }},
+    {"ReduceSum", 0, add_to_sum, nullptr,
+     [](int64_t total, int64_t x) {
+       return static_cast<int64_t>(static_cast<uint64_t>(total) + static_cast<uint64_t>(x));
+     }},
+    {"ReduceSumSquare", 0, add_square},
 };
 
 bool is_global_pool(std::string_view op) { return starts_with(op, "Global"); }
@@ -41,25 +67,37 @@ Shape reduced_shape(const Call& call, bool keep_axes) {
 }
 
 Types infer_reduction(const Call& call) {
-  call.require_float(0);
   return {{call.inputs[0].dtype(), reduced_shape(call, call.node.integer("keepdims", 1) != 0)}};
 }
 
-void run_reduction(const Reduction& reduction, const Call& call, const Tensor& out) {
-  auto* y = out.data<double>();
-  std::fill_n(y, out.count(), reduction.start);
-  const BroadcastRows rows({reduced_shape(call, true)}, call.shape(0));
-  const auto* x = call.inputs[0].data<double>();
+template <class T>
+void fold_terms(const Call& call, const Tensor& input, const Tensor& out, T start, T (*add)(T, T)) {
+  std::fill_n(out.data<T>(), out.count(), start);
+  const BroadcastRows rows({reduced_shape(call, true)}, input.shape());
+  const T* x = input.data<T>();
   for (int64_t row = 0; row < rows.rows() && rows.length() > 0; ++row) {
-    double* total = y + rows.start(0, row);
+    T* total = out.data<T>() + rows.start(0, row);
     for (int64_t i = 0; i < rows.length(); ++i)
-      total[i * rows.step(0)] = reduction.add(total[i * rows.step(0)], *x++);
+      total[i * rows.step(0)] = add(total[i * rows.step(0)], *x++);
     progress::beat();
   }
-  if (!reduction.averages) return;
+}
+
+void run_reduction(const Reduction& reduction, const Call& call, const Tensor& out) {
+  if (!is_float(out.dtype()) && reduction.add_integer != nullptr) {
+    const int64_t start = std::isfinite(reduction.start) ? static_cast<int64_t>(reduction.start)
+                          : reduction.start < 0          ? INT64_MIN
+                                                         : INT64_MAX;
+    return fold_terms(call, call.inputs[0], out, start, reduction.add_integer);
+  }
+  const Tensor totals(DType::f64, out.shape());
+  fold_terms(call, call.inputs[0].converted(DType::f64), totals, reduction.start, reduction.add);
   const double terms =
       static_cast<double>(call.inputs[0].count()) / static_cast<double>(out.count());
-  for (int64_t i = 0; i < out.count(); ++i) y[i] /= terms;
+  auto* y = totals.data<double>();
+  for (int64_t i = 0; i < out.count() && reduction.finish != nullptr; ++i)
+    y[i] = reduction.finish(y[i], terms);
+  out.assign(totals);
 }
 
 }  // namespace

@@ -53,9 +53,9 @@ const std::vector<Operator>& all_operators() {
   static const Table table = [] {
     Table all;
     for (const auto declare :
-         {declare_binary, declare_constants, declare_convolution, declare_movement,
+         {declare_binary, declare_constants, declare_convolution, declare_logic, declare_movement,
           declare_normalization, declare_pooling, declare_products, declare_reductions,
-          declare_unary, declare_views}) {
+          declare_resize, declare_standardization, declare_unary, declare_views}) {
       declare(all);
     }
     return all;

@@ -39,8 +39,21 @@ double gelu(double x, bool approximate) {
 constexpr Unary kUnary[] = {
     {"Abs", 6, [](double x, Settings) { return std::fabs(x); },
      [](int64_t x) { return x < 0 ? negated(x) : x; }},
+    {"Acos", 7, [](double x, Settings) { return std::acos(x); }},
+    {"Acosh", 9, [](double x, Settings) { return std::acosh(x); }},
+    {"Asin", 7, [](double x, Settings) { return std::asin(x); }},
+    {"Asinh", 9, [](double x, Settings) { return std::asinh(x); }},
+    {"Atan", 7, [](double x, Settings) { return std::atan(x); }},
+    {"Atanh", 9, [](double x, Settings) { return std::atanh(x); }},
     {"Ceil", 6, [](double x, Settings) { return std::ceil(x); }},
+    {"Celu",
+     12,
+     [](double x, Settings s) { return x < 0 ? s[0] * std::expm1(x / s[0]) : x; },
+     nullptr,
+     "alpha",
+     {1}},
     {"Cos", 7, [](double x, Settings) { return std::cos(x); }},
+    {"Cosh", 9, [](double x, Settings) { return std::cosh(x); }},
     {"Elu",
      6,
      [](double x, Settings s) { return x < 0 ? s[0] * std::expm1(x) : x; },
@@ -64,22 +77,50 @@ constexpr Unary kUnary[] = {
      "alpha",
      {0.01F}},
     {"Log", 6, [](double x, Settings) { return std::log(x); }},
+    {"Mish", 18, [](double x, Settings) { return x * std::tanh(softplus(x)); }},
     {"Neg", 6, [](double x, Settings) { return -x; }, negated},
     {"Reciprocal", 6, [](double x, Settings) { return 1 / x; }},
     {"Relu", 6, [](double x, Settings) { return std::max(x, 0.0); },
      [](int64_t x) { return std::max<int64_t>(x, 0); }},
+    {"Round", 11, [](double x, Settings) { return std::nearbyint(x); }},
     {"Selu",
      6,
      [](double x, Settings s) { return s[1] * (x < 0 ? s[0] * std::expm1(x) : x); },
      nullptr,
      "alpha gamma",
      {1.6732632423543772F, 1.0507009873554805F}},
+    {"Shrink",
+     9,
+     [](double x, Settings s) { return x < -s[1]  ? x + s[0]
+                                       : x > s[1] ? x - s[0]
+                                                  : 0; },
+     nullptr,
+     "bias lambd",
+     {0, 0.5}},
     {"Sigmoid", 6, [](double x, Settings) { return logistic(x); }},
+    {"Sign", 9, [](double x, Settings) { return x > 0   ? 1
+                                                : x < 0 ? -1
+                                                        : x; },
+     [](int64_t x) { return bounded<int64_t>(x, -1, 1); }},
     {"Sin", 7, [](double x, Settings) { return std::sin(x); }},
+    {"Sinh", 9, [](double x, Settings) { return std::sinh(x); }},
     {"Softplus", 1, [](double x, Settings) { return softplus(x); }},
     {"Softsign", 1, [](double x, Settings) { return x / (1 + std::fabs(x)); }},
     {"Sqrt", 6, [](double x, Settings) { return std::sqrt(x); }},
+    {"Swish",
+     24,
+     [](double x, Settings s) { return x * logistic(s[0] * x); },
+     nullptr,
+     "alpha",
+     {1}},
+    {"Tan", 7, [](double x, Settings) { return std::tan(x); }},
     {"Tanh", 6, [](double x, Settings) { return std::tanh(x); }},
+    {"ThresholdedRelu",
+     10,
+     [](double x, Settings s) { return x > s[0] ? x : 0; },
+     nullptr,
+     "alpha",
+     {1}},
 };
 
 template <class T, class Function>
@@ -137,14 +178,14 @@ void run_clip(const Call& call, const Outputs& out) {
   map_tensor<int64_t>(call.inputs[0], out[0], [&](int64_t x) { return bounded(x, low, high); });
 }
 
-DType cast_target(const Node& node) {
-  return dtype_of_onnx_code(node.integer("to")).value_or(DType::f32);
+DType cast_target(const Call& call) {
+  return dtype_of_onnx_code(call.node.integer("to")).value_or(DType::f32);
 }
 
-Types infer_cast(const Call& call) { return {{cast_target(call.node), call.shape(0)}}; }
+Types infer_cast(const Call& call) { return {{cast_target(call), call.shape(0)}}; }
 
 void run_cast(const Call& call, const Outputs& out) {
-  out[0].assign(call.inputs[0].converted(cast_target(call.node)));
+  out[0].assign(call.inputs[0].converted(cast_target(call)));
 }
 
 std::string cast_limitation(const Node& node) {

@@ -7,7 +7,7 @@
 namespace ferry::ops {
 
 // The two numbers that an element-wise operator takes from its attributes, defaults applied:
-// alpha and beta, or alpha and gamma.
+// in the order in which ONNX lists them.
 std::array<double, 2> unary_settings(const Node& node);
 
 // Clip's lower and upper bound. Its inputs, if any, must be constants.

@@ -73,6 +73,11 @@ Window window_of(const Call& call) {
   return window;
 }
 
+std::pair<WindowAxis, WindowAxis> planar_window(const Call& call) {
+  const Window window = window_of(call);
+  return {window.axes.size() == 2 ? window.axes[0] : WindowAxis{}, window.axes.back()};
+}
+
 Shape Window::output_shape(int64_t batch, int64_t channels) const {
   Shape shape{batch, channels};
   for (const WindowAxis& axis : axes) shape.push_back(axis.output);

@@ -36,4 +36,7 @@ struct Window {
 // For Conv, MaxPool and AveragePool.
 Window window_of(const Call& call);
 
+// A window of one or two axes, as height and width.
+std::pair<WindowAxis, WindowAxis> planar_window(const Call& call);
+
 }  // namespace ferry::ops

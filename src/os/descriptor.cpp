@@ -1,5 +1,6 @@
 #include "os/descriptor.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,6 +49,10 @@ void Descriptor::write_at(int64_t offset, std::string_view bytes) const {
   move_all(static_cast<int64_t>(bytes.size()), "Writing", [&](int64_t done, size_t count) {
     return ::pwrite(fd_, bytes.data() + done, count, offset + done);
   });
+}
+
+Descriptor duplicate_error_stream() {
+  return Descriptor(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
 }
 
 void fail_system(ErrorKind kind, std::string_view action) {

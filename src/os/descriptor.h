@@ -34,6 +34,9 @@ class Descriptor {
   int fd_ = -1;
 };
 
+// For a child that is to write to the same log.
+Descriptor duplicate_error_stream();
+
 // Reports errno. Lack of memory is a memory error, whatever `kind` is.
 [[noreturn]] void fail_system(ErrorKind kind, std::string_view action);
 

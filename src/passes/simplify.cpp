@@ -18,8 +18,9 @@ void remove_unused(Graph& graph) {
   };
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    while (!node->outputs.empty() && !is_used(node->outputs.back())) node->outputs.pop_back();
-    if (node->outputs.empty()) continue;
+    if (std::none_of(node->outputs.begin(), node->outputs.end(), is_used)) continue;
+    // The number of Split's outputs is one of its settings.
+    while (node->op != "Split" && !is_used(node->outputs.back())) node->outputs.pop_back();
     used.insert(node->inputs.begin(), node->inputs.end());
     kept.push_back(std::move(*node));
   }
@@ -48,13 +49,10 @@ bool changes_nothing(const ops::Call& call) {
 
 std::optional<ops::Outputs> fold_weights(const ops::Call& call) {
   if (!call.constant_from(0)) return std::nullopt;
-  try {
+  // No data are involved yet, so a misfit is the file's fault.
+  return relabelled(ErrorKind::input, ErrorKind::format, [&] {
     return in_layer(call.node.label(), [&] { return fold(call, ops::infer(call)); });
-  } catch (Error& error) {
-    // No data are involved yet, so the fault is the file's.
-    if (error.kind == ErrorKind::input) error.kind = ErrorKind::format;
-    throw;
-  }
+  });
 }
 
 }  // namespace

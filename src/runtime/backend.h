@@ -7,17 +7,28 @@
 
 #include <memory>
 
-#include "passes/program.h"
+#include "passes/jobs.h"
+#include "runtime/stopwatch.h"
 
 namespace ferry::runtime {
 
-// Bytes of host memory.
+// In bytes.
 struct Needs {
   int64_t weights = 0;    // prepared once, and shared with the back end's other plans
   int64_t workspace = 0;  // lent by the plan for the length of a run
   int64_t transient = 0;  // allocated and freed within a run, at the peak
+  int64_t device_weights = 0;
+  int64_t device_workspace = 0;  // which the back end lends to one segment at a time
 
-  int64_t total() const { return weights + workspace + transient; }
+  int64_t host() const { return weights + workspace + transient; }
+  int64_t device() const { return device_weights + device_workspace; }
+};
+
+// What is timed and checked as one: an operation, and those that are fused into it.
+struct Layer {
+  std::vector<const Node*> nodes;
+  passes::ValueId output;
+  bool on_gpu = false;
 };
 
 // The address of each border value, by ValueId.
@@ -32,14 +43,30 @@ class Executable {
   // Allocates and packs weights. Nothing large is allocated before this.
   virtual void prepare() = 0;
 
-  virtual void run(const Borders& borders, char* workspace) = 0;
+  // A CPU does all of a run in start(). A GPU has read its inputs when start() returns, and writes
+  // its outputs in finish(). It may have two runs under way, which finish in order.
+  virtual void start(const Borders& borders, char* workspace, Stopwatch* stopwatch) = 0;
+  virtual void finish(const Borders& /*borders*/) {}
+
+  // After an error: drops the runs that are under way.
+  virtual void abandon() noexcept {}
+
+  void add_layer(const passes::Job& job) { layers_.push_back({job.nodes, job.epilogue.output}); }
+  const std::vector<Layer>& layers() const { return layers_; }
+
+ private:
+  std::vector<Layer> layers_;
 };
 
 class Backend {
  public:
   virtual ~Backend() = default;
 
+  virtual bool is_gpu() const { return false; }
   virtual bool supports(const ops::Call& call) const = 0;
+
+  // False to leave operations that it supports to the next back end.
+  virtual bool is_worth(const passes::Segment& /*segment*/) const { return true; }
 
   // The result may point into the segment's program, and into this back end.
   virtual std::unique_ptr<Executable> compile(const passes::Segment& segment) = 0;

@@ -74,12 +74,24 @@ bool reshapes(const Graph& graph) {
                      [](const Node& node) { return node.op == "Reshape"; });
 }
 
-// Small batches stay in cache, and large ones spread the cost of reading the weights.
-int64_t preferred_batch(const passes::Program& program, int64_t batch, int threads) {
+// The most elements that one example has in any value.
+int64_t widest_value(const passes::Program& program, int64_t batch) {
   int64_t widest = 1;
   for (const passes::Value& value : program.values) {
     if (!value.tensor.has_data()) widest = std::max(widest, value.tensor.count() / batch);
   }
+  return widest;
+}
+
+// Enough to fill a large GPU, and few enough that long jobs have copies to overlap.
+int64_t preferred_gpu_batch(int64_t widest) {
+  int64_t batch = 1 << 14;
+  while (batch > 1 && batch * widest > 1 << 26) batch /= 2;
+  return batch;
+}
+
+// Small batches stay in cache, and large ones spread the cost of reading the weights.
+int64_t preferred_batch(int64_t widest, int threads) {
   constexpr int64_t kCachedElements = 1 << 18;  // for each thread
   constexpr int64_t kMostElements = 1 << 24;
   const int64_t cached = std::clamp<int64_t>(kCachedElements * threads / widest, 16, 8192);
@@ -117,12 +129,14 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
     rows.outputs.push_back({program->tensor(program->outputs[i]).dtype(),
                             row_of(*program, i, batch).value_or(Shape{})});
   }
-  rows.least_batch = rows.preferred_batch = batch;
+  rows.least_batch = rows.preferred_batch = rows.preferred_gpu_batch = batch;
   if (rows.fixed_batch == 0) {
     // Squeeze without axes drops a batch axis of size 1.
     const std::optional<passes::Program> one = try_specialize(graph, rows.input_shapes(1));
     if (one && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
-    rows.preferred_batch = preferred_batch(*program, batch, threads);
+    const int64_t widest = widest_value(*program, batch);
+    rows.preferred_batch = preferred_batch(widest, threads);
+    rows.preferred_gpu_batch = preferred_gpu_batch(widest);
   }
   return rows;
 }

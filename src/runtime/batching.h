@@ -13,6 +13,7 @@ struct RowModel {
   std::vector<TensorType> outputs;  // likewise
   int64_t fixed_batch = 0;          // 0 if any size runs
   int64_t preferred_batch = 1;
+  int64_t preferred_gpu_batch = 1;
   int64_t least_batch = 1;  // fewer rows are padded to this
   std::string obstacle;     // why rows cannot be run in batches, or ""
 

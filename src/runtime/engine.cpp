@@ -27,13 +27,28 @@ class TensorFeed final : public Feed {
 
 }  // namespace
 
-Engine::Engine(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
+Engine::Engine(std::shared_ptr<const Graph> graph, std::vector<std::shared_ptr<Backend>> backends,
                Precision precision, MemoryBudget budget)
     : graph_(std::move(graph)),
       backends_(std::move(backends)),
       precision_(precision),
       budget_(std::move(budget)) {
-  backends_.push_back(std::make_unique<ReferenceBackend>(precision));
+  backends_.push_back(std::make_shared<ReferenceBackend>(precision));
+}
+
+std::shared_ptr<Plan> Engine::compile(passes::Program program) const {
+  std::vector<Backend*> backends;
+  backends.reserve(backends_.size());
+  for (const auto& backend : backends_) backends.push_back(backend.get());
+  return std::make_shared<Plan>(std::move(program), backends, precision_);
+}
+
+std::shared_ptr<Plan> Engine::plan_watching(const std::vector<Shape>& input_shapes,
+                                            const std::vector<passes::ValueId>& watched) const {
+  passes::Program program = passes::specialize(*graph_, input_shapes);
+  for (const passes::ValueId id : watched) program.values[id].is_output = true;
+  program.outputs = watched;
+  return compile(std::move(program));
 }
 
 std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes) {
@@ -45,11 +60,7 @@ std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes) {
   }
   // Plans that were only looked at would push out those in use.
   plans_.remove_if([](const auto& entry) { return !entry.second->is_prepared(); });
-  std::vector<Backend*> backends;
-  for (const auto& backend : backends_) backends.push_back(backend.get());
-  plans_.emplace_front(
-      input_shapes,
-      std::make_shared<Plan>(passes::specialize(*graph_, input_shapes), backends, precision_));
+  plans_.emplace_front(input_shapes, compile(passes::specialize(*graph_, input_shapes)));
   constexpr size_t kPlansKept = 24;
   if (plans_.size() > kPlansKept) plans_.pop_back();
   return plans_.front().second;
@@ -66,10 +77,17 @@ bool Engine::fits(const Plan& plan) const {
   const Needs& needs = plan.needs();
   const bool allocates =
       !plan.is_prepared() || needs.workspace > arena_bytes_ || needs.transient > kNegligible;
-  return memory_for(plan) <= (allocates ? allowance() : budget_.limit);
+  return needs.device() <= budget_.device_limit &&
+         memory_for(plan) <= (allocates ? allowance() : budget_.limit);
 }
 
 void Engine::require_fit(const Plan& plan, std::string_view subject) const {
+  if (plan.needs().device() > budget_.device_limit) {
+    Error error =
+        memory_error(cat({subject, " on the GPU"}), plan.needs().device(), budget_.device_limit);
+    error.on_gpu = true;
+    throw std::move(error);
+  }
   if (!fits(plan)) fail_memory(subject, memory_for(plan), allowance());
 }
 
@@ -90,24 +108,32 @@ void Engine::prepare(Plan& plan) {
   weight_bytes_ = plan.needs().weights;
 }
 
-void Engine::run(Plan& plan, Feed& feed) {
+void Engine::run(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
   prepare(plan);
   if (!arena_) {
     arena_ = os::allocate_pages(plan.needs().workspace);
     arena_bytes_ = plan.needs().workspace;
   }
-  plan.run(arena_.get(), feed);
+  if (stopwatch != nullptr) stopwatch->restart();
+  plan.run(arena_.get(), feed, batches, stopwatch);
 }
 
 std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) {
-  std::vector<Shape> shapes;
-  shapes.reserve(inputs.size());
-  for (const Tensor& input : inputs) shapes.push_back(input.shape());
-  const std::shared_ptr<Plan> whole = plan(shapes);
-  require_fit(*whole, "Running the model");
+  return run(*plan(shapes_of(inputs)), inputs);
+}
+
+std::vector<Tensor> Engine::run(Plan& plan, const std::vector<Tensor>& inputs) {
+  require_fit(plan, "Running the model");
   TensorFeed feed(inputs);
-  run(*whole, feed);
+  run(plan, feed);
   return std::move(feed.outputs);
+}
+
+std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors) {
+  std::vector<Shape> shapes;
+  shapes.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape());
+  return shapes;
 }
 
 }  // namespace ferry::runtime

@@ -13,13 +13,14 @@ struct MemoryBudget {
   int64_t limit = os::kUnlimited;  // on everything, `fixed` included
   int64_t fixed = 0;               // held whatever runs: the process and the model's bytes
   std::function<int64_t()> free_now = [] { return os::Host().free_memory(); };
+  int64_t device_limit = os::kUnlimited;  // on GPU memory
 };
 
 class Engine {
  public:
   // `graph` must have passed ops::check_support(). The reference back end is added after
   // `backends`.
-  Engine(std::shared_ptr<const Graph> graph, std::vector<std::unique_ptr<Backend>> backends,
+  Engine(std::shared_ptr<const Graph> graph, std::vector<std::shared_ptr<Backend>> backends,
          Precision precision, MemoryBudget budget = {});
 
   const Graph& graph() const { return *graph_; }
@@ -28,8 +29,13 @@ class Engine {
   // A new plan has allocated nothing large. Those that get prepared are cached.
   std::shared_ptr<Plan> plan(const std::vector<Shape>& input_shapes);
 
+  // A plan whose outputs are the `watched` values, which are numbered alike in every engine of one
+  // graph. It is not cached.
+  std::shared_ptr<Plan> plan_watching(const std::vector<Shape>& input_shapes,
+                                      const std::vector<passes::ValueId>& watched) const;
+
   // All that the process would hold while it ran the plan.
-  int64_t memory_for(const Plan& plan) const { return budget_.fixed + plan.needs().total(); }
+  int64_t memory_for(const Plan& plan) const { return budget_.fixed + plan.needs().host(); }
 
   int64_t memory_held() const { return budget_.fixed + weight_bytes_ + arena_bytes_; }
 
@@ -42,14 +48,17 @@ class Engine {
   void require_fit(const Plan& plan, std::string_view subject) const;
 
   void prepare(Plan& plan);
-  void run(Plan& plan, Feed& feed);
+  void run(Plan& plan, Feed& feed, int64_t batches = 1, Stopwatch* stopwatch = nullptr);
 
   // For callers that hold whole tensors, of any type.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+  std::vector<Tensor> run(Plan& plan, const std::vector<Tensor>& inputs);
 
  private:
+  std::shared_ptr<Plan> compile(passes::Program program) const;
+
   std::shared_ptr<const Graph> graph_;
-  std::vector<std::unique_ptr<Backend>> backends_;
+  std::vector<std::shared_ptr<Backend>> backends_;
   Precision precision_;
   MemoryBudget budget_;
   std::list<std::pair<std::vector<Shape>, std::shared_ptr<Plan>>>
@@ -58,5 +67,7 @@ class Engine {
   int64_t arena_bytes_ = 0;
   int64_t weight_bytes_ = 0;
 };
+
+std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors);
 
 }  // namespace ferry::runtime

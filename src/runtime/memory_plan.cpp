@@ -49,7 +49,7 @@ class ArenaLayout {
 
 }  // namespace
 
-MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
+MemoryPlan plan_memory(const std::vector<Lifetime>& buffers, int64_t alignment) {
   // At each step, buffers are born (even times) before any dies (odd times).
   std::vector<std::pair<size_t, size_t>> events;
   for (size_t i = 0; i < buffers.size(); ++i) {
@@ -61,7 +61,7 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& buffers) {
   ArenaLayout layout;
   MemoryPlan plan{Ints(buffers.size(), 0)};
   for (const auto& [time, buffer] : events) {
-    const int64_t bytes = round_up(std::max<int64_t>(buffers[buffer].bytes, 1), 64);
+    const int64_t bytes = round_up(std::max<int64_t>(buffers[buffer].bytes, 1), alignment);
     if (time % 2 == 0) {
       plan.offsets[buffer] = layout.take(bytes);
     } else {

@@ -22,15 +22,23 @@ int64_t Plan::own_bytes() const {
 }
 
 void Plan::divide(const std::vector<Backend*>& backends) {
-  std::vector<Backend*> chosen;
-  for (const passes::Operation& operation : program_.operations) {
-    const ops::Call call = program_.call(operation);
-    chosen.push_back(*std::find_if(backends.begin(), backends.end() - 1,
-                                   [&](Backend* backend) { return backend->supports(call); }));
+  const size_t count = program_.operations.size();
+  std::vector<Backend*> chosen(count, nullptr);
+  for (Backend* backend : backends) {
+    const auto takes = [&](size_t i) {
+      return i < count && chosen[i] == nullptr &&
+             backend->supports(program_.call(program_.operations[i]));
+    };
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
+      while (takes(last)) ++last;
+      if (last > first && backend->is_worth({program_, first, last}))
+        std::fill_n(&chosen[first], last - first, backend);
+    }
   }
-  for (size_t first = 0, last = 0; first < chosen.size(); first = last) {
-    while (last < chosen.size() && chosen[last] == chosen[first]) ++last;
-    stages_.push_back({first, last, chosen[first]->compile({program_, first, last})});
+  for (size_t first = 0, last = 0; first < count; first = last) {
+    while (last < count && chosen[last] == chosen[first]) ++last;
+    stages_.push_back(
+        {first, last, chosen[first]->is_gpu(), chosen[first]->compile({program_, first, last})});
   }
 }
 
@@ -64,6 +72,8 @@ void Plan::lay_out() {
     const Needs needs = stages_[s].executable->needs();
     needs_.weights += needs.weights;
     needs_.transient = std::max(needs_.transient, needs.transient);
+    needs_.device_weights += needs.device_weights;
+    needs_.device_workspace = std::max(needs_.device_workspace, needs.device_workspace);
     buffers.push_back({needs.workspace, s + 1, s + 1});
   }
   const auto add_spare = [&](const std::vector<ValueId>& ids, size_t step) {
@@ -96,19 +106,62 @@ Tensor Plan::stored(ValueId id, const char* data) const {
                              : Tensor::view(type, declared.shape(), data);
 }
 
-void Plan::run(char* arena, Feed& feed) {
+std::vector<Layer> Plan::layers() const {
+  std::vector<Layer> all;
+  for (const Stage& stage : stages_) {
+    for (const Layer& layer : stage.executable->layers())
+      all.emplace_back(layer).on_gpu = stage.on_gpu;
+  }
+  return all;
+}
+
+void Plan::run(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
   prepare();
+  try {
+    run_batches(arena, feed, batches, stopwatch);
+  } catch (...) {
+    for (const Stage& stage : stages_) stage.executable->abandon();
+    throw;
+  }
+}
+
+void Plan::run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
   Borders borders(program_.values.size(), nullptr);
   for (const auto& [id, offset] : border_offsets_) borders[id] = arena + offset;
-  for (size_t i = 0; i < program_.inputs.size(); ++i) {
-    feed.fill_input(i, stored(program_.inputs[i], borders[program_.inputs[i]]),
-                    arena + input_spare_offset_);
-  }
-  for (const Stage& stage : stages_) stage.executable->run(borders, arena + stage.workspace_offset);
-  progress::set_layer("");
-  for (size_t i = 0; i < program_.outputs.size(); ++i) {
-    feed.take_output(i, stored(program_.outputs[i], borders[program_.outputs[i]]),
-                     arena + output_spare_offset_);
+  const auto lap = [&] {
+    if (stopwatch != nullptr) stopwatch->lap(nullptr);
+  };
+  const auto begin_batch = [&] {
+    for (size_t i = 0; i < program_.inputs.size(); ++i) {
+      feed.fill_input(i, stored(program_.inputs[i], borders[program_.inputs[i]]),
+                      arena + input_spare_offset_);
+    }
+    lap();
+    for (const Stage& stage : stages_) {
+      stage.executable->start(borders, arena + stage.workspace_offset, stopwatch);
+      if (&stage == &stages_.back()) break;
+      stage.executable->finish(borders);
+      lap();
+    }
+  };
+  const auto end_batch = [&] {
+    if (!stages_.empty()) stages_.back().executable->finish(borders);
+    progress::set_layer("");
+    for (size_t i = 0; i < program_.outputs.size(); ++i) {
+      feed.take_output(i, stored(program_.outputs[i], borders[program_.outputs[i]]),
+                       arena + output_spare_offset_);
+    }
+    feed.end_batch();
+    lap();
+  };
+  // An input that is also an output would be overwritten by the next batch.
+  const bool overlaps = stages_.size() == 1 && stages_[0].on_gpu &&
+                        std::none_of(program_.inputs.begin(), program_.inputs.end(),
+                                     [&](ValueId id) { return program_.values[id].is_output; });
+  const int64_t lag = overlaps ? 1 : 0;
+  for (int64_t batch = 0; batch < batches + lag; ++batch) {
+    if (batch < batches) begin_batch();
+    if (batch >= lag) end_batch();
   }
 }
 

@@ -14,6 +14,7 @@ class Feed {
   virtual ~Feed() = default;
   virtual void fill_input(size_t index, const Tensor& input, char* spare) = 0;
   virtual void take_output(size_t index, const Tensor& output, char* spare) = 0;
+  virtual void end_batch() {}
 };
 
 class Plan {
@@ -33,18 +34,25 @@ class Plan {
 
   bool is_prepared() const { return prepared_; }
   void prepare();
-  void run(char* arena, Feed& feed);
+
+  // Runs `batches` times. A plan that is wholly on a GPU fills each batch while the last computes.
+  void run(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch);
+
+  // In the order in which they run.
+  std::vector<Layer> layers() const;
 
  private:
   struct Stage {
     size_t first;
     size_t last;
+    bool on_gpu;
     std::unique_ptr<Executable> executable;
     int64_t workspace_offset = 0;
   };
 
   void divide(const std::vector<Backend*>& backends);
   void lay_out();
+  void run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch);
   Tensor stored(passes::ValueId id, const char* data) const;
 
   passes::Program program_;

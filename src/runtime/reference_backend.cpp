@@ -14,7 +14,9 @@ using passes::ValueId;
 class ReferenceExecutable final : public Executable {
  public:
   ReferenceExecutable(const passes::Segment& segment, Precision precision)
-      : segment_(segment), program_(segment.program), precision_(precision) {}
+      : segment_(segment), program_(segment.program), precision_(precision) {
+    for (const passes::Job& job : passes::find_jobs(segment, nullptr)) add_layer(job);
+  }
 
   // An upper bound. Besides the live values, a kernel may widen each input, and then reorder or
   // unfold it.
@@ -35,7 +37,7 @@ class ReferenceExecutable final : public Executable {
 
   void prepare() override {}
 
-  void run(const Borders& borders, char* /*workspace*/) override {
+  void start(const Borders& borders, char* /*workspace*/, Stopwatch* stopwatch) override {
     std::map<ValueId, Tensor> live;
     for (size_t i = segment_.first; i < segment_.last; ++i) {
       const passes::Operation& operation = program_.operations[i];
@@ -57,6 +59,7 @@ class ReferenceExecutable final : public Executable {
         live[id] = outputs[j];
       }
       for_each_finished(i, [&](ValueId id) { live.erase(id); });
+      if (stopwatch != nullptr) stopwatch->lap(operation.node);
     }
   }
 

@@ -56,7 +56,7 @@ Json describe_layers(const Graph& simplified,
       const auto weight = simplified.weights.find(input);
       if (weight != simplified.weights.end()) parameters += parameters_in(weight->second);
     }
-    layers.push(Json::object({{"name", node.name.empty() ? node.outputs[0] : node.name},
+    layers.push(Json::object({{"name", node.shown_name()},
                               {"operator", node.op},
                               {"parameters", parameters},
                               {"shape", shapes.count(&node) > 0 ? Json(shapes[&node]) : Json()}}));

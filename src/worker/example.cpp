@@ -2,15 +2,24 @@
 
 namespace ferry::worker {
 
-bool has_example_of(const Model& model, const std::vector<Shape>& input_shapes) {
-  for (size_t i = 0; i < input_shapes.size(); ++i) {
-    const auto kept = model.example_inputs.find(model.graph.inputs[i].name);
-    if (kept == model.example_inputs.end() || kept->second.shape() != input_shapes[i]) return false;
+std::optional<std::vector<Tensor>> kept_inputs(const Model& model) {
+  std::vector<Tensor> inputs;
+  for (const Port& port : model.graph.inputs) {
+    const auto kept = model.example_inputs.find(port.name);
+    if (kept == model.example_inputs.end()) return std::nullopt;
+    inputs.push_back(kept->second);
   }
-  return true;
+  return inputs;
 }
 
-std::vector<Tensor> synthetic_inputs(const Graph& graph, const std::vector<Shape>& shapes) {
+bool has_example_of(const Model& model, const std::vector<Shape>& shapes) {
+  const std::optional<std::vector<Tensor>> kept = kept_inputs(model);
+  return kept && runtime::shapes_of(*kept) == shapes;
+}
+
+std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>& shapes) {
+  if (has_example_of(model, shapes)) return kept_inputs(model).value();
+  const Graph& graph = model.graph;
   std::vector<Tensor> inputs;
   uint32_t state = 1;
   for (size_t i = 0; i < shapes.size(); ++i) {

@@ -5,10 +5,14 @@
 
 namespace ferry::worker {
 
-bool has_example_of(const Model& model, const std::vector<Shape>& input_shapes);
+// In the order of the graph's inputs.
+std::optional<std::vector<Tensor>> kept_inputs(const Model& model);
 
-// The same on every machine: floats spread over [0, 1), and integers that are 0 or 1.
-std::vector<Tensor> synthetic_inputs(const Graph& graph, const std::vector<Shape>& shapes);
+// The kept inputs if they have these shapes. Otherwise synthetic ones, the same on every machine:
+// floats spread over [0, 1), and integers that are 0 or 1.
+std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>& shapes);
+
+bool has_example_of(const Model& model, const std::vector<Shape>& shapes);
 
 void set_example(Model& model, runtime::Engine& reference, std::vector<Tensor> inputs);
 

@@ -1,9 +1,10 @@
 // The worker process. R starts it with its own process id as the only argument, and with the
-// descriptors that channel.h lists.
+// descriptors that channel.h lists. With two more arguments, it is a worker's probe of a GPU.
 #include <cstdlib>
 #include <system_error>
 #include <thread>
 
+#include "cuda/probe.h"
 #include "os/subordinate.h"
 #include "worker/log.h"
 #include "worker/session.h"
@@ -40,7 +41,7 @@ void exit_on_hang_up() {
   }
 }
 
-int run_worker(int parent) {
+int run_worker(const char* executable, int parent) {
   using channel::Channel;
   if (!os::become_subordinate(parent, channel::kImageFd)) return EXIT_FAILURE;
   const os::Descriptor shared(channel::kSharedMemoryFd);
@@ -50,12 +51,18 @@ int run_worker(int parent) {
   progress::publish_to(&channel.record());
   exit_on_hang_up();
   Link link(channel);
-  Session session(link, os::Descriptor(channel::kImageFd));
+  Session session(link, os::Descriptor(channel::kImageFd), executable);
   try {
     serve(link, session);
   } catch (const ParentGone&) {
     return EXIT_SUCCESS;
   }
+}
+
+int run_as_probe(int parent, const char* plugin, const char* index) {
+  if (!os::become_subordinate(parent, cuda::kReportFd)) return EXIT_FAILURE;
+  cuda::run_probe(plugin, static_cast<int>(parse_integer(index).value_or(0)));
+  return EXIT_SUCCESS;
 }
 
 }  // namespace
@@ -64,8 +71,10 @@ int run_worker(int parent) {
 int main(int argc, char** argv) {
   using ferry::worker::log_line;
   try {
-    const std::optional<int64_t> parent = argc == 2 ? ferry::parse_integer(argv[1]) : std::nullopt;
-    if (parent) return ferry::worker::run_worker(static_cast<int>(*parent));
+    const std::optional<int64_t> parent = argc > 1 ? ferry::parse_integer(argv[1]) : std::nullopt;
+    if (parent && argc == 2) return ferry::worker::run_worker(argv[0], static_cast<int>(*parent));
+    if (parent && argc == 4)
+      return ferry::worker::run_as_probe(static_cast<int>(*parent), argv[2], argv[3]);
     log_line({"This is a helper of the R package ferry, which starts it when needed."});
   } catch (const std::exception& error) {
     log_line({error.what()});

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "cpu/cpu_backend.h"
 #include "formats/ferry/ferry_file.h"
 #include "os/files.h"
-#include "passes/inspection.h"
 #include "passes/simplify.h"
 #include "worker/describe.h"
+#include "worker/diagnostics.h"
 #include "worker/example.h"
 #include "worker/image.h"
 #include "worker/log.h"
@@ -17,7 +16,8 @@ namespace {
 
 class StreamFeed final : public runtime::Feed {
  public:
-  StreamFeed(Link& link, int64_t rows) : link_(link), rows_(rows) {}
+  // Each batch has `rows`, and `done` came before the first.
+  StreamFeed(Link& link, int64_t rows, int64_t done) : link_(link), rows_(rows), done_(done) {}
 
   void fill_input(size_t /*index*/, const Tensor& input, char* spare) override {
     link_.read_rows(input, rows_, spare);
@@ -27,9 +27,12 @@ class StreamFeed final : public runtime::Feed {
     link_.write_rows(output, rows_, spare);
   }
 
+  void end_batch() override { progress::set_rows(done_ += rows_); }
+
  private:
   Link& link_;
   int64_t rows_;
+  int64_t done_;
 };
 
 Json describe_output(DType dtype, const Shape& shape, Precision precision) {
@@ -38,9 +41,8 @@ Json describe_output(DType dtype, const Shape& shape, Precision precision) {
                        {"shape", shape}});
 }
 
-bool all_declared(const Graph& graph) {
-  return std::all_of(graph.inputs.begin(), graph.inputs.end(),
-                     [](const Port& port) { return port.shape && is_fixed(*port.shape); });
+std::optional<int64_t> optional_integer(const Json& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.integer());
 }
 
 // Weights that are not in the image, because folding made them.
@@ -59,198 +61,187 @@ int64_t folded_bytes(const Graph& simplified, std::string_view image) {
 Json Session::handle(const Json& request) {
   const std::string& command = request.at("command").string();
   if (command == "open") return open(request);
-  if (!engine_) fail(ErrorKind::crash, {"No model is open."});
+  if (command == "survey") {
+    return describe_survey(
+        placer_ ? placer_->survey()
+                : cuda::survey_gpus(executable_, request.at("probe_timeout").real()));
+  }
+  if (!placer_) fail(ErrorKind::crash, {"No model is open."});
   if (command == "place") return place(request);
   if (command == "plan_whole") return plan_whole(request);
   if (command == "plan_rows") return plan_rows(request);
-  if (command == "run") return run();
-  if (command == "layers") return layers(request);
+  if (command == "run") return run(request);
+  if (command == "layers")
+    return Json::object(
+        {{"layers", describe_layers(*graph_, shapes_->known_in(request).smallest)}});
+  if (command == "forecast") return forecast(request);
+  if (command == "verify") return verify(request);
   if (command == "save") return save(request);
   fail(ErrorKind::crash, {"The command ", quote(command), " is unknown."});
 }
 
 Json Session::open(const Json& request) {
-  budget_.limit = request["memory_limit"].integer_or(os::kUnlimited);
+  runtime::MemoryBudget budget;
+  budget.limit = request["memory_limit"].integer_or(os::kUnlimited);
   const bool imports = !request["path"].is_null();
-  if (imports) {
-    const Json& iteration = request["iteration"];
-    import_to_image(request["path"].string(),
-                    iteration.is_null() ? std::nullopt : std::optional(iteration.integer()),
-                    budget_.limit, image_);
-  }
+  if (imports)
+    import_to_image(request["path"].string(), optional_integer(request["iteration"]), budget.limit,
+                    image_);
   progress::set_phase("Checking the model");
   const Bytes bytes = os::map_whole(image_);
   model_ = formats::read_ferry(
       bytes, imports ? formats::Verify::header_only : formats::Verify::everything);
   ops::check_support(model_.graph);
   graph_ = std::make_shared<Graph>(passes::simplify(model_.graph));
-  budget_.fixed =
+  budget.fixed =
       kBaseMemory + static_cast<int64_t>(bytes.view.size()) + folded_bytes(*graph_, bytes.view);
-
-  const bool fast = request.at("precision").string() != "double";
-  std::vector<std::unique_ptr<runtime::Backend>> backends;
-  if (fast) {
-    const cpu::Kernels& kernels = *cpu::usable_kernels().front();
-    auto backend = std::make_unique<cpu::CpuBackend>(
-        kernels, static_cast<int>(request.at("threads").integer()));
-    threads_ = backend->threads();
-    backends.push_back(std::move(backend));
-    log_line({"Using the CPU: float32, ", kernels.name, " kernels, ", threads_,
-              threads_ == 1 ? " thread." : " threads."});
-  } else {
-    log_line({"Using the CPU: the float64 reference path."});
-  }
-  engine_ = std::make_unique<runtime::Engine>(
-      graph_, std::move(backends), fast ? Precision::float32 : Precision::float64, budget_);
-  return Json::object({{"description", describe_model(model_, *graph_)}, {"threads", threads_}});
+  const Settings settings{
+      executable_, request.at("device").string(), request.at("precision").string(),
+      static_cast<int>(request.at("threads").integer()), request.at("probe_timeout").real()};
+  placer_ = std::make_unique<Placer>(model_, graph_, settings, budget);
+  shapes_ = std::make_unique<ShapeReader>(graph_, placer_->threads());
+  return Json::object(
+      {{"description", describe_model(model_, *graph_)}, {"threads", placer_->threads()}});
 }
 
-std::vector<Shape> Session::shapes_in(const Json& list) const {
-  std::vector<Shape> shapes;
-  for (size_t i = 0; i < graph_->inputs.size(); ++i) shapes.push_back(list.at(i).integers());
-  try {
-    std::for_each(shapes.begin(), shapes.end(), element_count);
-  } catch (Error& error) {
-    error.kind = ErrorKind::input;  // these shapes are the user's, not a file's
-    throw;
-  }
-  return shapes;
+int64_t Session::default_batch(const runtime::RowModel& rows) const {
+  // The CPU's share of a split model is the slower, so its batch suits both.
+  return ends_with(placer_->device(), "cpu") ? rows.preferred_batch : rows.preferred_gpu_batch;
 }
 
-const runtime::RowModel& Session::study(const std::vector<Shape>& examples) {
-  if (rows_ && rows_->examples == examples) return *rows_;
-  try {
-    return rows_.emplace(runtime::study_rows(*graph_, examples, threads_));
-  } catch (Error& error) {
-    if (error.kind != ErrorKind::input || graph_->inputs.empty()) throw;
-    const Shape pattern = passes::implied_shape(*graph_, graph_->inputs[0]).value_or(Shape{});
-    const std::string sides = runtime::square_sides_that_run(*graph_, pattern);
-    if (!sides.empty())
-      error.details.push_back(cat({"Square images fit if their side is ", sides, "."}));
-    throw;
-  }
-}
-
-const runtime::RowModel* Session::known_rows(const Json& request) {
-  if (request["examples"].is_null()) return nullptr;
-  const std::vector<Shape> examples = shapes_in(request["examples"]);
-  try {
-    return &study(examples);
-  } catch (const Error& error) {
-    const bool stated = !request["stated"].is_null() && request["stated"].boolean();
-    if (stated || error.kind != ErrorKind::input || !runtime::may_run_whole(*graph_, examples))
-      throw;
-    return nullptr;
-  }
-}
-
-std::optional<std::vector<Shape>> Session::known_shapes(const Json& request) {
-  if (const runtime::RowModel* rows = known_rows(request))
-    return rows->input_shapes(rows->least_batch);
-  if (!all_declared(*graph_)) return std::nullopt;
-  std::vector<Shape> shapes;
-  for (const Port& port : graph_->inputs) shapes.push_back(port.shape.value_or(Shape{}));
-  return shapes;
+Json Session::planned(const runtime::Plan& plan) const {
+  return Json::object(
+      {{"placement", placer_->report()}, {"memory", placer_->engine().memory_for(plan)}});
 }
 
 Json Session::place(const Json& request) {
+  progress::set_phase("Planning");
+  const Workload workload = shapes_->known_in(request);
+  runtime::Engine& engine = placer_->place(workload);
   progress::set_phase("Preparing the weights");
-  const std::optional<std::vector<Shape>> shapes = known_shapes(request);
-  if (!shapes) {
-    int64_t packed = 0;
-    for (const auto& weight : graph_->weights) packed += weight.second.count() * 4;
-    const int64_t needed =
-        budget_.fixed + (engine_->precision() == Precision::float32 ? packed : 0);
-    if (needed > engine_->allowance())
-      fail_memory("Preparing the weights", needed, engine_->allowance());
-    return Json::object({{"memory", needed}});
+  if (!workload.smallest) {
+    int64_t needed = engine.memory_held();
+    const bool packs = !placer_->uses_gpu() && engine.precision() == Precision::float32;
+    for (const auto& weight : graph_->weights) needed += packs ? weight.second.count() * 4 : 0;
+    if (needed > engine.allowance())
+      fail_memory("Preparing the weights", needed, engine.allowance());
+    return Json::object({{"placement", placer_->report()}, {"memory", needed}});
   }
-  Json reply = Json::object();
-  std::shared_ptr<runtime::Plan> plan;
-  if (const runtime::RowModel* rows = known_rows(request)) {
-    const int64_t batch = runtime::fit_batch(*engine_, *rows, rows->preferred_batch);
-    plan = runtime::plan_rows(*engine_, *rows, batch);
-    reply.add("batch", batch);
-  } else {
-    plan = engine_->plan(*shapes);
-    engine_->require_fit(*plan, "Running the model");
-  }
-  engine_->prepare(*plan);
-  reply.add("memory", engine_->memory_for(*plan));
+  const int64_t batch =
+      workload.rows ? runtime::fit_batch(engine, *workload.rows, default_batch(*workload.rows)) : 1;
+  const std::shared_ptr<runtime::Plan> plan = engine.plan(workload.shapes_at(batch));
+  engine.require_fit(*plan, "Running the model");
+  engine.prepare(*plan);
+  Json reply = planned(*plan);
+  if (workload.rows) reply.add("batch", batch);
   return reply;
 }
 
 Json Session::plan_whole(const Json& request) {
   progress::set_phase("Planning");
-  const std::shared_ptr<runtime::Plan> plan = engine_->plan(shapes_in(request.at("shapes")));
-  engine_->require_fit(*plan, "Running these inputs at once");
-  Json outputs = Json::array();
+  const Workload workload{shapes_->shapes_in(request.at("shapes")), nullptr};
+  runtime::Engine& engine = placer_->place(workload);
+  const std::shared_ptr<runtime::Plan> plan = engine.plan(workload.shapes_at(1));
+  engine.require_fit(*plan, "Running these inputs at once");
+  Json reply = planned(*plan);
+  Json& outputs = reply.add("outputs", Json::array());
   for (const passes::ValueId id : plan->program().outputs) {
     const Tensor& output = plan->program().tensor(id);
-    outputs.push(describe_output(output.dtype(), output.shape(), engine_->precision()));
+    outputs.push(describe_output(output.dtype(), output.shape(), engine.precision()));
   }
-  job_ = Job{plan};
-  return Json::object({{"outputs", outputs}, {"memory", engine_->memory_for(*plan)}});
+  job_ = Job{workload};
+  return reply;
 }
 
 Json Session::plan_rows(const Json& request) {
   progress::set_phase("Planning");
-  const runtime::RowModel& rows = study(shapes_in(request.at("examples")));
+  const Workload workload = shapes_->rows_in(request);
+  const runtime::RowModel& rows = *workload.rows;
   if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
+  runtime::Engine& engine = placer_->place(workload);
   const int64_t count = request.at("rows").integer();
   const int64_t wanted =
-      std::min(request["batch_size"].integer_or(rows.preferred_batch), std::max<int64_t>(count, 1));
-  const int64_t batch = runtime::fit_batch(*engine_, rows, wanted);
+      std::min({request["batch_size"].integer_or(default_batch(rows)),
+                request["most_batch"].integer_or(os::kUnlimited), std::max<int64_t>(count, 1)});
+  const int64_t batch = runtime::fit_batch(engine, rows, wanted);
   if (batch < wanted && rows.fixed_batch == 0)
     log_line({"Memory is short: batches have ", batch, " rows, not ", wanted, "."});
-  Json outputs = Json::array();
+  Json reply = planned(*runtime::plan_rows(engine, rows, batch));
+  reply.add("batch", batch);
+  reply.add("least_batch", rows.least_batch);
+  Json& outputs = reply.add("outputs", Json::array());
   for (TensorType output : rows.outputs) {
     output.shape.insert(output.shape.begin(), count);
-    outputs.push(describe_output(output.dtype, output.shape, engine_->precision()));
+    outputs.push(describe_output(output.dtype, output.shape, engine.precision()));
   }
-  job_ = Job{nullptr, count, batch};
-  return Json::object(
-      {{"outputs", outputs},
-       {"batch", batch},
-       {"memory", engine_->memory_for(*runtime::plan_rows(*engine_, rows, batch))}});
+  job_ = Job{workload, count, batch};
+  return reply;
 }
 
-Json Session::run() {
+Json Session::run(const Json& request) {
   if (!job_) fail(ErrorKind::crash, {"Nothing is planned."});
   const Job job = *std::exchange(job_, std::nullopt);
   progress::set_phase("Predicting");
-  if (job.whole) {
-    StreamFeed feed(link_, os::kUnlimited);
-    engine_->run(*job.whole, feed);
+  runtime::Engine& engine = placer_->engine();
+  runtime::Stopwatch stopwatch;
+  const bool profiles = request["profile"].is_true();
+  std::shared_ptr<runtime::Plan> plan;
+  const auto run_batches = [&](int64_t batches, int64_t rows, int64_t done) {
+    if (batches == 0 || rows == 0) return;
+    plan = job.workload.rows ? runtime::plan_rows(engine, *job.workload.rows, rows)
+                             : engine.plan(job.workload.shapes_at(1));
+    StreamFeed feed(link_, rows, done);
+    engine.run(*plan, feed, batches, profiles ? &stopwatch : nullptr);
+  };
+  if (job.workload.rows) {
+    const int64_t rest = job.rows % job.batch;
+    run_batches(job.rows / job.batch, job.batch, 0);
+    run_batches(1, rest, job.rows - rest);
+  } else {
+    run_batches(1, os::kUnlimited, 0);
   }
-  for (int64_t done = 0; rows_ && done < job.rows; done += job.batch) {
-    const int64_t count = std::min(job.batch, job.rows - done);
-    StreamFeed feed(link_, count);
-    engine_->run(*runtime::plan_rows(*engine_, *rows_, count), feed);
-    progress::set_rows(done + count);
-  }
-  return Json::object();
+  return profiles && plan
+             ? Json::object({{"layers", describe_times(*plan, stopwatch, placer_->device())}})
+             : Json::object();
 }
 
-Json Session::layers(const Json& request) {
-  return Json::object({{"layers", describe_layers(*graph_, known_shapes(request))}});
+Json Session::forecast(const Json& request) {
+  progress::set_phase("Planning");
+  const Workload workload = shapes_->known_in(request);
+  if (!workload.smallest) return Json::object();
+  const std::optional<int64_t> batch = optional_integer(request["batch_size"]);
+  return Json::object(
+      {{"gpus", forecast_gpus(gpu_demand(graph_, workload, batch), request.at("free").integers())},
+       {"cpu", forecast_cpu(*placer_, workload, batch)}});
 }
 
-void Session::renew_example(Model& model, const Json& request, bool given) {
-  const std::optional<std::vector<Shape>> shapes = known_shapes(request);
-  if (!shapes || (!given && has_example_of(model, *shapes))) return;
-  model.example_inputs.clear();
-  model.example_outputs.clear();
-  runtime::MemoryBudget budget = budget_;
-  budget.fixed = engine_->memory_held();
-  runtime::Engine reference(graph_, {}, Precision::float64, budget);
-  reference.require_fit(*reference.plan(*shapes), "Running the example in double precision");
-  std::vector<Tensor> inputs = synthetic_inputs(*graph_, *shapes);
-  for (size_t i = 0; given && i < inputs.size(); ++i) {
-    inputs[i] = Tensor(storage_type(inputs[i].dtype(), Precision::float64), inputs[i].shape());
-    link_.read_rows(inputs[i], 1, Tensor(inputs[i].dtype(), inputs[i].shape()).data());
+std::vector<Tensor> Session::read_inputs(const std::vector<Shape>& shapes, int64_t rows) {
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Tensor& input =
+        inputs.emplace_back(storage_type(graph_->inputs[i].dtype, Precision::float64), shapes[i]);
+    link_.read_rows(input, rows, Tensor(input.dtype(), input.shape()).data());
   }
-  set_example(model, reference, std::move(inputs));
+  return inputs;
+}
+
+Json Session::verify(const Json& request) {
+  Workload workload = shapes_->known_in(request);
+  const int64_t rows = request["rows"].integer_or(0);
+  const std::optional<std::vector<Tensor>> kept = kept_inputs(model_);
+  if (rows == 0 && kept) workload = {runtime::shapes_of(*kept), nullptr};
+  if (!workload.smallest) return Json::object();
+  const Json example = verify_example(*placer_, model_);
+  runtime::Engine& engine = placer_->place(workload);
+  progress::set_phase("Running the reference path");
+  const std::vector<Shape> shapes =
+      workload.shapes_at(std::max(rows, workload.rows ? workload.rows->least_batch : 1));
+  const Json layers = verify_layers(
+      *placer_, rows > 0 ? read_inputs(shapes, rows) : example_inputs(model_, shapes));
+  Json reply = planned(*engine.plan(shapes));
+  reply.add("layers", layers);
+  reply.add("example", example);
+  return reply;
 }
 
 Json Session::save(const Json& request) {
@@ -259,7 +250,15 @@ Json Session::save(const Json& request) {
   model.annotations = request.at("annotations");
   const bool given = request.at("stated").boolean();
   try {
-    renew_example(model, request, given);
+    const std::optional<std::vector<Shape>> shapes = shapes_->known_in(request).smallest;
+    if (shapes && (given || !has_example_of(model, *shapes))) {
+      model.example_inputs.clear();
+      model.example_outputs.clear();
+      const std::unique_ptr<runtime::Engine> reference = placer_->reference_engine();
+      reference->require_fit(*reference->plan(*shapes), "Running the example in double precision");
+      set_example(model, *reference,
+                  given ? read_inputs(*shapes, 1) : example_inputs(model, *shapes));
+    }
   } catch (const Error& error) {
     // The model matters more than a synthetic example of it.
     if (given) throw;

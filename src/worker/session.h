@@ -2,21 +2,22 @@
 // docs/architecture.md lists each command's fields.
 #pragma once
 
-#include "runtime/batching.h"
 #include "worker/link.h"
+#include "worker/placer.h"
 
 namespace ferry::worker {
 
 class Session {
  public:
-  Session(Link& link, os::Descriptor image) : link_(link), image_(std::move(image)) {}
+  Session(Link& link, os::Descriptor image, std::string executable)
+      : link_(link), image_(std::move(image)), executable_(std::move(executable)) {}
 
   Json handle(const Json& request);
 
  private:
-  // What `plan` decided, for the `run` that follows it.
+  // What was planned, for the `run` that follows.
   struct Job {
-    std::shared_ptr<runtime::Plan> whole;  // for one run as given; otherwise rows go in batches
+    Workload workload;  // without rows, it runs once as given
     int64_t rows = 0;
     int64_t batch = 0;
   };
@@ -25,29 +26,24 @@ class Session {
   Json place(const Json& request);
   Json plan_whole(const Json& request);
   Json plan_rows(const Json& request);
-  Json run();
-  Json layers(const Json& request);
+  Json run(const Json& request);
+  Json forecast(const Json& request);
+  Json verify(const Json& request);
   Json save(const Json& request);
 
-  void renew_example(Model& model, const Json& request, bool given);
-  std::vector<Shape> shapes_in(const Json& list) const;
-  const runtime::RowModel& study(const std::vector<Shape>& examples);
+  int64_t default_batch(const runtime::RowModel& rows) const;
+  Json planned(const runtime::Plan& plan) const;
 
-  // Null if the request has no examples. Unless the user stated them, also if the model may simply
-  // have no axis of examples.
-  const runtime::RowModel* known_rows(const Json& request);
-
-  // The smallest inputs that are sure to suit the model; nothing if some size is unknown.
-  std::optional<std::vector<Shape>> known_shapes(const Json& request);
+  // From the stream, which has the first `rows` of each in float64 or int64.
+  std::vector<Tensor> read_inputs(const std::vector<Shape>& shapes, int64_t rows);
 
   Link& link_;
   os::Descriptor image_;
+  std::string executable_;
   Model model_;
   std::shared_ptr<const Graph> graph_;  // simplified
-  runtime::MemoryBudget budget_;
-  std::unique_ptr<runtime::Engine> engine_;
-  int threads_ = 1;
-  std::optional<runtime::RowModel> rows_;  // for the latest shape of example
+  std::unique_ptr<Placer> placer_;
+  std::unique_ptr<ShapeReader> shapes_;
   std::optional<Job> job_;
 };
 

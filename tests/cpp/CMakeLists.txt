@@ -1,5 +1,10 @@
-# Catch2 3 where there is one; Debian 12 has only version 2.
-find_package(Catch2 REQUIRED)
+# Catch2 3 where there is one; Debian 12 has only version 2, whose one header may also be carried.
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  find_path(CATCH_INCLUDE catch2/catch.hpp REQUIRED)
+  add_library(Catch2::Catch2 INTERFACE IMPORTED)
+  target_include_directories(Catch2::Catch2 INTERFACE ${CATCH_INCLUDE})
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ferry-tests ${sources})

@@ -20,23 +20,6 @@ Tensor random_tensor(const Shape& shape, DType dtype) {
   return Tensor::of_reals(dtype, shape, values);
 }
 
-double relative_error(const Tensor& actual, const Tensor& expected) {
-  if (actual.shape() != expected.shape()) return HUGE_VAL;
-  const std::vector<double> a = actual.to_reals();
-  const std::vector<double> b = expected.to_reals();
-  double error = 0;
-  double largest = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (std::isfinite(a[i]) && std::isfinite(b[i])) {
-      error = std::max(error, std::fabs(a[i] - b[i]));
-      largest = std::max(largest, std::fabs(b[i]));
-    } else if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
-      return HUGE_VAL;
-    }
-  }
-  return error == 0 ? 0 : error / largest;
-}
-
 std::string error_of(const std::function<void()>& body) {
   try {
     body();
@@ -64,7 +47,7 @@ std::string GraphBuilder::weight(const Tensor& value) {
 std::string GraphBuilder::node(const char* op, std::vector<std::string> operands,
                                Attributes attributes) {
   std::string name = cat({"v", graph_.nodes.size()});
-  graph_.nodes.push_back({name, op, 20, std::move(operands), {name}, std::move(attributes)});
+  graph_.nodes.push_back({name, op, 24, std::move(operands), {name}, std::move(attributes)});
   return name;
 }
 
@@ -84,9 +67,9 @@ Graph GraphBuilder::finish(const std::vector<std::string>& outputs) const {
 
 runtime::Engine fast_engine(const Graph& graph, const cpu::Kernels& kernels, int threads,
                             runtime::MemoryBudget budget) {
-  std::vector<std::unique_ptr<runtime::Backend>> backends;
-  backends.push_back(std::make_unique<cpu::CpuBackend>(kernels, threads));
-  return {std::make_shared<Graph>(passes::simplify(graph)), std::move(backends), Precision::float32,
+  return {std::make_shared<Graph>(passes::simplify(graph)),
+          {std::make_shared<cpu::CpuBackend>(kernels, threads)},
+          Precision::float32,
           std::move(budget)};
 }
 

@@ -11,9 +11,6 @@ namespace ferry::test {
 
 Tensor random_tensor(const Shape& shape, DType dtype = DType::f32);
 
-// max|a - b| / max|b|. Infinite if the shapes differ, or NaN or Inf stand in different places.
-double relative_error(const Tensor& actual, const Tensor& expected);
-
 // "kind: message" of the Error that `body` throws, or "no error".
 std::string error_of(const std::function<void()>& body);
 

@@ -5,7 +5,7 @@
 
 #include "formats/load.h"
 #include "formats/onnx/onnx_tensor.h"
-#include "support.h"
+#include "gpu_support.h"
 
 using namespace ferry;
 using namespace ferry::test;
@@ -48,7 +48,7 @@ void run_case(const std::string& folder) {
   for (; inputs.size() > 1; inputs.pop_back(), graph.inputs.pop_back())
     graph.weights[graph.inputs.back().name] = inputs.back();
 
-  const auto check = [&](runtime::Engine engine, const char* path) {
+  const auto check = [&](auto&& engine, const char* path) {
     const std::vector<Tensor> actual = engine.run(inputs);
     CAPTURE(path);
     for (size_t i = 0; i < expected.size(); ++i) CHECK(matches(actual[i], expected[i]));
@@ -59,6 +59,7 @@ void run_case(const std::string& folder) {
   for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
     check(fast_engine(graph, *kernels, 2), kernels->name);
   }
+  if (test_gpu()) check(GpuEngine(graph).engine, "GPU");
 }
 
 }  // namespace

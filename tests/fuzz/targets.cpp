@@ -62,12 +62,12 @@ void exercise(const Model& model) {
     Shape& shape = shapes.emplace_back(port.shape.value_or(Shape{2, 4, 9, 11}));
     std::replace(shape.begin(), shape.end(), kOpenSize, int64_t{2});
   }
-  std::vector<std::unique_ptr<runtime::Backend>> backends;
+  std::vector<std::shared_ptr<runtime::Backend>> backends;
   backends.push_back(std::make_unique<cpu::CpuBackend>(*cpu::usable_kernels().front(), 1));
   const runtime::MemoryBudget budget{64 << 20, 0, [] { return os::kUnlimited; }};
   runtime::Engine fast(graph, std::move(backends), Precision::float32, budget);
   if (!is_small(fast.plan(shapes)->program())) return;
-  const std::vector<Tensor> inputs = worker::synthetic_inputs(*graph, shapes);
+  const std::vector<Tensor> inputs = worker::example_inputs(model, shapes);
   fast.run(inputs);
   runtime::Engine(graph, {}, Precision::float64, budget).run(inputs);
 }

@@ -55,6 +55,16 @@ def tiny_resnet() -> nn.Module:
     )
 
 
+def encoder() -> nn.Module:
+    # Built one by one, since nn.TransformerEncoder would copy one layer's weights.
+    return nn.Sequential(
+        *(
+            nn.TransformerEncoderLayer(384, 12, 1536, 0, "gelu", batch_first=True)
+            for _ in range(6)
+        )
+    )
+
+
 PHOTO = (3, 224, 224)
 RECIPES: dict[str, Recipe] = {
     "mlp": (mlp, (100,)),
@@ -64,6 +74,7 @@ RECIPES: dict[str, Recipe] = {
     "resnet50": (models.resnet50, PHOTO),
     "resnext50": (models.resnext50_32x4d, PHOTO),
     "mobilenet-v2": (models.mobilenet_v2, PHOTO),
+    "encoder": (encoder, (128, 384)),
     "mobilenet-v3": (models.mobilenet_v3_small, PHOTO),
 }
 
@@ -122,6 +133,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(RECIPES))
     parser.add_argument("--dynamo", action="store_true", help="the newer exporter")
     args = parser.parse_args()
+    # Its fused attention cannot be exported.
+    torch.backends.mha.set_fastpath_enabled(False)
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in args.names:
         export(name, args.folder, args.dynamo)

@@ -1,0 +1,80 @@
+#' Time each layer of a model
+#'
+#' Predicts `newdata`, and says where each layer ran and how long it took.
+#' Layers that are fused count as one. A GPU is made to wait after each layer,
+#' so the total is longer than a plain prediction.
+#'
+#' @inheritParams ferry_save
+#' @param newdata Data as for [predict()][predict.ferry_model()].
+#' @param x The result of `ferry_profile()`.
+#' @param ... Passed to [barplot()].
+#' @returns A data frame with the columns `layer`, `operator`, `device`,
+#'   `seconds` and `share`. Its last row is the time spent moving data, between
+#'   R, the worker and the GPU. The plot shows the 20 slowest rows.
+#' @seealso [ferry_verify()]
+#' @export
+#' @examples
+#' model <- ferry_load(ferry_example("fashion"))
+#' profile <- ferry_profile(model, readRDS(ferry_example("fashion-test"))$images)
+#' profile
+#' plot(profile)
+ferry_profile <- function(model, newdata) {
+  check_model(model)
+  task <- new_task("Can't profile the model.")
+  arrays <- examples_for(model, newdata, task)
+  if (task$rows == 0) {
+    abort_task(task, x = "{.arg newdata} has no rows to time.")
+  }
+  timed_run <- function() {
+    plan <- plan_rows(model, task, arrays)
+    run_planned(model, task, plan, arrays, by_rows = TRUE, profile = TRUE)
+    task$reply$layers
+  }
+  layers <- with_recovery(model, task, function() {
+    started <- steady_seconds()
+    first <- timed_run()
+    # A first run pays for fresh memory, which would swamp a short one.
+    if (steady_seconds() - started < 2) timed_run() else first
+  })
+  profile <- layer_table(layers, "seconds")
+  profile$share <- profile$seconds / sum(profile$seconds)
+  structure(profile, class = c("ferry_profile", "data.frame"))
+}
+
+#' @rdname ferry_profile
+#' @export
+plot.ferry_profile <- function(x, ...) {
+  slowest <- x[rev(utils::head(order(-x$seconds), 20)), ]
+  labels <- paste(cli::ansi_strtrim(slowest$layer, 30), slowest$operator)
+  devices <- factor(slowest$device, union("cpu", x$device))
+  colours <- c("#E69F00", "#0072B2", "#999999")
+  room <- max(graphics::strwidth(labels, "inches", cex = 0.8)) + 0.4
+  margins <- replace(
+    graphics::par("mai"),
+    2,
+    min(room, graphics::par("din")[[1]] * 0.6)
+  )
+  previous <- graphics::par(mai = margins)
+  on.exit(graphics::par(previous))
+  defaults <- list(
+    height = 1000 * slowest$seconds,
+    names.arg = labels,
+    horiz = TRUE,
+    las = 1,
+    cex.names = 0.8,
+    col = colours[devices],
+    border = NA,
+    xlab = "Milliseconds",
+    main = "Time by layer"
+  )
+  do.call(graphics::barplot, utils::modifyList(defaults, list(...)))
+  shown <- levels(devices) %in% devices
+  graphics::legend(
+    "bottomright",
+    levels(devices)[shown],
+    fill = colours[which(shown)],
+    border = NA,
+    bty = "n"
+  )
+  invisible(x)
+}

@@ -1,0 +1,134 @@
+#' Check a model's answers, layer by layer
+#'
+#' Runs the model where it is placed, and on the plain float64 reference path,
+#' and compares them after each layer. It also runs the example that a `.ferry`
+#' file keeps, which shows that this machine answers as the saving machine did.
+#'
+#' The error is `max(abs(a - b)) / max(abs(b))`, and includes what earlier
+#' layers passed on. It is `ok` up to 1e-3 in single precision, 5e-2 with TF32,
+#' and 1e-9 in double precision. Layers that are fused count as one.
+#'
+#' @inheritParams ferry_save
+#' @param newdata Data as for [predict()][predict.ferry_model()], of which up to
+#'   four complete examples are used, since the reference path is slow. By
+#'   default the model's kept example, or else a synthetic one.
+#' @param x The result of `ferry_verify()`.
+#' @param ... Passed to [plot()], or to [print()].
+#' @returns A data frame with the columns `layer`, `operator`, `device`,
+#'   `against`, `error` and `ok`. `against` is `"reference"` for a layer, and
+#'   `"saved example"` for an output that is compared with the file's.
+#' @seealso [ferry_profile()]
+#' @export
+#' @examples
+#' model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
+#' checked <- ferry_verify(model)
+#' checked
+#' plot(checked)
+ferry_verify <- function(model, newdata = NULL) {
+  check_model(model)
+  task <- new_task("Can't verify the model.")
+  arrays <- if (!is.null(newdata)) examples_for(model, newdata, task)
+  reply <- with_recovery(model, task, function() {
+    request <- known_shapes(model, task)
+    stream <- NULL
+    if (!is.null(arrays)) {
+      batch <- plan_rows(model, task, arrays, batch_size = 4)$batch
+      stream <- example_stream(model, arrays, min(batch, 4), "newdata", task)
+      request <- stream_shapes(stream)
+    }
+    reply <- ask_worker(
+      model,
+      task,
+      c(list(command = "verify"), request),
+      stream
+    )
+    if (is.null(reply$layers)) {
+      abort_unknown_shape(task, "Give {.arg newdata}.")
+    }
+    note_placement(session_of(model), reply)
+    reply
+  })
+  layers <- layer_table(c(reply$layers, reply$example), "error")
+  counts <- c(length(reply$layers), length(reply$example))
+  tolerance <- c(single = 1e-3, tf32 = 5e-2, double = 1e-9)[[
+    model$options$precision
+  ]]
+  structure(
+    data.frame(
+      layers[c("layer", "operator", "device")],
+      against = rep(c("reference", "saved example"), counts),
+      error = layers$error,
+      ok = layers$error <= tolerance
+    ),
+    tolerance = tolerance,
+    class = c("ferry_verification", "data.frame")
+  )
+}
+
+#' @rdname ferry_verify
+#' @export
+print.ferry_verification <- function(x, ...) {
+  verdict <- function(against, subject, otherwise) {
+    rows <- x[x$against == against, ]
+    if (nrow(rows) == 0) {
+      otherwise
+    } else if (all(rows$ok)) {
+      sprintf(
+        "The model agrees with %s, within %.1e.",
+        subject,
+        max(rows$error)
+      )
+    } else {
+      first <- quoted(rows$layer[!rows$ok][[1]])
+      sprintf("The model differs from %s, first at %s.", subject, first)
+    }
+  }
+  if (all(c("layer", "against", "error", "ok") %in% names(x))) {
+    writeLines(c(
+      verdict("reference", "the reference path", NULL),
+      verdict("saved example", "its saved example", NULL),
+      ""
+    ))
+  }
+  print(format(as.data.frame(x), digits = 2), right = FALSE, ...)
+  invisible(x)
+}
+
+#' @rdname ferry_verify
+#' @export
+plot.ferry_verification <- function(x, ...) {
+  tolerance <- attr(x, "tolerance")
+  # A logarithmic axis has no place for 0 or Inf.
+  errors <- pmin(pmax(x$error, 1e-16), 10)
+  defaults <- list(
+    x = seq_along(errors),
+    y = errors,
+    log = "y",
+    xlim = c(1, max(length(errors), 1)),
+    ylim = range(errors, tolerance, 1e-8),
+    pch = ifelse(x$against == "reference", 16, 17),
+    col = ifelse(x$ok, "#0072B2", "#D55E00"),
+    xlab = if (all(x$against == "reference")) {
+      "Layer"
+    } else {
+      "Layer, then the saved example (triangle)"
+    },
+    ylab = "Relative error",
+    main = "Error by layer; the dashed line is the limit"
+  )
+  do.call(graphics::plot, utils::modifyList(defaults, list(...)))
+  graphics::abline(h = tolerance, lty = 2)
+  invisible(x)
+}
+
+layer_table <- function(layers, measure) {
+  text <- \(name) vapply(layers, \(layer) layer[[name]], "")
+  table <- data.frame(
+    layer = text("layer"),
+    operator = text("operator"),
+    device = text("device")
+  )
+  # An infinite one comes as the text "inf".
+  table[[measure]] <- vapply(layers, \(layer) as.double(layer[[measure]]), 0)
+  table
+}

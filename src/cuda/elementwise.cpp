@@ -1,0 +1,132 @@
+// Element-wise operators, and casts.
+#include <algorithm>
+
+#include "cuda/epilogue.h"
+#include "cuda/rules.h"
+#include "ops/unary.h"
+
+namespace ferry::cuda {
+namespace {
+
+enum class Integers {
+  never,
+  int64_only,  // a narrower result would have to wrap
+  always,
+};
+
+struct Elementwise {
+  const char* name;
+  FerryOperation operation;
+  Integers integers = Integers::never;
+};
+
+// An unused operand is 0, and booleans are 0 or 1.
+constexpr Elementwise kElementwise[] = {
+    {"Abs", FERRY_ABS},
+    {"Add", FERRY_ADD, Integers::int64_only},
+    {"And", FERRY_MINIMUM, Integers::always},
+    {"Ceil", FERRY_CEIL},
+    {"Cos", FERRY_COS},
+    {"Div", FERRY_DIVIDE},
+    {"Elu", FERRY_ELU},
+    {"Equal", FERRY_EQUAL, Integers::always},
+    {"Erf", FERRY_ERF},
+    {"Exp", FERRY_EXP},
+    {"Floor", FERRY_FLOOR},
+    {"Gelu", FERRY_GELU},
+    {"Greater", FERRY_GREATER, Integers::always},
+    {"GreaterOrEqual", FERRY_GREATER_OR_EQUAL, Integers::always},
+    {"Less", FERRY_LESS, Integers::always},
+    {"LessOrEqual", FERRY_LESS_OR_EQUAL, Integers::always},
+    {"Log", FERRY_LOG},
+    {"Max", FERRY_MAXIMUM, Integers::always},
+    {"Min", FERRY_MINIMUM, Integers::always},
+    {"Mish", FERRY_MISH},
+    {"Mul", FERRY_MULTIPLY, Integers::int64_only},
+    {"Neg", FERRY_NEGATE, Integers::int64_only},
+    {"Not", FERRY_EQUAL, Integers::always},
+    {"Or", FERRY_MAXIMUM, Integers::always},
+    {"Pow", FERRY_POWER},
+    {"PRelu", FERRY_PRELU},
+    {"Reciprocal", FERRY_RECIPROCAL},
+    {"Selu", FERRY_ELU},
+    {"Sin", FERRY_SIN},
+    {"Softplus", FERRY_SOFTPLUS},
+    {"Softsign", FERRY_SOFTSIGN},
+    {"Sqrt", FERRY_SQRT},
+    {"Sub", FERRY_SUBTRACT, Integers::int64_only},
+    {"Sum", FERRY_ADD},
+    {"Swish", FERRY_SWISH},
+    {"Where", FERRY_WHERE, Integers::always},
+    {"Xor", FERRY_UNEQUAL, Integers::always},
+};
+
+std::optional<FerryFunction> elementwise_function(const ops::Call& call) {
+  const Node& node = call.node;
+  const auto* entry = std::find_if(std::begin(kElementwise), std::end(kElementwise),
+                                   [&](const Elementwise& one) { return node.op == one.name; });
+  if (entry == std::end(kElementwise)) return std::nullopt;
+  const DType type = call.inputs[0].dtype();
+  if (!is_float(type) && entry->integers != Integers::always &&
+      (entry->integers == Integers::never || type != DType::i64))
+    return std::nullopt;
+  if (node.op == "Gelu" && node.string("approximate", "none") == "tanh")
+    return FerryFunction{FERRY_GELU_TANH, 0, 0};
+  const std::array<double, 2> settings = ops::unary_settings(node);
+  return FerryFunction{entry->operation, static_cast<float>(settings[0]),
+                       node.op == "Elu" ? 1 : static_cast<float>(settings[1])};
+}
+
+// The order of the first operand that is not broadcast, so that nothing need be transposed.
+Order order_for(const std::vector<View>& operands, const Shape& shape) {
+  for (const View& operand : operands) {
+    if (operand.shape == shape && operand.is_dense(operand.order())) return operand.order();
+  }
+  return row_major(shape.size());
+}
+
+bool is_elementwise(const ops::Call& call) {
+  return passes::activation_of(call).kind != passes::Activation::Kind::none ||
+         elementwise_function(call);
+}
+
+void lower_elementwise(Lowering& lowering, const Job& job) {
+  const std::optional<FerryFunction> listed = elementwise_function(job.call);
+  const FerryFunction function = listed.value_or(function_of(passes::activation_of(job.call)));
+  std::vector<View> operands;
+  for (size_t i = 0; i < (listed ? job.operation.inputs.size() : 1); ++i)
+    operands.push_back(lowering.view(job.operation.inputs[i]));
+  const View y = lowering.output(job.epilogue.output,
+                                 order_for(operands, lowering.tensor(job.epilogue.output).shape()));
+  if (ops::operator_of(job.call.node).arity.most != ops::kAnyNumber)
+    return lowering.map(function, operands, y);
+  if (operands.size() == 1) lowering.map(kCopy, operands, y);
+  for (size_t i = 1; i < operands.size(); ++i)
+    lowering.map(function, {i == 1 ? operands[0] : y, operands[i]}, y);
+}
+
+// Those that need no rounding to 16 bits, and no wrapping.
+bool is_plain_cast(const ops::Call& call) {
+  if (call.node.op != "Cast") return false;
+  const DType from = call.inputs[0].dtype();
+  const DType to = ops::infer(call)[0].dtype;
+  return from == to || from == DType::boolean || to == DType::boolean ||
+         (from != DType::u64 && (to == DType::f32 || to == DType::f64)) ||
+         (!is_float(from) && to == DType::i64);
+}
+
+void lower_cast(Lowering& lowering, const Job& job) {
+  const View x = lowering.view(job.operation.inputs[0]);
+  const DType to = lowering.tensor(job.epilogue.output).dtype();
+  if (to != DType::boolean && x.is_integer != is_float(to))
+    return lowering.define(job.epilogue.output, x);
+  lowering.map(to == DType::boolean ? FerryFunction{FERRY_UNEQUAL, 0, 0} : kCopy, {x},
+               lowering.output(job.epilogue.output, order_for({x}, x.shape)));
+}
+
+}  // namespace
+
+const Rule kElementwiseRule{is_elementwise, lower_elementwise};
+const Rule kCastRule{is_plain_cast, lower_cast};
+
+}  // namespace ferry::cuda

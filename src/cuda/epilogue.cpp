@@ -1,0 +1,72 @@
+#include "cuda/epilogue.h"
+
+#include <algorithm>
+
+#include "cuda/rules.h"
+
+namespace ferry::cuda {
+namespace {
+
+bool all_equal(const std::vector<double>& values, double expected) {
+  return std::all_of(values.begin(), values.end(), [=](double value) { return value == expected; });
+}
+
+bool is_batch_norm(const ops::Call& call) {
+  return call.node.op == "BatchNormalization" && call.constant_from(1);
+}
+
+void lower_batch_norm(Lowering& lowering, const Job& job) {
+  const Order order = channels_last(job.call.shape(0).size());
+  const View x = lowering.dense(job.operation.inputs[0], order);
+  const Epilogue epilogue(lowering, job, ops::batch_norm_affine(job.call).then(job.epilogue.affine),
+                          order);
+  epilogue.emit(lowering, x, lowering.output(job.epilogue.output, order));
+}
+
+}  // namespace
+
+FerryFunction function_of(const passes::Activation& activation) {
+  using Kind = passes::Activation::Kind;
+  const auto with = [&](FerryOperation operation) {
+    return FerryFunction{operation, activation.a, activation.b};
+  };
+  switch (activation.kind) {
+    case Kind::clamp: return with(FERRY_CLAMP);
+    case Kind::leaky: return with(FERRY_LEAKY);
+    case Kind::hard_sigmoid: return with(FERRY_HARD_SIGMOID);
+    case Kind::hard_swish: return with(FERRY_HARD_SWISH);
+    case Kind::sigmoid: return with(FERRY_SIGMOID);
+    case Kind::tanh: return with(FERRY_TANH);
+    case Kind::none: break;
+  }
+  return kCopy;
+}
+
+Epilogue::Epilogue(Lowering& lowering, const Job& job, const ops::ChannelAffine& affine,
+                   const Order& order)
+    : scale_(lowering.table(affine.scale)),
+      shift_(lowering.table(affine.shift)),
+      residual_(job.epilogue.residual == passes::kNoValue
+                    ? View()
+                    : lowering.dense(job.epilogue.residual, order)),
+      activation_(function_of(job.epilogue.activation)),
+      is_identity_(all_equal(affine.scale, 1) && all_equal(affine.shift, 0) &&
+                   residual_.buffer == kNoBuffer && activation_.operation == FERRY_COPY) {}
+
+FerryEpilogue Epilogue::at(const Frame& frame) const {
+  return {frame.at(scale_), frame.at(shift_), frame.at(residual_), activation_};
+}
+
+void Epilogue::emit(Lowering& lowering, const View& x, const View& y) const {
+  if (is_identity_ && x.buffer == y.buffer) return;
+  const int64_t channels = scale_.count();
+  lowering.emit({x, y, residual_},
+                [*this, x, y, channels, rows = y.count() / channels](const Frame& frame) {
+                  const FerryFinish finish{frame.at(x), frame.at(y), rows, channels, at(frame)};
+                  frame.device.call(&FerryCuda::finish, &finish);
+                });
+}
+
+const Rule kBatchNormRule{is_batch_norm, lower_batch_norm, 1};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,30 @@
+// Each thing that can be said of a GPU, with its remedy.
+#pragma once
+
+#include "cuda/plugin/api.h"
+#include "cuda/survey.h"
+
+namespace ferry::cuda::findings {
+
+using runtime::Finding;
+using runtime::Gpu;
+
+// "gpu:0 (Tesla T4)"
+std::string subject(const Gpu& gpu);
+
+Finding no_gpu(const Survey& survey);
+Finding no_driver(const Survey& survey);
+Finding no_cuda();
+Finding unloadable(const std::string& loader_message);
+Finding hidden(const std::string& variable);
+Finding unanswered(const std::string& who, const std::string& death);
+Finding of_outcome(FerryOutcome outcome, const std::string& error, const std::string& who,
+                   const Survey& survey);
+
+Finding ready(const Gpu& gpu);
+Finding compiled(const Gpu& gpu);
+Finding still_compiling(const Gpu& gpu);
+Finding architecture(const Gpu& gpu, const Survey& survey);
+Finding too_small(const Gpu& gpu, std::string_view what, int64_t needed);
+
+}  // namespace ferry::cuda::findings

@@ -1,0 +1,137 @@
+// Reductions, softmax and normalisations: all work along some of a tensor's axes.
+#include <algorithm>
+
+#include "cuda/rules.h"
+#include "ops/reductions.h"
+#include "ops/standardization.h"
+
+namespace ferry::cuda {
+namespace {
+
+// An order in which the marked axes are neighbours: the view's own, if they are so in that.
+Order order_joining(const View& view, const std::vector<bool>& marked) {
+  Order order = view.order();
+  const auto first = std::find_if(order.begin(), order.end(), [&](size_t axis) {
+    return marked[axis] && view.shape[axis] != 1;
+  });
+  std::stable_partition(first, order.end(), [&](size_t axis) { return marked[axis]; });
+  return order;
+}
+
+// With no addresses yet. The marked axes are neighbours in `order`.
+FerryLanes describe_lanes(FerryLaneKind kind, const Shape& shape, const Order& order,
+                          const std::vector<bool>& marked) {
+  FerryLanes lanes{kind, nullptr, nullptr, 1, 1, 1, 0, nullptr, nullptr};
+  for (const size_t axis : order)
+    (marked[axis] ? lanes.length : lanes.length == 1 ? lanes.outer : lanes.inner) *= shape[axis];
+  return lanes;
+}
+
+void emit_lanes(Lowering& lowering, const FerryLanes& described, const View& x, const View& y,
+                const View& scale = {}, const View& shift = {}) {
+  lowering.emit({x, y, scale, shift}, [=](const Frame& frame) {
+    FerryLanes lanes = described;
+    lanes.x = frame.at(x);
+    lanes.y = frame.at(y);
+    lanes.scale = frame.at(scale);
+    lanes.shift = frame.at(shift);
+    frame.device.call(&FerryCuda::lanes, &lanes);
+  });
+}
+
+std::optional<FerryLaneKind> reduction_kind(const Node& node) {
+  constexpr std::pair<const char*, FerryLaneKind> kKinds[] = {
+      {"GlobalAveragePool", FERRY_LANE_MEAN},
+      {"GlobalMaxPool", FERRY_LANE_MAXIMUM},
+      {"ReduceL1", FERRY_LANE_L1},
+      {"ReduceL2", FERRY_LANE_L2},
+      {"ReduceMax", FERRY_LANE_MAXIMUM},
+      {"ReduceMean", FERRY_LANE_MEAN},
+      {"ReduceMin", FERRY_LANE_MINIMUM},
+      {"ReduceSum", FERRY_LANE_SUM},
+      {"ReduceSumSquare", FERRY_LANE_SUM_OF_SQUARES}};
+  for (const auto& [name, kind] : kKinds) {
+    if (node.op == name) return kind;
+  }
+  return std::nullopt;
+}
+
+bool is_reduction(const ops::Call& call) {
+  return reduction_kind(call.node) && is_float(call.inputs[0].dtype());
+}
+
+void lower_reduction(Lowering& lowering, const Job& job) {
+  const std::vector<bool> reduced = ops::reduced_axes(job.call);
+  const Order order = order_joining(lowering.view(job.operation.inputs[0]), reduced);
+  const View x = lowering.dense(job.operation.inputs[0], order);
+  Shape kept = x.shape;
+  for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
+  const View y = lowering.temporary(kept, order);
+  emit_lanes(lowering,
+             describe_lanes(reduction_kind(job.call.node).value(), x.shape, order, reduced), x, y);
+  lowering.define(job.epilogue.output,
+                  y.reshaped(lowering.tensor(job.epilogue.output).shape()).value());
+}
+
+bool is_softmax(const ops::Call& call) {
+  return call.node.op == "Softmax" || call.node.op == "LogSoftmax";
+}
+
+void lower_softmax(Lowering& lowering, const Job& job) {
+  const std::vector<bool> joint = ops::softmax_axes(job.call);
+  const Order order = order_joining(lowering.view(job.operation.inputs[0]), joint);
+  const View x = lowering.dense(job.operation.inputs[0], order);
+  const FerryLaneKind kind =
+      job.call.node.op == "Softmax" ? FERRY_LANE_SOFTMAX : FERRY_LANE_LOG_SOFTMAX;
+  emit_lanes(lowering, describe_lanes(kind, x.shape, order, joint), x,
+             lowering.output(job.epilogue.output, order));
+}
+
+bool is_standardization(const ops::Call& call) {
+  return ops::standardizes(call.node) && call.node.outputs.size() == 1;
+}
+
+void lower_standardization(Lowering& lowering, const Job& job) {
+  const ops::Standardization how = ops::standardization_of(job.call);
+  const Order order = row_major(job.call.shape(0).size());
+  const auto parameter = [&](size_t input, const Shape& shape) {
+    if (!job.call.has(input)) return View();
+    return lowering.dense(job.operation.inputs[input], row_major(job.call.shape(input).size()))
+        .reshaped(shape)
+        .value();
+  };
+  const View scale = parameter(1, how.scale_shape);
+  const View shift = parameter(2, how.bias_shape);
+  const View x = lowering.dense(job.operation.inputs[0], order);
+  const View y = lowering.output(job.epilogue.output, order);
+  const FerryLanes lanes{how.centers ? FERRY_LANE_STANDARDIZE : FERRY_LANE_ROOT_MEAN_SQUARE,
+                         nullptr,
+                         nullptr,
+                         x.count() / how.length,
+                         how.length,
+                         1,
+                         static_cast<float>(how.epsilon),
+                         nullptr,
+                         nullptr};
+  // The kernel applies parameters that have one value for each position in a lane.
+  const auto follows_lane = [&](const View& view) {
+    const std::optional<View> rows =
+        view.broadcast(how.shape).reshaped({lanes.outer, lanes.length});
+    return view.buffer == kNoBuffer ||
+           (view.count() == lanes.length && rows && rows->strides[1] == 1 &&
+            (lanes.outer == 1 || rows->strides[0] == 0));
+  };
+  if (follows_lane(scale) && follows_lane(shift))
+    return emit_lanes(lowering, lanes, x, y, scale, shift);
+  emit_lanes(lowering, lanes, x, y);
+  const View grouped = y.reshaped(how.shape).value();
+  lowering.map({FERRY_MULTIPLY_ADD, 0, 0}, {grouped, scale, shift}, grouped);
+}
+
+}  // namespace
+
+const Rule kReductionRule{is_reduction, lower_reduction};
+const Rule kSoftmaxRule{is_softmax, lower_softmax};
+const Rule kStandardizationRule{is_standardization, lower_standardization};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,268 @@
+// All that passes between the worker and the CUDA plug-in. The two may come from different
+// compilers, so this is C. It is private to ferry: any change needs a new version number.
+//
+// Pointers in the launch descriptions are device addresses. Sizes and strides count elements.
+// Floats are float32, and everything else is int64.
+#pragma once
+
+#include <stdint.h>
+
+// NOLINTBEGIN(modernize-use-using)
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { FERRY_CUDA_VERSION = 1, FERRY_MOST_AXES = 8, FERRY_SLOTS = 2 };
+
+typedef enum {
+  FERRY_OK,
+  FERRY_OUT_OF_MEMORY,
+  FERRY_NO_DRIVER,
+  FERRY_OLD_DRIVER,
+  FERRY_BROKEN_DRIVER,
+  FERRY_NO_DEVICE,
+  FERRY_NO_KERNEL,
+  FERRY_BUSY,
+  FERRY_FAULT  // the process cannot use CUDA again
+} FerryOutcome;
+
+// Versions are 1000 x major + 10 x minor, and capabilities 10 x major + minor.
+typedef struct {
+  int toolkit;
+  int driver;
+  int architectures[32];  // ascending, ended by 0; the last is there as PTX too
+  int devices;
+} FerryPlatform;
+
+typedef struct {
+  char name[256];
+  int capability;
+  int integrated;  // shares the host's memory
+  int64_t total_bytes;
+} FerryDevice;
+
+// x, y and z are the operands; a and b are settings.
+typedef enum {
+  FERRY_COPY,
+  FERRY_CLAMP,         // between a and b
+  FERRY_LEAKY,         // slope a below zero
+  FERRY_HARD_SIGMOID,  // a * x + b, between 0 and 1
+  FERRY_HARD_SWISH,
+  FERRY_SIGMOID,
+  FERRY_TANH,
+  FERRY_ADD,
+  FERRY_SUBTRACT,
+  FERRY_MULTIPLY,
+  FERRY_DIVIDE,
+  FERRY_MULTIPLY_ADD,  // x * y + z
+  FERRY_MAXIMUM,
+  FERRY_MINIMUM,
+  FERRY_PRELU,
+  FERRY_POWER,
+  FERRY_EQUAL,
+  FERRY_UNEQUAL,
+  FERRY_LESS,
+  FERRY_LESS_OR_EQUAL,
+  FERRY_GREATER,
+  FERRY_GREATER_OR_EQUAL,
+  FERRY_WHERE,
+  FERRY_ABS,
+  FERRY_NEGATE,
+  FERRY_RECIPROCAL,
+  FERRY_SQRT,
+  FERRY_EXP,
+  FERRY_LOG,
+  FERRY_ERF,
+  FERRY_SIN,
+  FERRY_COS,
+  FERRY_FLOOR,
+  FERRY_CEIL,
+  FERRY_ELU,  // b * (x, or a * expm1(x) below zero)
+  FERRY_SOFTPLUS,
+  FERRY_SOFTSIGN,
+  FERRY_MISH,
+  FERRY_SWISH,  // x * sigmoid(a * x)
+  FERRY_GELU,
+  FERRY_GELU_TANH
+} FerryOperation;
+
+typedef struct {
+  FerryOperation operation;
+  float a;
+  float b;
+} FerryFunction;
+
+typedef struct {
+  void* data;  // null for a single number, which is given in both types
+  int is_integer;
+  float real;
+  int64_t whole;
+  int64_t strides[FERRY_MOST_AXES];
+} FerryOperand;
+
+// Applies a function over strided operands. It computes in integers if `output` and all inputs are.
+typedef struct {
+  FerryFunction function;
+  int rank;  // at least 1; neighbouring threads move along the last axis
+  int64_t sizes[FERRY_MOST_AXES];
+  FerryOperand inputs[3];
+  FerryOperand output;
+} FerryMap;
+
+// activation(x * scale + shift + residual), with channels last. Only the residual may be null.
+typedef struct {
+  const float* scale;
+  const float* shift;
+  const float* residual;
+  FerryFunction activation;  // up to FERRY_TANH
+} FerryEpilogue;
+
+// `y` may be `x`.
+typedef struct {
+  const float* x;
+  float* y;
+  int64_t rows;
+  int64_t channels;
+  FerryEpilogue epilogue;
+} FerryFinish;
+
+typedef struct {
+  int64_t input, output, kernel, stride, dilation, pad_before, pad_after;
+} FerryAxis;
+
+typedef enum {
+  FERRY_WINDOW_UNFOLD,     // y is pixel x group x tap x channel of the group
+  FERRY_WINDOW_DEPTHWISE,  // weights are tap x channel; applies the epilogue
+  FERRY_WINDOW_MAXIMUM,
+  FERRY_WINDOW_MEAN,
+  FERRY_WINDOW_MEAN_WITH_PADDING
+} FerryWindowKind;
+
+// Slides a window over images with channels last. Output pixels are counted through the batch,
+// and `y` begins at `first_pixel`.
+typedef struct {
+  FerryWindowKind kind;
+  const float* x;
+  float* y;
+  int64_t first_pixel, pixels, channels, groups;
+  FerryAxis height, width;
+  const float* weights;
+  FerryEpilogue epilogue;
+} FerryWindow;
+
+typedef enum {
+  FERRY_LANE_SUM,
+  FERRY_LANE_MEAN,
+  FERRY_LANE_MAXIMUM,
+  FERRY_LANE_MINIMUM,
+  FERRY_LANE_L1,
+  FERRY_LANE_L2,
+  FERRY_LANE_SUM_OF_SQUARES,
+  // These keep the lane's length.
+  FERRY_LANE_SOFTMAX,
+  FERRY_LANE_LOG_SOFTMAX,
+  FERRY_LANE_STANDARDIZE,
+  FERRY_LANE_ROOT_MEAN_SQUARE
+} FerryLaneKind;
+
+// Works along the middle of outer x length x inner.
+typedef struct {
+  FerryLaneKind kind;
+  const float* x;
+  float* y;
+  int64_t outer, length, inner;
+  float epsilon;
+  const float* scale;  // for the last two kinds: null, or one for each position in the lane
+  const float* shift;
+} FerryLanes;
+
+// Takes outer x length x inner to outer x output x inner, by a table of `taps` sources and weights
+// for each output position. A first source of -1 gives `fill`.
+typedef struct {
+  const float* x;
+  float* y;
+  int64_t outer, length, output, inner, taps;
+  const int64_t* sources;
+  const float* weights;
+  float fill;
+} FerryResample;
+
+// The first index that was outside its table. `step` is 0 until then.
+typedef struct {
+  unsigned long long step;
+  int64_t index;
+  int64_t length;
+} FerryBadIndex;
+
+// Takes outer x length x inner to outer x count x inner. An int64 moves as two floats.
+typedef struct {
+  const float* x;
+  float* y;
+  int64_t outer, length, count, inner;
+  const int64_t* indices;
+  FerryBadIndex* bad;
+  unsigned long long step;
+} FerryGather;
+
+// Row-major matrices, or the transposes of such.
+typedef struct {
+  float* data;
+  int transposed;
+  int64_t row_stride;
+  int64_t batch_stride;
+} FerryMatrices;
+
+// c = alpha a b, `batch` times. Sizes and row strides must fit in 32 bits.
+typedef struct {
+  int64_t m, n, k, batch;
+  float alpha;
+  int tf32;
+  FerryMatrices a, b, c;
+} FerryProduct;
+
+typedef struct FerryContext FerryContext;
+
+typedef struct {
+  // What the last call that failed ran into.
+  const char* (*last_error)(void);
+
+  // Fills in all but `devices` even if it fails.
+  FerryOutcome (*describe_platform)(FerryPlatform* platform);
+  FerryOutcome (*describe_device)(int index, FerryDevice* device);
+
+  // Succeeds only once a kernel and a product have given the right answer there.
+  FerryOutcome (*open)(int index, FerryContext** context);
+  void (*close)(FerryContext* context);
+  FerryOutcome (*free_bytes)(FerryContext* context, int64_t* bytes);
+
+  // Pinned memory is the host's.
+  FerryOutcome (*allocate)(FerryContext* context, int pinned, int64_t bytes, void** memory);
+  void (*release)(FerryContext* context, int pinned, void* memory);
+
+  // Copies from any host memory, and waits.
+  FerryOutcome (*write)(FerryContext* context, void* target, const void* source, int64_t bytes);
+
+  // A run is an upload, launches and a download, on three streams that each wait for the one
+  // before. Runs in different slots overlap. Only wait() and synchronize() block.
+  FerryOutcome (*upload)(FerryContext* context, void* target, const void* pinned, int64_t bytes);
+  FerryOutcome (*download)(FerryContext* context, int slot, void* pinned, const void* source,
+                           int64_t bytes);
+  FerryOutcome (*wait)(FerryContext* context, int slot);
+  FerryOutcome (*synchronize)(FerryContext* context);
+
+  FerryOutcome (*map)(FerryContext* context, const FerryMap* map);
+  FerryOutcome (*finish)(FerryContext* context, const FerryFinish* finish);
+  FerryOutcome (*window)(FerryContext* context, const FerryWindow* window);
+  FerryOutcome (*lanes)(FerryContext* context, const FerryLanes* lanes);
+  FerryOutcome (*resample)(FerryContext* context, const FerryResample* resample);
+  FerryOutcome (*gather)(FerryContext* context, const FerryGather* gather);
+  FerryOutcome (*multiply)(FerryContext* context, const FerryProduct* product);
+} FerryCuda;
+
+// The plug-in's one export. Null for any version but its own.
+__attribute__((visibility("default"))) const FerryCuda* ferry_cuda(int version);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-use-using)

@@ -1,0 +1,61 @@
+// Inside the plug-in a failed call throws. At its border that becomes an outcome and a text.
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+
+#include <cstdio>
+
+#include "api.h"
+
+namespace ferry::plugin {
+
+struct Failure {
+  FerryOutcome outcome;
+};
+
+inline char error_text[256];
+
+[[noreturn]] inline void fail(FerryOutcome outcome, const char* library, int code,
+                              const char* meaning) {
+  std::snprintf(error_text, sizeof error_text, "%s error %d: %s", library, code, meaning);
+  throw Failure{outcome};
+}
+
+inline FerryOutcome outcome_of(cudaError_t error) {
+  int driver = 0;
+  switch (error) {
+    case cudaErrorMemoryAllocation: return FERRY_OUT_OF_MEMORY;
+    case cudaErrorInsufficientDriver:
+      return cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0 ? FERRY_OLD_DRIVER
+                                                                        : FERRY_NO_DRIVER;
+    case cudaErrorUnsupportedPtxVersion: return FERRY_OLD_DRIVER;
+    case cudaErrorStubLibrary:
+    case cudaErrorSystemDriverMismatch:
+    case cudaErrorCompatNotSupportedOnDevice: return FERRY_BROKEN_DRIVER;
+    case cudaErrorNoDevice: return FERRY_NO_DEVICE;
+    case cudaErrorNoKernelImageForDevice: return FERRY_NO_KERNEL;
+    case cudaErrorDevicesUnavailable: return FERRY_BUSY;
+    default: return FERRY_FAULT;
+  }
+}
+
+inline void check(cudaError_t error) {
+  if (error == cudaSuccess) return;
+  // Otherwise cuBLAS, which asks for the last error after its launches, would report this again.
+  static_cast<void>(cudaGetLastError());
+  fail(outcome_of(error), "CUDA", error, cudaGetErrorString(error));
+}
+
+inline void check(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  // An earlier kernel's fault often surfaces in cuBLAS, and is the real cause.
+  check(cudaDeviceSynchronize());
+  static_cast<void>(cudaGetLastError());
+  const FerryOutcome outcome = status == CUBLAS_STATUS_ALLOC_FAILED    ? FERRY_OUT_OF_MEMORY
+                               : status == CUBLAS_STATUS_ARCH_MISMATCH ? FERRY_NO_KERNEL
+                                                                       : FERRY_FAULT;
+  fail(outcome, "cuBLAS", status, cublasGetStatusString(status));
+}
+
+}  // namespace ferry::plugin

@@ -1,0 +1,131 @@
+// The plug-in's table of functions. A process has one GPU open at a time, on one thread.
+#include <algorithm>
+#include <iterator>
+#include <new>
+
+#include "context.cuh"
+#include "lanes.cuh"
+#include "lookup.cuh"
+#include "window.cuh"
+
+struct FerryContext : ferry::plugin::Context {
+  using Context::Context;
+};
+
+namespace ferry::plugin {
+namespace {
+
+// Gives a function that throws the form that the table needs.
+template <auto Function, class... Arguments>
+FerryOutcome guarded(Arguments... arguments) {
+  try {
+    Function(arguments...);
+    return FERRY_OK;
+  } catch (const Failure& failure) {
+    return failure.outcome;
+  } catch (const std::bad_alloc&) {
+    std::snprintf(error_text, sizeof error_text, "the host is out of memory");
+    return FERRY_OUT_OF_MEMORY;
+  }
+}
+
+void describe_platform(FerryPlatform* platform) {
+  *platform = {};
+  platform->toolkit = CUDART_VERSION;
+  constexpr int kBuilt[] = {__CUDA_ARCH_LIST__};
+  static_assert(sizeof kBuilt < sizeof platform->architectures);
+  std::transform(std::begin(kBuilt), std::end(kBuilt), platform->architectures,
+                 [](int built) { return built / 10; });
+  check(cudaDriverGetVersion(&platform->driver));
+  check(cudaGetDeviceCount(&platform->devices));
+}
+
+void describe_device(int index, FerryDevice* device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index));
+  std::snprintf(device->name, sizeof device->name, "%s", properties.name);
+  device->capability = 10 * properties.major + properties.minor;
+  device->integrated = properties.integrated;
+  device->total_bytes = static_cast<int64_t>(properties.totalGlobalMem);
+}
+
+void open_context(int index, FerryContext** context) {
+  check(cudaSetDevice(index));
+  *context = new FerryContext(index);
+}
+
+void close_context(FerryContext* context) {
+  delete context;
+  static_cast<void>(cudaDeviceReset());  // gives the context's own memory back
+}
+
+void free_bytes(FerryContext* /*context*/, int64_t* bytes) {
+  size_t available = 0;
+  size_t total = 0;
+  check(cudaMemGetInfo(&available, &total));
+  *bytes = static_cast<int64_t>(available);
+}
+
+void allocate(FerryContext* /*context*/, int pinned, int64_t bytes, void** memory) {
+  check(pinned != 0 ? cudaHostAlloc(memory, bytes, cudaHostAllocDefault)
+                    : cudaMalloc(memory, bytes));
+}
+
+void release(FerryContext* /*context*/, int pinned, void* memory) {
+  static_cast<void>(pinned != 0 ? cudaFreeHost(memory) : cudaFree(memory));
+}
+
+void write_memory(FerryContext* context, void* target, const void* source, int64_t bytes) {
+  context->copy_and_wait(target, source, bytes, cudaMemcpyHostToDevice);
+}
+
+void upload(FerryContext* context, void* target, const void* pinned, int64_t bytes) {
+  context->upload(target, pinned, bytes);
+}
+
+void download(FerryContext* context, int slot, void* pinned, const void* source, int64_t bytes) {
+  context->download(slot, pinned, source, bytes);
+}
+
+void wait_for(FerryContext* context, int slot) { context->wait(slot); }
+
+void synchronize(FerryContext* /*context*/) { check(cudaDeviceSynchronize()); }
+
+template <class Description>
+void enqueue(FerryContext* context, const Description* description) {
+  launch(*description, context->compute());
+}
+
+void multiply(FerryContext* context, const FerryProduct* product) { context->multiply(*product); }
+
+const char* last_error() { return error_text; }
+
+const FerryCuda kTable = {
+    last_error,
+    guarded<describe_platform>,
+    guarded<describe_device>,
+    guarded<open_context>,
+    close_context,
+    guarded<free_bytes>,
+    guarded<allocate>,
+    release,
+    guarded<write_memory>,
+    guarded<upload>,
+    guarded<download>,
+    guarded<wait_for>,
+    guarded<synchronize>,
+    guarded<enqueue<FerryMap>>,
+    guarded<enqueue<FerryFinish>>,
+    guarded<enqueue<FerryWindow>>,
+    guarded<enqueue<FerryLanes>>,
+    guarded<enqueue<FerryResample>>,
+    guarded<enqueue<FerryGather>>,
+    guarded<multiply>,
+};
+
+}  // namespace
+}  // namespace ferry::plugin
+
+const FerryCuda* ferry_cuda(int version) {
+  return version == FERRY_CUDA_VERSION ? &ferry::plugin::kTable : nullptr;
+}

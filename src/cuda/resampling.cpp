@@ -1,0 +1,85 @@
+// Pad and Resize, one axis at a time, in whatever order the input lies.
+#include <algorithm>
+
+#include "cuda/rules.h"
+#include "ops/movement.h"
+#include "ops/resize.h"
+
+namespace ferry::cuda {
+namespace {
+
+bool can_resample(const ops::Call& call) {
+  const Shape shape = ops::infer(call)[0].shape;
+  const auto is_short = [](int64_t size) { return size <= kLongestTable; };
+  return is_float(call.inputs[0].dtype()) && call.constant_from(1) &&
+         std::all_of(shape.begin(), shape.end(), is_short) &&
+         std::all_of(call.shape(0).begin(), call.shape(0).end(), is_short);
+}
+
+void emit_resamplings(Lowering& lowering, const Job& job,
+                      const std::vector<ops::Resampling>& tables, double fill) {
+  const Order order = lowering.view(job.operation.inputs[0]).order();
+  View x = lowering.dense(job.operation.inputs[0], order);
+  for (const ops::Resampling& table : tables) {
+    Shape shape = x.shape;
+    shape[table.axis] = table.output;
+    const View y = lowering.temporary(shape, order);
+    const View sources = lowering.table(table.sources);
+    const View weights = lowering.table(table.weights);
+    const int64_t inner = y.strides[table.axis];
+    const FerryResample described{nullptr,
+                                  nullptr,
+                                  y.count() / table.output / inner,
+                                  x.shape[table.axis],
+                                  table.output,
+                                  inner,
+                                  table.taps,
+                                  nullptr,
+                                  nullptr,
+                                  static_cast<float>(fill)};
+    lowering.emit({x, y}, [=](const Frame& frame) {
+      FerryResample resample = described;
+      resample.x = frame.at(x);
+      resample.y = frame.at(y);
+      resample.sources = frame.at<int64_t>(sources);
+      resample.weights = frame.at(weights);
+      frame.device.call(&FerryCuda::resample, &resample);
+    });
+    x = y;
+  }
+  lowering.define(job.epilogue.output, x);
+}
+
+bool is_pad(const ops::Call& call) { return call.node.op == "Pad" && can_resample(call); }
+
+void lower_pad(Lowering& lowering, const Job& job) {
+  const ops::Padding padding = ops::padding_of(job.call);
+  const std::string mode = job.call.node.string("mode", "constant");
+  const Shape& shape = lowering.tensor(job.epilogue.output).shape();
+  std::vector<ops::Resampling> tables;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (padding.before[axis] == 0 && padding.after[axis] == 0) continue;
+    ops::Resampling& table = tables.emplace_back(
+        ops::Resampling{axis, shape[axis], 1, {}, std::vector<double>(shape[axis], 1)});
+    for (int64_t i = 0; i < shape[axis]; ++i)
+      table.sources.push_back(
+          ops::pad_source(i - padding.before[axis], job.call.shape(0)[axis], mode));
+  }
+  emit_resamplings(lowering, job, tables, ops::pad_value(job.call).to_reals()[0]);
+}
+
+bool is_resize(const ops::Call& call) {
+  return (call.node.op == "Resize" || call.node.op == "Upsample") && can_resample(call);
+}
+
+void lower_resize(Lowering& lowering, const Job& job) {
+  emit_resamplings(lowering, job, ops::resamplings_of(job.call),
+                   job.call.node.real("extrapolation_value", 0));
+}
+
+}  // namespace
+
+const Rule kPadRule{is_pad, lower_pad};
+const Rule kResizeRule{is_resize, lower_resize};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,42 @@
+#include "runtime/comparison.h"
+
+#include <algorithm>
+
+namespace ferry::runtime {
+
+double largest_error(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+  double error = 0;
+  for (size_t i = 0; i < expected.size(); ++i)
+    error = std::max(error, relative_error(actual[i], expected[i]));
+  return error;
+}
+
+std::vector<LayerError> compare_layers(Engine& tested, Engine& trusted,
+                                       const std::vector<Tensor>& inputs) {
+  const std::vector<Shape> shapes = shapes_of(inputs);
+  const std::vector<Layer> layers = tested.plan(shapes)->layers();
+  std::vector<LayerError> errors;
+  // Each pass keeps the outputs of as many layers as there is room for.
+  for (size_t count = layers.size(); errors.size() < layers.size();) {
+    std::vector<passes::ValueId> watched;
+    for (size_t i = errors.size(); i < layers.size() && watched.size() < count; ++i)
+      watched.push_back(layers[i].output);
+    const std::shared_ptr<Plan> ours = tested.plan_watching(shapes, watched);
+    const std::shared_ptr<Plan> theirs = trusted.plan_watching(shapes, watched);
+    // Both engines' plans, and a copy of each one's outputs, are held at once.
+    const int64_t beside =
+        ours->needs().host() + ours->needs().workspace + theirs->needs().workspace;
+    if (count > 1 &&
+        (!tested.fits(*ours) || trusted.memory_for(*theirs) + beside > trusted.allowance())) {
+      count /= 2;
+      continue;
+    }
+    const std::vector<Tensor> actual = tested.run(*ours, inputs);
+    const std::vector<Tensor> expected = trusted.run(*theirs, inputs);
+    for (size_t i = 0; i < watched.size(); ++i)
+      errors.push_back({layers[errors.size()], relative_error(actual[i], expected[i])});
+  }
+  return errors;
+}
+
+}  // namespace ferry::runtime

@@ -1,0 +1,247 @@
+#include "worker/placer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/progress.h"
+#include "cuda/findings.h"
+#include "worker/example.h"
+#include "worker/log.h"
+#include "worker/trust.h"
+
+namespace ferry::worker {
+namespace {
+
+using runtime::Finding;
+
+// What the CUDA runtime and cuBLAS take of the host's memory.
+constexpr int64_t kCudaHostBytes = 256 << 20;
+
+[[noreturn]] void refuse(const Finding& finding, int64_t needed = -1, int64_t available = -1) {
+  Error error(needed < 0 ? ErrorKind::device : ErrorKind::memory, finding.reason);
+  error.remedy = finding.remedy;
+  error.bytes_needed = needed;
+  error.bytes_free = available;
+  error.on_gpu = true;
+  throw std::move(error);
+}
+
+std::string operators_without_kernels(const passes::Program& program) {
+  std::set<std::string> names;
+  for (const passes::Operation& operation : program.operations) {
+    if (!cuda::has_kernel_for(program.call(operation))) names.insert(operation.node->op);
+  }
+  return join({names.begin(), names.end()}, ", ");
+}
+
+}  // namespace
+
+Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings settings,
+               runtime::MemoryBudget budget)
+    : model_(model),
+      graph_(std::move(graph)),
+      settings_(std::move(settings)),
+      budget_(std::move(budget)) {
+  if (settings_.precision == "double") {
+    log_line({"Using the CPU: the float64 reference path."});
+  } else {
+    const cpu::Kernels& kernels = *cpu::usable_kernels().front();
+    cpu_ = std::make_shared<cpu::CpuBackend>(kernels, settings_.threads);
+    log_line({"Using the CPU: float32, ", kernels.name, " kernels, ", threads(),
+              threads() == 1 ? " thread." : " threads."});
+  }
+  engine_ = cpu_engine();
+  finding_ = {"chosen", cpu_ ? "The CPU was asked for." : "Double precision runs on the CPU.", ""};
+}
+
+std::unique_ptr<runtime::Engine> Placer::cpu_engine() const {
+  using Backends = std::vector<std::shared_ptr<runtime::Backend>>;
+  return std::make_unique<runtime::Engine>(graph_, cpu_ ? Backends{cpu_} : Backends{},
+                                           cpu_ ? Precision::float32 : Precision::float64, budget_);
+}
+
+std::unique_ptr<runtime::Engine> Placer::reference_engine() const {
+  runtime::MemoryBudget budget = budget_;
+  budget.fixed = engine_->memory_held();
+  return std::make_unique<runtime::Engine>(graph_, std::vector<std::shared_ptr<runtime::Backend>>{},
+                                           Precision::float64, budget);
+}
+
+cuda::Survey Placer::survey() const {
+  progress::set_phase("Looking for a GPU");
+  cuda::Survey survey = cuda::survey_gpus(settings_.executable, settings_.probe_seconds);
+  for (runtime::Gpu& gpu : survey.gpus) {
+    if (gpu_ && survey_ && gpu.index == gpu_->index()) gpu = survey_->gpus.front();
+  }
+  return survey;
+}
+
+void Placer::find_gpus() {
+  cuda::Survey found = survey();
+  const std::vector<runtime::Gpu> all = found.gpus;
+  if (starts_with(settings_.device, "gpu:") && !all.empty()) {
+    const int64_t index = parse_integer(settings_.device.substr(4)).value_or(INT64_MAX);
+    found.gpus.clear();
+    if (index < static_cast<int64_t>(all.size())) found.gpus.push_back(all[index]);
+    found.finding = {
+        "no_gpu",
+        cat({"There is no ", settings_.device, ": the last GPU is ", all.back().id(), "."}),
+        "See `ferry_devices()`. CUDA_VISIBLE_DEVICES renumbers GPUs from 0."};
+  }
+  survey_ = std::move(found);
+}
+
+Finding Placer::no_gpu_finding() const {
+  const cuda::Survey& survey = survey_.value();
+  if (survey.gpus.empty()) return survey.finding;
+  Finding finding = survey.gpus.front().finding;
+  for (size_t i = 1; i < survey.gpus.size(); ++i)
+    finding.reason += " " + survey.gpus[i].finding.reason;
+  return finding;
+}
+
+runtime::Engine& Placer::place(const Workload& workload) {
+  if (!cpu_ || settings_.device == "cpu" || (placed_ && placed_->smallest == workload.smallest))
+    return *engine_;
+  placed_.reset();
+  if (!survey_) find_gpus();
+  progress::set_phase("Planning");
+  std::vector<runtime::Gpu>& gpus = survey_.value().gpus;
+  const runtime::Demand demand = gpu_demand(graph_, workload);
+  for (;;) {
+    const runtime::Decision decision = runtime::decide_placement(demand, gpus);
+    if (decision.gpu == nullptr) {
+      if (is_strict()) refuse(no_gpu_finding());
+      use_cpu(no_gpu_finding());
+      break;
+    }
+    if (!decision.is_whole && is_strict()) {
+      const int64_t needed =
+          runtime::with_margin(demand.device_bytes({0, demand.layers}, demand.least_batch));
+      refuse(cuda::findings::too_small(*decision.gpu, "the model", needed), needed,
+             decision.gpu->free_bytes);
+    }
+    const std::optional<Finding> objection = adopt(decision, workload);
+    if (!objection) {
+      describe(decision, demand, workload);
+      // A process keeps to one GPU.
+      if (gpu_) gpus = {runtime::Gpu(*decision.gpu)};
+      break;
+    }
+    log_line({objection->reason});
+    gpus[decision.gpu - gpus.data()].finding = *objection;
+    leave_gpu();
+  }
+  placed_ = workload;
+  return *engine_;
+}
+
+// Nothing if the engine is now as decided; otherwise, why that GPU cannot be used.
+std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Workload& workload) {
+  if (!workload.smallest || decision.layers.size() == 0 || gpu_layers_ == decision.layers)
+    return std::nullopt;
+  const runtime::Gpu& gpu = *decision.gpu;
+  runtime::MemoryBudget budget = budget_;
+  budget.fixed += kCudaHostBytes;
+  budget.device_limit = runtime::without_margin(gpu.free_bytes);
+  const auto backend = std::make_shared<cuda::CudaBackend>(*graph_, decision.layers);
+  use_cpu(finding_);
+  engine_ = cpu_engine();  // frees the weights that an earlier shape had packed
+  auto engine = std::make_unique<runtime::Engine>(
+      graph_, std::vector<std::shared_ptr<runtime::Backend>>{backend, cpu_}, Precision::float32,
+      budget);
+  const std::shared_ptr<runtime::Plan> plan = engine->plan(*workload.smallest);
+  if (plan->needs().device() == 0) return std::nullopt;
+  if (!engine->fits(*plan)) {
+    return Finding{
+        "memory",
+        cat({"Using ", gpu.id(), " needs ", format_bytes(engine->memory_for(*plan)),
+             " of host memory, and only ", format_bytes(engine->allowance()), " is free."}),
+        "Raise `memory_limit`, or free some memory."};
+  }
+  progress::set_phase("Checking the GPU");
+  progress::set_gpu(gpu.id());
+  if (!gpu_)
+    gpu_ = std::make_shared<cuda::Device>(
+        cuda::load_plugin(cuda::plugin_path(settings_.executable)), gpu.index);
+  backend->use(gpu_);
+  if (std::find(trusted_.begin(), trusted_.end(), decision.layers) == trusted_.end()) {
+    // The fast path packs the weights, for which a small host may have no room.
+    std::unique_ptr<runtime::Engine> judge = cpu_engine();
+    if (!judge->fits(*judge->plan(*workload.smallest))) judge = reference_engine();
+    if (auto objection =
+            check_gpu(*engine, *judge, example_inputs(model_, *workload.smallest), gpu))
+      return objection;
+    trusted_.push_back(decision.layers);
+  }
+  // Only now, since TF32's own error would hide a small fault.
+  backend->allow_tf32(settings_.precision == "tf32");
+  engine_ = std::move(engine);
+  gpu_layers_ = decision.layers;
+  log_line({"Using ", cuda::findings::subject(gpu), ": ",
+            settings_.precision == "tf32" ? "TF32" : "float32", ". It gave the CPU's answer."});
+  return std::nullopt;
+}
+
+void Placer::describe(const runtime::Decision& decision, const runtime::Demand& demand,
+                      const Workload& workload) {
+  const runtime::Gpu& gpu = *decision.gpu;
+  const bool takes_some =
+      workload.smallest ? gpu_layers_ == decision.layers : decision.layers.size() > 0;
+  const std::string lacking =
+      workload.smallest ? operators_without_kernels(engine_->plan(*workload.smallest)->program())
+                        : "";
+  const auto needed = [&](int64_t batch) {
+    return runtime::with_margin(demand.device_bytes({0, demand.layers}, batch));
+  };
+  Finding finding;
+  if (!decision.is_whole) {
+    finding = cuda::findings::too_small(gpu, "the model", needed(demand.least_batch));
+    if (takes_some)
+      finding.reason += cat({" It runs ", decision.layers.size(), " of the ", demand.layers,
+                             " layers, and the CPU the rest."});
+  } else if (!lacking.empty()) {
+    finding = {"operators",
+               cat({"ferry has no GPU kernel for this model's ", lacking, ", so the CPU runs ",
+                    takes_some ? "those layers." : "it."}),
+               "`ferry_profile()` shows what that costs."};
+  } else {
+    finding = gpu.finding;
+    finding.reason += cat({workload.smallest ? " The model needs " : " The model's weights need ",
+                           format_bytes(needed(decision.batch))});
+    finding.reason += decision.batch == demand.wanted_batch
+                          ? "."
+                          : cat({" with its batch cut from ", demand.wanted_batch, " rows to ",
+                                 decision.batch, "."});
+  }
+  const bool is_split = !decision.is_whole || !lacking.empty();
+  if (is_split && !takes_some) return use_cpu(finding);
+  finding_ = finding;
+  device_name_ = gpu.id() + (is_split ? "+cpu" : "");
+}
+
+void Placer::use_cpu(Finding finding) {
+  if (gpu_layers_) engine_ = cpu_engine();
+  gpu_layers_.reset();
+  device_name_ = "cpu";
+  finding_ = std::move(finding);
+  progress::set_gpu("");
+}
+
+void Placer::leave_gpu() {
+  use_cpu(finding_);
+  trusted_.clear();
+  gpu_.reset();
+}
+
+Json Placer::report() const {
+  const bool falls_back =
+      ends_with(device_name_, "cpu") && finding_.status != "chosen" && finding_.status != "no_gpu";
+  return Json::object({{"device", device_name_},
+                       {"status", finding_.status},
+                       {"reason", finding_.reason},
+                       {"remedy", finding_.remedy},
+                       {"fallback", falls_back}});
+}
+
+}  // namespace ferry::worker

@@ -1,0 +1,71 @@
+// Puts the worker's model on a device, and can say why there.
+#pragma once
+
+#include "cpu/cpu_backend.h"
+#include "cuda/cuda_backend.h"
+#include "cuda/survey.h"
+#include "worker/workload.h"
+
+namespace ferry::worker {
+
+struct Settings {
+  std::string executable;  // the worker's
+  std::string device;      // as ferry_load() takes them
+  std::string precision;
+  int threads = 1;
+  double probe_seconds = 0;
+};
+
+class Placer {
+ public:
+  Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings settings,
+         runtime::MemoryBudget budget);
+
+  int threads() const { return cpu_ ? cpu_->threads() : 1; }
+
+  // Decides anew whenever the workload changes. If a GPU was asked for by name, anything short of
+  // the whole model on it is an error.
+  runtime::Engine& place(const Workload& workload);
+
+  // As last placed; at first, on the CPU.
+  runtime::Engine& engine() { return *engine_; }
+  const std::string& device() const { return device_name_; }
+  bool uses_gpu() const { return device_name_ != "cpu"; }
+  Json report() const;
+
+  // Engines of the caller's own. The reference one counts what engine() holds as taken.
+  std::unique_ptr<runtime::Engine> cpu_engine() const;
+  std::unique_ptr<runtime::Engine> reference_engine() const;
+
+  // A fresh look, in which the memory that this worker holds counts as free.
+  cuda::Survey survey() const;
+
+ private:
+  bool is_strict() const { return settings_.device != "auto"; }
+  void find_gpus();
+  runtime::Finding no_gpu_finding() const;
+  std::optional<runtime::Finding> adopt(const runtime::Decision& decision,
+                                        const Workload& workload);
+  void describe(const runtime::Decision& decision, const runtime::Demand& demand,
+                const Workload& workload);
+  void use_cpu(runtime::Finding finding);
+  void leave_gpu();
+
+  const Model& model_;
+  std::shared_ptr<const Graph> graph_;
+  Settings settings_;
+  runtime::MemoryBudget budget_;
+  std::shared_ptr<cpu::CpuBackend> cpu_;  // null in double precision
+
+  std::optional<cuda::Survey> survey_;  // cut down to the GPUs that may be used
+  std::shared_ptr<cuda::Device> gpu_;
+  std::optional<runtime::LayerRange> gpu_layers_;  // of the engine, if it is on the GPU
+  std::vector<runtime::LayerRange> trusted_;
+  std::unique_ptr<runtime::Engine> engine_;
+
+  std::optional<Workload> placed_;
+  std::string device_name_ = "cpu";
+  runtime::Finding finding_;
+};
+
+}  // namespace ferry::worker

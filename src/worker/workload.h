@@ -1,0 +1,49 @@
+// What is known of the inputs that a model will get.
+#pragma once
+
+#include "core/json.h"
+#include "runtime/batching.h"
+#include "runtime/placement.h"
+
+namespace ferry::worker {
+
+struct Workload {
+  // The smallest inputs that suit the model; nothing if some size is unknown.
+  std::optional<std::vector<Shape>> smallest;
+  std::shared_ptr<const runtime::RowModel> rows;  // null unless it runs in batches
+
+  static Workload of_rows(std::shared_ptr<const runtime::RowModel> rows);
+
+  std::vector<Shape> shapes_at(int64_t batch) const {
+    return rows ? rows->input_shapes(batch) : smallest.value();
+  }
+};
+
+// What the workload would take of a GPU, found without one. Unknown shapes count the weights alone.
+runtime::Demand gpu_demand(const std::shared_ptr<const Graph>& graph, const Workload& workload,
+                           std::optional<int64_t> batch = std::nullopt);
+
+// Reads the shapes in requests, and remembers what it found out about the latest.
+class ShapeReader {
+ public:
+  ShapeReader(std::shared_ptr<const Graph> graph, int threads)
+      : graph_(std::move(graph)), threads_(threads) {}
+
+  std::vector<Shape> shapes_in(const Json& list) const;
+
+  // For a request that must have `examples`.
+  Workload rows_in(const Json& request);
+
+  // For one that may. Unless the user `stated` them, the model may also have no axis of examples.
+  Workload known_in(const Json& request);
+
+ private:
+  Workload study(const std::vector<Shape>& examples);
+  [[noreturn]] void explain_misfit(Error error) const;
+
+  std::shared_ptr<const Graph> graph_;
+  int threads_;
+  std::shared_ptr<const runtime::RowModel> latest_;
+};
+
+}  // namespace ferry::worker

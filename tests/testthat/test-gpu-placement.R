@@ -1,0 +1,191 @@
+test_that("one file gives the same answers on any GPU, and on none", {
+  path <- dense_case()$path
+
+  local_gpus("12288:8.0")
+  expect_no_warning(large <- ferry_load(path))
+  expect_placed(large, "gpu:0", "is ready, with 12.9 GB free. The model needs")
+  expect_identical(ferry_status(large)$batch_size, 16384L)
+  expect_dense_answer(large)
+  expect_dense_answer(large, batch_size = 5)
+
+  local_gpus("153:7.5")
+  expect_no_warning(tight <- ferry_load(path))
+  expect_placed(tight, "gpu:0", "batch cut from 16384 rows to 128")
+  rows <- rep(1:37, 10)
+  expect_lt(
+    relative_error(
+      predict(tight, dense_case()$x[rows, ]),
+      dense_case()$y[rows, ]
+    ),
+    1e-5
+  )
+  expect_lte(ferry_status(tight)$batch_size, 128L)
+
+  local_gpus("144:8.6")
+  expect_fallback(split <- ferry_load(path), "memory")
+  expect_placed(
+    split,
+    "gpu:0+cpu",
+    "146.8 MB is free, .* runs 5 of the 8 layers"
+  )
+  expect_no_warning(expect_dense_answer(split))
+
+  local_gpus("134:8.6")
+  expect_fallback(full <- ferry_load(path), "memory")
+  expect_placed(full, "cpu", "too little memory")
+  expect_dense_answer(full)
+
+  local_gpus("4096:3.0")
+  expect_fallback(old <- ferry_load(path), "architecture")
+  expect_placed(old, "cpu", "compute capability 3.0, .* has only 7.5, 8.0")
+  expect_no_warning(expect_dense_answer(old))
+
+  local_gpus("")
+  expect_no_warning(none <- ferry_load(path))
+  expect_placed(none, "cpu", "No NVIDIA GPU")
+  expect_dense_answer(none)
+})
+
+test_that("real networks give their frameworks' answers on the GPU", {
+  local_gpus("4096:8.0")
+  for (name in c(
+    "tiny-resnet",
+    "tiny-resnet-dynamo",
+    "mxnet-poolings",
+    "mxnet-weighted"
+  )) {
+    case <- read_case(fixture(name))
+    model <- ferry_load(case$path, "gpu")
+    expect_lt(relative_error(predict(model, case$input), case$expected), 1e-5)
+    expect_identical(ferry_status(model)$device, "gpu:0")
+  }
+})
+
+test_that("the usable GPU with the most free memory is taken", {
+  path <- dense_case()$path
+  local_gpus("2048:8.0,16384:3.7,8192:9.0,12288:8.0", "busy:3")
+  expect_placed(ferry_load(path), "gpu:2", "GPU C")
+  expect_placed(ferry_load(path, "gpu:0"), "gpu:0", "GPU A")
+  expect_ferry_error(ferry_load(path, "gpu:1"), "device")
+  expect_ferry_error(ferry_load(path, "gpu:4"), "device")
+
+  withr::local_envvar(CUDA_VISIBLE_DEVICES = "1,0,7,2")
+  model <- ferry_load(path)
+  expect_placed(model, "gpu:1", "GPU A")
+  expect_dense_answer(model)
+})
+
+test_that("asking for a GPU shrinks the batch, but never falls back", {
+  path <- dense_case()$path
+  local_gpus("153:7.5")
+  expect_placed(ferry_load(path, "gpu"), "gpu:0", "batch cut")
+  local_gpus("144:7.5")
+  error <- expect_ferry_error(ferry_load(path, "gpu"), "memory")
+  expect_s3_class(error, "ferry_error_device")
+  expect_gt(error$needed, error$free)
+})
+
+test_that("the CPU and double precision never touch a GPU", {
+  local_gpus("4096:8.0", "start-crash")
+  expect_no_warning(model <- ferry_load(dense_case()$path, "cpu"))
+  expect_placed(model, "cpu", "asked for")
+  expect_no_warning(
+    model <- ferry_load(dense_case()$path, precision = "double")
+  )
+  expect_placed(model, "cpu", "Double precision")
+})
+
+test_that("TF32 is used only on request", {
+  local_gpus("4096:8.0")
+  case <- dense_case()
+  error <- relative_error(
+    predict(ferry_load(case$path, precision = "tf32"), case$x),
+    case$y
+  )
+  expect_gt(error, 1e-5)
+  expect_lt(error, 1e-2)
+})
+
+test_that("an operator without a GPU kernel runs on the CPU, and is reported", {
+  local_gpus("4096:8.0")
+  weights <- matrix(1:6 / 8, 2)
+  expect_fallback(
+    model <- ferry_load(linear_onnx(weights, "Atan"), "gpu"),
+    "operators"
+  )
+  expect_placed(model, "gpu:0+cpu", "no GPU kernel for this model's Atan")
+  x <- rbind(c(1, 2), c(NA, 0), c(-3, 4))
+  expect_equal(predict(model, x), atan(x %*% weights), tolerance = 1e-6)
+})
+
+test_that("a model of unknown shape is placed by weights, then for its data", {
+  local_gpus("140:8.0")
+  path <- write_onnx(
+    list(onnx_node("Relu", "x", "y")),
+    onnx_port("x", c(NA, NA))
+  )
+  model <- ferry_load(path)
+  expect_placed(model, "gpu:0", "weights need")
+  expect_equal(predict(model, c(-1, 2)), matrix(c(0, 2), 1))
+  expect_fallback(wide <- predict(model, rep(3, 1e6)), "memory")
+  expect_identical(wide, matrix(3, 1, 1e6))
+  expect_identical(ferry_status(model)$device, "cpu")
+  expect_equal(ferry_run(model, list(x = diag(2)))$y, diag(2))
+  expect_identical(ferry_status(model)$device, "gpu:0")
+})
+
+test_that("a bad index on the GPU is the user's error, and no fall-back", {
+  local_gpus("4096:8.0")
+  table <- matrix(1:6 / 2, 3)
+  model <- ferry_load(embedding_onnx(table))
+  expect_ferry_error(
+    predict(model, matrix(c(0, 1, 3, 2)), batch_size = 1),
+    "input"
+  )
+  expect_equal(predict(model, matrix(2))[1, 1, ], table[3, ])
+  expect_identical(
+    ferry_status(model)[c("device", "restarts")],
+    list(device = "gpu:0", restarts = 0L)
+  )
+})
+
+test_that("a host limit that leaves no room for CUDA keeps a model on the CPU", {
+  local_gpus("4096:8.0")
+  expect_fallback(
+    model <- ferry_load(dense_case()$path, memory_limit = 1e8),
+    "memory"
+  )
+  expect_placed(model, "cpu", "host memory")
+  expect_dense_answer(model)
+})
+
+test_that("a model that is read back gives up a GPU that is not there", {
+  local_gpus("4096:8.0,4096:8.0")
+  kept <- withr::local_tempfile()
+  saveRDS(ferry_load(dense_case()$path, "gpu:1"), kept)
+  read_back <- function() {
+    model <- readRDS(kept)
+    model$options$id <- basename(tempfile())
+    model
+  }
+
+  model <- read_back()
+  expect_match(ferry_status(model)$reason, "not been placed")
+  expect_no_warning(expect_dense_answer(model))
+  expect_identical(ferry_status(model)$device, "gpu:1")
+
+  for (gpus in c("4096:8.0", "")) {
+    local_gpus(gpus)
+    model <- read_back()
+    warning <- expect_fallback(
+      expect_dense_answer(model),
+      if (gpus == "") "no_gpu" else "ready"
+    )
+    expect_match(conditionMessage(warning), "kept with `device = \"gpu:1\"`")
+    expect_identical(
+      ferry_status(model)$device,
+      if (gpus == "") "cpu" else "gpu:0"
+    )
+    expect_no_warning(expect_dense_answer(model))
+  }
+})
