@@ -3,7 +3,9 @@
 USE = tools/with-r use
 DEVELOP = tools/with-r develop
 TORCH = tools/with-python torch
+KERAS = tools/with-python keras
 MXNET = tools/with-python mxnet
+PLAIN_MXNET = MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE $(MXNET)
 BENCHMARKS = mlp lenet resnet18 resnet50 mobilenet-v2 encoder
 FIXTURES = tests/testthat/fixtures
 
@@ -46,6 +48,8 @@ format:
 
 docs:
 	$(DEVELOP) Rscript -e 'Rcpp::compileAttributes(); roxygen2::roxygenise(load_code = "source")'
+	$(DEVELOP) tools/build-engine engine
+	tools/document-operators engine
 
 install:
 	$(DEVELOP) tools/install
@@ -59,7 +63,13 @@ conformance: install
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
 	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
+	$(MXNET) python tools/peers/mxnet_models.py build/peers mkldnn --seed 2
+	$(PLAIN_MXNET) python tools/peers/mxnet_models.py build/peers plain --seed 2
+	$(TORCH) python tools/peers/onnx_models.py build/peers
+	$(TORCH) python tools/peers/exported_models.py build/peers scikit-learn hub
+	$(KERAS) python tools/peers/exported_models.py build/peers keras
 	$(DEVELOP) Rscript tools/peers/compare.R build/peers
+	$(TORCH) python tools/peers/check_exports.py build/peers/exports
 	FERRY_MODELS=build/peers $(DEVELOP) tools/test-engine engine
 	$(TORCH) python tools/peers/read_with_safetensors.py $(FIXTURES)/*.ferry \
 		build/peers/*mobilenet*.ferry
@@ -82,8 +92,11 @@ fixtures:
 	$(TORCH) python tools/peers/onnx_models.py $(FIXTURES)
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet --dynamo
-	MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE \
-		$(MXNET) python tools/peers/mxnet_models.py $(FIXTURES) layers
+	$(TORCH) python tools/peers/resized_photo.py $(FIXTURES)
+	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
+	$(MXNET) python tools/peers/mxnet_models.py $(FIXTURES) mkldnn
+	$(PLAIN_MXNET) python tools/peers/mxnet_models.py $(FIXTURES) plain
+	$(PLAIN_MXNET) python tools/peers/mxnet_models.py $(FIXTURES)/public public
 
 clean:
 	rm -rf build

@@ -7,6 +7,7 @@ channels:
 dependencies:
   - r-base=4.5
   - r-cli
+  - r-generics
   - r-rapidjsonr
   - r-rcpp
   - r-rcpparmadillo
@@ -18,14 +19,20 @@ dependencies:
   - pandoc
   - qpdf
   - r-callr
+  - r-data.table
   - r-future
+  - r-jpeg
   - r-jsonlite
   - r-knitr
   - r-lintr=3.3
   - r-mirai
+  - r-neuralnet
+  - r-nnet
+  - r-png
   - r-processx
   - r-ps
   - r-rmarkdown
   - r-roxygen2
   - r-testthat
+  - r-tibble
   - r-withr

@@ -19,8 +19,19 @@
 #' @param link What turns scores into probabilities: `"softmax"`, `"sigmoid"`,
 #'   `"identity"` or `"auto"`. That is identity after a final Softmax or
 #'   Sigmoid layer, and otherwise softmax, or sigmoid for one column.
-#' @param image How to read image files, which this version cannot do. Must be
-#'   `NULL`.
+#' @param image How to turn image files into examples: a list with any of the
+#'   following, so that `list()` takes every default. `center` and `scale` apply
+#'   afterwards.
+#'   * `size`: the height and width. By default the model's own.
+#'   * `resize`: `"stretch"` to that size, or `"crop"` the centre after resizing
+#'     in proportion. Both are bilinear, and smooth as they shrink.
+#'   * `shorter_side`: to crop, what the shorter side is first resized to. By
+#'     default the image just covers `size`.
+#'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many as
+#'     the model takes. Transparency is dropped unless it is asked for, and EXIF
+#'     rotation is not applied.
+#'   * `layout`: `"channels_first"` or `"channels_last"`.
+#'   * `range`: the values for black and white, by default `c(0, 1)`.
 #' @returns The annotated model, which shares its worker with `model`.
 #' @export
 #' @examples
@@ -43,18 +54,10 @@ ferry_annotate <- function(
   check_no_dots(...)
   check_model(model)
   task <- new_task("Can't annotate the model.")
-  if (!missing(image) && !is.null(image)) {
-    abort_task(
-      task,
-      kind = "unsupported",
-      x = "This ferry cannot read image files.",
-      i = "Pass images to {.fn predict} as an array."
-    )
-  }
   frame <- current_env()
   given <- Filter(
     \(name) !eval(call("missing", as.name(name)), frame),
-    names(annotation_readers)
+    intersect(names(annotation_readers), ls(frame))
   )
   facts <- mget(given, frame)
   description <- description_of(model, task)

@@ -7,6 +7,8 @@ annotation_readers <- list(
   classes = \(x, ...) read_labels(x, "classes", ...),
   center = \(x, ...) read_scaling(x, "center", ...),
   scale = \(x, ...) read_scaling(x, "scale", ...),
+  design = \(x, ...) read_design(x, ...),
+  image = \(x, ...) read_image_settings(x, ...),
   output = \(x, ...) read_output(x, ...),
   link = function(x, description, annotations, task) {
     choices <- c("auto", "softmax", "sigmoid", "identity")
@@ -169,8 +171,11 @@ first_example_shape <- function(description, annotations) {
 # Checks the facts against each other, and against the shapes that are known.
 check_annotations <- function(annotations, description, task) {
   ports <- description$inputs
-  about_input <- intersect(names(annotations), c("features", "center", "scale"))
-  scales <- any(about_input != "features")
+  about_input <- intersect(
+    names(annotations),
+    c("features", "design", "image", "center", "scale")
+  )
+  scales <- any(about_input %in% c("center", "scale"))
   if (length(about_input) > 0 && length(ports) != 1) {
     abort_task(
       task,

@@ -22,7 +22,9 @@
 #' `ferry_warning_fallback` says that a GPU is present or was asked for, but that
 #' the work, or part of it, went to the CPU. It comes once for each change of
 #' placement. Its fields are `device`, `reason` and `status`, which
-#' [ferry_devices()] lists.
+#' [ferry_devices()] lists. `ferry_warning_levels` and `ferry_warning_image` say
+#' why some rows gave `NA`, and `ferry_warning_layout` is from the [mxnet]
+#' stand-ins.
 #'
 #' @name ferry-conditions
 #' @examples

@@ -40,7 +40,10 @@ check_array <- function(array, port, annotations, task, examples) {
   if (!is.null(required) && !shapes_agree(array$shape, required)) {
     signal_error(
       "input",
-      c(task$heading(), shape_mismatch(array, port, annotations, examples)),
+      c(
+        task$heading(),
+        shape_mismatch(array, port, annotations, examples, task)
+      ),
       call = task$frame
     )
   }
@@ -51,7 +54,7 @@ check_array <- function(array, port, annotations, task, examples) {
   array
 }
 
-shape_mismatch <- function(array, port, annotations, examples) {
+shape_mismatch <- function(array, port, annotations, examples, task) {
   expected <- expected_shape(port, annotations)
   given <- array$shape
   fits <- \(shape) shapes_agree(shape[-1], expected[-1])
@@ -72,7 +75,8 @@ shape_mismatch <- function(array, port, annotations, examples) {
         "{format_shape(expected, examples)}, and got {format_shape(given)}."
       )
     },
-    i = rearranged %||%
+    i = task$shape_note %||%
+      rearranged %||%
       if (examples && !fits(given)) {
         "Examples go on the first axis."
       }
@@ -80,8 +84,15 @@ shape_mismatch <- function(array, port, annotations, examples) {
 }
 
 # For a layer's complaint, which may or may not be about shapes.
-shapes_context <- function(arrays, ports, annotations, examples) {
-  lines <- Map(shape_mismatch, arrays, ports, list(annotations), examples)
+shapes_context <- function(arrays, ports, annotations, examples, task) {
+  lines <- Map(
+    shape_mismatch,
+    arrays,
+    ports,
+    list(annotations),
+    examples,
+    list(task)
+  )
   lines <- unlist(unname(lines))
   lines[names(lines) == "x" | !duplicated(lines)]
 }

@@ -38,7 +38,8 @@
 #'   operands of products to 10 bits; on the CPU it runs as `"single"`.
 #' @param timeout The seconds to allow for loading.
 #' @returns A `ferry_model`.
-#' @seealso [predict.ferry_model()], [ferry_save()], [ferry-conditions]
+#' @seealso [as_ferry()] for models in R, [predict.ferry_model()],
+#'   [ferry_save()], [ferry-conditions]
 #' @export
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
@@ -57,42 +58,89 @@ ferry_load <- function(
   check_no_dots(...)
   check_string(path)
   check_count(iteration, least = 0)
-  check_count(threads, most = 1024)
-  if (!is.null(memory_limit)) {
-    check_positive(memory_limit, "bytes")
-  }
-  check_choice(precision, c("single", "double", "tf32"))
-  task <- new_task("Can't load {quoted(path)}.", timeout)
-  check_device(device, precision, task)
+  load <- new_load(
+    "Can't load {quoted(path)}.",
+    device,
+    input_shape = input_shape,
+    threads = threads,
+    memory_limit = memory_limit,
+    precision = precision,
+    timeout = timeout
+  )
+  load_source(file_source(path, iteration), load)
+}
 
-  options <- new_options(device, threads, memory_limit, precision)
-  model <- open_model(path, iteration, options, task)
-  loaded <- FALSE
-  on.exit(if (!loaded) end_worker(session_of(model)), add = TRUE)
-  if (is.null(input_shape)) {
-    # The shapes are the file's own, so a misfit is the file's fault.
-    task$misfit_kind <- "format"
+# The checked settings of a load, with its task. `.kept` are a model's options,
+# for the settings that are left out.
+new_load <- function(
+  .heading,
+  device,
+  ...,
+  input_shape = NULL,
+  threads = .kept$threads,
+  memory_limit = .kept$memory_limit,
+  precision = .kept$precision %||% "single",
+  timeout = Inf,
+  .kept = NULL,
+  .frame = caller_env()
+) {
+  check_no_dots(..., call = .frame)
+  check_count(threads, most = 1024, call = .frame)
+  if (!is.null(memory_limit)) {
+    check_positive(memory_limit, "bytes", call = .frame)
   }
-  model <- with_input_shape(model, input_shape, task)
-  place(model, task)
-  loaded <- TRUE
-  model
+  check_choice(precision, c("single", "double", "tf32"), call = .frame)
+  task <- new_task(.heading, timeout, .frame)
+  check_device(device, precision, task)
+  options <- new_options(device, threads, memory_limit, precision)
+  list(task = task, options = options, input_shape = input_shape)
+}
+
+new_load_session <- function(options) {
+  new_session(options$threads %||% default_threads(), options$device)
+}
+
+# src/worker/image.h describes sources.
+file_source <- function(path, iteration = NULL) {
+  list(path = path_bytes(absolute_path(path)), iteration = iteration)
+}
+
+load_source <- function(source, load) {
+  finish_load(open_source(source, load), load)
 }
 
 # A model with a worker, which has not placed it yet.
-open_model <- function(path, iteration, options, task) {
-  session <- new_session(options$threads %||% default_threads(), options$device)
+open_source <- function(source, load) {
+  force(source)
+  task <- load$task
+  session <- new_load_session(load$options)
   opened <- FALSE
   on.exit(if (!opened) end_worker(session))
-  source <- list(path = path_bytes(absolute_path(path)), iteration = iteration)
-  start_worker(session, options, task, source = source)
+  if (are_whole(load$input_shape, 1)) {
+    source$example <- I(as.vector(load$input_shape))
+  }
+  start_worker(session, load$options, task, source = source)
 
   image <- unwrap(worker_take_image(session$worker), task)[["image"]]
   anchor <- new.env(parent = emptyenv())
-  register_session(session, options$id, anchor)
+  register_session(session, load$options$id, anchor)
   annotations <- stored_annotations(session$description, task)
   opened <- TRUE
-  new_model(image, options, annotations, anchor)
+  new_model(image, load$options, annotations, anchor)
+}
+
+finish_load <- function(model, load) {
+  session <- session_of(model)
+  loaded <- FALSE
+  on.exit(if (!loaded) end_worker(session))
+  if (is.null(load$input_shape)) {
+    # The shapes are the file's own, so a misfit is the file's fault.
+    load$task$misfit_kind <- "format"
+  }
+  model <- with_input_shape(model, load$input_shape, load$task)
+  place(model, load$task)
+  loaded <- TRUE
+  model
 }
 
 with_input_shape <- function(model, input_shape, task) {

@@ -7,6 +7,10 @@ examples_for <- function(model, newdata, task, arg = "newdata") {
   }
   ports <- description_of(model, task)$inputs
   annotations <- model$annotations
+  if (is_image_files(newdata, annotations)) {
+    newdata <- read_images(newdata, annotations$image, task)
+    warn_of_unreadable(task)
+  }
   if (length(ports) == 1 && (!is.list(newdata) || is.data.frame(newdata))) {
     newdata <- rlang::set_names(list(newdata), names(ports))
   }
@@ -31,8 +35,13 @@ examples_for <- function(model, newdata, task, arg = "newdata") {
 as_example_array <- function(data, port, annotations, task) {
   expected <- expected_shape(port, annotations)
   features <- annotations[["features"]]
-  if (is.data.frame(data)) {
-    data <- frame_to_matrix(data, features, task)
+  if (!is.null(annotations[["design"]])) {
+    data <- as_named_frame(data, task)
+    data <- with_row_names(design_matrix(annotations$design, data, task), data)
+  } else if (is.data.frame(data)) {
+    data <- with_row_names(frame_to_matrix(data, features, task), data)
+  } else if (is.character(data)) {
+    abort_text(data, task)
   }
   check_numeric(data, port, task)
   if (length(dim(data)) < 2) {
@@ -73,9 +82,11 @@ match_columns <- function(present, features, task) {
   absent <- setdiff(features, present)
   repeated <- intersect(features, present[duplicated(present)])
   if (length(absent) > 0 || length(repeated) > 0) {
+    near <- near_matches(absent, setdiff(present, features))
     abort_task(
       task,
       x = if (length(absent) > 0) "Missing columns: {format_names(absent)}.",
+      i = if (length(near) > 0) "Did you mean {format_names(near)}?",
       x = if (length(repeated) > 0) {
         "Repeated columns: {format_names(repeated)}."
       },
@@ -85,29 +96,96 @@ match_columns <- function(present, features, task) {
   match(features, present)
 }
 
+# For each name, the closest of `others`, if it differs in little more than case
+# and punctuation.
+near_matches <- function(names, others) {
+  plain <- \(x) tolower(gsub("[[:punct:][:space:]]", "", encodeString(x)))
+  names <- plain(utils::head(names, 20))
+  distances <- utils::adist(names, plain(others))
+  closest <- function(i) {
+    best <- which.min(distances[i, ])
+    others[best[distances[i, best] <= min(2, nchar(names[[i]]) %/% 3)]]
+  }
+  unique(unlist(lapply(seq_along(names), closest)))
+}
+
 frame_to_matrix <- function(frame, features, task) {
   columns <- as.list(frame)
   if (!is.null(features)) {
     columns <- columns[match_columns(names(columns), features, task)]
   }
-  usable <- vapply(columns, is_number_column, NA)
-  if (!all(usable)) {
-    abort_task(
-      task,
-      x = "Not numeric columns: {format_names(names(columns)[!usable])}.",
-      i = "Convert or drop them, or name features with {.fn ferry_annotate}."
-    )
-  }
+  check_number_columns(columns, task)
   values <- as.double(unlist(columns, use.names = FALSE))
   dim(values) <- c(nrow(frame), length(columns))
+  values
+}
+
+with_row_names <- function(values, frame) {
   if (.row_names_info(frame) > 0) {
     rownames(values) <- row.names(frame)
   }
   values
 }
 
-is_number_column <- function(column) {
-  (is.numeric(column) || is.logical(column)) &&
-    length(column) == NROW(column) &&
-    !inherits(column, "integer64")
+as_named_frame <- function(data, task) {
+  if (is.atomic(data) && is.null(dim(data)) && !is.null(names(data))) {
+    data <- t(data)
+  }
+  if (!is.data.frame(data) && !(is.matrix(data) && !is.null(colnames(data)))) {
+    abort_task(
+      task,
+      x = "A model from a formula takes named columns, not {.obj_type_friendly {data}}.",
+      i = "Give it a data frame."
+    )
+  }
+  if (is.matrix(data)) as.data.frame(data) else data
+}
+
+check_number_columns <- function(columns, task, allow_matrix = FALSE) {
+  is_usable <- function(column) {
+    (is.numeric(column) || is.logical(column)) &&
+      (allow_matrix || length(column) == NROW(column)) &&
+      !inherits(column, "integer64")
+  }
+  wrong <- columns[!vapply(columns, is_usable, NA)]
+  if (length(wrong) > 0) {
+    text <- if (is.character(wrong[[1]]) || is.factor(wrong[[1]])) {
+      first_text(wrong[[1]])
+    }
+    abort_task(
+      task,
+      x = "Not numeric columns: {format_names(names(wrong))}.",
+      i = if (length(text) > 0) {
+        "{quoted(names(wrong)[[1]])} holds the text {quoted(text)}."
+      },
+      i = "Convert or drop them, or name features with {.fn ferry_annotate}."
+    )
+  }
+}
+
+# The first value that is not a number in disguise, if there is one.
+first_text <- function(column) {
+  values <- trimws(encodeString(as.character(column), na.encode = FALSE))
+  utils::head(
+    values[!is.na(values) & is.na(suppressWarnings(as.double(values)))],
+    1
+  )
+}
+
+# One column of text makes as.matrix() turn every column into text.
+abort_text <- function(data, task) {
+  names <- if (is.matrix(data)) colnames(data)
+  texts <- Filter(\(j) length(first_text(data[, j])) > 0, seq_along(names))
+  abort_task(
+    task,
+    x = "The model takes numbers, not {.obj_type_friendly {data}}.",
+    i = if (length(texts) > 0) {
+      "These columns hold text: {format_names(names[texts])}."
+    },
+    i = if (any(grepl("[.](png|jpe?g)$", data, TRUE, useBytes = TRUE))) {
+      "For image files, first call {.code ferry_annotate(model, image = list())}."
+    } else {
+      "Convert it to numbers, or give a data frame."
+    }
+  )
 }

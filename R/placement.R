@@ -71,9 +71,9 @@ recovers <- function(session, task) {
   end_worker(session, lost = session$device == "auto" || task$running)
   if (session$device != "auto" && session$may_move) {
     session$notice <- paste0(
-      "This model was kept with `device = ",
+      "The device ",
       quoted(session$device),
-      "`, which cannot be used here, so it is placed automatically. ",
+      " cannot be used here, so the model is placed automatically. ",
       failure$reason
     )
     session$device <- "auto"

@@ -41,11 +41,9 @@ ferry_plan <- function(
   gpus <- if (!is.null(instance)) find_ec2_types(instance, task)
   if (!missing(model) && is.character(model)) {
     check_string(model)
-    model <- open_model(
-      model,
-      NULL,
-      new_options("cpu", NULL, NULL, "single"),
-      task
+    model <- open_source(
+      file_source(model),
+      new_load("Can't plan.", "cpu", input_shape = input_shape)
     )
     on.exit(ferry_close(model), add = TRUE)
   }

@@ -10,13 +10,22 @@
 #' that Python calls `x[n-1, c-1, h-1, w-1]`; layout is never guessed. Index
 #' values, such as token ids, are never shifted.
 #'
-#' A plain vector is one example, or many if the model takes one number. If the
-#' model knows its features (see [ferry_annotate()]), named columns are matched
-#' to them, and others are ignored.
+#' A plain vector is one example, or many if the model takes one number.
+#'
+#' @section Columns:
+#' If the model knows its features (see [ferry_annotate()]) or came from a
+#' formula, named columns are matched by name, and others are ignored. A
+#' formula's factors match factor and character columns by label. A level that
+#' the model has not seen gives `NA` for its row, and one `ferry_warning_levels`.
+#'
+#' @section Image files:
+#' A model with an `image` annotation takes paths of PNG and JPEG files. They
+#' are decoded in another process, by the png and jpeg packages. A file that
+#' cannot be read gives `NA` for its row, and one `ferry_warning_image`.
 #'
 #' @param object A model from [ferry_load()].
-#' @param newdata A numeric array, matrix, vector or data frame. For a model
-#'   with several inputs, a named list of them.
+#' @param newdata A numeric array, matrix, vector or data frame, or the paths of
+#'   image files. For a model with several inputs, a named list of arrays.
 #' @param type What to return:
 #'   * `"raw"`: the model's output, or a named list if it has several.
 #'   * `"prob"`: a matrix with a column for each class.
@@ -26,7 +35,8 @@
 #'   rounding at most. A model with a fixed batch always runs at its own size.
 #' @param timeout The seconds to allow for the whole call.
 #' @returns See `type`. Row names are kept.
-#' @seealso [ferry_run()] for inputs or outputs that have no axis of examples,
+#' @seealso [augment()][augment.ferry_model()] to add predictions to the data,
+#'   [ferry_run()] for inputs or outputs that have no axis of examples,
 #'   and [ferry-conditions].
 #' @export
 #' @examples
@@ -52,19 +62,33 @@ predict.ferry_model <- function(
   check_choice(type, c("raw", "prob", "class"))
   check_count(batch_size)
   task <- new_task("Can't predict.", timeout)
-  arrays <- examples_for(object, newdata, task)
+  predict_data(object, newdata, type, batch_size, task)[[1]]
+}
+
+# These give a list with a result for each of `types`, which are "raw" alone, or
+# else "class" and "prob".
+predict_data <- function(model, newdata, types, batch_size, task) {
+  if (!missing(newdata) && is_image_files(newdata, model$annotations)) {
+    return(predict_images(model, newdata, types, batch_size, task))
+  }
+  predict_types(model, newdata, types, batch_size, task)
+}
+
+predict_types <- function(model, newdata, types, batch_size, task) {
+  arrays <- examples_for(model, newdata, task)
   row_names <- arrays[[1]]$row_names
-  with_recovery(object, task, function() {
-    plan <- plan_rows(object, task, arrays, batch_size)
-    run <- \(...) run_planned(object, task, plan, arrays, by_rows = TRUE, ...)
-    if (type == "raw") {
+  with_recovery(model, task, function() {
+    plan <- plan_rows(model, task, arrays, batch_size)
+    run <- \(...) run_planned(model, task, plan, arrays, by_rows = TRUE, ...)
+    if (identical(types, "raw")) {
       results <- run(row_names = row_names)
-      return(if (length(results) == 1) results[[1]] else results)
+      return(list(if (length(results) == 1) results[[1]] else results))
     }
     # Checked before the run, which may be long.
-    description <- description_of(object, task)
-    scoring <- class_scoring(description, object$annotations, plan, task)
-    scores <- run(copies = scoring_copies(scoring, type))[[scoring$output]]
-    classify(scores, scoring, type, row_names)
+    description <- description_of(model, task)
+    scoring <- class_scoring(description, model$annotations, plan, task)
+    copies <- scoring_copies(scoring, types[[length(types)]])
+    scores <- run(copies = copies)[[scoring$output]]
+    lapply(types, \(type) classify(scores, scoring, type, row_names))
   })
 }

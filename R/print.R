@@ -55,9 +55,17 @@ model_overview <- function(model, task) {
   description <- description_of(model, task)
   annotations <- model$annotations
   status <- ferry_status(model)
-  origins <- c(onnx = "ONNX", mxnet = "MXNet")
+  origins <- c(
+    onnx = "ONNX",
+    mxnet = "MXNet",
+    nnet = "nnet",
+    multinom = "multinom",
+    neuralnet = "neuralnet"
+  )
   origin <- origins[names(origins) == description$origin]
   scaling <- intersect(c("center", "scale"), names(annotations))
+
+  image <- annotations[["image"]]
 
   counted <- \(n, noun) paste0(format_count(n), " ", noun, if (n != 1) "s")
   field <- \(label, values) sprintf("%-9s %s", label, unlist(values))
@@ -79,7 +87,21 @@ model_overview <- function(model, task) {
     ),
     field("Input", lapply(description$inputs, port_line)),
     field("Output", lapply(description$outputs, \(x) port_line(x, x$shape))),
+    field(
+      "Columns",
+      labels(
+        if (!is.null(annotations[["design"]])) {
+          design_columns(annotations$design)
+        }
+      )
+    ),
     field("Features", labels(annotations[["features"]])),
+    field(
+      "Images",
+      if (!is.null(image)) {
+        toString(c(format_shape(image$size), image$channels, image$resize))
+      }
+    ),
     field("Classes", labels(annotations[["classes"]])),
     field("Scaling", if (length(scaling) > 0) toString(scaling)),
     field(

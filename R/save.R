@@ -7,7 +7,15 @@
 #' Saving is atomic. Whatever goes wrong, `path` is either the old file or the
 #' whole new one.
 #'
-#' @param model A model from [ferry_load()].
+#' @section ONNX:
+#' A path that ends in `.onnx` writes ONNX, for other engines. Scaling becomes
+#' the graph's first nodes, and other annotations go in its metadata, where
+#' [ferry_load()] finds them. A model from a formula takes the design matrix.
+#' Models from MXNet and from R are written in float32. Weights past 2 GB go in a
+#' second file, with `.data` added to the name; each file is written atomically,
+#' but not the pair.
+#'
+#' @param model A model from [ferry_load()] or [as_ferry()].
 #' @param path The file to write.
 #' @param ... Must be empty.
 #' @param example Data as for [predict()][predict.ferry_model()], whose first
@@ -26,21 +34,13 @@ ferry_save <- function(model, path, ..., example = NULL) {
   check_model(model)
   check_string(path)
   task <- new_task("Can't save {quoted(path)}.")
-  if (grepl("[.]onnx$", path, ignore.case = TRUE, useBytes = TRUE)) {
-    abort_task(
-      task,
-      kind = "unsupported",
-      x = "This ferry cannot write ONNX.",
-      i = "Save a {.file .ferry} file instead."
-    )
-  }
   shapes <- replace(known_shapes(model, task), "stated", FALSE)
   stream <- NULL
   if (!is.null(example)) {
     arrays <- examples_for(model, example, task, "example")
     ports <- description_of(model, task)$inputs
     task$misfit_context <- \() {
-      shapes_context(arrays, ports, model$annotations, TRUE)
+      shapes_context(arrays, ports, model$annotations, TRUE, task)
     }
     stream <- example_stream(model, arrays, 1, "example", task)
     shapes <- stream_shapes(stream)
@@ -52,6 +52,7 @@ ferry_save <- function(model, path, ..., example = NULL) {
   on.exit(unlink(temporary, expand = FALSE), add = TRUE)
   request <- list(
     command = "save",
+    onnx = grepl("[.]onnx$", path, ignore.case = TRUE, useBytes = TRUE),
     path = path_bytes(target),
     temporary = path_bytes(temporary),
     annotations = annotations_to_store(model$annotations)

@@ -13,7 +13,8 @@ new_session <- function(threads, device, may_move = FALSE) {
     description = NULL,
     threads = threads,
     device = device,
-    # Until it is first placed, a model that was read back may give up `device`.
+    # Until it is first placed, a model that was read back, or that was given
+    # an MXNet context, may give up `device`.
     may_move = may_move,
     placement = NULL,
     # After a GPU's failure: the placement on the CPU, or a cap on the batch.

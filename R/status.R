@@ -49,6 +49,7 @@ ferry_close <- function(model) {
   check_model(model)
   session <- session_of(model)
   end_worker(session)
+  end_reader()
   session$retreat <- NULL
   session$most_batch <- NULL
   invisible(model)

@@ -31,6 +31,17 @@ new_stream <- function(
   )
 }
 
+vector_stream <- function(vectors, planned = FALSE) {
+  arrays <- lapply(vectors, \(x) list(data = x, shape = length(x)))
+  ports <- lapply(vectors, \(x) list(type = "float64"))
+  new_stream(arrays, ports, NULL, "double", planned = planned)
+}
+
+# Takes the outputs that the last reply described.
+fetch_outputs <- function(session, task) {
+  exchange(session, task, list(command = "fetch"), vector_stream(list(), TRUE))
+}
+
 # The first complete examples, up to `most`, in double precision.
 example_stream <- function(model, arrays, most, arg, task) {
   by_row <- lapply(arrays, \(array) matrix(array$data, array$shape[[1]]))
@@ -65,7 +76,7 @@ stream_shapes <- function(stream) {
 ask_for_plan <- function(model, task, request, arrays, by_rows) {
   ports <- description_of(model, task)$inputs
   task$misfit_context <- \() {
-    shapes_context(arrays, ports, model$annotations, by_rows)
+    shapes_context(arrays, ports, model$annotations, by_rows, task)
   }
   plan <- ask_worker(model, task, request)
   task$misfit_context <- \() NULL
@@ -96,24 +107,29 @@ run_planned <- function(
 ) {
   session <- session_of(model)
   task$running <- TRUE
-  types <- vapply(plan$outputs, \(output) output$type, "")
-  integers <- which(!is_float_type(types))
+  types_in <- \(reply) vapply(reply[["outputs"]], \(output) output$type, "")
+  # If the outputs' shapes depend on the data, only the run can tell them.
+  is_staged <- is.null(plan[["outputs"]])
   stream <- new_stream(
     arrays,
     session$description$inputs,
     model$annotations,
     model$options$precision,
+    planned = !is_staged,
     ...,
-    copies = max(copies, if (length(integers) > 0) 3L)
+    copies = max(copies, if (!all(is_float_type(types_in(plan)))) 3L)
   )
-  results <- exchange(
-    session,
-    task,
-    list(command = "run", profile = profile),
-    stream
-  )
+  request <- list(command = "run", profile = profile)
+  results <- exchange(session, task, request, stream)
+  session$placement <- session$retreat %||%
+    task$reply[["placement"]] %||%
+    session$placement
+  types <- types_in(if (is_staged) results else plan)
+  if (is_staged) {
+    results <- fetch_outputs(session, task)
+  }
   names(results) <- names(session$description$outputs)
-  for (i in integers) {
+  for (i in which(!is_float_type(types))) {
     results[[i]] <- as_integer_type(results[[i]], types[[i]], task)
   }
   results

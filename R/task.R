@@ -12,6 +12,7 @@ new_task <- function(heading, timeout = Inf, frame = parent.frame()) {
     # How to report shapes that do not suit a layer.
     misfit_kind = "input",
     misfit_context = \() NULL,
+    shape_note = NULL,
     # Set on the way to an error for which a GPU is to blame.
     gpu_failure = NULL,
     running = FALSE,
@@ -94,6 +95,9 @@ show_progress <- function(task, state) {
 }
 
 progress_text <- function(task, state) {
+  if (!is.null(task$phase)) {
+    return(task$phase)
+  }
   if (is.null(task$rows) || is.null(task$rows_started)) {
     return(if (nzchar(state$phase)) state$phase else "Starting the worker")
   }

@@ -26,35 +26,39 @@ end_worker <- function(session, lost = FALSE) {
   }
 }
 
-launch_worker <- function(session, task, image) {
+launch_worker <- function(session, task, image, command = worker_path()) {
   end_worker(session, lost = TRUE)
   collect_dropped_models()
-  started <- worker_start(path_bytes(worker_path()), image)
+  started <- worker_start(lapply(command, path_bytes), image)
   session$worker <- unwrap(started, task)[["worker"]]
 }
 
-# Opens `image` in a new worker, or else imports the file that `source` names.
+# Opens `image` in a new worker, or else imports `source`.
 start_worker <- function(session, options, task, image = NULL, source = NULL) {
   launch_worker(session, task, image)
   session$opened <- FALSE
   on.exit(if (!session$opened) end_worker(session, lost = session$lost))
   session$restarts <- session$restarts + session$lost
   limit <- options$memory_limit
-  opened <- exchange(
-    session,
-    task,
-    c(
-      source,
-      list(
-        command = "open",
-        device = session$retreat$device %||% session$device,
-        probe_timeout = probe_timeout(task),
-        threads = session$threads,
-        precision = options$precision,
-        memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
-      )
-    )
+  request <- list(
+    command = "open",
+    source = source,
+    device = session$retreat$device %||% session$device,
+    probe_timeout = probe_timeout(task),
+    threads = session$threads,
+    precision = options$precision,
+    memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
   )
+  stream <- NULL
+  if (!is.null(source$arrays)) {
+    stream <- vector_stream(lapply(source$arrays, \(array) array$values))
+    request$source$arrays <- lapply(
+      source$arrays,
+      `[`,
+      c("name", "shape", "type")
+    )
+  }
+  opened <- exchange(session, task, request, stream)
   session$description <- tryCatch(
     read_description(opened$description),
     error = function(error) {

@@ -27,7 +27,7 @@ def main() -> None:
     shape = (args.rows, *session.get_inputs()[0].shape[1:])
     feed = {"input": np.random.default_rng(1).standard_normal(shape, np.float32)}
     (answer,) = session.run(None, feed)
-    write_case(args.model.parent, args.model.stem, feed["input"], answer)
+    write_case(args.model.parent, args.model.stem, [feed["input"]], [answer])
     print(onnxruntime.__version__, flush=True)
 
     for _ in sys.stdin:

@@ -18,7 +18,7 @@ ferry_annotate(
 )
 }
 \arguments{
-\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
 \item{...}{Must be empty.}
 
@@ -42,8 +42,21 @@ several inputs.}
 \code{"identity"} or \code{"auto"}. That is identity after a final Softmax or
 Sigmoid layer, and otherwise softmax, or sigmoid for one column.}
 
-\item{image}{How to read image files, which this version cannot do. Must be
-\code{NULL}.}
+\item{image}{How to turn image files into examples: a list with any of the
+following, so that \code{list()} takes every default. \code{center} and \code{scale} apply
+afterwards.
+\itemize{
+\item \code{size}: the height and width. By default the model's own.
+\item \code{resize}: \code{"stretch"} to that size, or \code{"crop"} the centre after resizing
+in proportion. Both are bilinear, and smooth as they shrink.
+\item \code{shorter_side}: to crop, what the shorter side is first resized to. By
+default the image just covers \code{size}.
+\item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many as
+the model takes. Transparency is dropped unless it is asked for, and EXIF
+rotation is not applied.
+\item \code{layout}: \code{"channels_first"} or \code{"channels_last"}.
+\item \code{range}: the values for black and white, by default \code{c(0, 1)}.
+}}
 }
 \value{
 The annotated model, which shares its worker with \code{model}.

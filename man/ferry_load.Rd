@@ -75,5 +75,6 @@ model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
 model
 }
 \seealso{
-\code{\link[=predict.ferry_model]{predict.ferry_model()}}, \code{\link[=ferry_save]{ferry_save()}}, \link{ferry-conditions}
+\code{\link[=as_ferry]{as_ferry()}} for models in R, \code{\link[=predict.ferry_model]{predict.ferry_model()}},
+\code{\link[=ferry_save]{ferry_save()}}, \link{ferry-conditions}
 }

@@ -10,7 +10,7 @@ ferry_profile(model, newdata)
 \method{plot}{ferry_profile}(x, ...)
 }
 \arguments{
-\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
 \item{newdata}{Data as for \link[=predict.ferry_model]{predict()}.}
 

@@ -7,7 +7,7 @@
 ferry_run(model, inputs, ..., timeout = Inf)
 }
 \arguments{
-\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
 \item{inputs}{A named list with an array for each input. Values are
 converted to the declared types.}

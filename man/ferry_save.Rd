@@ -7,7 +7,7 @@
 ferry_save(model, path, ..., example = NULL)
 }
 \arguments{
-\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
 \item{path}{The file to write.}
 
@@ -29,6 +29,16 @@ its float64 output. Python's \code{safetensors} can read the weights.
 Saving is atomic. Whatever goes wrong, \code{path} is either the old file or the
 whole new one.
 }
+\section{ONNX}{
+
+A path that ends in \code{.onnx} writes ONNX, for other engines. Scaling becomes
+the graph's first nodes, and other annotations go in its metadata, where
+\code{\link[=ferry_load]{ferry_load()}} finds them. A model from a formula takes the design matrix.
+Models from MXNet and from R are written in float32. Weights past 2 GB go in a
+second file, with \code{.data} added to the name; each file is written atomically,
+but not the pair.
+}
+
 \examples{
 model <- ferry_load(ferry_example("fashion"))
 path <- tempfile(fileext = ".ferry")

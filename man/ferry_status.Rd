@@ -10,7 +10,7 @@ ferry_status(model)
 ferry_close(model)
 }
 \arguments{
-\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 }
 \value{
 \code{ferry_status()} returns a list:

@@ -13,7 +13,7 @@ ferry_verify(model, newdata = NULL)
 \method{plot}{ferry_verification}(x, ...)
 }
 \arguments{
-\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
 \item{newdata}{Data as for \link[=predict.ferry_model]{predict()}, of which up to
 four complete examples are used, since the reference path is slow. By

@@ -9,8 +9,8 @@
 \arguments{
 \item{object}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
 
-\item{newdata}{A numeric array, matrix, vector or data frame. For a model
-with several inputs, a named list of them.}
+\item{newdata}{A numeric array, matrix, vector or data frame, or the paths of
+image files. For a model with several inputs, a named list of arrays.}
 
 \item{type}{What to return:
 \itemize{
@@ -41,9 +41,22 @@ Examples are on the first axis, in and out. \code{x[n, c, h, w]} is the element
 that Python calls \code{x[n-1, c-1, h-1, w-1]}; layout is never guessed. Index
 values, such as token ids, are never shifted.
 
-A plain vector is one example, or many if the model takes one number. If the
-model knows its features (see \code{\link[=ferry_annotate]{ferry_annotate()}}), named columns are matched
-to them, and others are ignored.
+A plain vector is one example, or many if the model takes one number.
+}
+
+\section{Columns}{
+
+If the model knows its features (see \code{\link[=ferry_annotate]{ferry_annotate()}}) or came from a
+formula, named columns are matched by name, and others are ignored. A
+formula's factors match factor and character columns by label. A level that
+the model has not seen gives \code{NA} for its row, and one \code{ferry_warning_levels}.
+}
+
+\section{Image files}{
+
+A model with an \code{image} annotation takes paths of PNG and JPEG files. They
+are decoded in another process, by the png and jpeg packages. A file that
+cannot be read gives \code{NA} for its row, and one \code{ferry_warning_image}.
 }
 
 \examples{
@@ -58,6 +71,7 @@ first <- test$images[1:2, , , , drop = FALSE]
 round(predict(model, first, type = "prob"), 3)
 }
 \seealso{
+\link[=augment.ferry_model]{augment()} to add predictions to the data,
 \code{\link[=ferry_run]{ferry_run()}} for inputs or outputs that have no axis of examples,
 and \link{ferry-conditions}.
 }

@@ -11,14 +11,53 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
-// worker_start
-SEXP worker_start(SEXP executable, SEXP image);
-RcppExport SEXP _ferry_worker_start(SEXP executableSEXP, SEXP imageSEXP) {
+// reader_start
+bool reader_start(int parent);
+RcppExport SEXP _ferry_reader_start(SEXP parentSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type executable(executableSEXP);
+    Rcpp::traits::input_parameter< int >::type parent(parentSEXP);
+    rcpp_result_gen = Rcpp::wrap(reader_start(parent));
+    return rcpp_result_gen;
+END_RCPP
+}
+// reader_receive
+SEXP reader_receive();
+RcppExport SEXP _ferry_reader_receive() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(reader_receive());
+    return rcpp_result_gen;
+END_RCPP
+}
+// reader_reply
+SEXP reader_reply(SEXP reply, SEXP values);
+RcppExport SEXP _ferry_reader_reply(SEXP replySEXP, SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type reply(replySEXP);
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(reader_reply(reply, values));
+    return rcpp_result_gen;
+END_RCPP
+}
+// reader_note
+void reader_note(const std::string& item);
+RcppExport SEXP _ferry_reader_note(SEXP itemSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< const std::string& >::type item(itemSEXP);
+    reader_note(item);
+    return R_NilValue;
+END_RCPP
+}
+// worker_start
+SEXP worker_start(SEXP command, SEXP image);
+RcppExport SEXP _ferry_worker_start(SEXP commandSEXP, SEXP imageSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
     Rcpp::traits::input_parameter< SEXP >::type image(imageSEXP);
-    rcpp_result_gen = Rcpp::wrap(worker_start(executable, image));
+    rcpp_result_gen = Rcpp::wrap(worker_start(command, image));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -121,6 +160,10 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_ferry_reader_start", (DL_FUNC) &_ferry_reader_start, 1},
+    {"_ferry_reader_receive", (DL_FUNC) &_ferry_reader_receive, 0},
+    {"_ferry_reader_reply", (DL_FUNC) &_ferry_reader_reply, 2},
+    {"_ferry_reader_note", (DL_FUNC) &_ferry_reader_note, 1},
     {"_ferry_worker_start", (DL_FUNC) &_ferry_worker_start, 2},
     {"_ferry_worker_take_image", (DL_FUNC) &_ferry_worker_take_image, 1},
     {"_ferry_worker_end", (DL_FUNC) &_ferry_worker_end, 1},

@@ -13,8 +13,8 @@ using ferry::bridge::to_r;
 namespace {
 
 struct Worker {
-  Worker(const std::string& executable, const ferry::os::Descriptor& image)
-      : supervisor(executable, image) {}
+  Worker(const std::vector<std::string>& command, const ferry::os::Descriptor& image)
+      : supervisor(command, image) {}
 
   ferry::channel::Supervisor supervisor;
   ferry::os::Descriptor new_image;  // that an import is filling
@@ -45,7 +45,7 @@ Json describe_failure(const ferry::channel::Failure& failure) {
 
 // With a NULL image, the worker gets an empty file to import into.
 // [[Rcpp::export(rng = false)]]
-SEXP worker_start(SEXP executable, SEXP image) {
+SEXP worker_start(SEXP command, SEXP image) {
   return guarded([&]() -> Rcpp::RObject {
     ferry::os::Descriptor own;
     const ferry::os::Descriptor* file = ferry::bridge::file_of_image(image);
@@ -55,7 +55,7 @@ SEXP worker_start(SEXP executable, SEXP image) {
       own = ferry::bridge::sealed_file_of(image);
     }
     const WorkerPointer worker(
-        new Worker(to_json(executable).string(), file != nullptr ? *file : own));
+        new Worker(to_json(command).strings(), file != nullptr ? *file : own));
     if (Rf_isNull(image) != 0) worker->new_image = std::move(own);
     return Rcpp::List::create(Rcpp::Named("worker") = worker);
   });

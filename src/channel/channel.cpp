@@ -53,6 +53,12 @@ bool Channel::send_pending() {
   return count > 0;
 }
 
+Channel Channel::inherited() {
+  static const os::Descriptor shared(kSharedMemoryFd);
+  return {os::Descriptor(kSocketFd), os::map_file(shared, kSharedBytes, os::Access::shared_write),
+          Side::worker};
+}
+
 bool Channel::pump() {
   const bool sent = send_pending();
   char block[1 << 16];

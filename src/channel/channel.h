@@ -35,6 +35,9 @@ class Channel {
 
   Channel(os::Descriptor socket, os::Pages shared, Side side);
 
+  // The child's end, from the descriptors that it was started with.
+  static Channel inherited();
+
   progress::Record& record() const { return *reinterpret_cast<progress::Record*>(shared_.get()); }
 
   // Sends and receives what it can, and says whether anything moved. Garbage is a crash error.

@@ -17,7 +17,7 @@ std::string copy_text(const char (&field)[Size]) {
 
 }  // namespace
 
-Supervisor::Supervisor(const std::string& executable, const os::Descriptor& image)
+Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& image)
     : oom_kills_at_start_(os::Host().oom_kills()) {
   const os::Descriptor shared = os::create_memory_file("ferry-channel");
   os::fix_size(shared, Channel::kSharedBytes);
@@ -27,9 +27,9 @@ Supervisor::Supervisor(const std::string& executable, const os::Descriptor& imag
                    os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
                    Side::parent);
   log_socket_ = std::move(log);
-  child_.emplace(
-      std::vector{executable, std::to_string(os::own_pid())},
-      std::vector<const os::Descriptor*>{&their_log, &their_log, &their_socket, &shared, &image});
+  command.push_back(std::to_string(os::own_pid()));
+  child_.emplace(command, std::vector<const os::Descriptor*>{&their_log, &their_log, &their_socket,
+                                                             &shared, &image});
 }
 
 void Supervisor::request(Json message, std::unique_ptr<Transfer> transfer) {

@@ -28,7 +28,8 @@ struct Failure {
 
 class Supervisor {
  public:
-  Supervisor(const std::string& executable, const os::Descriptor& image);
+  // The command gets this process's id as a last argument.
+  Supervisor(std::vector<std::string> command, const os::Descriptor& image);
 
   int pid() const { return child_->pid(); }
 

@@ -151,6 +151,8 @@ std::optional<DType> dtype_of_onnx_code(int64_t code) {
   return find_dtype([&](const DTypeFacts& facts) { return code == facts.onnx_code; });
 }
 
+int64_t onnx_code_of(DType type) { return kDTypes[static_cast<int>(type)].onnx_code; }
+
 DType storage_type(DType declared, Precision precision) {
   if (!is_float(declared)) return DType::i64;
   return precision == Precision::float32 ? DType::f32 : DType::f64;

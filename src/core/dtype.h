@@ -18,6 +18,7 @@ std::optional<DType> dtype_named(std::string_view name);
 
 // Operators have ONNX's meaning, so their attributes name types by ONNX's codes.
 std::optional<DType> dtype_of_onnx_code(int64_t code);
+int64_t onnx_code_of(DType type);
 
 // While a model runs, its floats all have one type and everything else is int64.
 enum class Precision { float32, float64 };

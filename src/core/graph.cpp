@@ -1,5 +1,7 @@
 #include "core/graph.h"
 
+#include <set>
+
 #include <utility>
 
 #include "core/error.h"
@@ -30,6 +32,13 @@ Attribute Attribute::of_string(std::string value) {
   Attribute attribute;
   attribute.type = Type::string;
   attribute.strings.push_back(std::move(value));
+  return attribute;
+}
+
+Attribute Attribute::of_strings(std::vector<std::string> values) {
+  Attribute attribute;
+  attribute.type = Type::strings;
+  attribute.strings = std::move(values);
   return attribute;
 }
 
@@ -76,6 +85,46 @@ std::string Node::string(std::string_view key, std::string_view fallback) const 
 
 Ints Node::integers(std::string_view key, const Ints& fallback) const {
   return has(key) ? attribute(key, Attribute::Type::integers).integers : fallback;
+}
+
+std::vector<double> Node::reals(std::string_view key) const {
+  return has(key) ? attribute(key, Attribute::Type::reals).reals : std::vector<double>();
+}
+
+std::vector<std::string> Node::strings(std::string_view key,
+                                       const std::vector<std::string>& fallback) const {
+  return has(key) ? attribute(key, Attribute::Type::strings).strings : fallback;
+}
+
+void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit) {
+  for (const Node& node : graph.nodes) {
+    visit(node);
+    for (const auto& attribute : node.attributes) {
+      if (attribute.second.graph) for_each_node(*attribute.second.graph, visit);
+    }
+  }
+}
+
+std::vector<std::string> captured_names(const Node& node) {
+  std::vector<std::string> captured;
+  for (const auto& attribute : node.attributes) {
+    const Graph* graph = attribute.second.graph.get();
+    if (graph == nullptr) continue;
+    std::set<std::string> used;
+    for (const Port& output : graph->outputs) used.insert(output.name);
+    for (const Node& inner : graph->nodes) {
+      used.insert(inner.inputs.begin(), inner.inputs.end());
+      for (std::string& name : captured_names(inner)) used.insert(std::move(name));
+    }
+    used.erase("");
+    for (const Port& input : graph->inputs) used.erase(input.name);
+    for (const auto& weight : graph->weights) used.erase(weight.first);
+    for (const Node& inner : graph->nodes) {
+      for (const std::string& name : inner.outputs) used.erase(name);
+    }
+    captured.insert(captured.end(), used.begin(), used.end());
+  }
+  return captured;
 }
 
 }  // namespace ferry

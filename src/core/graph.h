@@ -1,6 +1,7 @@
 // The one graph that every importer produces. Operators have ONNX's meaning.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,6 +23,7 @@ struct Attribute {
   static Attribute of_ints(Ints values);
   static Attribute of_real(double value);
   static Attribute of_string(std::string value);
+  static Attribute of_strings(std::vector<std::string> values);
   static Attribute of_tensor(Tensor value);
 
   Type type = Type::integer;
@@ -55,6 +57,9 @@ struct Node {
   double real(std::string_view key, double fallback) const;
   std::string string(std::string_view key, std::string_view fallback) const;
   Ints integers(std::string_view key, const Ints& fallback = {}) const;
+  std::vector<double> reals(std::string_view key) const;
+  std::vector<std::string> strings(std::string_view key,
+                                   const std::vector<std::string>& fallback = {}) const;
   const Attribute& attribute(std::string_view key, Attribute::Type type) const;
 };
 
@@ -73,6 +78,12 @@ struct Graph {
   NamedTensors weights;
   std::vector<Node> nodes;  // each after those that it reads from
 };
+
+// Visits the nodes of subgraphs too.
+void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit);
+
+// The values that a node's subgraphs read from outside themselves.
+std::vector<std::string> captured_names(const Node& node);
 
 // All that a .ferry file holds.
 struct Model {

@@ -38,8 +38,10 @@ Producers find_producers(const Graph& graph) {
   return producers;
 }
 
-int producer_of(const Producers& producers, const std::string& name) {
+// A subgraph may read what it does not define. The outermost graph checks those names.
+int producer_of(const Producers& producers, const std::string& name, bool is_inner) {
   const auto found = producers.find(name);
+  if (found == producers.end() && is_inner && !name.empty()) return kNoProducer;
   if (found == producers.end()) {
     fail(ErrorKind::format, {"The value ", quote(name), " is used but never defined."});
   }
@@ -47,13 +49,16 @@ int producer_of(const Producers& producers, const std::string& name) {
 }
 
 // Always takes the earliest node that is ready, so that a sorted graph keeps its order.
-std::vector<int> running_order(const std::vector<Node>& nodes, const Producers& producers) {
+std::vector<int> running_order(const std::vector<Node>& nodes, const Producers& producers,
+                               bool is_inner) {
   std::vector<std::vector<int>> readers(nodes.size());
   std::vector<int> waiting(nodes.size(), 0);
   std::priority_queue<int, std::vector<int>, std::greater<>> ready;
   for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
-    for (const std::string& name : nodes[i].inputs) {
-      const int producer = name.empty() ? kNoProducer : producer_of(producers, name);
+    std::vector<std::string> reads = captured_names(nodes[i]);
+    reads.insert(reads.end(), nodes[i].inputs.begin(), nodes[i].inputs.end());
+    for (const std::string& name : reads) {
+      const int producer = name.empty() ? kNoProducer : producer_of(producers, name, is_inner);
       if (producer == kNoProducer) continue;
       readers[producer].push_back(i);
       ++waiting[i];
@@ -75,6 +80,30 @@ std::vector<int> running_order(const std::vector<Node>& nodes, const Producers& 
   return order;
 }
 
+void sort_nested(Graph& graph, bool is_inner) {
+  check_count(graph.nodes.size(), "nodes");
+  if (graph.outputs.empty()) fail(ErrorKind::format, {"The graph has no outputs."});
+  const Producers producers = find_producers(graph);
+  for (const Port& port : graph.inputs) check_port(port);
+  for (const Port& port : graph.outputs) {
+    check_port(port);
+    producer_of(producers, port.name, is_inner);
+  }
+  std::vector<Node> sorted;
+  for (const int index : running_order(graph.nodes, producers, is_inner)) {
+    sorted.push_back(std::move(graph.nodes[index]));
+  }
+  graph.nodes = std::move(sorted);
+  for (Node& node : graph.nodes) {
+    for (auto& entry : node.attributes) {
+      if (!entry.second.graph) continue;
+      const auto inner = std::make_shared<Graph>(*entry.second.graph);
+      sort_nested(*inner, true);
+      entry.second.graph = inner;
+    }
+  }
+}
+
 }  // namespace
 
 void check_count(size_t count, std::string_view things) {
@@ -82,20 +111,6 @@ void check_count(size_t count, std::string_view things) {
   fail(ErrorKind::format, {"It is past the limit of ", limits::kNodes, " ", things, "."});
 }
 
-void sort_and_check(Graph& graph) {
-  check_count(graph.nodes.size(), "nodes");
-  if (graph.outputs.empty()) fail(ErrorKind::format, {"The graph has no outputs."});
-  const Producers producers = find_producers(graph);
-  for (const Port& port : graph.inputs) check_port(port);
-  for (const Port& port : graph.outputs) {
-    check_port(port);
-    producer_of(producers, port.name);
-  }
-  std::vector<Node> sorted;
-  for (const int index : running_order(graph.nodes, producers)) {
-    sorted.push_back(std::move(graph.nodes[index]));
-  }
-  graph.nodes = std::move(sorted);
-}
+void sort_and_check(Graph& graph) { sort_nested(graph, false); }
 
 }  // namespace ferry

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -53,6 +54,9 @@ class Json {
   bool is_true() const { return !is_null() && boolean(); }
   int64_t integer() const;
   int64_t integer_or(int64_t if_null) const { return is_null() ? if_null : integer(); }
+  std::optional<int64_t> optional_integer() const {
+    return is_null() ? std::nullopt : std::optional(integer());
+  }
   double real() const;
   const std::string& string() const;
   const std::vector<Json>& items() const;

@@ -74,10 +74,6 @@ void lower_batch_norm(Lowering& lowering, const Job& job) {
               lowering.floats(affine.scale), lowering.floats(affine.shift));
 }
 
-bool is_pooling(const ops::Call& call) {
-  return (call.node.op == "MaxPool" || call.node.op == "AveragePool") && call.inputs[0].rank() <= 4;
-}
-
 void lower_pooling(Lowering& lowering, const Job& job) {
   const WindowKind mean = job.call.node.integer("count_include_pad", 0) != 0
                               ? WindowKind::mean_with_padding
@@ -115,7 +111,7 @@ void lower_spatial_reduction(Lowering& lowering, const Job& job) {
 
 const Rule kDepthwiseRule{is_depthwise, lower_depthwise, 1};
 const Rule kBatchNormRule{is_batch_norm, lower_batch_norm, 1};
-const Rule kPoolingRule{is_pooling, lower_pooling};
+const Rule kPoolingRule{ops::is_planar_pooling, lower_pooling};
 const Rule kSpatialReductionRule{is_spatial_reduction, lower_spatial_reduction};
 
 }  // namespace ferry::cpu

@@ -9,8 +9,7 @@ void lower_view(Lowering& lowering, const Job& job) {
 }
 
 bool is_movement(const ops::Call& call) {
-  // Cast's kernel allocates, which only the reference back end plans for.
-  return ops::operator_of(call.node).kind == ops::Kind::moves && call.node.op != "Cast";
+  return ops::operator_of(call.node).kind == ops::Kind::moves;
 }
 
 Tensor view_of(const Tensor& declared, const char* data) {

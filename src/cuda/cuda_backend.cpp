@@ -28,7 +28,9 @@ bool has_kernel_for(const ops::Call& call) {
 }
 
 bool CudaBackend::supports(const ops::Call& call) const {
-  return &call.node >= first_ && &call.node < last_ && has_kernel_for(call);
+  const std::less<> before;
+  return (takes_all_ || (!before(&call.node, first_) && before(&call.node, last_))) &&
+         has_kernel_for(call);
 }
 
 // Copying values there and back only to rearrange them would cost more than it saves.

@@ -13,7 +13,9 @@ bool has_kernel_for(const ops::Call& call);
 class CudaBackend final : public runtime::Backend {
  public:
   CudaBackend(const Graph& graph, runtime::LayerRange layers)
-      : first_(graph.nodes.data() + layers.first), last_(graph.nodes.data() + layers.last) {}
+      : first_(graph.nodes.data() + layers.first),
+        last_(graph.nodes.data() + layers.last),
+        takes_all_(layers.size() == graph.nodes.size()) {}
 
   void use(std::shared_ptr<Device> device) { resources_.device = std::move(device); }
   void allow_tf32(bool allowed) { resources_.tf32 = allowed; }
@@ -27,6 +29,7 @@ class CudaBackend final : public runtime::Backend {
  private:
   const Node* first_;
   const Node* last_;
+  bool takes_all_;  // the nodes of subgraphs too
   Resources resources_;
 };
 

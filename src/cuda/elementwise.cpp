@@ -107,7 +107,7 @@ void lower_elementwise(Lowering& lowering, const Job& job) {
 
 // Those that need no rounding to 16 bits, and no wrapping.
 bool is_plain_cast(const ops::Call& call) {
-  if (call.node.op != "Cast") return false;
+  if (ops::operator_of(call.node).kind != ops::Kind::casts) return false;
   const DType from = call.inputs[0].dtype();
   const DType to = ops::infer(call)[0].dtype;
   return from == to || from == DType::boolean || to == DType::boolean ||

@@ -104,11 +104,6 @@ void lower_convolution(Lowering& lowering, const Job& job) {
   epilogue.emit(lowering, y, y);
 }
 
-bool is_pooling(const ops::Call& call) {
-  return (call.node.op == "MaxPool" || call.node.op == "AveragePool") &&
-         call.node.outputs.size() == 1 && call.inputs[0].rank() <= 4;
-}
-
 void lower_pooling(Lowering& lowering, const Job& job) {
   const FerryWindowKind kind = job.call.node.op == "MaxPool" ? FERRY_WINDOW_MAXIMUM
                                : job.call.node.integer("count_include_pad", 0) != 0
@@ -128,6 +123,6 @@ void lower_pooling(Lowering& lowering, const Job& job) {
 }  // namespace
 
 const Rule kConvolutionRule{is_convolution, lower_convolution, 1};
-const Rule kPoolingRule{is_pooling, lower_pooling};
+const Rule kPoolingRule{ops::is_planar_pooling, lower_pooling};
 
 }  // namespace ferry::cuda

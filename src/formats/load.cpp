@@ -72,11 +72,11 @@ Source locate(const std::string& path, std::optional<int64_t> iteration) {
   return source;
 }
 
-Model read_model(const Source& source) {
+std::vector<Model> readings_of(const Source& source) {
   if (source.format == Format::mxnet) return mxnet::read_checkpoint(source);
   const Bytes bytes = os::map_whole(os::open_regular_file(source.path));
-  if (source.format == Format::onnx) return onnx::read_model(bytes, os::folder_of(source.path));
-  return read_ferry(bytes);
+  if (source.format == Format::onnx) return {onnx::read_model(bytes, os::folder_of(source.path))};
+  return {read_ferry(bytes)};
 }
 
 }  // namespace ferry::formats

@@ -19,7 +19,9 @@ struct Source {
 // Tells formats apart by content. `path` may also be an MXNet checkpoint's prefix.
 Source locate(const std::string& path, std::optional<int64_t> iteration);
 
-// The model's tensors view the mapped files.
-Model read_model(const Source& source);
+// Each model that the files may mean, with the likeliest first. Tensors view the mapped files.
+std::vector<Model> readings_of(const Source& source);
+
+inline Model read_model(const Source& source) { return readings_of(source).front(); }
 
 }  // namespace ferry::formats

@@ -1,6 +1,8 @@
 // Operators whose result follows from attributes and shapes alone.
 #include <algorithm>
+#include <cmath>
 
+#include "core/limits.h"
 #include "ops/families.h"
 
 namespace ferry::ops {
@@ -13,7 +15,7 @@ Tensor constant_value(const Node& node) {
   if (node.has("value_float"))
     return Tensor::of_reals(DType::f32, {}, {node.real("value_float", 0)});
   if (node.has("value_floats")) {
-    const std::vector<double>& values = node.attribute("value_floats", Type::reals).reals;
+    const std::vector<double> values = node.reals("value_floats");
     return Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values);
   }
   return node.attribute("value", Type::tensor).tensor;
@@ -54,12 +56,56 @@ void run_constant_of_shape(const Call& call, const Outputs& out) {
   gather_strided(value.data(), {0}, out[0].data(), {out[0].count()}, value.bytes());
 }
 
+Types infer_eye(const Call& call) {
+  if (call.inputs[0].rank() != 2)
+    misfit({"It needs a matrix, but got shape ", format_shape(call.shape(0)), "."});
+  return {{dtype_of_onnx_code(call.node.integer("dtype", 0)).value_or(call.inputs[0].dtype()),
+           call.shape(0)}};
+}
+
+void run_eye(const Call& call, const Outputs& out) {
+  const int64_t columns = call.shape(0)[1];
+  const int64_t diagonal = call.node.integer("k", 0);
+  Ints ones(out[0].count());
+  for (int64_t i = 0; i < out[0].count(); ++i)
+    ones[i] = i % columns - i / columns == diagonal ? 1 : 0;
+  out[0].assign(Tensor::of_ints(ones));
+}
+
+Types infer_range(const Call& call) {
+  double bounds[3];  // start, limit and step
+  for (size_t i = 0; i < 3; ++i) {
+    call.require_same_type(0, i);
+    if (call.inputs[i].count() != 1) misfit({"Its start, limit and step must be single numbers."});
+    bounds[i] = call.constant(i).to_reals()[0];
+  }
+  const double count = std::ceil((bounds[1] - bounds[0]) / bounds[2]);
+  if (!(count <= limits::kElements) || bounds[2] == 0)
+    misfit({"Its range is endless, or too long."});
+  return {{call.inputs[0].dtype(), {static_cast<int64_t>(std::max(count, 0.0))}}};
+}
+
+template <class T>
+void fill_range(const Call& call, const Tensor& out) {
+  for (int64_t i = 0; i < out.count(); ++i)
+    out.data<T>()[i] = *call.inputs[0].data<T>() + static_cast<T>(i) * *call.inputs[2].data<T>();
+}
+
+void run_range(const Call& call, const Outputs& out) {
+  (is_float(out[0].dtype()) ? fill_range<double> : fill_range<uint64_t>)(call, out[0]);
+}
+
 }  // namespace
 
 void declare_constants(Table& table) {
   table.push_back(described_by("Constant", 0, "value value_int value_ints value_float value_floats",
                                [](const Call& call) { return constant_value(call.node); }));
   table.push_back(described_by("Shape", 1, "start end", shape_value));
+  table.push_back(described_by("Size", 1, "", [](const Call& call) {
+    return Tensor::of_ints({call.inputs[0].count()}).reshaped({});
+  }));
+  table.push_back({"EyeLike", 9, {1, 1}, "dtype k", Kind::computes, infer_eye, run_eye});
+  table.push_back({"Range", 11, {3, 3}, "stash_type", Kind::computes, infer_range, run_range});
   table.push_back({"ConstantOfShape",
                    9,
                    {1, 1},

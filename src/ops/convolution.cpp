@@ -9,6 +9,7 @@ namespace {
 
 Types infer_conv(const Call& call) {
   const Window window = window_of(call);
+  call.require_float(0);
   call.require_float(1);
   const Shape& weights = call.shape(1);
   const int64_t groups = call.node.integer("group", 1);

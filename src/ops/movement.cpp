@@ -24,13 +24,6 @@ void copy_run(const Tensor& source, int64_t from, const Tensor& target, int64_t 
                    target.data() + to * size_of(target.dtype()), count);
 }
 
-void copy_view(const Tensor& input, const StridedView& view, const Tensor& out) {
-  if (out.count() == 0) return;
-  const Tensor source = input.converted(out.dtype());
-  const int64_t size = size_of(source.dtype());
-  gather_strided(source.data() + view.offset * size, view.strides, out.data(), view.shape, size);
-}
-
 Operator strided(const char* name, int64_t first_opset, Arity arity, const char* attributes,
                  StridedView (*view_of)(const Call&, const Ints&)) {
   const auto infer = [view_of](const Call& call) {
@@ -151,13 +144,17 @@ void run_pad(const Call& call, const Outputs& out) {
 }
 
 std::string pad_limitation(const Node& node) {
-  const std::string mode = node.string("mode", "constant");
-  return mode == "constant" || mode == "edge" || mode == "reflect" || mode == "wrap"
-             ? ""
-             : "the mode " + quote(mode);
+  return unknown_choice(node, "mode", "constant edge reflect wrap");
 }
 
 }  // namespace
+
+void copy_view(const Tensor& input, const StridedView& view, const Tensor& out) {
+  if (out.count() == 0) return;
+  const Tensor source = input.converted(out.dtype());
+  const int64_t size = size_of(source.dtype());
+  gather_strided(source.data() + view.offset * size, view.strides, out.data(), view.shape, size);
+}
 
 StridedView transposed_view(const Call& call, const Ints& strides) {
   const Shape& from = call.shape(0);

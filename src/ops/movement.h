@@ -13,6 +13,8 @@ struct StridedView {
   int64_t offset = 0;
 };
 
+void copy_view(const Tensor& input, const StridedView& view, const Tensor& out);
+
 StridedView transposed_view(const Call& call, const Ints& strides);
 StridedView sliced_view(const Call& call, const Ints& strides);
 StridedView expanded_view(const Call& call, const Ints& strides);

@@ -19,8 +19,8 @@ void run_softmax(const Call& call, const Outputs& out) {
   const Lanes lanes = softmax_lanes(call);
   const bool logarithm = call.node.op == "LogSoftmax";
   const int64_t span = lanes.length * lanes.inner;
-  for (int64_t lane = 0; lane < lanes.outer * lanes.inner; ++lane) {
-    const int64_t start = lane / lanes.inner * span + lane % lanes.inner;
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const int64_t start = lanes.start(lane);
     const double* x = call.inputs[0].data<double>() + start;
     double* y = out[0].data<double>() + start;
     double largest = -HUGE_VAL;
@@ -68,6 +68,12 @@ std::string batch_norm_limitation(const Node& node) {
 }
 
 }  // namespace
+
+Lanes lanes_along(const Shape& shape, int64_t axis) {
+  const size_t middle = resolve_axis(axis, static_cast<int64_t>(shape.size()));
+  return {size_between(shape, 0, middle), shape[middle],
+          size_between(shape, middle + 1, shape.size())};
+}
 
 std::vector<bool> softmax_axes(const Call& call) {
   // Before opset 13, everything from the axis onwards is normalised together.

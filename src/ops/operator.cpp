@@ -15,9 +15,7 @@ bool Call::constant_from(size_t first) const {
 
 const Tensor& Call::constant(size_t i) const {
   if (!has(i)) fail(ErrorKind::format, {"Input ", i + 1, " is missing."});
-  if (!inputs[i].has_data()) {
-    fail(ErrorKind::unsupported, {"Input ", i + 1, " sets a shape, and depends on the data."});
-  }
+  if (!inputs[i].has_data()) throw NeedsData{i};
   return inputs[i];
 }
 
@@ -64,6 +62,7 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
     return;
   const Operator& op = operator_of(call.node);
   if (op.kind == Kind::views) return outputs[0].assign(call.inputs[0]);
+  if (op.kind == Kind::casts) return outputs[0].assign(call.inputs[0].converted(declared[0].dtype));
   if (op.kind != Kind::computes) return op.run(call, outputs);
 
   Call wide = call;
@@ -81,6 +80,20 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
     const Tensor result = wraps ? results[i].converted(declared[i].dtype) : results[i];
     if (result.data() != outputs[i].data()) outputs[i].assign(result);
   }
+}
+
+bool is_foldable(const Call& call) {
+  const Kind kind = operator_of(call.node).kind;
+  return kind == Kind::describes ||
+         (kind == Kind::casts ? call.inputs[0].has_data() : call.constant_from(0));
+}
+
+std::string unknown_choice(const Node& node, std::string_view setting, std::string_view choices) {
+  const auto known = split(choices, ' ');
+  const std::string value = node.string(setting, known[0]);
+  return std::find(known.begin(), known.end(), value) != known.end()
+             ? ""
+             : cat({"the ", setting, " ", quote(value)});
 }
 
 void misfit(Pieces message) { fail(ErrorKind::input, message); }

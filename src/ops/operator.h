@@ -12,6 +12,11 @@ namespace ferry::ops {
 
 constexpr int64_t kNewestOpset = 29;
 
+// A shape cannot be known until this input of the call has been computed.
+struct NeedsData {
+  size_t input;
+};
+
 // A node with its inputs. A shape rule sees declared types, and data only for constants.
 struct Call {
   const Node& node;
@@ -23,7 +28,7 @@ struct Call {
   // Whether every input from number `first` on is a constant, or left out.
   bool constant_from(size_t first) const;
 
-  // An input whose elements a shape rule needs.
+  // An input whose elements a shape rule needs. Throws NeedsData if they are not known yet.
   const Tensor& constant(size_t i) const;
 
   // A list that moved from an attribute to an input in some opset; nothing if there is neither.
@@ -49,6 +54,8 @@ enum class Kind {
   moves,      // its kernel copies elements, and takes any types
   views,      // its output is its first input in another shape; it has no kernel
   describes,  // as `moves`, but it reads no input's elements, so it always folds
+  casts,      // its output is its first input in another type; it has no kernel
+  branches,   // it is replaced by one of its subgraphs; it has no shape rule either
 };
 
 struct Arity {
@@ -84,6 +91,12 @@ Types infer(const Call& call);
 // Runs the reference kernel. Inputs and outputs may be stored in any type; `declared` is what
 // infer() gave, and is what integer results wrap to.
 void evaluate(const Call& call, const Types& declared, const Outputs& outputs);
+
+// Whether all that the call's result depends on is known.
+bool is_foldable(const Call& call);
+
+// For limitations: "" if a text setting is absent or among `choices`, which spaces separate.
+std::string unknown_choice(const Node& node, std::string_view setting, std::string_view choices);
 
 // For shape rules: the operands do not suit the operator.
 [[noreturn]] void misfit(Pieces message);

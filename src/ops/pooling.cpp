@@ -8,35 +8,72 @@ namespace ferry::ops {
 namespace {
 
 Types infer_pool(const Call& call) {
+  if (call.node.op != "MaxPool") call.require_float(0);
   const Window window = window_of(call);
-  return {{call.inputs[0].dtype(), window.output_shape(call.shape(0)[0], call.shape(0)[1])}};
+  const Shape shape = window.output_shape(call.shape(0)[0], call.shape(0)[1]);
+  return {{call.inputs[0].dtype(), shape}, {DType::i64, shape}};
 }
 
+// Sets each element of `out` to summarise(an input plane, the window's offsets in it).
 template <class Summarise>
 void pool(const Call& call, const Tensor& out, Summarise summarise) {
   const Window window = window_of(call);
+  const Tensor x = call.inputs[0].converted(DType::f64);
+  const Tensor y = is_float(out.dtype()) ? out : Tensor(DType::f64, out.shape());
   const int64_t planes = size_between(call.shape(0), 0, 2);
-  const int64_t in_plane = call.inputs[0].count() / planes;
+  const int64_t in_plane = x.count() / planes;
   const int64_t out_plane = out.count() / planes;
   Ints offsets;
   for (int64_t position = 0; position < out_plane; ++position) {
     window.locate_taps(position, offsets);
-    for (int64_t plane = 0; plane < planes; ++plane) {
-      out.data<double>()[plane * out_plane + position] =
-          summarise(call.inputs[0].data<double>() + plane * in_plane, offsets);
-    }
+    for (int64_t plane = 0; plane < planes; ++plane)
+      y.data<double>()[plane * out_plane + position] =
+          summarise(x.data<double>() + plane * in_plane, offsets);
     progress::beat();
   }
+  if (y.data() != out.data()) out.assign(y);
+}
+
+// Negative if the window lies wholly in the padding.
+int64_t offset_of_largest(const double* plane, const Ints& offsets) {
+  int64_t best = -1;
+  for (const int64_t offset : offsets) {
+    if (offset >= 0 && (best < 0 || plane[offset] > plane[best] || std::isnan(plane[offset])))
+      best = offset;
+  }
+  return best;
 }
 
 void run_max_pool(const Call& call, const Outputs& out) {
   pool(call, out[0], [](const double* plane, const Ints& offsets) {
-    double largest = -HUGE_VAL;
-    for (const int64_t offset : offsets) {
-      if (offset >= 0 && (plane[offset] > largest || std::isnan(plane[offset])))
-        largest = plane[offset];
-    }
-    return largest;
+    const int64_t best = offset_of_largest(plane, offsets);
+    return best < 0 ? -HUGE_VAL : plane[best];
+  });
+  if (out.size() == 1) return;
+  pool(call, out[1], [](const double* plane, const Ints& offsets) {
+    return static_cast<double>(offset_of_largest(plane, offsets));
+  });
+  // Indices count through the whole input. With storage_order, they are column-major in a plane.
+  const Shape sides(call.shape(0).begin() + 2, call.shape(0).end());
+  const int64_t in_plane = element_count(sides);
+  const int64_t out_plane = size_between(out[1].shape(), 2, call.shape(0).size());
+  const bool column_major = call.node.integer("storage_order", 0) != 0;
+  for (int64_t i = 0; i < out[1].count(); ++i) {
+    int64_t& index = out[1].data<int64_t>()[i];
+    int64_t rest = column_major ? std::exchange(index, 0) : 0;
+    for (auto side = sides.rbegin(); column_major && side != sides.rend(); rest /= *side++)
+      index = index * *side + rest % *side;
+    index += i / out_plane * in_plane;
+  }
+}
+
+void run_lp_pool(const Call& call, const Outputs& out) {
+  const auto p = static_cast<double>(call.node.integer("p", 2));
+  pool(call, out[0], [&](const double* plane, const Ints& offsets) {
+    double sum = 0;
+    for (const int64_t offset : offsets)
+      sum += offset < 0 ? 0 : std::pow(std::fabs(plane[offset]), p);
+    return std::pow(sum, 1 / p);
   });
 }
 
@@ -64,9 +101,16 @@ void declare_pooling(Table& table) {
                    Kind::computes,
                    infer_pool,
                    run_average_pool});
+  table.push_back({"LpPool",
+                   2,
+                   {1, 1},
+                   "auto_pad ceil_mode dilations kernel_shape p pads strides",
+                   Kind::computes,
+                   infer_pool,
+                   run_lp_pool});
   table.push_back({"MaxPool",
                    1,
-                   {1, 1},
+                   {1, 1, 2},
                    "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
                    Kind::computes,
                    infer_pool,

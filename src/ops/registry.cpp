@@ -24,8 +24,16 @@ void check_arity(const Node& node, const Arity& arity) {
   for (size_t i = 0; i < (arity.most == kAnyNumber ? count : arity.least); ++i) {
     if (node.inputs[i].empty()) fail(ErrorKind::format, {"Input ", i + 1, " is missing."});
   }
-  if (node.outputs.empty() || node.outputs[0].empty())
-    fail(ErrorKind::format, {"It has no output."});
+  if (node.outputs.empty()) fail(ErrorKind::format, {"It has no output."});
+}
+
+std::string check_branches(const Node& node) {
+  for (const char* name : {"else_branch", "then_branch"}) {
+    const Graph& branch = *node.attribute(name, Attribute::Type::graph).graph;
+    if (!branch.inputs.empty() || branch.outputs.size() < node.outputs.size())
+      fail(ErrorKind::format, {"A branch has inputs of its own, or too few outputs."});
+  }
+  return "";
 }
 
 // What ferry lacks in order to run this node, or "".
@@ -53,11 +61,23 @@ const std::vector<Operator>& all_operators() {
   static const Table table = [] {
     Table all;
     for (const auto declare :
-         {declare_binary, declare_constants, declare_convolution, declare_logic, declare_movement,
-          declare_normalization, declare_pooling, declare_products, declare_reductions,
-          declare_resize, declare_standardization, declare_unary, declare_views}) {
+         {declare_binary,          declare_constants,     declare_convolution,
+          declare_einsum,          declare_indexing,      declare_logic,
+          declare_movement,        declare_normalization, declare_ordering,
+          declare_pooling,         declare_products,      declare_recurrent,
+          declare_reductions,      declare_rescaling,     declare_resize,
+          declare_standardization, declare_tiling,        declare_transposed_convolution,
+          declare_unary,           declare_views}) {
       declare(all);
     }
+    all.push_back({"If",
+                   1,
+                   {1, 1, kAnyNumber},
+                   "else_branch then_branch",
+                   Kind::branches,
+                   nullptr,
+                   nullptr,
+                   check_branches});
     return all;
   }();
   return table;
@@ -70,10 +90,10 @@ const Operator& operator_of(const Node& node) {
 }
 
 void check_support(const Graph& graph, std::vector<std::string> known_gaps) {
-  for (const Node& node : graph.nodes) {
+  for_each_node(graph, [&](const Node& node) {
     std::string gap = in_layer(node.label(), [&] { return gap_for(node); });
     if (!gap.empty()) known_gaps.push_back(std::move(gap));
-  }
+  });
   if (known_gaps.empty()) return;
   std::sort(known_gaps.begin(), known_gaps.end());
   known_gaps.erase(std::unique(known_gaps.begin(), known_gaps.end()), known_gaps.end());

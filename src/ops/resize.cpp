@@ -46,7 +46,7 @@ std::vector<AxisScaling> scalings_of(const Call& call) {
   axes = node.integers("axes", axes);
   axis_mask(axes, call.inputs[0].rank());
   const std::vector<double> scales =
-      node.has("scales") ? node.attribute("scales", Attribute::Type::reals).reals
+      node.has("scales") ? node.reals("scales")
                          : listed_reals(call, is_old_resize(node) ? 1 : 2, axes.size());
   const std::vector<double> sizes = listed_reals(call, 3, axes.size());
   if (scales.size() + sizes.size() != axes.size())
@@ -192,10 +192,8 @@ std::string resize_limitation(const Node& node) {
        "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
        "tf_half_pixel_for_nn tf_crop_and_resize"}};
   for (const auto& [setting, choices] : kChoices) {
-    const auto known = split(choices, ' ');
-    const std::string value = node.string(setting, known[0]);
-    if (std::find(known.begin(), known.end(), value) == known.end())
-      return cat({"the ", setting, " ", quote(value)});
+    std::string gap = unknown_choice(node, setting, choices);
+    if (!gap.empty()) return gap;
   }
   return "";
 }

@@ -154,8 +154,7 @@ void run_gelu(const Call& call, const Outputs& out) {
 }
 
 std::string gelu_limitation(const Node& node) {
-  const std::string method = node.string("approximate", "none");
-  return method == "none" || method == "tanh" ? "" : "the approximation " + quote(method);
+  return unknown_choice(node, "approximate", "none tanh");
 }
 
 Types infer_clip(const Call& call) {
@@ -178,14 +177,10 @@ void run_clip(const Call& call, const Outputs& out) {
   map_tensor<int64_t>(call.inputs[0], out[0], [&](int64_t x) { return bounded(x, low, high); });
 }
 
-DType cast_target(const Call& call) {
-  return dtype_of_onnx_code(call.node.integer("to")).value_or(DType::f32);
-}
-
-Types infer_cast(const Call& call) { return {{cast_target(call), call.shape(0)}}; }
-
-void run_cast(const Call& call, const Outputs& out) {
-  out[0].assign(call.inputs[0].converted(cast_target(call)));
+Types infer_cast(const Call& call) {
+  return {{call.has(1) ? call.inputs[1].dtype()
+                       : dtype_of_onnx_code(call.node.integer("to")).value_or(DType::f32),
+           call.shape(0)}};
 }
 
 std::string cast_limitation(const Node& node) {
@@ -195,7 +190,8 @@ std::string cast_limitation(const Node& node) {
 
 // At inference, dropout keeps everything.
 Types infer_dropout(const Call& call) {
-  if (call.has(2) && call.constant(2).to_ints() != Ints{0}) {
+  const bool trains = call.has(2) && call.constant(2).to_ints() != Ints{0};
+  if (trains && !(call.has(1) && call.constant(1).to_reals() == std::vector<double>{0})) {
     fail(ErrorKind::unsupported, {"Dropout is in training mode."},
          "Export the model in evaluation mode.");
   }
@@ -232,10 +228,11 @@ void declare_unary(Table& table) {
                    6,
                    {1, 1},
                    "to saturate round_mode",
-                   Kind::moves,
+                   Kind::casts,
                    infer_cast,
-                   run_cast,
+                   nullptr,
                    cast_limitation});
+  table.push_back({"CastLike", 15, {2, 2}, "saturate round_mode", Kind::casts, infer_cast});
   table.push_back({"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip});
   table.push_back(
       {"Dropout", 6, {1, 3, 2}, "ratio seed is_test", Kind::moves, infer_dropout, run_dropout});

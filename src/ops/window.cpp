@@ -40,8 +40,7 @@ void place_window(WindowAxis& axis, std::string_view auto_pad, bool ceil_mode) {
 
 }  // namespace
 
-Window window_of(const Call& call) {
-  call.require_float(0);
+Window window_settings(const Call& call) {
   call.require_rank(0, 3);
   const Node& node = call.node;
   const Shape& input = call.shape(0);
@@ -66,11 +65,24 @@ Window window_of(const Call& call) {
   if (window.taps > limits::kWindow)
     fail(ErrorKind::format, {"Its window is past the limit of ", limits::kWindow, " cells."});
   for (size_t i = 0; i < rank; ++i) {
-    WindowAxis axis{input[i + 2], 0, kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]};
-    place_window(axis, node.string("auto_pad", "NOTSET"), node.integer("ceil_mode", 0) != 0);
-    window.axes.push_back(axis);
+    window.axes.push_back(
+        {input[i + 2], 0, kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]});
   }
   return window;
+}
+
+Window window_of(const Call& call) {
+  Window window = window_settings(call);
+  for (WindowAxis& axis : window.axes)
+    place_window(axis, call.node.string("auto_pad", "NOTSET"),
+                 call.node.integer("ceil_mode", 0) != 0);
+  return window;
+}
+
+bool is_planar_pooling(const Call& call) {
+  return (call.node.op == "MaxPool" || call.node.op == "AveragePool") &&
+         call.node.outputs.size() == 1 && call.inputs[0].rank() <= 4 &&
+         is_float(call.inputs[0].dtype());
 }
 
 std::pair<WindowAxis, WindowAxis> planar_window(const Call& call) {

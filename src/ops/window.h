@@ -33,8 +33,14 @@ struct Window {
   void locate_taps(int64_t position, Ints& offsets) const;
 };
 
-// For Conv, MaxPool and AveragePool.
+// As the node gives them: before auto_pad applies, and with no output sizes.
+Window window_settings(const Call& call);
+
+// For Conv and the poolings.
 Window window_of(const Call& call);
+
+// MaxPool or AveragePool on floats, with a window of one or two axes, and no indices.
+bool is_planar_pooling(const Call& call);
 
 // A window of one or two axes, as height and width.
 std::pair<WindowAxis, WindowAxis> planar_window(const Call& call);

@@ -11,8 +11,8 @@ std::optional<ops::Outputs> fold(const ops::Call& call, const ops::Types& types)
     return ops::Outputs{call.node.attribute("value", Attribute::Type::tensor).tensor};
   }
 
-  int64_t allowed = 1 << 12;
-  for (const Tensor& input : call.inputs) allowed = std::max(allowed, input.count());
+  int64_t allowed = 1 << 16;
+  for (const Tensor& input : call.inputs) allowed += input.has_data() ? input.count() : 0;
   ops::Outputs outputs;
   for (const TensorType& type : types) {
     if (kind != ops::Kind::describes && element_count(type.shape) > allowed) return std::nullopt;

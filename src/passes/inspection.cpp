@@ -59,7 +59,8 @@ std::string final_operator(const Graph& graph, const Port& output) {
   std::string value = output.name;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->outputs[0] != value) continue;
-    if (ops::operator_of(*node).kind != ops::Kind::views && node->op != "Cast") return node->op;
+    const ops::Kind kind = ops::operator_of(*node).kind;
+    if (kind != ops::Kind::views && kind != ops::Kind::casts) return node->op;
     value = node->inputs[0];
   }
   return "";

@@ -22,6 +22,9 @@ struct Operation {
   std::vector<ValueId> outputs;
 };
 
+// Where in the graph a program stopped.
+struct Continuation;
+
 struct Program {
   std::vector<Value> values;
   std::vector<Operation> operations;
@@ -30,6 +33,10 @@ struct Program {
 
   int64_t folded_bytes = 0;  // in the constants that were made for these shapes
 
+  // Set if a shape or a branch depends on data. The program then stops there, and its outputs are
+  // the values that the rest of the graph needs.
+  std::shared_ptr<const Continuation> rest;
+
   const Tensor& tensor(ValueId id) const { return values[id].tensor; }
   ops::Call call(const Operation& operation) const;
   ops::Types output_types(const Operation& operation) const;
@@ -37,6 +44,9 @@ struct Program {
 
 // The program points into `graph`. Shapes that do not suit it give an input error naming the layer.
 Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes);
+
+// The next program, given what a program that stopped has computed. Its inputs are those outputs.
+Program resume(const Program& stopped, const std::vector<Tensor>& outputs);
 
 // The operations [first, last) of a program, which one back end runs.
 struct Segment {

@@ -22,6 +22,7 @@ void remove_unused(Graph& graph) {
     // The number of Split's outputs is one of its settings.
     while (node->op != "Split" && !is_used(node->outputs.back())) node->outputs.pop_back();
     used.insert(node->inputs.begin(), node->inputs.end());
+    for (std::string& name : captured_names(*node)) used.insert(std::move(name));
     kept.push_back(std::move(*node));
   }
   std::reverse(kept.begin(), kept.end());
@@ -48,7 +49,8 @@ bool changes_nothing(const ops::Call& call) {
 }
 
 std::optional<ops::Outputs> fold_weights(const ops::Call& call) {
-  if (!call.constant_from(0)) return std::nullopt;
+  if (!call.constant_from(0) || ops::operator_of(call.node).kind == ops::Kind::branches)
+    return std::nullopt;
   // No data are involved yet, so a misfit is the file's fault.
   return relabelled(ErrorKind::input, ErrorKind::format, [&] {
     return in_layer(call.node.label(), [&] { return fold(call, ops::infer(call)); });
@@ -64,14 +66,21 @@ Graph simplify(Graph graph) {
     const auto found = replacements.find(name);
     if (found != replacements.end()) name = found->second;
   };
+  // Subgraphs are left as they are, so what they read keeps its name.
+  std::unordered_set<std::string> captured;
+  for (const Node& node : graph.nodes) {
+    for (std::string& name : captured_names(node)) captured.insert(std::move(name));
+  }
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
     std::for_each(node.inputs.begin(), node.inputs.end(), replace);
     const ops::Call call = call_with_weights(node, graph.weights);
-    if (changes_nothing(call)) {
+    if (changes_nothing(call) && captured.count(node.outputs[0]) == 0) {
       replacements[node.outputs[0]] = node.inputs[0];
     } else if (const auto outputs = fold_weights(call)) {
-      for (size_t i = 0; i < outputs->size(); ++i) graph.weights[node.outputs[i]] = (*outputs)[i];
+      for (size_t i = 0; i < outputs->size(); ++i) {
+        if (!node.outputs[i].empty()) graph.weights[node.outputs[i]] = (*outputs)[i];
+      }
     } else {
       kept.push_back(std::move(node));
     }

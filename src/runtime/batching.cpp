@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "core/limits.h"
 #include "ops/normalization.h"
+#include "ops/products.h"
+#include "ops/standardization.h"
 
 namespace ferry::runtime {
-namespace {
 
 std::optional<passes::Program> try_specialize(const Graph& graph,
                                               const std::vector<Shape>& shapes) {
@@ -17,6 +20,8 @@ std::optional<passes::Program> try_specialize(const Graph& graph,
     return std::nullopt;
   }
 }
+
+namespace {
 
 int64_t declared_batch(const Graph& graph) {
   for (const Port& input : graph.inputs) {
@@ -33,26 +38,53 @@ std::optional<Shape> row_of(const passes::Program& program, size_t output, int64
   return Shape(shape.begin() + 1, shape.end());
 }
 
+// For an operation that keeps its input's size: how many elements each result depends on.
+int64_t joint_length(const ops::Call& call) {
+  const std::string& op = call.node.op;
+  if (ends_with(op, "Softmax") || op == "Hardmax") return ops::softmax_lanes(call).length;
+  if (ops::standardizes(call.node)) return ops::standardization_of(call).length;
+  if (op == "CumSum") return ops::lanes_along(call.shape(0), call.inputs[1].to_ints()[0]).length;
+  if (op == "LpNormalization" || op == "TopK")
+    return ops::lanes_along(call.shape(0), call.node.integer("axis", -1)).length;
+  if (op == "RNN" || op == "GRU" || op == "LSTM")
+    return call.shape(0)[call.node.integer("layout", 0) != 0 ? 1 : 0];
+  if (op == "Gemm" || op == "MatMul") return ops::product_of(call).k;
+  int64_t length = 1;
+  for (const int64_t axis :
+       op == "MeanVarianceNormalization" ? call.node.integers("axes", {0, 2, 3}) : Ints{})
+    length *= ops::lanes_along(call.shape(0), axis).length;
+  return length;
+}
+
 // Compares one graph at two batch sizes. An operation mixes rows if its input grows with the batch
-// and its output does not, or if it normalises along an axis that grows.
+// and its output does not, or if it works along an axis that grows.
 const Node* first_to_mix_rows(const passes::Program& a, const passes::Program& b) {
   std::map<const Node*, const passes::Operation*> twins;
   for (const passes::Operation& operation : b.operations) twins[operation.node] = &operation;
-  const auto grows = [&](passes::ValueId id) {
-    return id != passes::kNoValue && a.tensor(id).count() != b.tensor(id).count();
-  };
   for (const passes::Operation& operation : a.operations) {
     const passes::Operation* twin = twins[operation.node];
-    if (twin == nullptr || std::none_of(operation.inputs.begin(), operation.inputs.end(), grows))
-      continue;
-    const bool normalises = ends_with(operation.node->op, "Softmax");
-    if (!grows(operation.outputs[0]) ||
-        (normalises && ops::softmax_lanes(a.call(operation)).length !=
-                           ops::softmax_lanes(b.call(*twin)).length)) {
+    if (twin == nullptr) continue;
+    const auto any_grows = [&](const std::vector<passes::ValueId>& ours,
+                               const std::vector<passes::ValueId>& theirs) {
+      // What is constant in either follows from shapes alone, and holds no example.
+      return !std::equal(ours.begin(), ours.end(), theirs.begin(),
+                         [&](passes::ValueId one, passes::ValueId other) {
+                           return one == passes::kNoValue || a.tensor(one).has_data() ||
+                                  b.tensor(other).has_data() ||
+                                  a.tensor(one).count() == b.tensor(other).count();
+                         });
+    };
+    if (any_grows(operation.inputs, twin->inputs) &&
+        (!any_grows(operation.outputs, twin->outputs) ||
+         joint_length(a.call(operation)) != joint_length(b.call(*twin)))) {
       return operation.node;
     }
   }
   return nullptr;
+}
+
+std::string lacks_rows(size_t output) {
+  return cat({"Output ", output + 1, " does not have one row for each example."});
 }
 
 // Why the first axis is not one of independent rows, judged from two batch sizes; or "".
@@ -61,7 +93,7 @@ std::string obstacle_to_rows(const passes::Program& program, int64_t batch,
   for (size_t i = 0; i < program.outputs.size(); ++i) {
     const std::optional<Shape> row = row_of(program, i, batch);
     if (row && (!larger || row == row_of(*larger, i, batch + 1))) continue;
-    return cat({"Output ", i + 1, " does not have one row for each example."});
+    return lacks_rows(i);
   }
   const Node* mixer = larger ? first_to_mix_rows(program, *larger) : nullptr;
   return mixer == nullptr ? ""
@@ -72,6 +104,26 @@ std::string obstacle_to_rows(const passes::Program& program, int64_t batch,
 bool reshapes(const Graph& graph) {
   return std::any_of(graph.nodes.begin(), graph.nodes.end(),
                      [](const Node& node) { return node.op == "Reshape"; });
+}
+
+// For a model that declares no batch size but has one baked into a Reshape. 1 if none is found.
+int64_t baked_batch(const Graph& graph, const RowModel& rows) {
+  constexpr size_t kMostTried = 32;
+  std::set<int64_t> sizes{1};
+  for (const Node& node : graph.nodes) {
+    const auto shape =
+        node.op == "Reshape" ? graph.weights.find(node.inputs[1]) : graph.weights.end();
+    if (shape == graph.weights.end() || shape->second.count() > limits::kRank) continue;
+    for (const int64_t size : shape->second.to_ints()) {
+      if (size > 1 && size <= limits::kWindow && sizes.size() < kMostTried) sizes.insert(size);
+    }
+  }
+  for (const int64_t size : sizes) {
+    const std::optional<passes::Program> program = try_specialize(graph, rows.input_shapes(size));
+    if (program && (program->rest || obstacle_to_rows(*program, size, std::nullopt).empty()))
+      return size;
+  }
+  return 1;
 }
 
 // The most elements that one example has in any value.
@@ -116,7 +168,15 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
   if (rows.fixed_batch == 0) {
     program = try_specialize(graph, rows.input_shapes(2));
     larger = program ? try_specialize(graph, rows.input_shapes(3)) : std::nullopt;
-    if (!larger) rows.fixed_batch = 1;
+    // A staged model cannot be compared so. One row at a time is safe whatever it does.
+    if (larger && (program->rest || larger->rest)) larger.reset();
+    if (!larger || !row_of(*program, 0, 2) || !row_of(*larger, 0, 3)) {
+      const int64_t baked = baked_batch(graph, rows);
+      if (!larger || baked > 1) {
+        rows.fixed_batch = baked;
+        larger.reset();
+      }
+    }
   } else if (rows.fixed_batch > 1 && !reshapes(graph)) {
     // A Reshape may have the fixed size baked in, and would then mislead.
     larger = try_specialize(graph, rows.input_shapes(rows.fixed_batch + 1));
@@ -124,16 +184,19 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
   const int64_t batch = rows.fixed_batch > 0 ? rows.fixed_batch : 2;
   if (!program || rows.fixed_batch > 0)
     program = passes::specialize(graph, rows.input_shapes(batch));
+  rows.least_batch = rows.preferred_batch = rows.preferred_gpu_batch = batch;
+  rows.is_staged = program->rest != nullptr;
+  if (rows.is_staged) return rows;
+  if (larger && larger->rest) larger.reset();
   rows.obstacle = obstacle_to_rows(*program, batch, larger);
   for (size_t i = 0; i < program->outputs.size(); ++i) {
     rows.outputs.push_back({program->tensor(program->outputs[i]).dtype(),
                             row_of(*program, i, batch).value_or(Shape{})});
   }
-  rows.least_batch = rows.preferred_batch = rows.preferred_gpu_batch = batch;
   if (rows.fixed_batch == 0) {
     // Squeeze without axes drops a batch axis of size 1.
     const std::optional<passes::Program> one = try_specialize(graph, rows.input_shapes(1));
-    if (one && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
+    if (one && !one->rest && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
     const int64_t widest = widest_value(*program, batch);
     rows.preferred_batch = preferred_batch(widest, threads);
     rows.preferred_gpu_batch = preferred_gpu_batch(widest);
@@ -141,10 +204,27 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
   return rows;
 }
 
+void learn_outputs(RowModel& rows, const Graph& graph, const std::vector<Tensor>& outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Shape& shape = outputs[i].shape();
+    if (shape.empty() || shape[0] != rows.fixed_batch) rows.obstacle = lacks_rows(i);
+    rows.outputs.push_back({output_type(graph.outputs[i], outputs[i]),
+                            Shape(shape.begin() + (shape.empty() ? 0 : 1), shape.end())});
+  }
+}
+
+void check_row_shape(const RowModel& rows, size_t output, const Shape& shape) {
+  Shape expected = rows.outputs[output].shape;
+  expected.insert(expected.begin(), rows.fixed_batch);
+  if (shape != expected)
+    fail(ErrorKind::input, {"The shape of output ", output + 1, " depends on the data."},
+         kRunRemedy);
+}
+
 std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count) {
   const int64_t batch = std::max(count, rows.least_batch);
   std::shared_ptr<Plan> plan = engine.plan(rows.input_shapes(batch));
-  for (size_t i = 0; i < rows.outputs.size() && rows.obstacle.empty(); ++i) {
+  for (size_t i = 0; i < rows.outputs.size() && rows.obstacle.empty() && !rows.is_staged; ++i) {
     if (row_of(plan->program(), i, batch) == rows.outputs[i].shape) continue;
     fail(ErrorKind::input, {"Output ", i + 1, " changes its shape in a batch of ", batch, "."},
          kRunRemedy);

@@ -7,6 +7,9 @@ namespace ferry::runtime {
 
 constexpr std::string_view kRunRemedy = "Use `ferry_run()`, which runs inputs exactly as given.";
 
+// Nothing if the shapes do not suit the graph.
+std::optional<passes::Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes);
+
 // How a model treats its first axis, for one shape of example.
 struct RowModel {
   std::vector<Shape> examples;      // one for each input, without the first axis
@@ -15,6 +18,7 @@ struct RowModel {
   int64_t preferred_batch = 1;
   int64_t preferred_gpu_batch = 1;
   int64_t least_batch = 1;  // fewer rows are padded to this
+  bool is_staged = false;   // its shapes depend on data, so `outputs` is known only from a trial
   std::string obstacle;     // why rows cannot be run in batches, or ""
 
   std::vector<Shape> input_shapes(int64_t batch) const;
@@ -22,6 +26,12 @@ struct RowModel {
 
 // Gives an input error if the examples do not suit the graph.
 RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads);
+
+// Completes a staged model with what it gave for one batch.
+void learn_outputs(RowModel& rows, const Graph& graph, const std::vector<Tensor>& outputs);
+
+// Every later batch of a staged model must have the shapes that were learnt.
+void check_row_shape(const RowModel& rows, size_t output, const Shape& shape);
 
 // The largest batch that fits, halving from `wanted`; a memory error if even one example does not.
 int64_t fit_batch(Engine& engine, const RowModel& rows, int64_t wanted);

@@ -25,6 +25,24 @@ class TensorFeed final : public Feed {
   const std::vector<Tensor>& inputs_;
 };
 
+// Takes its inputs from one feed, and gives its outputs to another.
+class JoinedFeed final : public Feed {
+ public:
+  JoinedFeed(Feed& source, Feed& sink) : source_(source), sink_(sink) {}
+
+  void fill_input(size_t index, const Tensor& input, char* spare) override {
+    source_.fill_input(index, input, spare);
+  }
+  void take_output(size_t index, const Tensor& output, char* spare) override {
+    sink_.take_output(index, output, spare);
+  }
+  void end_batch() override { sink_.end_batch(); }
+
+ private:
+  Feed& source_;
+  Feed& sink_;
+};
+
 }  // namespace
 
 Engine::Engine(std::shared_ptr<const Graph> graph, std::vector<std::shared_ptr<Backend>> backends,
@@ -48,6 +66,7 @@ std::shared_ptr<Plan> Engine::plan_watching(const std::vector<Shape>& input_shap
   passes::Program program = passes::specialize(*graph_, input_shapes);
   for (const passes::ValueId id : watched) program.values[id].is_output = true;
   program.outputs = watched;
+  program.rest = nullptr;
   return compile(std::move(program));
 }
 
@@ -109,6 +128,33 @@ void Engine::prepare(Plan& plan) {
 }
 
 void Engine::run(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
+  if (!plan.program().rest) return run_plan(plan, feed, batches, stopwatch);
+  for (int64_t batch = 0; batch < batches; ++batch) run_stages(plan, feed, stopwatch);
+}
+
+void Engine::run_stages(Plan& first, Feed& feed, Stopwatch* stopwatch) {
+  std::vector<std::shared_ptr<Plan>> later;
+  std::vector<Tensor> carried;
+  for (Plan* plan = &first;; plan = later.back().get()) {
+    TensorFeed between(carried);
+    JoinedFeed joined(plan == &first ? feed : between, plan->program().rest ? between : feed);
+    run_plan(*plan, joined, 1, stopwatch);
+    if (!plan->program().rest) break;
+    carried = std::move(between.outputs);
+    require_fit(*later.emplace_back(compile(passes::resume(plan->program(), carried))),
+                "Running the rest of the model");
+  }
+  later_plans_ = std::move(later);
+}
+
+std::vector<const Plan*> Engine::stages_of(const Plan& plan) const {
+  std::vector<const Plan*> stages{&plan};
+  for (size_t i = 0; plan.program().rest && i < later_plans_.size(); ++i)
+    stages.push_back(later_plans_[i].get());
+  return stages;
+}
+
+void Engine::run_plan(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
   prepare(plan);
   if (!arena_) {
     arena_ = os::allocate_pages(plan.needs().workspace);
@@ -127,6 +173,10 @@ std::vector<Tensor> Engine::run(Plan& plan, const std::vector<Tensor>& inputs) {
   TensorFeed feed(inputs);
   run(plan, feed);
   return std::move(feed.outputs);
+}
+
+DType output_type(const Port& port, const Tensor& stored) {
+  return is_float(port.dtype) == is_float(stored.dtype()) ? port.dtype : stored.dtype();
 }
 
 std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors) {

@@ -48,25 +48,37 @@ class Engine {
   void require_fit(const Plan& plan, std::string_view subject) const;
 
   void prepare(Plan& plan);
+
+  // If the plan's program stops early, the rest is planned and run as the data decide.
   void run(Plan& plan, Feed& feed, int64_t batches = 1, Stopwatch* stopwatch = nullptr);
 
   // For callers that hold whole tensors, of any type.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
   std::vector<Tensor> run(Plan& plan, const std::vector<Tensor>& inputs);
 
+  // The plan, and if it is staged, those that followed in the last such run.
+  std::vector<const Plan*> stages_of(const Plan& plan) const;
+
  private:
   std::shared_ptr<Plan> compile(passes::Program program) const;
+  void run_plan(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch);
+  void run_stages(Plan& first, Feed& feed, Stopwatch* stopwatch);
 
   std::shared_ptr<const Graph> graph_;
   std::vector<std::shared_ptr<Backend>> backends_;
   Precision precision_;
   MemoryBudget budget_;
   std::list<std::pair<std::vector<Shape>, std::shared_ptr<Plan>>>
-      plans_;        // most recently used first
+      plans_;  // most recently used first
+  std::vector<std::shared_ptr<Plan>>
+      later_plans_;  // of the last run, which keep their weights packed
   os::Pages arena_;  // shared by all plans
   int64_t arena_bytes_ = 0;
   int64_t weight_bytes_ = 0;
 };
+
+// The type of a staged model's output, which a run gives only in its storage type.
+DType output_type(const Port& port, const Tensor& stored);
 
 std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors);
 

@@ -104,12 +104,14 @@ Json verify_example(Placer& placer, const Model& model) {
   return outputs;
 }
 
-Json describe_times(const runtime::Plan& plan, const runtime::Stopwatch& stopwatch,
-                    const std::string& device) {
+Json describe_times(const std::vector<const runtime::Plan*>& stages,
+                    const runtime::Stopwatch& stopwatch, const std::string& device) {
   Json layers = Json::array();
-  for (const runtime::Layer& layer : plan.layers())
-    layers.push(describe_layer(layer, device))
-        .add("seconds", stopwatch.seconds_for(layer.nodes[0]));
+  for (const runtime::Plan* plan : stages) {
+    for (const runtime::Layer& layer : plan->layers())
+      layers.push(describe_layer(layer, device))
+          .add("seconds", stopwatch.seconds_for(layer.nodes[0]));
+  }
   layers.push(Json::object({{"layer", "(moving data)"},
                             {"operator", ""},
                             {"device", device},

@@ -17,7 +17,7 @@ Json verify_layers(Placer& placer, const std::vector<Tensor>& inputs);
 // Each output against the one that was saved with the model's example, if there is one.
 Json verify_example(Placer& placer, const Model& model);
 
-Json describe_times(const runtime::Plan& plan, const runtime::Stopwatch& stopwatch,
-                    const std::string& device);
+Json describe_times(const std::vector<const runtime::Plan*>& stages,
+                    const runtime::Stopwatch& stopwatch, const std::string& device);
 
 }  // namespace ferry::worker

@@ -12,7 +12,7 @@
 namespace ferry::worker {
 namespace {
 
-[[noreturn]] void serve(Link& link, Session& session) {
+[[noreturn]] void serve(channel::Link& link, Session& session) {
   for (;;) {
     const Json request = link.receive();
     progress::set_rows(0);
@@ -42,19 +42,15 @@ void exit_on_hang_up() {
 }
 
 int run_worker(const char* executable, int parent) {
-  using channel::Channel;
   if (!os::become_subordinate(parent, channel::kImageFd)) return EXIT_FAILURE;
-  const os::Descriptor shared(channel::kSharedMemoryFd);
-  Channel channel(os::Descriptor(channel::kSocketFd),
-                  os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
-                  channel::Side::worker);
+  channel::Channel channel = channel::Channel::inherited();
   progress::publish_to(&channel.record());
   exit_on_hang_up();
-  Link link(channel);
+  channel::Link link(channel);
   Session session(link, os::Descriptor(channel::kImageFd), executable);
   try {
     serve(link, session);
-  } catch (const ParentGone&) {
+  } catch (const channel::ParentGone&) {
     return EXIT_SUCCESS;
   }
 }

@@ -19,19 +19,28 @@ constexpr int64_t kCudaHostBytes = 256 << 20;
 
 [[noreturn]] void refuse(const Finding& finding, int64_t needed = -1, int64_t available = -1) {
   Error error(needed < 0 ? ErrorKind::device : ErrorKind::memory, finding.reason);
-  error.remedy = finding.remedy;
+  error.remedy = finding.remedy + " Or use `device = \"auto\"`.";
   error.bytes_needed = needed;
   error.bytes_free = available;
   error.on_gpu = true;
   throw std::move(error);
 }
 
-std::string operators_without_kernels(const passes::Program& program) {
+std::string operators_without_kernels(const std::vector<const runtime::Plan*>& plans) {
   std::set<std::string> names;
-  for (const passes::Operation& operation : program.operations) {
-    if (!cuda::has_kernel_for(program.call(operation))) names.insert(operation.node->op);
+  for (const runtime::Plan* plan : plans) {
+    for (const passes::Operation& operation : plan->program().operations) {
+      if (!cuda::has_kernel_for(plan->program().call(operation))) names.insert(operation.node->op);
+    }
   }
   return join({names.begin(), names.end()}, ", ");
+}
+
+Finding lack_of_kernels(const std::string& operators, bool gpu_takes_some) {
+  return {"operators",
+          cat({"ferry has no GPU kernel for this model's ", operators, ", so the CPU runs ",
+               gpu_takes_some ? "those layers." : "it."}),
+          "`ferry_profile()` shows what that costs."};
 }
 
 }  // namespace
@@ -189,8 +198,9 @@ void Placer::describe(const runtime::Decision& decision, const runtime::Demand& 
   const bool takes_some =
       workload.smallest ? gpu_layers_ == decision.layers : decision.layers.size() > 0;
   const std::string lacking =
-      workload.smallest ? operators_without_kernels(engine_->plan(*workload.smallest)->program())
-                        : "";
+      workload.smallest
+          ? operators_without_kernels(engine_->stages_of(*engine_->plan(*workload.smallest)))
+          : "";
   const auto needed = [&](int64_t batch) {
     return runtime::with_margin(demand.device_bytes({0, demand.layers}, batch));
   };
@@ -201,10 +211,7 @@ void Placer::describe(const runtime::Decision& decision, const runtime::Demand& 
       finding.reason += cat({" It runs ", decision.layers.size(), " of the ", demand.layers,
                              " layers, and the CPU the rest."});
   } else if (!lacking.empty()) {
-    finding = {"operators",
-               cat({"ferry has no GPU kernel for this model's ", lacking, ", so the CPU runs ",
-                    takes_some ? "those layers." : "it."}),
-               "`ferry_profile()` shows what that costs."};
+    finding = lack_of_kernels(lacking, takes_some);
   } else {
     finding = gpu.finding;
     finding.reason += cat({workload.smallest ? " The model needs " : " The model's weights need ",
@@ -218,6 +225,14 @@ void Placer::describe(const runtime::Decision& decision, const runtime::Demand& 
   if (is_split && !takes_some) return use_cpu(finding);
   finding_ = finding;
   device_name_ = gpu.id() + (is_split ? "+cpu" : "");
+}
+
+void Placer::review(const runtime::Plan& plan) {
+  if (!plan.program().rest || ends_with(device_name_, "cpu")) return;
+  const std::string lacking = operators_without_kernels(engine_->stages_of(plan));
+  if (lacking.empty()) return;
+  finding_ = lack_of_kernels(lacking, true);
+  device_name_ += "+cpu";
 }
 
 void Placer::use_cpu(Finding finding) {

@@ -27,6 +27,9 @@ class Placer {
   // the whole model on it is an error.
   runtime::Engine& place(const Workload& workload);
 
+  // After a staged plan has run, which shows the operators of its later stages.
+  void review(const runtime::Plan& plan);
+
   // As last placed; at first, on the CPU.
   runtime::Engine& engine() { return *engine_; }
   const std::string& device() const { return device_name_; }

@@ -3,46 +3,22 @@
 #include <algorithm>
 
 #include "formats/ferry/ferry_file.h"
-#include "os/files.h"
 #include "passes/simplify.h"
 #include "worker/describe.h"
 #include "worker/diagnostics.h"
 #include "worker/example.h"
 #include "worker/image.h"
 #include "worker/log.h"
+#include "worker/saving.h"
+#include "worker/stream_feed.h"
 
 namespace ferry::worker {
 namespace {
-
-class StreamFeed final : public runtime::Feed {
- public:
-  // Each batch has `rows`, and `done` came before the first.
-  StreamFeed(Link& link, int64_t rows, int64_t done) : link_(link), rows_(rows), done_(done) {}
-
-  void fill_input(size_t /*index*/, const Tensor& input, char* spare) override {
-    link_.read_rows(input, rows_, spare);
-  }
-
-  void take_output(size_t /*index*/, const Tensor& output, char* spare) override {
-    link_.write_rows(output, rows_, spare);
-  }
-
-  void end_batch() override { progress::set_rows(done_ += rows_); }
-
- private:
-  Link& link_;
-  int64_t rows_;
-  int64_t done_;
-};
 
 Json describe_output(DType dtype, const Shape& shape, Precision precision) {
   return Json::object({{"type", name_of(dtype)},
                        {"stored", name_of(storage_type(dtype, precision))},
                        {"shape", shape}});
-}
-
-std::optional<int64_t> optional_integer(const Json& value) {
-  return value.is_null() ? std::nullopt : std::optional(value.integer());
 }
 
 // Weights that are not in the image, because folding made them.
@@ -71,6 +47,7 @@ Json Session::handle(const Json& request) {
   if (command == "plan_whole") return plan_whole(request);
   if (command == "plan_rows") return plan_rows(request);
   if (command == "run") return run(request);
+  if (command == "fetch") return fetch();
   if (command == "layers")
     return Json::object(
         {{"layers", describe_layers(*graph_, shapes_->known_in(request).smallest)}});
@@ -83,10 +60,8 @@ Json Session::handle(const Json& request) {
 Json Session::open(const Json& request) {
   runtime::MemoryBudget budget;
   budget.limit = request["memory_limit"].integer_or(os::kUnlimited);
-  const bool imports = !request["path"].is_null();
-  if (imports)
-    import_to_image(request["path"].string(), optional_integer(request["iteration"]), budget.limit,
-                    image_);
+  const bool imports = !request["source"].is_null();
+  if (imports) import_to_image(request["source"], link_, budget.limit, image_);
   progress::set_phase("Checking the model");
   const Bytes bytes = os::map_whole(image_);
   model_ = formats::read_ferry(
@@ -144,12 +119,13 @@ Json Session::plan_whole(const Json& request) {
   const std::shared_ptr<runtime::Plan> plan = engine.plan(workload.shapes_at(1));
   engine.require_fit(*plan, "Running these inputs at once");
   Json reply = planned(*plan);
+  job_ = Job{workload};
+  if (plan->program().rest) return reply;
   Json& outputs = reply.add("outputs", Json::array());
   for (const passes::ValueId id : plan->program().outputs) {
     const Tensor& output = plan->program().tensor(id);
     outputs.push(describe_output(output.dtype(), output.shape(), engine.precision()));
   }
-  job_ = Job{workload};
   return reply;
 }
 
@@ -157,8 +133,9 @@ Json Session::plan_rows(const Json& request) {
   progress::set_phase("Planning");
   const Workload workload = shapes_->rows_in(request);
   const runtime::RowModel& rows = *workload.rows;
-  if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
   runtime::Engine& engine = placer_->place(workload);
+  shapes_->try_out(engine, model_);
+  if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
   const int64_t count = request.at("rows").integer();
   const int64_t wanted =
       std::min({request["batch_size"].integer_or(default_batch(rows)),
@@ -182,34 +159,57 @@ Json Session::run(const Json& request) {
   if (!job_) fail(ErrorKind::crash, {"Nothing is planned."});
   const Job job = *std::exchange(job_, std::nullopt);
   progress::set_phase("Predicting");
+  if (!job.workload.rows) return run_whole(job.workload);
   runtime::Engine& engine = placer_->engine();
   runtime::Stopwatch stopwatch;
   const bool profiles = request["profile"].is_true();
   std::shared_ptr<runtime::Plan> plan;
   const auto run_batches = [&](int64_t batches, int64_t rows, int64_t done) {
     if (batches == 0 || rows == 0) return;
-    plan = job.workload.rows ? runtime::plan_rows(engine, *job.workload.rows, rows)
-                             : engine.plan(job.workload.shapes_at(1));
-    StreamFeed feed(link_, rows, done);
+    plan = runtime::plan_rows(engine, *job.workload.rows, rows);
+    BatchFeed feed(link_, *job.workload.rows, rows, done);
     engine.run(*plan, feed, batches, profiles ? &stopwatch : nullptr);
   };
-  if (job.workload.rows) {
-    const int64_t rest = job.rows % job.batch;
-    run_batches(job.rows / job.batch, job.batch, 0);
-    run_batches(1, rest, job.rows - rest);
-  } else {
-    run_batches(1, os::kUnlimited, 0);
-  }
-  return profiles && plan
-             ? Json::object({{"layers", describe_times(*plan, stopwatch, placer_->device())}})
-             : Json::object();
+  const int64_t rest = job.rows % job.batch;
+  run_batches(job.rows / job.batch, job.batch, 0);
+  run_batches(1, rest, job.rows - rest);
+  if (!plan) return Json::object();
+  Json reply = ran(*plan);
+  if (profiles)
+    reply.add("layers", describe_times(engine.stages_of(*plan), stopwatch, placer_->device()));
+  return reply;
+}
+
+Json Session::ran(const runtime::Plan& plan) {
+  placer_->review(plan);
+  return plan.program().rest ? Json::object({{"placement", placer_->report()}}) : Json::object();
+}
+
+Json Session::run_whole(const Workload& workload) {
+  runtime::Engine& engine = placer_->engine();
+  const std::shared_ptr<runtime::Plan> plan = engine.plan(workload.shapes_at(1));
+  WholeFeed feed(link_, plan->program().rest != nullptr);
+  engine.run(*plan, feed);
+  unfetched_ = std::move(feed.kept);
+  Json reply = ran(*plan);
+  Json& outputs = reply.add("outputs", Json::array());
+  for (size_t i = 0; i < unfetched_.size(); ++i)
+    outputs.push(describe_output(runtime::output_type(graph_->outputs[i], unfetched_[i]),
+                                 unfetched_[i].shape(), engine.precision()));
+  return reply;
+}
+
+Json Session::fetch() {
+  for (const Tensor& output : std::exchange(unfetched_, {}))
+    link_.write_rows(output, os::kUnlimited, Tensor(output.dtype(), output.shape()).data());
+  return Json::object();
 }
 
 Json Session::forecast(const Json& request) {
   progress::set_phase("Planning");
   const Workload workload = shapes_->known_in(request);
   if (!workload.smallest) return Json::object();
-  const std::optional<int64_t> batch = optional_integer(request["batch_size"]);
+  const std::optional<int64_t> batch = request["batch_size"].optional_integer();
   return Json::object(
       {{"gpus", forecast_gpus(gpu_demand(graph_, workload, batch), request.at("free").integers())},
        {"cpu", forecast_cpu(*placer_, workload, batch)}});
@@ -245,29 +245,20 @@ Json Session::verify(const Json& request) {
 }
 
 Json Session::save(const Json& request) {
-  progress::set_phase("Running the example");
   Model model = model_;
   model.annotations = request.at("annotations");
-  const bool given = request.at("stated").boolean();
+  const bool is_given = !request["rows"].is_null();
+  Workload workload;
   try {
-    const std::optional<std::vector<Shape>> shapes = shapes_->known_in(request).smallest;
-    if (shapes && (given || !has_example_of(model, *shapes))) {
-      model.example_inputs.clear();
-      model.example_outputs.clear();
-      const std::unique_ptr<runtime::Engine> reference = placer_->reference_engine();
-      reference->require_fit(*reference->plan(*shapes), "Running the example in double precision");
-      set_example(model, *reference,
-                  given ? read_inputs(*shapes, 1) : example_inputs(model, *shapes));
-    }
-  } catch (const Error& error) {
-    // The model matters more than a synthetic example of it.
-    if (given) throw;
-    log_line({"Saving without a new example. ", error.message});
+    workload = shapes_->known_in(request);
+  } catch (const Error&) {
+    // The model matters more than an example of it.
+    if (is_given) throw;
   }
-  progress::set_phase("Writing the file");
-  const formats::FerryImage layout(model);
-  os::replace_file(request.at("path").string(), request.at("temporary").string(),
-                   [&](const os::Descriptor& file) { layout.write_to(file); });
+  const auto given =
+      is_given ? std::optional(read_inputs(workload.smallest.value(), 1)) : std::nullopt;
+  request["onnx"].is_true() ? save_onnx(model, request, workload)
+                            : save_ferry(std::move(model), request, *placer_, workload, given);
   return Json::object();
 }
 

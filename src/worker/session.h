@@ -2,14 +2,14 @@
 // docs/architecture.md lists each command's fields.
 #pragma once
 
-#include "worker/link.h"
+#include "channel/link.h"
 #include "worker/placer.h"
 
 namespace ferry::worker {
 
 class Session {
  public:
-  Session(Link& link, os::Descriptor image, std::string executable)
+  Session(channel::Link& link, os::Descriptor image, std::string executable)
       : link_(link), image_(std::move(image)), executable_(std::move(executable)) {}
 
   Json handle(const Json& request);
@@ -27,17 +27,20 @@ class Session {
   Json plan_whole(const Json& request);
   Json plan_rows(const Json& request);
   Json run(const Json& request);
+  Json run_whole(const Workload& workload);
+  Json fetch();
   Json forecast(const Json& request);
   Json verify(const Json& request);
   Json save(const Json& request);
 
   int64_t default_batch(const runtime::RowModel& rows) const;
+  Json ran(const runtime::Plan& plan);
   Json planned(const runtime::Plan& plan) const;
 
   // From the stream, which has the first `rows` of each in float64 or int64.
   std::vector<Tensor> read_inputs(const std::vector<Shape>& shapes, int64_t rows);
 
-  Link& link_;
+  channel::Link& link_;
   os::Descriptor image_;
   std::string executable_;
   Model model_;
@@ -45,6 +48,7 @@ class Session {
   std::unique_ptr<Placer> placer_;
   std::unique_ptr<ShapeReader> shapes_;
   std::optional<Job> job_;
+  std::vector<Tensor> unfetched_;  // the outputs of a staged run
 };
 
 }  // namespace ferry::worker

@@ -5,6 +5,7 @@
 
 #include "cuda/cuda_backend.h"
 #include "passes/inspection.h"
+#include "worker/example.h"
 
 namespace ferry::worker {
 namespace {
@@ -70,6 +71,18 @@ Workload ShapeReader::study(const std::vector<Shape>& examples) {
   if (!latest_ || latest_->examples != examples)
     latest_ = std::make_shared<runtime::RowModel>(runtime::study_rows(*graph_, examples, threads_));
   return Workload::of_rows(latest_);
+}
+
+void ShapeReader::try_out(runtime::Engine& engine, const Model& model) {
+  if (!latest_->is_staged || !latest_->outputs.empty()) return;
+  try {
+    runtime::learn_outputs(
+        *latest_, model.graph,
+        engine.run(example_inputs(model, latest_->input_shapes(latest_->least_batch))));
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::input) throw;
+    latest_->obstacle = "Its shapes depend on the data, and a synthetic example did not run.";
+  }
 }
 
 void ShapeReader::explain_misfit(Error error) const {

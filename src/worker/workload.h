@@ -37,13 +37,16 @@ class ShapeReader {
   // For one that may. Unless the user `stated` them, the model may also have no axis of examples.
   Workload known_in(const Json& request);
 
+  // Completes the latest rows, if they are those of a staged model, by running an example.
+  void try_out(runtime::Engine& engine, const Model& model);
+
  private:
   Workload study(const std::vector<Shape>& examples);
   [[noreturn]] void explain_misfit(Error error) const;
 
   std::shared_ptr<const Graph> graph_;
   int threads_;
-  std::shared_ptr<const runtime::RowModel> latest_;
+  std::shared_ptr<runtime::RowModel> latest_;
 };
 
 }  // namespace ferry::worker

@@ -1,8 +1,8 @@
 #include <thread>
 
 #include "channel/batch_cursor.h"
+#include "channel/link.h"
 #include "support.h"
-#include "worker/link.h"
 
 using namespace ferry;
 using namespace ferry::test;
@@ -39,11 +39,11 @@ TEST_CASE("a tensor far larger than the ring crosses it, and padding does not") 
   const Tensor sent = random_tensor({5, 701, 3, 101}, DType::f64);
   const Tensor received(DType::f64, sent.shape());
   std::thread writer([&] {
-    worker::Link link(parent);
+    channel::Link link(parent);
     link.write_rows(sent, 4, Tensor(DType::f64, sent.shape()).data());
     link.send(Json::object({{"done", true}}));
   });
-  worker::Link link(child);
+  channel::Link link(child);
   link.read_rows(received, 4, Tensor(DType::f64, sent.shape()).data());
   CHECK(link.receive().at("done").boolean());
   writer.join();

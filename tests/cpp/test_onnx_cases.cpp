@@ -1,11 +1,13 @@
 // ONNX's own back-end test cases, unpacked in the folder that FERRY_ONNX_CASES names.
 #include <cmath>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 
 #include "formats/load.h"
 #include "formats/onnx/onnx_tensor.h"
 #include "gpu_support.h"
+#include "passes/upgrade.h"
 
 using namespace ferry;
 using namespace ferry::test;
@@ -38,47 +40,66 @@ bool matches(const Tensor& actual, const Tensor& expected) {
   return true;
 }
 
-// Cases pass weights and shapes as inputs. Models hold them as constants, and only then do the
-// fast kernels apply, so all inputs but the first are made constants.
-void run_case(const std::string& folder) {
+// With `as_constants`, all inputs but the first become weights, as they are in real models. Only
+// then do most fast kernels apply.
+void run_case(const std::string& folder, bool as_constants) {
   Graph graph = formats::read_model({formats::Format::onnx, folder + "/model.onnx", ""}).graph;
+  passes::upgrade_opset_6(graph);
   ops::check_support(graph);
   std::vector<Tensor> inputs = read_tensors(folder + "/test_data_set_0/input_");
   const std::vector<Tensor> expected = read_tensors(folder + "/test_data_set_0/output_");
-  for (; inputs.size() > 1; inputs.pop_back(), graph.inputs.pop_back())
+  for (; as_constants && inputs.size() > 1; inputs.pop_back(), graph.inputs.pop_back())
     graph.weights[graph.inputs.back().name] = inputs.back();
 
   const auto check = [&](auto&& engine, const char* path) {
     const std::vector<Tensor> actual = engine.run(inputs);
-    CAPTURE(path);
-    for (size_t i = 0; i < expected.size(); ++i) CHECK(matches(actual[i], expected[i]));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (!matches(actual.at(i), expected[i]))
+        fail(ErrorKind::crash, {"Output ", i + 1, " is wrong on the path: ", path});
+    }
   };
   check(reference_engine(graph), "reference");
-  // One float64 case has values near 1e300, which float32 cannot hold.
-  if (relative_error(expected[0].converted(DType::f32), expected[0]) == HUGE_VAL) return;
-  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+  for (const cpu::Kernels* kernels : cpu::usable_kernels())
     check(fast_engine(graph, *kernels, 2), kernels->name);
-  }
   if (test_gpu()) check(GpuEngine(graph).engine, "GPU");
+}
+
+// Their float64 values are past the range of float32, so they pass only on the reference path.
+bool is_past_float32(std::string_view name) {
+  return name == "pytorch-operator/test_operator_add_size1_right_broadcast" ||
+         name == "pytorch-operator/test_operator_add_size1_singleton_broadcast" ||
+         name == "pytorch-operator/test_operator_addconstant";
 }
 
 }  // namespace
 
-TEST_CASE("each ONNX case is answered rightly, or refused as unsupported") {
+TEST_CASE("each required ONNX case passes, and any other passes or is refused") {
   const char* root = std::getenv("FERRY_ONNX_CASES");
   if (root == nullptr) SKIP("ONNX's test cases are not here.");
-  int answered = 0;
-  int all = 0;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
-    if (entry.path().filename() != "model.onnx") continue;
-    const std::string folder = entry.path().parent_path();
-    CAPTURE(folder);
-    const std::string outcome = error_of([&] { run_case(folder); });
-    CAPTURE(outcome);
-    CHECK((outcome == "no error" || starts_with(outcome, "unsupported: ")));
-    answered += outcome == "no error" ? 1 : 0;
-    ++all;
+  std::ifstream list(cat({root, "/cases.tsv"}));
+  int passed[2] = {};  // by whether they are required
+  int listed[2] = {};
+  std::string line;
+  for (std::getline(list, line); std::getline(list, line);) {
+    const std::string name(split(line, '\t').at(0));
+    const bool required = split(line, '\t').at(1) == "yes";
+    const std::string outcome = error_of([&] {
+      for (const bool as_constants : {false, true}) run_case(cat({root, "/", name}), as_constants);
+    });
+    CAPTURE(name, outcome);
+    if (is_past_float32(name)) {
+      const Tensor expected =
+          read_tensors(cat({root, "/", name, "/test_data_set_0/output_"})).at(0);
+      CHECK(relative_error(expected.converted(DType::f32), expected) == HUGE_VAL);
+      CHECK((starts_with(outcome, "crash: Output 1 is wrong") && !contains(outcome, "reference")));
+      std::cout << name << " cannot pass in float32: its values are too large.\n";
+    } else {
+      CHECK((outcome == "no error" || (!required && starts_with(outcome, "unsupported: "))));
+    }
+    passed[required] += outcome == "no error" ? 1 : 0;
+    ++listed[required];
   }
-  std::cout << "ONNX cases answered: " << answered << " of " << all << "\n";
-  CHECK(answered >= 400);
+  std::cout << "ONNX cases passed: " << passed[1] << " of " << listed[1] << " required, and "
+            << passed[0] + passed[1] << " of all " << listed[0] + listed[1] << "\n";
+  CHECK(listed[1] > 0);
 }

@@ -10,9 +10,12 @@
 #include "formats/mxnet/importer.h"
 #include "formats/mxnet/params.h"
 #include "formats/onnx/onnx_reader.h"
+#include "formats/onnx/onnx_writer.h"
 #include "os/files.h"
+#include "passes/exporting.h"
 #include "passes/inspection.h"
 #include "passes/simplify.h"
+#include "passes/upgrade.h"
 #include "runtime/batching.h"
 #include "worker/describe.h"
 #include "worker/example.h"
@@ -52,7 +55,8 @@ bool is_small(const passes::Program& program) {
 }
 
 // Takes a parsed model as far as the worker would: saved, simplified, planned and run.
-void exercise(const Model& model) {
+void exercise(Model model) {
+  passes::upgrade_opset_6(model.graph);
   ops::check_support(model.graph);
   const formats::FerryImage image(model);
   const auto graph = std::make_shared<Graph>(passes::simplify(model.graph));
@@ -66,7 +70,9 @@ void exercise(const Model& model) {
   backends.push_back(std::make_unique<cpu::CpuBackend>(*cpu::usable_kernels().front(), 1));
   const runtime::MemoryBudget budget{64 << 20, 0, [] { return os::kUnlimited; }};
   runtime::Engine fast(graph, std::move(backends), Precision::float32, budget);
-  if (!is_small(fast.plan(shapes)->program())) return;
+  const passes::Program program = fast.plan(shapes)->program();
+  if (!is_small(program)) return;
+  formats::onnx::write_model(passes::for_export(model, shapes, false), "weights");
   const std::vector<Tensor> inputs = worker::example_inputs(model, shapes);
   fast.run(inputs);
   runtime::Engine(graph, {}, Precision::float64, budget).run(inputs);
@@ -108,7 +114,8 @@ void mxnet_symbol(std::string_view bytes) {
       os::map_whole(os::open_regular_file(FERRY_FIXTURES "/mxnet-weighted-0000.params")));
   allowing_errors([&] {
     exercise(
-        formats::mxnet::import_symbol(formats::mxnet::read_symbol(owned_copy(bytes).view), params));
+        formats::mxnet::import_symbol(formats::mxnet::read_symbol(owned_copy(bytes).view), params)
+            .back());
   });
 }
 

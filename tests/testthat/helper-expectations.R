@@ -23,6 +23,8 @@ expect_ferry_error <- function(code, kind, mask = NULL) {
   mask <- c(
     mask,
     "Using the CPU: [^\n]*" = "Using the CPU.",
+    "from CUDA [0-9.]+," = "from CUDA,",
+    '"[^"]*/Rtmp[^/"]*/' = '"',
     "file[0-9a-f]{6,}" = "file"
   )
   for (pattern in names(mask)) {

@@ -114,5 +114,3 @@ embedding_onnx <- function(table) {
     weights = list(table = table)
   )
 }
-
-`%||%` <- rlang::`%||%`

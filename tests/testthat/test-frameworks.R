@@ -2,14 +2,19 @@ for (stem in list_cases(test_path("fixtures"))) {
   test_that(paste(basename(stem), "matches the framework that wrote it"), {
     case <- read_case(stem)
     saved <- withr::local_tempfile(fileext = ".ferry")
-    model <- ferry_save(ferry_load(case$path), saved)
+    exported <- withr::local_tempfile(fileext = ".onnx")
+    model <- ferry_load(case$path, input_shape = dim(case$input)[-1])
+    ferry_save(ferry_save(model, saved), exported)
     copies <- list(
       model,
       ferry_load(saved),
-      ferry_load(saved, precision = "double")
+      ferry_load(saved, precision = "double"),
+      ferry_load(exported)
     )
     for (copy in copies) {
-      expect_lt(relative_error(predict(copy, case$input), case$expected), 1e-5)
+      error <- case_error(case_answers(copy, case), case)
+      expect_lt(error, 1e-5, label = paste("The error of", names(error)))
+      ferry_close(copy)
     }
   })
 }

@@ -48,16 +48,18 @@ test_that("one file gives the same answers on any GPU, and on none", {
 
 test_that("real networks give their frameworks' answers on the GPU", {
   local_gpus("4096:8.0")
-  for (name in c(
-    "tiny-resnet",
-    "tiny-resnet-dynamo",
-    "mxnet-poolings",
-    "mxnet-weighted"
-  )) {
-    case <- read_case(fixture(name))
-    model <- ferry_load(case$path, "gpu")
-    expect_lt(relative_error(predict(model, case$input), case$expected), 1e-5)
-    expect_identical(ferry_status(model)$device, "gpu:0")
+  for (stem in list_cases(test_path("fixtures"))) {
+    case <- read_case(stem)
+    answers <- suppressWarnings(classes = "ferry_warning_fallback", {
+      model <- ferry_load(case$path, "gpu")
+      case_answers(model, case)
+    })
+    expect_lt(case_error(answers, case), 1e-5, label = stem)
+    expect_match(ferry_status(model)$reason, "is ready|no GPU kernel")
+    if (grepl("resnet|windows|activations", stem)) {
+      expect_identical(ferry_status(model)$device, "gpu:0")
+    }
+    ferry_close(model)
   }
 })
 
@@ -116,6 +118,21 @@ test_that("an operator without a GPU kernel runs on the CPU, and is reported", {
   expect_placed(model, "gpu:0+cpu", "no GPU kernel for this model's Atan")
   x <- rbind(c(1, 2), c(NA, 0), c(-3, 4))
   expect_equal(predict(model, x), atan(x %*% weights), tolerance = 1e-6)
+})
+
+test_that("CPU work that only the data reveal is reported too", {
+  local_gpus("4096:8.0")
+  nodes <- list(
+    onnx_node("Reshape", c("x", "shape"), "z"),
+    onnx_node("Atan", "z", "y")
+  )
+  ports <- list(onnx_port("x", 1), onnx_port("shape", 1, "int64"))
+  path <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(ferry_load(write_onnx(nodes, ports), "cpu"), path)
+  model <- ferry_load(path)
+  expect_fallback(y <- ferry_run(model, list(x = 1, shape = -1))$y, "operators")
+  expect_equal(y, pi / 4, tolerance = 1e-6)
+  expect_placed(model, "gpu:0+cpu", "Atan")
 })
 
 test_that("a model of unknown shape is placed by weights, then for its data", {
@@ -181,7 +198,7 @@ test_that("a model that is read back gives up a GPU that is not there", {
       expect_dense_answer(model),
       if (gpus == "") "no_gpu" else "ready"
     )
-    expect_match(conditionMessage(warning), "kept with `device = \"gpu:1\"`")
+    expect_match(conditionMessage(warning), "\"gpu:1\" cannot be used here")
     expect_identical(
       ferry_status(model)$device,
       if (gpus == "") "cpu" else "gpu:0"

@@ -95,7 +95,11 @@ test_that("arguments are checked", {
   expect_ferry_error(ferry_load("fashion", precision = "half"), "input")
   expect_ferry_error(ferry_load("fashion", "tpu"), "input")
   expect_ferry_error(ferry_load("fashion", "cpu", precision = "tf32"), "input")
-  expect_ferry_error(ferry_load("fashion", "gpu:0"), "device")
+  expect_ferry_error(
+    ferry_load("fashion", "gpu:0"),
+    "device",
+    c(" This ferry was also built without CUDA[.]" = "")
+  )
   expect_ferry_error(ferry_load("fashion", input_shape = c(1, 9, 9)), "input")
 })
 

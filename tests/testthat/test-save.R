@@ -76,7 +76,6 @@ test_that("a place that cannot be written is an I/O error", {
   dir.create("folder")
   expect_ferry_error(ferry_save(model, "absent/model.ferry"), "io")
   expect_ferry_error(ferry_save(model, "folder"), "io")
-  expect_ferry_error(ferry_save(model, "model.onnx"), "unsupported")
   expect_equal(list.files(all.files = TRUE, no.. = TRUE), "folder")
 })
 

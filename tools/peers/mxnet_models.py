@@ -1,145 +1,142 @@
 """Write seeded MXNet checkpoints, with MXNet's own answers.
 
-"layers" are small networks that between them use each translated setting.
+"plain" and "mkldnn" are small networks that between them use each setting.
 "zoo" are Gluon's ResNets and MobileNets.
+"public" are only the answers, for the real checkpoints under --shared.
 
-Run "layers" with MXNET_MKLDNN_ENABLED=0 and MXNET_SUBGRAPH_BACKEND=NONE. On
-images, MKL-DNN's SoftmaxOutput disagrees with MXNet's own kernel and its docs.
+MXNet 1.9.1 has two sets of CPU kernels, and each has faults. MKL-DNN's
+SoftmaxOutput disagrees with the docs on images. The plain set gets dilated
+deconvolution wrong, and fails on a second RNN. So run "plain" and "public" with
+MXNET_MKLDNN_ENABLED=0 and MXNET_SUBGRAPH_BACKEND=NONE, and the rest without.
 """
 
 import argparse
-from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 import mxnet as mx
 import numpy as np
 from case_files import write_case
-from mxnet import sym
+from mxnet import gluon, sym
+from mxnet_layers import MKLDNN_FAMILIES, PLAIN_FAMILIES, SMALL, Families
 
-SMALL = (3, 4, 9, 11)
 ZOO = ["resnet18_v1", "resnet18_v2", "resnet50_v1", "mobilenet1.0", "mobilenetv2_1.0"]
 
-
-def side_by_side(parts: list[sym.Symbol]) -> sym.Symbol:
-    return sym.concat(*[sym.flatten(part) for part in parts])
-
-
-def poolings(x: sym.Symbol) -> Iterator[sym.Symbol]:
-    windows = [(2, 2, 0), (3, 2, 1), (2, 2, 1), (3, 3, 1)]
-    kinds = [("max", True), ("avg", True), ("avg", False)]
-    for (k, s, p), (kind, padded), rounding in product(
-        windows, kinds, ["valid", "full"]
-    ):
-        # A window wholly in the padding would swamp the rest, or give NaN.
-        if rounding == "full" and p + s > k and (kind == "max" or not padded):
-            continue
-        yield sym.Pooling(
-            x,
-            kernel=(k, k),
-            stride=(s, s),
-            pad=(p, p),
-            pool_type=kind,
-            count_include_pad=padded,
-            pooling_convention=rounding,
-        )
-    empty = {"kernel": (2, 2), "stride": (3, 3), "pad": (1, 1)}
-    yield sym.Pooling(x, pooling_convention="full", **empty) * 1e-19 * 1e-19
-    yield sym.Pooling(x, kernel=(3, 2))
-    yield sym.Pooling(x, kernel=(1, 1), global_pool=True, pool_type="avg")
-    yield sym.Pooling(x, global_pool=True)
+# The shape of each one's input, and the largest value in it.
+PUBLIC = {
+    "r-capsnet-gputrained": ((2, 1, 28, 28), 255),
+    "r-finfindr-1.9": ((1, 3, 20, 26), 1),
+    "r-finfindr-bn": ((1, 3, 20, 26), 1),
+    "r-mlp-iris": ((5, 4), 8),
+}
 
 
-def weighted(x: sym.Symbol) -> Iterator[sym.Symbol]:
-    y = sym.Convolution(x, kernel=(3, 2), stride=(2, 1), pad=(1, 0), num_filter=3)
-    yield sym.LeakyReLU(y, act_type="prelu")
-    yield sym.Convolution(x, kernel=(3, 3), dilate=(2, 3), num_filter=2, no_bias=True)
-    yield sym.Convolution(x, kernel=(3, 3), num_group=2, num_filter=6)
-    yield sym.Convolution(x, kernel=(3, 3), num_group=4, num_filter=4, stride=(2, 2))
-    yield sym.BatchNorm(y)
-    yield sym.BatchNorm(y, fix_gamma=False, eps=2e-5)
-    yield sym.FullyConnected(sym.Dropout(y), num_hidden=2)
-    yield sym.FullyConnected(y, num_hidden=3, flatten=False)
-
-
-def activations(x: sym.Symbol) -> Iterator[sym.Symbol]:
-    x = sym.Pooling(x, kernel=(3, 3), stride=(4, 4), pool_type="avg") * 6
-    for kind in ["relu", "sigmoid", "tanh", "softrelu", "softsign"]:
-        yield sym.Activation(x, act_type=kind)
-    for kind in ["leaky", "elu", "selu", "gelu"]:
-        yield sym.LeakyReLU(x, act_type=kind)
-    yield sym.softmax(x, axis=1, temperature=2.0)
-    yield sym.log_softmax(x)
-    yield sym.SoftmaxActivation(x, mode="channel")
-    yield sym.SoftmaxOutput(x)
-    yield sym.SoftmaxOutput(x, multi_output=True)
-    yield sym.SoftmaxOutput(x, preserve_shape=True)
-    yield sym.LogisticRegressionOutput(x)
-    yield sym.LinearRegressionOutput(x)
-
-
-def arithmetic(x: sym.Symbol) -> Iterator[sym.Symbol]:
-    x = sym.Pooling(x, kernel=(3, 3), stride=(4, 4), pool_type="avg")
-    positive = sym.abs(x) + 1
-    mean = sym.mean(x, axis=(1, 3), keepdims=True)
-    yield from [2 - x, x - 2, 2 / positive, x / positive, x * x, positive**1.5, -x]
-    yield from [sym.maximum(x, 0.1), sym.minimum(x, 0.1), sym.clip(x, -0.1, 0.2)]
-    yield from [sym.sqrt(positive), sym.log(positive), sym.exp(x), sym.square(x)]
-    yield from [sym.sin(x), sym.cos(x), sym.erf(x), sym.add_n(x, x, positive)]
-    yield from [sym.broadcast_sub(x, mean), sym.broadcast_maximum(x, mean)]
-    yield from [sym.sum(x, axis=2), sym.max(x, axis=-1), sym.BlockGrad(x)]
-    yield sym.transpose(sym.reshape(x, (0, -1, 3)), axes=(0, 2, 1))
-    for mode in ["constant", "edge", "reflect"]:
-        widths = (0, 0, 0, 0, 1, 0, 2, 1)
-        yield sym.pad(x, mode=mode, pad_width=widths, constant_value=0.5)
-
-
-def write_layers(folder: Path) -> None:
+def write_network(folder: Path, name: str, network: sym.Symbol, packed: bool) -> None:
+    """With `packed`, weights are stored as float16 or sparse, each kind in turn."""
     given = mx.nd.random.normal(shape=SMALL)
-    for family in [poolings, weighted, activations, arithmetic]:
-        network = side_by_side(list(family(sym.var("data"))))
-        executor = network.simple_bind(mx.cpu(), grad_req="null", data=SMALL)
-        weights = {
-            name: array
-            for name, array in executor.arg_dict.items()
-            if name != "data" and not name.endswith("label")
-        }
-        for array in weights.values():
-            array[:] = mx.nd.random.normal(0, 0.3, array.shape)
-        for array in executor.aux_dict.values():
-            array[:] = mx.nd.random.uniform(0.01, 1, array.shape)
-        answer = executor.forward(is_train=False, data=given)[0]
-        name = f"mxnet-{family.__name__}"
-        mx.model.save_checkpoint(
-            str(folder / name), 0, network, weights, executor.aux_dict
-        )
-        write_case(folder, name, given.asnumpy(), answer.asnumpy())
+    executor = network.simple_bind(mx.cpu(), grad_req="null", data=SMALL)
+    weights = {}
+    for key, array in executor.arg_dict.items():
+        array[:] = 0
+        if key == "data" or key.endswith(("label", "state", "state_cell")):
+            continue
+        values = mx.nd.random.normal(0, 0.3, array.shape)
+        if packed and array.ndim == 2:
+            values = values * (values > 0)
+            values[1] = 0
+            values = values.tostype("csr" if array.shape[0] == 3 else "row_sparse")
+        elif packed:
+            values = values.astype("float16")
+        array[:] = values.tostype("default").astype("float32")
+        weights[key] = values
+    for array in executor.aux_dict.values():
+        array[:] = mx.nd.random.uniform(0.01, 1, array.shape)
+    answers = executor.forward(is_train=False, data=given)
+    mx.model.save_checkpoint(str(folder / name), 0, network, weights, executor.aux_dict)
+    write_case(folder, name, [given.asnumpy()], [one.asnumpy() for one in answers])
+
+
+def write_gluon(
+    folder: Path, name: str, network: gluon.HybridBlock, given: mx.nd.NDArray
+) -> None:
+    network.hybridize()
+    answer = network(given)
+    network.export(str(folder / name))
+    write_case(folder, name, [given.asnumpy()], [answer.asnumpy()])
+
+
+def write_families(folder: Path, families: Families) -> None:
+    for family in families:
+        network = sym.Group(list(family(sym.var("data"))))
+        write_network(folder, f"mxnet-{family.__name__}", network, False)
+
+
+def write_plain(folder: Path) -> None:
+    write_families(folder, PLAIN_FAMILIES)
+    hidden = sym.FullyConnected(sym.max(sym.var("data"), 3), num_hidden=3)
+    write_network(
+        folder, "mxnet-packed", sym.FullyConnected(hidden, num_hidden=4), True
+    )
+
+
+def write_mkldnn(folder: Path) -> None:
+    write_families(folder, MKLDNN_FAMILIES)
+    text = gluon.nn.HybridSequential()
+    text.add(
+        gluon.nn.Embedding(11, 4),
+        gluon.rnn.LSTM(3, 2, layout="NTC", bidirectional=True, input_size=4),
+        gluon.rnn.GRU(3, layout="NTC", input_size=6),
+        gluon.nn.LayerNorm(),
+        gluon.nn.Dense(2),
+    )
+    text.initialize(mx.init.Normal(0.5))
+    write_gluon(
+        folder,
+        "mxnet-text",
+        text,
+        mx.nd.random.randint(0, 11, (3, 5)).astype("float32"),
+    )
 
 
 def write_zoo(folder: Path) -> None:
     given = mx.nd.random.normal(shape=(2, 3, 224, 224))
     for model in ZOO:
-        network = mx.gluon.model_zoo.vision.get_model(model)
+        network = gluon.model_zoo.vision.get_model(model)
         network.initialize(mx.init.Xavier(magnitude=2))
         # Passes in training mode give the batch norms real statistics.
         with mx.autograd.train_mode():
             for _ in range(30):
                 network(given).wait_to_read()
-        network.hybridize()
-        answer = network(given)
-        network.export(str(folder / f"mxnet-{model}"))
-        write_case(folder, f"mxnet-{model}", given.asnumpy(), answer.asnumpy())
+        write_gluon(folder, f"mxnet-{model}", network, given)
+
+
+def write_public(folder: Path, shared: Path) -> None:
+    for name, (shape, largest) in PUBLIC.items():
+        (params,) = (shared / "mxnet-checkpoints" / name).glob("*-[0-9]*.params")
+        prefix, iteration = str(params.with_suffix("")).rsplit("-", 1)
+        network, weights, statistics = mx.model.load_checkpoint(prefix, int(iteration))
+        shapes = {key: array.shape for key, array in weights.items()}
+        executor = network.simple_bind(mx.cpu(), grad_req="null", data=shape, **shapes)
+        executor.copy_params_from(weights, statistics)
+        given = mx.nd.random.uniform(0, largest, shape)
+        (answer,) = executor.forward(is_train=False, data=given)
+        write_case(folder, name, [given.asnumpy()], [answer.asnumpy()])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("kind", choices=["layers", "zoo"])
+    parser.add_argument("kind", choices=["plain", "mkldnn", "zoo", "public"])
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shared", type=Path, default=Path("../shared"))
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    mx.random.seed(1)
-    np.random.seed(1)
-    {"layers": write_layers, "zoo": write_zoo}[args.kind](args.folder)
+    mx.random.seed(args.seed)
+    np.random.seed(args.seed)
+    if args.kind == "public":
+        write_public(args.folder, args.shared)
+    else:
+        writers = {"plain": write_plain, "mkldnn": write_mkldnn, "zoo": write_zoo}
+        writers[args.kind](args.folder)
 
 
 if __name__ == "__main__":

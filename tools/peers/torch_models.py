@@ -124,7 +124,7 @@ def export(name: str, folder: Path, dynamo: bool) -> None:
     )
     if dynamo:
         drop_stack_traces(folder / f"{stem}.onnx")
-    write_case(folder, stem, given.numpy(), answer.numpy())
+    write_case(folder, stem, [given.numpy()], [answer.numpy()])
 
 
 def main() -> None:

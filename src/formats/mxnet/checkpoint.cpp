@@ -91,7 +91,7 @@ Source locate_by_params(const std::string& path, std::optional<int64_t> iteratio
   return source;
 }
 
-Model read_checkpoint(const Source& source) {
+std::vector<Model> read_checkpoint(const Source& source) {
   const Symbol symbol =
       read_part(source.path, [](const Bytes& bytes) { return read_symbol(bytes.view); });
   return import_symbol(symbol, read_part(source.params_path, read_params));

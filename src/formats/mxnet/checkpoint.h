@@ -13,6 +13,6 @@ Source locate_by_prefix(const std::string& prefix, std::optional<int64_t> iterat
 Source locate_by_symbol(const std::string& path, std::optional<int64_t> iteration);
 Source locate_by_params(const std::string& path, std::optional<int64_t> iteration);
 
-Model read_checkpoint(const Source& source);
+std::vector<Model> read_checkpoint(const Source& source);
 
 }  // namespace ferry::formats::mxnet

@@ -10,45 +10,74 @@
 
 namespace ferry::formats::mxnet {
 
+namespace {
+
+// MXNet would fill an unstored one with zeros, and answer wrongly.
+bool is_named_as_weight(std::string_view name) {
+  const auto endings = split(
+      "weight bias gamma beta moving_mean moving_var running_mean running_var parameters", ' ');
+  return std::any_of(endings.begin(), endings.end(),
+                     [&](std::string_view ending) { return ends_with(name, ending); });
+}
+
+}  // namespace
+
 class Importer {
  public:
-  Importer(const Symbol& symbol, const NamedTensors& params)
-      : symbol_(symbol), params_(params), values_(symbol.nodes.size()) {
+  Importer(const Symbol& symbol, const NamedTensors& params, bool rounds_up)
+      : symbol_(symbol), params_(params), rounds_up_(rounds_up), values_(symbol.nodes.size()) {
     for (const SymbolNode& node : symbol.nodes) {
       if (node.op == "null") names_.insert(node.name);
     }
   }
 
-  Graph run() {
-    const std::vector<bool> needed = needed_nodes();
-    for (size_t i = 0; i < needed.size(); ++i) {
-      if (needed[i] && symbol_.nodes[i].op != "null") translate(i);
+  Model run() {
+    const std::vector<Entry> heads = heads_for_predicting();
+    const std::vector<bool> needed = needed_nodes(heads);
+    for (current_ = 0; current_ < needed.size(); ++current_) {
+      if (needed[current_] && symbol_.nodes[current_].op != "null") translate();
     }
-    for (const Entry& head : symbol_.heads) {
-      const std::string name = value(head).name;
+    for (const Entry& head : heads) {
+      const std::string& layer = source(head).name;
+      const std::string name = claim_name(
+          cat({layer, "_output", values_[head.node].size() > 1 ? cat({head.output}) : ""}));
+      graph_.nodes.push_back({layer, "Identity", kOpset, {value(head).name}, {name}, {}});
       graph_.outputs.push_back({name, DType::f32, std::nullopt});
     }
     if (!gaps_.empty()) ops::check_support({}, gaps_);
     if (graph_.inputs.empty())
       fail(ErrorKind::format, {"It has no input: every variable has stored values."});
-    return std::move(graph_);
+    sort_and_check(graph_);
+    return {std::move(graph_), "mxnet", Json::object(), {}, {}};
   }
 
   Operand value(Entry entry) {
     const SymbolNode& node = symbol_.nodes[entry.node];
     if (node.op != "null") {
-      if (entry.output != 0 && find_translator(node.op) != nullptr)
-        gaps_.push_back(cat({"further outputs of ", node.op}));
-      return values_[entry.node];
+      const std::vector<Operand>& outputs = values_[entry.node];
+      if (static_cast<size_t>(entry.output) < outputs.size()) return outputs[entry.output];
+      if (!outputs.empty()) gaps_.push_back(cat({"further outputs of ", node.op}));
+      return {};
     }
-    const auto stored = params_.find(node.name);
-    if (stored != params_.end()) {
-      graph_.weights.insert(*stored);
-      return {node.name, stored->second.rank()};
+    if (is_stored(node.name) || is_named_as_weight(node.name)) {
+      const Tensor& weight = stored(node.name);
+      if (graph_.weights.count(node.name) == 0)
+        graph_.weights[node.name] =
+            is_float(weight.dtype()) ? weight : weight.converted(DType::f32);
+      return {node.name, weight.rank()};
     }
     if (inputs_.insert(node.name).second)
       graph_.inputs.push_back({node.name, DType::f32, std::nullopt});
     return {node.name, std::nullopt};
+  }
+
+  int64_t version() const { return symbol_.version; }
+  bool is_ambiguous() const { return is_ambiguous_; }
+  bool is_stored(const std::string& name) const { return params_.count(name) > 0; }
+
+  bool rounds_old_pooling_up() {
+    is_ambiguous_ = true;
+    return rounds_up_;
   }
 
   const SymbolNode& source(Entry entry) const { return symbol_.nodes[entry.node]; }
@@ -57,42 +86,66 @@ class Importer {
     const auto found = params_.find(name);
     if (found == params_.end()) {
       fail(ErrorKind::format, {"The weight ", quote(name), " is missing from the .params file."},
-           "Check that the symbol and the .params file come from the same model.");
+           kMismatchRemedy);
     }
     return found->second;
   }
 
   std::string add_weight(const std::string& name, const Tensor& value) {
-    return graph_.weights.emplace(fresh_name(name), value).first->first;
+    return graph_.weights.emplace(claim_name(name), value).first->first;
   }
 
-  std::string add_node(Node node) {
-    node.outputs = {fresh_name(node.name + "_output")};
-    return graph_.nodes.emplace_back(std::move(node)).outputs[0];
+  std::vector<std::string> add_node(Node node, size_t outputs) {
+    check_count(made_ += outputs, "nodes");
+    while (node.outputs.size() < outputs) node.outputs.push_back(claim_name(node.name + "_value"));
+    return graph_.nodes.emplace_back(std::move(node)).outputs;
   }
+
+  void add_output(const Operand& output) { further_outputs_.push_back(output); }
+
+  static constexpr int64_t kOpset = 20;
 
  private:
-  // What the heads depend on. A loss layer's label is not among it.
-  std::vector<bool> needed_nodes() const {
+  // A loss layer's label is not among them.
+  static std::vector<Entry> inputs_read_by(const SymbolNode& node) {
+    return takes_label(node.op) && !node.inputs.empty() ? std::vector{node.inputs[0]} : node.inputs;
+  }
+
+  // Leaves out those that need a label, as a loss does, unless that is all of them.
+  std::vector<Entry> heads_for_predicting() const {
+    std::vector<bool> needs_label;
+    for (const SymbolNode& node : symbol_.nodes) {
+      bool needs = node.op == "null" && ends_with(node.name, "label") && !is_stored(node.name);
+      for (const Entry& input : inputs_read_by(node)) needs = needs || needs_label[input.node];
+      needs_label.push_back(needs);
+    }
+    std::vector<Entry> heads;
+    std::copy_if(symbol_.heads.begin(), symbol_.heads.end(), std::back_inserter(heads),
+                 [&](const Entry& head) { return !needs_label[head.node]; });
+    return heads.empty() ? symbol_.heads : heads;
+  }
+
+  std::vector<bool> needed_nodes(const std::vector<Entry>& heads) const {
     std::vector<bool> needed(symbol_.nodes.size(), false);
-    for (const Entry& head : symbol_.heads) needed[head.node] = true;
+    for (const Entry& head : heads) needed[head.node] = true;
     for (size_t i = needed.size(); i-- > 0;) {
-      const SymbolNode& node = symbol_.nodes[i];
-      const size_t used =
-          takes_label(node.op) ? std::min<size_t>(node.inputs.size(), 1) : node.inputs.size();
-      for (size_t j = 0; needed[i] && j < used; ++j) needed[node.inputs[j].node] = true;
+      for (const Entry& input : inputs_read_by(symbol_.nodes[i]))
+        needed[input.node] = needed[input.node] || needed[i];
     }
     return needed;
   }
 
   // Carries on past what ferry lacks, so that one error can list it all.
-  void translate(size_t index) {
-    const SymbolNode& node = symbol_.nodes[index];
+  void translate() {
+    const SymbolNode& node = symbol_.nodes[current_];
     const Translator* translator = find_translator(node.op);
     if (translator == nullptr) return gaps_.push_back(node.op);
+    further_outputs_.clear();
     try {
-      values_[index] = in_layer(cat({quote(node.name), " (", node.op, ")"}),
-                                [&] { return (*translator)(Layer(*this, node)); });
+      values_[current_] = {in_layer(cat({quote(node.name), " (", node.op, ")"}),
+                                    [&] { return (*translator)(Layer(*this, node)); })};
+      values_[current_].insert(values_[current_].end(), further_outputs_.begin(),
+                               further_outputs_.end());
     } catch (const Error& error) {
       if (error.kind != ErrorKind::unsupported) throw;
       gaps_.push_back(error.message);
@@ -101,7 +154,7 @@ class Importer {
   }
 
   // Gluon gives many nodes the same name.
-  std::string fresh_name(const std::string& wanted) {
+  std::string claim_name(const std::string& wanted) {
     std::string name = wanted;
     while (!names_.insert(name).second) name = cat({wanted, ++uses_[wanted] + 1});
     return name;
@@ -109,7 +162,12 @@ class Importer {
 
   const Symbol& symbol_;
   const NamedTensors& params_;
-  std::vector<Operand> values_;
+  bool rounds_up_;
+  bool is_ambiguous_ = false;
+  size_t current_ = 0;
+  size_t made_ = 0;
+  std::vector<std::vector<Operand>> values_;  // by node, then by output
+  std::vector<Operand> further_outputs_;
   Graph graph_;
   std::set<std::string> names_;
   std::set<std::string> inputs_;
@@ -144,6 +202,44 @@ const Tensor& Layer::stored(size_t i) const {
 
 const Tensor& Layer::stored(const std::string& name) const { return importer_.stored(name); }
 
+int64_t Layer::version() const { return importer_.version(); }
+
+bool Layer::rounds_old_pooling_up() const { return importer_.rounds_old_pooling_up(); }
+
+int64_t Layer::stored_count(size_t i) const {
+  constexpr int kMostSteps = 100'000;
+  std::vector<Entry> pending{entry_of(node_, i)};
+  int64_t count = 0;
+  for (int step = 0; !pending.empty(); ++step) {
+    const SymbolNode& node = importer_.source(pending.back());
+    pending.pop_back();
+    const auto keepers =
+        split("null Reshape reshape Concat concat _rnn_param_concat BlockGrad Cast amp_cast", ' ');
+    if (step == kMostSteps || std::find(keepers.begin(), keepers.end(), node.op) == keepers.end())
+      lack({"computed parameters"});
+    if (node.op == "null") count += stored(node.name).count();
+    pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
+  }
+  return count;
+}
+
+void Layer::check_outputs(const char* key) const {
+  if (!is_variable(1)) return;
+  const Shape& shape = stored(1).shape();
+  if (!shape.empty() && shape[0] == settings.integer(key, shape[0])) return;
+  fail(ErrorKind::format,
+       {"Its stored weight has shape ", format_shape(shape), ", which does not match ", key, "."},
+       kMismatchRemedy);
+}
+
+bool Layer::is_unset_state(size_t i) const {
+  const SymbolNode& node = importer_.source(entry_of(node_, i));
+  return node.op == "_zeros" || (node.op == "null" && !importer_.is_stored(node.name) &&
+                                 node.name.find("state") != std::string::npos);
+}
+
+void Layer::add_output(const Operand& output) const { importer_.add_output(output); }
+
 Operand Layer::constant(const Tensor& value) const {
   return {importer_.add_weight(node_.name + "_constant", value), value.rank()};
 }
@@ -154,22 +250,28 @@ Operand Layer::scalar(double value) const {
 
 Operand Layer::emit(const char* op, const std::vector<Operand>& inputs,
                     Attributes attributes) const {
-  constexpr int64_t kOpset = 20;
-  Node node{node_.name, op, kOpset, {}, {}, std::move(attributes)};
+  return emit_several(op, inputs, 1, std::move(attributes))[0];
+}
+
+std::vector<Operand> Layer::emit_several(const char* op, const std::vector<Operand>& inputs,
+                                         size_t outputs, Attributes attributes) const {
+  Node node{node_.name, op, Importer::kOpset, {}, {}, std::move(attributes)};
   for (const Operand& input : inputs) node.inputs.push_back(input.name);
-  return {importer_.add_node(std::move(node)), inputs.empty() ? std::nullopt : inputs[0].rank};
+  std::vector<Operand> results;
+  for (std::string& name : importer_.add_node(std::move(node), outputs))
+    results.push_back({std::move(name), inputs.empty() ? std::nullopt : inputs[0].rank});
+  return results;
 }
 
 void Layer::lack(Pieces what) const {
   fail(ErrorKind::unsupported, {node_.op, " with ", cat(what)});
 }
 
-Model import_symbol(const Symbol& symbol, const NamedTensors& params) {
-  Model model;
-  model.origin = "mxnet";
-  model.graph = Importer(symbol, params).run();
-  sort_and_check(model.graph);
-  return model;
+std::vector<Model> import_symbol(const Symbol& symbol, const NamedTensors& params) {
+  Importer today(symbol, params, false);
+  std::vector<Model> readings{today.run()};
+  if (today.is_ambiguous()) readings.push_back(Importer(symbol, params, true).run());
+  return readings;
 }
 
 }  // namespace ferry::formats::mxnet

@@ -1,8 +1,11 @@
 #include "formats/mxnet/params.h"
 
+#include <algorithm>
+
 #include "core/graph_check.h"
 #include "core/limits.h"
 #include "formats/byte_reader.h"
+#include "os/memory.h"
 
 namespace ferry::formats::mxnet {
 namespace {
@@ -18,29 +21,90 @@ constexpr DType kArrayTypes[] = {DType::f32, DType::f64, DType::f16,     DType::
                                  DType::i8,  DType::i64, DType::boolean, DType::i16, DType::u16,
                                  DType::u32, DType::u64, DType::bf16};
 
-Tensor read_array(ByteReader& reader, const Bytes& file) {
-  const auto magic = reader.read<uint32_t>();
+enum Storage : uint32_t { kDense, kRowSparse, kCompressedRows };
+
+// Nothing for an array that is empty, and ends here.
+std::optional<Shape> read_array_shape(ByteReader& reader, uint32_t magic) {
   const bool legacy = magic < kArrayV1 || magic > kArrayV3;
-  if (magic == kArrayV2 || magic == kArrayV3) {
-    const auto storage = reader.read<uint32_t>();
-    if (storage > 2)
-      fail(ErrorKind::format, {"The file is damaged: an array has an unknown storage type."});
-    if (storage > 0) fail(ErrorKind::unsupported, {"It uses what ferry lacks: sparse arrays."});
-  }
   const int32_t rank = legacy ? static_cast<int32_t>(magic) : reader.read<int32_t>();
-  if (rank == (magic == kArrayV3 ? -1 : 0)) return {DType::f32, {0}};
+  if (rank == (magic == kArrayV3 ? -1 : 0)) return std::nullopt;
   if (rank < 0 || rank > limits::kRank)
     fail(ErrorKind::format, {"The file is damaged: an array has ", rank, " axes."});
   Shape shape(rank);
   for (int64_t& size : shape) size = legacy ? reader.read<uint32_t>() : reader.read<int64_t>();
+  return shape;
+}
 
-  reader.take(8);  // the device that held it, which changes nothing in the data
+DType read_array_type(ByteReader& reader) {
   const auto code = reader.read<uint32_t>();
   if (code >= std::size(kArrayTypes))
     fail(ErrorKind::format, {"The file is damaged: an array has an unknown element type."});
-  const DType dtype = kArrayTypes[code];
-  return Tensor::view(dtype, shape, reader.take(element_count(shape) * size_of(dtype)).data(),
-                      file.owner);
+  return kArrayTypes[code];
+}
+
+// Where each run of stored values goes in the dense array.
+Ints sparse_places(const Shape& shape, const std::vector<Ints>& indices) {
+  const auto checked = [](int64_t index, int64_t size) {
+    if (index < 0 || index >= size)
+      fail(ErrorKind::format, {"The file is damaged: a sparse array has an index out of range."});
+    return index;
+  };
+  const int64_t row_length = size_between(shape, 1, shape.size());
+  Ints places;
+  if (indices.size() == 1) {
+    for (const int64_t row : indices[0]) places.push_back(checked(row, shape[0]) * row_length);
+    return places;
+  }
+  for (size_t row = 0; row + 1 < indices[0].size(); ++row) {
+    while (static_cast<int64_t>(places.size()) < indices[0][row + 1]) {
+      const int64_t column = indices[1][checked(static_cast<int64_t>(places.size()),
+                                                static_cast<int64_t>(indices[1].size()))];
+      places.push_back(checked(static_cast<int64_t>(row), shape[0]) * row_length +
+                       checked(column, row_length));
+    }
+  }
+  return places;
+}
+
+Tensor densified(const Tensor& values, const Shape& shape, const std::vector<Ints>& indices) {
+  const int64_t size = size_of(values.dtype());
+  // Its zeros take no memory until they are copied, by when the model's size has been checked.
+  const os::Pages zeros = os::allocate_pages(element_count(shape) * size);
+  const Ints places = shape.empty() ? Ints{} : sparse_places(shape, indices);
+  const int64_t run =
+      indices.size() == 1 && !shape.empty() ? size_between(shape, 1, shape.size()) : 1;
+  if (static_cast<int64_t>(places.size()) * run != values.count())
+    fail(ErrorKind::format,
+         {"The file is damaged: a sparse array's values do not match its indices."});
+  for (size_t i = 0; i < places.size(); ++i)
+    std::copy_n(values.data() + i * run * size, run * size, zeros.get() + places[i] * size);
+  return Tensor::view(values.dtype(), shape, zeros.get(), zeros);
+}
+
+Tensor read_array(ByteReader& reader, const Bytes& file) {
+  const auto magic = reader.read<uint32_t>();
+  const uint32_t storage =
+      magic == kArrayV2 || magic == kArrayV3 ? reader.read<uint32_t>() : kDense;
+  if (storage > kCompressedRows)
+    fail(ErrorKind::format, {"The file is damaged: an array has an unknown storage type."});
+  const auto any_shape = [&] { return read_array_shape(reader, magic).value_or(Shape{0}); };
+  const Shape stored_shape = storage == kDense ? Shape{} : any_shape();
+  const std::optional<Shape> shape = read_array_shape(reader, magic);
+  if (!shape) return {DType::f32, {0}};
+  reader.take(8);  // the device that held it, which changes nothing in the data
+  std::vector<TensorType> parts{
+      {read_array_type(reader), storage == kDense ? *shape : stored_shape}};
+  // A row-sparse array has one list of indices, and a compressed one two.
+  while (parts.size() <= storage) parts.push_back({read_array_type(reader), any_shape()});
+  const auto take = [&](const TensorType& type) {
+    return Tensor::view(type.dtype, type.shape,
+                        reader.take(element_count(type.shape) * size_of(type.dtype)).data(),
+                        file.owner);
+  };
+  Tensor values = take(parts[0]);
+  std::vector<Ints> indices;
+  for (size_t i = 1; i < parts.size(); ++i) indices.push_back(take(parts[i]).to_ints());
+  return storage == kDense ? values : densified(values, *shape, indices);
 }
 
 }  // namespace

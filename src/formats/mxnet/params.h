@@ -8,7 +8,7 @@ namespace ferry::formats::mxnet {
 bool looks_like_params(std::string_view start);
 
 // Names lose their "arg:" or "aux:". In a file without names, arrays are named by position.
-// The tensors view `bytes`.
+// Dense arrays view `bytes`, and sparse ones are made dense.
 NamedTensors read_params(const Bytes& bytes);
 
 }  // namespace ferry::formats::mxnet

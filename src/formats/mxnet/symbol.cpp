@@ -26,6 +26,8 @@ bool Settings::has(const char* key) const {
          found->second != "[]";
 }
 
+bool Settings::is_none(const char* key) const { return values_.count(key) > 0 && !has(key); }
+
 void Settings::refuse(const char* key) const {
   if (!has(key)) fail(ErrorKind::format, {"The setting ", quote(key), " is missing."});
   fail(ErrorKind::format, {"The setting ", quote(key), " cannot be ", quote(values_.at(key)), "."});
@@ -58,19 +60,29 @@ int64_t Settings::integer(const char* key, int64_t fallback) const {
 
 Ints Settings::tuple(const char* key, const Ints& fallback) const {
   if (!has(key)) return fallback;
+  Ints values;
+  for (const std::optional<int64_t> value : gappy_tuple(key)) {
+    if (!value) refuse(key);
+    values.push_back(*value);
+  }
+  return values;
+}
+
+std::vector<std::optional<int64_t>> Settings::gappy_tuple(const char* key) const {
+  if (!has(key)) return {};
   std::string_view list = values_.at(key);
   if (list.size() >= 2 && (list[0] == '(' || list[0] == '['))
     list = list.substr(1, list.size() - 2);
-  Ints values;
+  std::vector<std::optional<int64_t>> values;
   for (std::string_view item : split(list, ',')) {
     item = trim(item);
     if (item.empty()) continue;
     if (item.back() == 'L') item.remove_suffix(1);
     const std::optional<int64_t> value = parse_integer(item);
     // MXNet's own are 32 bits wide, and translators may add and subtract them freely.
-    if (!value || *value < INT32_MIN || *value > INT32_MAX || values.size() >= 2 * limits::kRank)
-      refuse(key);
-    values.push_back(*value);
+    const bool is_valid = value ? *value >= INT32_MIN && *value <= INT32_MAX : item == "None";
+    if (!is_valid || values.size() >= 2 * limits::kRank) refuse(key);
+    values.push_back(value);
   }
   return values;
 }
@@ -103,6 +115,8 @@ Symbol read_symbol(std::string_view text) {
     symbol.nodes.push_back(std::move(node));
   }
   symbol.heads = read_entries(json.at("heads"), symbol.nodes.size());
+  const Json& version = json["attrs"]["mxnet_version"];
+  if (!version.is_null()) symbol.version = version.at(1).integer();
   return symbol;
 }
 

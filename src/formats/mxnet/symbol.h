@@ -16,11 +16,13 @@ class Settings {
 
   // False also for "None" and for an empty tuple.
   bool has(const char* key) const;
+  bool is_none(const char* key) const;
   std::string text(const char* key, const char* fallback = nullptr) const;
   bool flag(const char* key, bool fallback) const;
   double real(const char* key, std::optional<double> fallback = std::nullopt) const;
   int64_t integer(const char* key, int64_t fallback) const;
   Ints tuple(const char* key, const Ints& fallback = {}) const;
+  std::vector<std::optional<int64_t>> gappy_tuple(const char* key) const;  // which may hold None
 
  private:
   [[noreturn]] void refuse(const char* key) const;
@@ -43,6 +45,7 @@ struct SymbolNode {
 struct Symbol {
   std::vector<SymbolNode> nodes;
   std::vector<Entry> heads;
+  int64_t version = 0;  // 10000 x major + 100 x minor + patch; 0 before 0.9
 };
 
 Symbol read_symbol(std::string_view text);

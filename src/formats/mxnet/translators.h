@@ -3,12 +3,13 @@
 
 #include <functional>
 
-#include "formats/mxnet/importer.h"
+#include "formats/mxnet/building.h"
 
 namespace ferry::formats::mxnet {
 
 using Translator = std::function<Operand(const Layer&)>;
 
+const std::map<std::string, Translator>& all_translators();
 const Translator* find_translator(const std::string& op);
 
 // Loss layers, whose inputs after the first matter only in training.
@@ -18,17 +19,16 @@ class Translators {
  public:
   // `names` are an operator's aliases, separated by spaces.
   void add(std::string_view names, const Translator& translator);
-  const Translator* find(const std::string& op) const;
 
- private:
-  std::map<std::string, Translator> by_name_;
+  std::map<std::string, Translator> by_name;
 };
 
+void declare_arithmetic(Translators& table);
 void declare_layers(Translators& table);
-void declare_tensor_operators(Translators& table);
-
-inline Operand with_rank(Operand operand, std::optional<int64_t> rank) {
-  return {std::move(operand.name), rank};
-}
+void declare_normalizations(Translators& table);
+void declare_selections(Translators& table);
+void declare_sequences(Translators& table);
+void declare_shapes(Translators& table);
+void declare_windows(Translators& table);
 
 }  // namespace ferry::formats::mxnet

@@ -5,6 +5,8 @@
 #include "core/graph_check.h"
 #include "core/limits.h"
 #include "core/progress.h"
+#include "formats/onnx/classifier.h"
+#include "formats/onnx/fields.h"
 #include "formats/onnx/onnx_tensor.h"
 #include "formats/onnx/protobuf.h"
 #include "ops/operator.h"
@@ -15,46 +17,6 @@ namespace {
 using protobuf::bytes_of;
 using protobuf::Field;
 using protobuf::Message;
-
-// Field numbers from onnx.proto.
-enum ModelField { kModelGraph = 7, kOpsetImport = 8 };
-enum OpsetField { kOpsetDomain = 1, kOpsetVersion = 2 };
-enum GraphField {
-  kNode = 1,
-  kInitializer = 5,
-  kGraphInput = 11,
-  kGraphOutput = 12,
-  kSparseInitializer = 15
-};
-enum NodeField {
-  kNodeInput = 1,
-  kNodeOutput = 2,
-  kNodeName = 3,
-  kOpType = 4,
-  kNodeAttribute = 5,
-  kNodeDomain = 7
-};
-enum AttributeField {
-  kAttributeName = 1,
-  kFloat = 2,
-  kInt = 3,
-  kString = 4,
-  kTensor = 5,
-  kGraph = 6,
-  kFloats = 7,
-  kInts = 8,
-  kStrings = 9,
-  kAttributeType = 20
-};
-enum ValueField {
-  kValueName = 1,
-  kValueType = 2,
-  kTensorType = 1,
-  kElementType = 1,
-  kShape = 2,
-  kDim = 1,
-  kDimValue = 1
-};
 
 std::string domain_name(std::string_view bytes) {
   return bytes == "ai.onnx" ? "" : printable(bytes);
@@ -78,34 +40,74 @@ Shape read_shape(std::string_view message) {
   return shape;
 }
 
-class GraphReader {
- public:
-  GraphReader(std::map<std::string, int64_t> opsets, TensorReader tensors)
-      : opsets_(std::move(opsets)), tensors_(std::move(tensors)) {}
+std::vector<std::string_view> all_bytes_of(std::string_view message, uint64_t number) {
+  std::vector<std::string_view> found;
+  for (Message fields(message); fields.next();) {
+    if (fields.field().number() == number) found.push_back(fields.field().bytes());
+    check_count(found.size(), "parts in one message");
+  }
+  return found;
+}
 
-  Graph graph(std::string_view message, int depth) {
-    if (depth > limits::kGraphNesting) {
+using Opsets = std::map<std::string, int64_t>;
+
+Opsets read_opsets(std::string_view message, uint64_t number, Opsets opsets = {}) {
+  for (const std::string_view opset : all_bytes_of(message, number))
+    opsets[domain_name(bytes_of(opset, kOpsetDomain))] =
+        integer_of(opset, kOpsetVersion).value_or(0);
+  return opsets;
+}
+
+// Where nodes are being read: the model itself, or one call of a local function, which is inlined.
+struct Context {
+  Opsets opsets;
+  int depth = 0;                              // of graphs and calls together
+  std::string prefix;                         // makes the call's own names unique
+  std::map<std::string, std::string> actual;  // the caller's names for the function's ports
+  Attributes attributes;                      // the caller's
+
+  std::string renamed(const std::string& name) const {
+    const auto found = actual.find(name);
+    return found != actual.end() ? found->second : name.empty() ? name : prefix + name;
+  }
+
+  Context deeper() const {
+    if (depth >= limits::kGraphNesting)
       fail(ErrorKind::format,
            {"Its graphs nest past the limit of ", limits::kGraphNesting, " levels."});
+    return {opsets, depth + 1, prefix, actual, attributes};
+  }
+};
+
+class GraphReader {
+ public:
+  GraphReader(std::string_view model, TensorReader tensors) : tensors_(std::move(tensors)) {
+    for (const std::string_view function : all_bytes_of(model, kFunction)) {
+      functions_[{domain_name(bytes_of(function, kFunctionDomain)),
+                  printable(bytes_of(function, kFunctionName)),
+                  bytes_of(function, kFunctionOverload)}] = function;
     }
+  }
+
+  Graph graph(std::string_view message, const Context& context) {
     Graph graph;
     for (Message fields(message); fields.next();) {
       const Field& field = fields.field();
       switch (field.number()) {
-        case kNode: graph.nodes.push_back(node(field.bytes(), depth)); break;
-        case kGraphInput: graph.inputs.push_back(port(field.bytes())); break;
-        case kGraphOutput: graph.outputs.push_back(port(field.bytes())); break;
-        case kInitializer:
-          noting_gaps([&] {
-            if (graph.weights.insert(tensors_.read(field.bytes())).second) return;
-            fail(ErrorKind::format, {"Two weights have the same name."});
-          });
+        case kNode: add_node(graph, field.bytes(), context); continue;
+        case kGraphInput: graph.inputs.push_back(port(field.bytes(), context, gaps_[""])); break;
+        case kGraphOutput:
+          graph.outputs.push_back(
+              port(field.bytes(), context,
+                   gaps_[context.depth > 0 ? "" : printable(bytes_of(field.bytes(), kValueName))]));
           break;
-        case kSparseInitializer: gaps_.emplace_back("sparse weights"); break;
+        case kInitializer:
+          noting_gaps(gaps_[""], [&] { add_weight(graph, field.bytes(), context); });
+          break;
+        case kSparseInitializer: gaps_[""].emplace_back("sparse weights"); break;
         default: continue;
       }
-      check_count(++parts_[field.number()], "nodes, weights, inputs or outputs");
-      progress::beat();
+      count_part(field.number());
     }
     // Older files list each weight among the inputs too.
     const auto is_weight = [&](const Port& input) { return graph.weights.count(input.name) > 0; };
@@ -114,67 +116,127 @@ class GraphReader {
     return graph;
   }
 
-  // What was met that ferry lacks, beyond operators.
-  const std::vector<std::string>& gaps() const { return gaps_; }
+  // What was met that ferry lacks, beyond operators and the labels that the model can adopt.
+  std::vector<std::string> gaps_in(Model& model) {
+    for (const std::string& output : adopt_labels(model, string_tables_)) {
+      if (!output.empty()) gaps_.erase(output);
+    }
+    std::vector<std::string> all(string_tables_.empty() ? 0 : 1, "strings");
+    for (const auto& entry : gaps_) all.insert(all.end(), entry.second.begin(), entry.second.end());
+    return all;
+  }
 
  private:
-  Port port(std::string_view message) {
-    Port port{printable(bytes_of(message, kValueName)), DType::f32, std::nullopt};
+  using Gaps = std::vector<std::string>;
+
+  void count_part(uint64_t kind) {
+    check_count(++parts_[kind], "nodes, weights, inputs or outputs");
+    progress::beat();
+  }
+
+  static Port port(std::string_view message, const Context& context, Gaps& gaps) {
+    Port port{context.renamed(printable(bytes_of(message, kValueName))), DType::f32, std::nullopt};
     const std::string_view type = bytes_of(message, kValueType);
     const std::string_view tensor_type = bytes_of(type, kTensorType);
     if (!type.empty() && tensor_type.empty())
-      gaps_.emplace_back("inputs or outputs that are not tensors");
+      gaps.emplace_back("inputs or outputs that are not tensors");
     for (Message fields(tensor_type); fields.next();) {
       const Field& field = fields.field();
       if (field.number() == kShape) port.shape = read_shape(field.bytes());
       if (field.number() == kElementType && field.integer() != 0) {
-        noting_gaps([&] { port.dtype = element_type(field.integer()); });
+        noting_gaps(gaps, [&] { port.dtype = element_type(field.integer()); });
       }
     }
     return port;
   }
 
+  void add_weight(Graph& graph, std::string_view message, const Context& context) {
+    if (integer_of(message, kDataType) == kStringType) {
+      auto& table = string_tables_[context.renamed(printable(bytes_of(message, kTensorName)))];
+      for (const std::string_view text : all_bytes_of(message, kStringData))
+        table.push_back(printable(text));
+      return;
+    }
+    const auto [name, weight] = tensors_.read(message);
+    if (!graph.weights.emplace(context.renamed(name), weight).second)
+      fail(ErrorKind::format, {"Two weights have the same name."});
+  }
+
   template <class Read>
-  void noting_gaps(Read read) {
+  static void noting_gaps(Gaps& gaps, Read read) {
     try {
       read();
     } catch (const Error& error) {
       if (error.kind != ErrorKind::unsupported) throw;
-      gaps_.push_back(error.message);
+      gaps.push_back(error.message);
     }
   }
 
-  Node node(std::string_view message, int depth) {
+  void add_node(Graph& graph, std::string_view message, const Context& context) {
+    count_part(kNode);
     Node node;
     std::string domain;
     for (Message fields(message); fields.next();) {
       const Field& field = fields.field();
       switch (field.number()) {
-        case kNodeInput: node.inputs.push_back(field.text()); break;
-        case kNodeOutput: node.outputs.push_back(field.text()); break;
-        case kNodeName: node.name = field.text(); break;
+        case kNodeInput: node.inputs.push_back(context.renamed(field.text())); break;
+        case kNodeOutput: node.outputs.push_back(context.renamed(field.text())); break;
+        case kNodeName:
+          node.name = field.bytes().empty() ? "" : context.prefix + field.text();
+          break;
         case kOpType: node.op = field.text(); break;
         case kNodeDomain: domain = domain_name(field.bytes()); break;
-        case kNodeAttribute:
-          noting_gaps([&] {
-            node.attributes.emplace(printable(bytes_of(field.bytes(), kAttributeName)),
-                                    attribute(field.bytes(), depth));
-          });
-          break;
+        case kNodeAttribute: add_attribute(node.attributes, field.bytes(), context); break;
         default: break;
       }
       check_count(node.inputs.size() + node.outputs.size() + node.attributes.size(),
                   "parts in one node");
     }
     if (node.op.empty()) fail(ErrorKind::format, {"The file is damaged: a node has no operator."});
+    const auto function = functions_.find({domain, node.op, bytes_of(message, kNodeOverload)});
+    if (function != functions_.end()) return inline_call(graph, node, function->second, context);
     while (!node.outputs.empty() && node.outputs.back().empty()) node.outputs.pop_back();
-    const auto opset = opsets_.find(domain);
-    if (opset != opsets_.end()) node.opset = opset->second;
+    const auto opset = context.opsets.find(domain);
+    if (opset != context.opsets.end()) node.opset = opset->second;
     if (!domain.empty()) node.op = cat({domain, ".", node.op});
-    return node;
+    graph.nodes.push_back(std::move(node));
   }
 
-  Attribute attribute(std::string_view message, int depth) {
+  void inline_call(Graph& graph, const Node& call, std::string_view function,
+                   const Context& caller) {
+    Context context{read_opsets(function, kFunctionOpset, caller.opsets),
+                    caller.deeper().depth,
+                    cat({call.op, "#", ++calls_, "/"}),
+                    {},
+                    call.attributes};
+    const std::vector<std::string_view> inputs = all_bytes_of(function, kFunctionInput);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      context.actual[printable(inputs[i])] = i < call.inputs.size() ? call.inputs[i] : "";
+    // An output may also be an input, or another output.
+    const std::vector<std::string_view> outputs = all_bytes_of(function, kFunctionOutput);
+    for (size_t i = 0; i < std::min(outputs.size(), call.outputs.size()); ++i) {
+      if (call.outputs[i].empty()) continue;
+      const auto [entry, is_new] = context.actual.emplace(printable(outputs[i]), call.outputs[i]);
+      if (!is_new)
+        graph.nodes.push_back({"", "Identity", 1, {entry->second}, {call.outputs[i]}, {}});
+    }
+    for (const std::string_view fallback : all_bytes_of(function, kFunctionDefault))
+      add_attribute(context.attributes, fallback, caller);
+    for (const std::string_view node : all_bytes_of(function, kFunctionNode))
+      add_node(graph, node, context);
+  }
+
+  // Leaves one that is there already. A reference to one that the caller lacks adds nothing.
+  void add_attribute(Attributes& attributes, std::string_view message, const Context& context) {
+    const std::string name = printable(bytes_of(message, kAttributeName));
+    const std::string reference = printable(bytes_of(message, kAttributeReference));
+    if (reference.empty())
+      return noting_gaps(gaps_[""], [&] { attributes.emplace(name, attribute(message, context)); });
+    const auto given = context.attributes.find(reference);
+    if (given != context.attributes.end()) attributes.emplace(name, given->second);
+  }
+
+  Attribute attribute(std::string_view message, const Context& context) {
     using Type = Attribute::Type;
     Attribute value;
     for (Message fields(message); fields.next();) {
@@ -184,7 +246,7 @@ class GraphReader {
       if (field.number() == kString || field.number() == kStrings)
         value.strings.push_back(field.text());
     }
-    // A type's code is one less than the number of its field. A scalar that is zero may be absent.
+    // A scalar that is zero may be absent.
     switch (
         std::clamp<int64_t>(integer_of(message, kAttributeType).value_or(0), 0, kAttributeType) +
         1) {
@@ -194,7 +256,7 @@ class GraphReader {
       case kTensor: return Attribute::of_tensor(tensors_.read(bytes_of(message, kTensor)).second);
       case kGraph:
         value.type = Type::graph;
-        value.graph = std::make_shared<Graph>(graph(bytes_of(message, kGraph), depth + 1));
+        value.graph = std::make_shared<Graph>(graph(bytes_of(message, kGraph), context.deeper()));
         break;
       case kFloats: value.type = Type::reals; break;
       case kInts: value.type = Type::integers; break;
@@ -208,10 +270,12 @@ class GraphReader {
     return value;
   }
 
-  std::map<std::string, int64_t> opsets_;
   TensorReader tensors_;
-  std::map<uint64_t, size_t> parts_;  // counted over all subgraphs
-  std::vector<std::string> gaps_;
+  std::map<std::tuple<std::string, std::string, std::string_view>, std::string_view> functions_;
+  int64_t calls_ = 0;
+  std::map<uint64_t, size_t> parts_;  // counted over all subgraphs and calls
+  std::map<std::string, Gaps> gaps_;  // by the output that they concern, or else under ""
+  std::map<std::string, std::vector<std::string>> string_tables_;
 };
 
 }  // namespace
@@ -222,24 +286,24 @@ bool looks_like_model(std::string_view start) {
 }
 
 Model read_model(const Bytes& bytes, const std::string& folder) {
-  std::map<std::string, int64_t> opsets;
-  for (Message fields(bytes.view); fields.next();) {
-    if (fields.field().number() != kOpsetImport) continue;
-    const std::string_view opset = fields.field().bytes();
-    opsets[domain_name(bytes_of(opset, kOpsetDomain))] =
-        integer_of(opset, kOpsetVersion).value_or(0);
-  }
+  const Opsets opsets = read_opsets(bytes.view, kOpsetImport);
   const std::string_view graph = bytes_of(bytes.view, kModelGraph);
   if (graph.empty() || opsets.empty()) {
     fail(ErrorKind::format, {"The file is truncated, or not an ONNX model: it has no ",
                              graph.empty() ? "graph." : "opset."});
   }
-  GraphReader reader(std::move(opsets), TensorReader(bytes.owner, folder));
+  GraphReader reader(bytes.view, TensorReader(bytes.owner, folder));
   Model model;
   model.origin = "onnx";
-  model.graph = reader.graph(graph, 0);
+  model.graph = reader.graph(graph, {opsets, 0, "", {}, {}});
   // First, since a tensor that could not be read leaves a name undefined.
-  if (!reader.gaps().empty()) ops::check_support(model.graph, reader.gaps());
+  const std::vector<std::string> gaps = reader.gaps_in(model);
+  if (!gaps.empty()) ops::check_support(model.graph, gaps);
+  for (const std::string_view entry : all_bytes_of(bytes.view, kMetadata)) {
+    if (bytes_of(entry, kEntryKey) == kAnnotationsKey)
+      model.annotations = Json::parse(bytes_of(entry, kEntryValue));
+  }
+  model.annotations.members();
   sort_and_check(model.graph);
   return model;
 }

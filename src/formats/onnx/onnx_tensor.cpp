@@ -1,26 +1,12 @@
 #include "formats/onnx/onnx_tensor.h"
 
+#include "formats/onnx/fields.h"
 #include "formats/onnx/protobuf.h"
 #include "os/files.h"
 #include "os/memory.h"
 
 namespace ferry::formats::onnx {
 namespace {
-
-// Field numbers from onnx.proto.
-enum TensorField {
-  kDims = 1,
-  kDataType = 2,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kInt64Data = 7,
-  kTensorName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUint64Data = 11,
-  kExternalData = 13,
-  kDataLocation = 14
-};
 
 Tensor from_integers(DType dtype, const Shape& shape, const Ints& values) {
   Tensor tensor(dtype, shape);
@@ -34,11 +20,11 @@ Tensor from_integers(DType dtype, const Shape& shape, const Ints& values) {
 
 DType element_type(int64_t code) {
   if (const auto dtype = dtype_of_onnx_code(code)) return *dtype;
-  constexpr int64_t kString = 8;
   constexpr int64_t kBeyondAnyType = 64;
   if (code <= 0 || code >= kBeyondAnyType)
     fail(ErrorKind::format, {"A tensor has no valid element type."});
-  fail(ErrorKind::unsupported, {code == kString ? "strings" : cat({"ONNX element type ", code})});
+  fail(ErrorKind::unsupported,
+       {code == kStringType ? "strings" : cat({"ONNX element type ", code})});
 }
 
 TensorReader::TensorReader(std::shared_ptr<const void> owner, std::string folder)
@@ -67,8 +53,8 @@ std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
       case kRawData: raw = Bytes{field.bytes(), owner_}; break;
       case kDataLocation: is_external = field.integer() == 1; break;
       case kExternalData:
-        external[std::string(protobuf::bytes_of(field.bytes(), 1))] =
-            protobuf::bytes_of(field.bytes(), 2);
+        external[std::string(protobuf::bytes_of(field.bytes(), kEntryKey))] =
+            protobuf::bytes_of(field.bytes(), kEntryValue);
         break;
       default: break;
     }

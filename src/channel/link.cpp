@@ -1,9 +1,9 @@
-#include "worker/link.h"
+#include "channel/link.h"
 
 #include <algorithm>
 #include <cstring>
 
-namespace ferry::worker {
+namespace ferry::channel {
 namespace {
 
 Ints reversed(Ints values) {
@@ -60,17 +60,20 @@ void Link::write_rows(const Tensor& tensor, int64_t rows, char* spare) {
   const int64_t size = size_of(tensor.dtype());
   const int64_t bytes = element_count(shape) * size;
   gather_strided(tensor.data(), reversed(row_major_strides(shape)), spare, reversed(shape), size);
-  for (int64_t done = 0; done < bytes;) {
-    const channel::Room room = channel_.writable(size);
+  write({spare, static_cast<size_t>(bytes)}, size);
+}
+
+void Link::write(std::string_view bytes, int64_t unit) {
+  while (!bytes.empty()) {
+    const Room room = channel_.writable(unit);
     if (room.bytes == 0) {
       wait();
       continue;
     }
-    const int64_t count = std::min(room.bytes / size * size, bytes - done);
-    std::memcpy(room.data, spare + done, count);
-    channel_.wrote(count);
-    done += count;
+    const size_t count = bytes.copy(room.data, room.bytes / unit * unit);
+    channel_.wrote(static_cast<int64_t>(count));
+    bytes.remove_prefix(count);
   }
 }
 
-}  // namespace ferry::worker
+}  // namespace ferry::channel

@@ -1,17 +1,17 @@
-// The worker's end of the channel, which may block.
+// A worker's or a reader's end of the channel, which may block.
 #pragma once
 
 #include "channel/channel.h"
 #include "core/tensor.h"
 
-namespace ferry::worker {
+namespace ferry::channel {
 
 // Thrown once R has closed its end.
 struct ParentGone {};
 
 class Link {
  public:
-  explicit Link(channel::Channel& channel) : channel_(channel) {}
+  explicit Link(Channel& channel) : channel_(channel) {}
 
   Json receive();
   void send(const Json& message);
@@ -22,10 +22,13 @@ class Link {
   void read_rows(const Tensor& tensor, int64_t rows, char* spare);
   void write_rows(const Tensor& tensor, int64_t rows, char* spare);
 
+  // Elements of `unit` bytes, already in the order of the stream.
+  void write(std::string_view bytes, int64_t unit);
+
  private:
   void wait();
 
-  channel::Channel& channel_;
+  Channel& channel_;
 };
 
-}  // namespace ferry::worker
+}  // namespace ferry::channel

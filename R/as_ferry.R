@@ -1,0 +1,72 @@
+#' Turn a model in R into a ferry model
+#'
+#' Converts a network from the nnet or neuralnet package, or a model from
+#' MXNet's `mx.serialize()`. The result needs none of those packages, and can be
+#' saved with [ferry_save()]. Given a ferry model, it places a copy anew.
+#'
+#' nnet's logistic units give exactly 0 below -15 and 1 above 15, and so do
+#' these. Use `precision = "double"` for inputs that are not scaled.
+#'
+#' @section Formulas:
+#' Column names, factor levels, contrasts and classes are kept as data, and
+#' never as code. So a formula may use interactions, and only these functions:
+#'
+#' * `I()`, arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `c()` and `ifelse()`;
+#' * `log()`, `log2()`, `log10()`, `log1p()`, `exp()`, `expm1()`, `sqrt()`,
+#'   `abs()`, `sign()`, `sin()`, `cos()`, `tan()`, `tanh()`, `floor()`,
+#'   `ceiling()`, `round()`, `pmin()` and `pmax()`;
+#' * `poly()` and `scale()`, as whole terms;
+#' * `factor()`, `as.factor()`, `ordered()` and `relevel()`, without `labels`.
+#'
+#' Any other is a `ferry_error_unsupported` that names it.
+#'
+#' @param x A model from `nnet::nnet()`, `nnet::multinom()`,
+#'   `neuralnet::neuralnet()`, `mx.serialize()` or [ferry_load()].
+#' @inheritParams ferry_load
+#' @param ... `input_shape`, `threads`, `memory_limit`, `precision` and
+#'   `timeout`, as for [ferry_load()]. A ferry model keeps those that are left
+#'   out.
+#' @param rep Which of a neuralnet model's repetitions to take.
+#' @returns A `ferry_model`.
+#' @export
+#' @examplesIf rlang::is_installed("nnet")
+#' fit <- nnet::multinom(Species ~ log(Petal.Length), iris, trace = FALSE)
+#' model <- as_ferry(fit)
+#' predict(model, iris[c(1, 51, 150), ], type = "class")
+as_ferry <- function(x, device = "auto", ...) {
+  UseMethod("as_ferry")
+}
+
+#' @export
+as_ferry.default <- function(x, device = "auto", ...) {
+  expected <- "an nnet, multinom, neuralnet, serialized MXNet or ferry model"
+  abort_argument(x, expected, "x", current_env())
+}
+
+#' @export
+as_ferry.ferry_model <- function(x, device = "auto", ...) {
+  check_model(x)
+  load <- new_load("Can't place the model.", device, ..., .kept = x$options)
+  anchor <- new.env(parent = emptyenv())
+  register_session(new_load_session(load$options), load$options$id, anchor)
+  finish_load(new_model(x$image, load$options, x$annotations, anchor), load)
+}
+
+#' @export
+as_ferry.nnet <- function(x, device = "auto", ...) {
+  load <- new_load("Can't convert the model.", device, ...)
+  load_source(nnet_source(x, load$task), load)
+}
+
+#' @rdname as_ferry
+#' @export
+as_ferry.nn <- function(x, device = "auto", ..., rep = 1) {
+  load <- new_load("Can't convert the model.", device, ...)
+  load_source(neuralnet_source(x, rep, load$task), load)
+}
+
+#' @export
+as_ferry.MXFeedForwardModel <- function(x, device = "auto", ...) {
+  load <- new_load("Can't convert the model.", device, ...)
+  load_source(serialized_source(x, load$task), load)
+}

@@ -1,0 +1,100 @@
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+#' Add a model's predictions to its data
+#'
+#' @param x A model from [ferry_load()] or [as_ferry()].
+#' @param newdata Data as for [predict()][predict.ferry_model()].
+#' @param ... Must be empty.
+#' @param type Which columns to add:
+#'   * `"class"`: `.pred_class`.
+#'   * `"prob"`: `.pred_<level>`, for each class.
+#'   * `"raw"`: `.pred`, or `.pred_1` and so on if an example has several
+#'     values, counted in R's order. Of several outputs, the one that
+#'     [ferry_annotate()] names; otherwise each, as `.pred_<output>`.
+#'   * `NULL`: the class and the probabilities if the classes are known, and
+#'     otherwise `"raw"`.
+#' @returns `newdata` with the new columns. A data frame keeps its class. A
+#'   matrix becomes a data frame, a vector its column `x`, and image files its
+#'   column `file`. Arrays and lists of inputs give the new columns alone.
+#' @export
+#' @examplesIf rlang::is_installed("nnet")
+#' model <- as_ferry(nnet::multinom(Species ~ ., iris, trace = FALSE))
+#' augment(model, iris[c(1, 51, 150), ])
+augment.ferry_model <- function(x, newdata, ..., type = NULL) {
+  check_no_dots(...)
+  check_model(x)
+  if (!is.null(type)) {
+    check_choice(type, c("raw", "prob", "class"))
+  }
+  task <- new_task("Can't predict.")
+  types <- type %||%
+    if (is.null(x$annotations[["classes"]])) "raw" else c("class", "prob")
+  predictions <- predict_data(x, newdata, types, NULL, task)
+  columns <- do.call(
+    c,
+    unname(Map(prediction_columns, predictions, types, list(x$annotations)))
+  )
+  frame <- as_frame(newdata, length(columns[[1]]))
+  taken <- c(names(frame), names(columns))
+  clashes <- intersect(names(columns), taken[duplicated(taken)])
+  if (length(clashes) > 0) {
+    abort_task(
+      task,
+      x = "These columns would be overwritten: {format_names(clashes)}.",
+      i = "Rename or drop them, or the classes that they are named for."
+    )
+  }
+  frame[names(columns)] <- columns
+  frame
+}
+
+prediction_columns <- function(
+  prediction,
+  type,
+  annotations,
+  prefix = ".pred"
+) {
+  if (type == "class") {
+    return(list(.pred_class = unname(prediction)))
+  }
+  if (is.list(prediction)) {
+    chosen <- annotations[["output"]]
+    if (is.null(chosen)) {
+      prefixes <- paste0(".pred_", names(prediction))
+      return(do.call(
+        c,
+        unname(Map(prediction_columns, prediction, type, list(NULL), prefixes))
+      ))
+    }
+    prediction <- prediction[[chosen]]
+  }
+  width <- prod(dim(prediction)[-1])
+  values <- matrix(prediction, NROW(prediction), width)
+  suffixes <- if (type == "prob") {
+    colnames(prediction)
+  } else if (width != 1) {
+    seq_len(width)
+  }
+  rlang::set_names(
+    lapply(seq_len(width), \(j) values[, j]),
+    if (is.null(suffixes)) prefix else sprintf("%s_%s", prefix, suffixes)
+  )
+}
+
+as_frame <- function(newdata, rows) {
+  if (is.data.frame(newdata)) {
+    newdata
+  } else if (is.matrix(newdata)) {
+    as.data.frame(newdata)
+  } else if (is.character(newdata)) {
+    data.frame(file = unname(newdata))
+  } else if (is.list(newdata) || length(dim(newdata)) > 2) {
+    data.frame(row.names = seq_len(rows))
+  } else if (length(newdata) == rows) {
+    data.frame(x = as.vector(newdata))
+  } else {
+    as.data.frame(t(newdata))
+  }
+}

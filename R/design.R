@@ -1,0 +1,202 @@
+# A formula's right-hand side as data, and the design matrix that it makes.
+#   variables  each has an `expression`, and `levels` if it is a factor
+#   terms      each is a list of parts, whose columns multiply, the first fastest
+#   intercept  whether a column of ones comes first
+# A part has a `variable` number. For a factor it also has a `coding`: a matrix
+# with a row for each level, listed column by column.
+
+describe_design <- function(terms, levels, contrasts, keep_intercept, task) {
+  terms <- stats::delete.response(terms)
+  written <- as.list(attr(terms, "variables"))[-1]
+  expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[
+    -1
+  ]
+  names <- vapply(written, \(x) deparse1(x, backtick = !is.name(x)), "")
+  classes <- attr(terms, "dataClasses")[names]
+  describe <- function(expression, name, class) {
+    if (identical(class, "other")) {
+      refuse_in_formula(
+        name,
+        task,
+        ", of a class that is not a number or a factor"
+      )
+    }
+    variable <- list(
+      expression = describe_expression(
+        expression,
+        environment(terms) %||% globalenv(),
+        task
+      )
+    )
+    variable$levels <- if (identical(class, "logical")) {
+      c("FALSE", "TRUE")
+    } else {
+      levels[[name]]
+    }
+    variable
+  }
+  uses <- attr(terms, "factors")
+  if (length(uses) == 0) {
+    uses <- matrix(0, length(names), 0)
+  }
+  # As in `y ~ . - id`, a variable may be in no term. An offset is in none either.
+  used <- sort(union(which(rowSums(uses) > 0), attr(terms, "offset")))
+  variables <- unname(Map(
+    describe,
+    expressions[used],
+    names[used],
+    classes[used]
+  ))
+  uses <- uses[used, , drop = FALSE]
+  is_factor <- vapply(variables, \(variable) !is.null(variable$levels), NA)
+  # Without an intercept, the first factor has a column for every level.
+  if (attr(terms, "intercept") == 0) {
+    uses[utils::head(which(uses > 0 & is_factor), 1)] <- 2
+  }
+  part <- function(i, term) {
+    coding <- if (is_factor[[i]]) {
+      factor_coding(
+        variables[[i]]$levels,
+        contrasts[[names[used][[i]]]],
+        uses[i, term] == 2
+      )
+    }
+    Filter(length, list(variable = i, coding = coding))
+  }
+  list(
+    intercept = keep_intercept && attr(terms, "intercept") == 1,
+    variables = variables,
+    terms = lapply(seq_len(ncol(uses)), \(j) {
+      lapply(unname(which(uses[, j] > 0)), part, j)
+    })
+  )
+}
+
+factor_coding <- function(levels, contrast, every_level) {
+  if (is.character(contrast) && !every_level) {
+    contrast <- get(contrast, asNamespace("stats"), mode = "function")(levels)
+  }
+  as.double(if (every_level) diag(length(levels)) else as.matrix(contrast))
+}
+
+read_design <- function(x, description, annotations, task) {
+  is_variable <- function(variable) {
+    is.list(variable) &&
+      is_expression(variable[["expression"]]) &&
+      is.character(variable[["levels"]] %||% "")
+  }
+  is_part <- function(part) {
+    number <- if (is.list(part)) part[["variable"]]
+    if (length(number) != 1 || !are_whole(number, 1, length(x$variables))) {
+      return(FALSE)
+    }
+    levels <- length(x$variables[[number]][["levels"]])
+    coding <- part[["coding"]]
+    levels == 0 || (is.numeric(coding) && length(coding) %% levels == 0)
+  }
+  all_are <- \(items, test) is.list(items) && all(vapply(items, test, NA))
+  is_valid <- is.list(x) &&
+    rlang::is_bool(x[["intercept"]]) &&
+    all_are(x[["variables"]], is_variable) &&
+    all_are(x[["terms"]], \(term) length(term) > 0 && all_are(term, is_part))
+  if (!is_valid) {
+    abort_task(task, x = "Its formula is not one that ferry wrote.")
+  }
+  x
+}
+
+design_columns <- function(design) {
+  unique(as.character(unlist(lapply(design$variables, \(x) {
+    columns_in(x$expression)
+  }))))
+}
+
+design_matrix <- function(design, frame, task) {
+  needed <- design_columns(design)
+  columns <- as.list(frame)[match_columns(names(frame), needed, task)]
+  read_column <- function(name, as_labels) {
+    column <- columns[[name]]
+    if (as_labels) {
+      return(as.character(column))
+    }
+    check_number_columns(columns[name], task, allow_matrix = TRUE)
+    column + 0
+  }
+  rows <- nrow(frame)
+  unseen <- character()
+  values <- lapply(design$variables, function(variable) {
+    value <- evaluate_variable(variable, read_column, rows, task)
+    if (is.null(variable$levels)) {
+      return(matrix(as.double(value), rows, NCOL(value)))
+    }
+    codes <- match(as.character(value), variable$levels)
+    novel <- unique(as.character(value[is.na(codes) & !is.na(value)]))
+    if (length(novel) > 0) {
+      unseen <<- c(
+        unseen,
+        paste0(
+          "In ",
+          format_names(columns_in(variable$expression)),
+          ": ",
+          format_names(novel),
+          "."
+        )
+      )
+    }
+    codes
+  })
+  warn_of_levels(unseen, task)
+
+  part_columns <- function(part) {
+    value <- values[[part$variable]]
+    levels <- length(design$variables[[part$variable]]$levels)
+    if (levels == 0) {
+      value
+    } else {
+      matrix(part$coding, levels)[value, , drop = FALSE]
+    }
+  }
+  blocks <- lapply(design$terms, \(term) {
+    Reduce(interact, lapply(term, part_columns))
+  })
+  do.call(cbind, c(list(matrix(1, rows, design$intercept)), blocks))
+}
+
+# What gives NaN, as log(-1) does, makes its row NA like any missing value.
+evaluate_variable <- function(variable, read_column, rows, task) {
+  columns <- columns_in(variable$expression)
+  as_labels <- !is.null(variable$levels)
+  value <- tryCatch(
+    suppressWarnings(evaluate_expression(
+      variable$expression,
+      read_column,
+      as_labels
+    )),
+    error = \(error) if (inherits(error, "ferry_error")) stop(error)
+  )
+  if (NROW(value) != rows || !is.atomic(value) || is.null(value)) {
+    abort_task(
+      task,
+      x = "The formula cannot be worked out from {format_names(columns)}."
+    )
+  }
+  value
+}
+
+interact <- function(left, right) {
+  left[, rep(seq_len(ncol(left)), ncol(right)), drop = FALSE] *
+    right[, rep(seq_len(ncol(right)), each = ncol(left)), drop = FALSE]
+}
+
+warn_of_levels <- function(lines, task) {
+  if (length(lines) > 0) {
+    rlang::warn(
+      c(
+        "Rows with a level that the model has not seen give NA.",
+        bullets("!", lines)
+      ),
+      class = "ferry_warning_levels",
+      call = task$frame
+    )
+  }
+}

@@ -1,0 +1,63 @@
+# The reader is a second R process, guarded as a worker is, in which decoders
+# run. All models of a process share one.
+
+# Gives the one array that the reader makes for `request`. What else it replied
+# is left in `task$prepared`.
+ask_reader <- function(task, request) {
+  the$reader <- claim_session(the$reader %||% new_session(1L, "cpu"))
+  session <- the$reader
+  if (is.na(worker_pid(session))) {
+    launch_worker(session, task, NULL, reader_command())
+  }
+  task$prepared <- exchange(session, task, request)
+  fetch_outputs(session, task)[[1]]
+}
+
+end_reader <- function() {
+  if (!is.null(the$reader)) {
+    end_worker(claim_session(the$reader))
+  }
+}
+
+# The process id of this R follows as a last argument.
+reader_command <- function() {
+  libraries <- c(dirname(getNamespaceInfo("ferry", "path")), .libPaths())
+  c(
+    "/usr/bin/env",
+    "R_TESTS=",
+    paste0("R_LIBS=", paste(libraries, collapse = ":")),
+    file.path(R.home("bin"), "Rscript"),
+    "--vanilla",
+    "--default-packages=NULL",
+    "-e",
+    "asNamespace('ferry')$serve_reader()"
+  )
+}
+
+serve_reader <- function() {
+  parent <- as.integer(utils::tail(commandArgs(), 1))
+  # A reader is ended by a signal, and would leave this behind.
+  unlink(tempdir(), recursive = TRUE)
+  values <- NULL
+  request <- if (reader_start(parent)) reader_receive()
+  while (!is.null(request)) {
+    if (request$command == "fetch") {
+      reader_reply(
+        list(serial = as.integer(request$serial), result = list(sent = TRUE)),
+        values
+      )
+      values <- NULL
+    } else {
+      decoded <- decode_images(request$paths, request$settings)
+      values <- decoded$values
+      output <- list(type = "float64", stored = "float64", shape = dim(values))
+      result <- list(outputs = list(output), causes = I(decoded$causes))
+      reader_reply(
+        list(serial = as.integer(request$serial), result = result),
+        NULL
+      )
+    }
+    request <- reader_receive()
+  }
+  quit("no")
+}

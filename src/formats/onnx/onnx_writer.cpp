@@ -1,0 +1,200 @@
+#include "formats/onnx/onnx_writer.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/text.h"
+#include "formats/onnx/fields.h"
+
+namespace ferry::formats::onnx {
+namespace {
+
+// A protobuf message under construction.
+class Draft {
+ public:
+  Draft& integer(int field, int64_t value) { return varint(field << 3).varint(value); }
+
+  Draft& real(int field, double value) {
+    const auto single = static_cast<float>(value);
+    varint(field << 3 | 5).rope.append({reinterpret_cast<const char*>(&single), sizeof single});
+    return *this;
+  }
+
+  Draft& text(int field, std::string_view value) {
+    delimit(field, static_cast<int64_t>(value.size())).rope.append(value);
+    return *this;
+  }
+
+  Draft& elements(int field, const Tensor& tensor) {
+    delimit(field, tensor.bytes()).rope.append(tensor);
+    return *this;
+  }
+
+  Draft& nested(int field, const Draft& inner) {
+    delimit(field, inner.rope.size()).rope.append(inner.rope);
+    return *this;
+  }
+
+  Draft& entry(int field, std::string_view key, std::string_view value) {
+    return nested(field, Draft().text(kEntryKey, key).text(kEntryValue, value));
+  }
+
+  Rope rope;
+
+ private:
+  Draft& delimit(int field, int64_t size) { return varint(field << 3 | 2).varint(size); }
+
+  Draft& varint(uint64_t value) {
+    std::string digits;
+    for (; value >= 0x80; value >>= 7) digits.push_back(static_cast<char>(value | 0x80));
+    digits.push_back(static_cast<char>(value));
+    rope.append(digits);
+    return *this;
+  }
+};
+
+class ModelWriter {
+ public:
+  // With no `weights_name`, all weights are inline.
+  explicit ModelWriter(std::string weights_name) : weights_name_(std::move(weights_name)) {}
+
+  Draft graph(const Graph& graph, bool is_outermost) {
+    Draft draft;
+    for (const Node& one : graph.nodes) draft.nested(kNode, node(one));
+    draft.text(kGraphName, cat({"graph", ++graphs_}));
+    for (const auto& [name, weight] : graph.weights)
+      draft.nested(kInitializer, tensor(name, weight));
+    for (const Port& input : graph.inputs) draft.nested(kGraphInput, port(input, is_outermost));
+    for (const Port& output : graph.outputs) draft.nested(kGraphOutput, port(output, is_outermost));
+    return draft;
+  }
+
+  std::map<std::string, int64_t> opsets{{"", 7}};
+  Rope weights;
+
+ private:
+  // A branch's ports may have been declared without a type, which the reader then took as float32.
+  static Draft port(const Port& port, bool has_type) {
+    Draft draft;
+    draft.text(kValueName, port.name);
+    if (!has_type && !port.shape && port.dtype == DType::f32) return draft;
+    Draft type;
+    type.integer(kElementType, onnx_code_of(port.dtype));
+    Draft sizes;
+    for (const int64_t size : port.shape.value_or(Shape{}))
+      sizes.nested(kDim, size == kOpenSize ? Draft() : Draft().integer(kDimValue, size));
+    if (port.shape) type.nested(kShape, sizes);
+    return draft.nested(kValueType, Draft().nested(kTensorType, type));
+  }
+
+  Draft tensor(const std::string& name, const Tensor& value) {
+    Draft draft;
+    for (const int64_t size : value.shape()) draft.integer(kDims, size);
+    draft.integer(kDataType, onnx_code_of(value.dtype())).text(kTensorName, name);
+    // Small ones stay inline, since shape inference reads them. Offsets are page-aligned for
+    // mapping.
+    constexpr int64_t kPage = 4096;
+    if (weights_name_.empty() || value.bytes() < 1024) return draft.elements(kRawData, value);
+    weights.append(std::string(round_up(weights.size(), kPage) - weights.size(), '\0'));
+    draft.entry(kExternalData, "location", weights_name_)
+        .entry(kExternalData, "offset", cat({weights.size()}));
+    weights.append(value);
+    return draft.entry(kExternalData, "length", cat({value.bytes()})).integer(kDataLocation, 1);
+  }
+
+  Draft attribute(const std::string& name, const Attribute& value) {
+    // In the order of Attribute::Type.
+    constexpr int kFields[] = {kInt, kFloat, kString, kInts, kFloats, kStrings, kTensor, kGraph};
+    const int field = kFields[static_cast<int>(value.type)];
+    Draft draft;
+    draft.text(kAttributeName, name);
+    for (const int64_t number : field == kInt || field == kInts ? value.integers : Ints{})
+      draft.integer(field, number);
+    for (size_t i = 0; (field == kFloat || field == kFloats) && i < value.reals.size(); ++i)
+      draft.real(field, value.reals[i]);
+    for (size_t i = 0; (field == kString || field == kStrings) && i < value.strings.size(); ++i)
+      draft.text(field, value.strings[i]);
+    if (field == kTensor) draft.nested(field, tensor("", value.tensor));
+    if (field == kGraph) draft.nested(field, graph(*value.graph, false));
+    return draft.integer(kAttributeType, field - 1);
+  }
+
+  Draft node(const Node& node) {
+    const size_t dot = node.op.rfind('.');
+    const std::string domain = dot == std::string::npos ? "" : node.op.substr(0, dot);
+    opsets[domain] = std::max(opsets[domain], node.opset);
+    // Other engines refuse two nodes of one name.
+    std::string name = node.name;
+    while (!name.empty() && !node_names_.insert(name).second)
+      name = cat({node.name, "#", ++clashes_});
+    Draft draft;
+    for (const std::string& input : node.inputs) draft.text(kNodeInput, input);
+    for (const std::string& output : node.outputs) draft.text(kNodeOutput, output);
+    draft.text(kNodeName, name).text(kOpType, node.op.substr(dot + 1));
+    for (const auto& [key, value] : node.attributes)
+      draft.nested(kNodeAttribute, attribute(key, value));
+    return draft.text(kNodeDomain, domain);
+  }
+
+  std::string weights_name_;
+  std::set<std::string> node_names_;
+  int64_t clashes_ = 0;
+  int64_t graphs_ = 0;
+};
+
+OnnxFiles write_files(const Model& model, const std::string& weights_name) {
+  ModelWriter writer(weights_name);
+  const Draft graph = writer.graph(model.graph, true);
+  Draft draft;
+  // The oldest that each opset allows, so that older engines read what they can.
+  draft.integer(kIrVersion, writer.opsets[""] <= 18   ? 8
+                            : writer.opsets[""] <= 20 ? 9
+                                                      : 10)
+      .text(kProducer, "ferry");
+  draft.nested(kModelGraph, graph);
+  for (const auto& [domain, version] : writer.opsets)
+    draft.nested(kOpsetImport, Draft().text(kOpsetDomain, domain).integer(kOpsetVersion, version));
+  if (!model.annotations.members().empty())
+    draft.entry(kMetadata, kAnnotationsKey, model.annotations.dump());
+  return {std::move(draft.rope), std::move(writer.weights)};
+}
+
+}  // namespace
+
+void Rope::append(std::string_view bytes) {
+  if (pieces_.empty() || pieces_.back().second.has_data()) pieces_.emplace_back();
+  pieces_.back().first += bytes;
+  size_ += static_cast<int64_t>(bytes.size());
+}
+
+void Rope::append(const Tensor& elements) {
+  append("");
+  pieces_.back().second = elements;
+  size_ += elements.bytes();
+}
+
+void Rope::append(const Rope& other) {
+  for (const auto& [text, elements] : other.pieces_) {
+    append(text);
+    if (elements.has_data()) append(elements);
+  }
+}
+
+void Rope::each_piece(const std::function<void(int64_t, std::string_view)>& visit) const {
+  int64_t offset = 0;
+  for (const auto& [text, elements] : pieces_) {
+    visit(offset, text);
+    offset += static_cast<int64_t>(text.size());
+    if (elements.has_data())
+      visit(std::exchange(offset, offset + elements.bytes()),
+            {elements.data(), static_cast<size_t>(elements.bytes())});
+  }
+}
+
+OnnxFiles write_model(const Model& model, const std::string& weights_name, int64_t most_inline) {
+  OnnxFiles whole = write_files(model, "");
+  return whole.model.size() <= most_inline ? whole : write_files(model, weights_name);
+}
+
+}  // namespace ferry::formats::onnx

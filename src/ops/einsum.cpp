@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "core/progress.h"
+#include "ops/families.h"
+
+namespace ferry::ops {
+namespace {
+
+// A letter's code, or for an axis under "...", its place counted backwards from -1.
+using Label = int;
+
+std::vector<Label> labels_of(std::string_view term, int64_t unnamed) {
+  std::vector<Label> labels;
+  bool has_ellipsis = false;
+  for (; !term.empty(); term.remove_prefix(1)) {
+    if (starts_with(term, "...") && !std::exchange(has_ellipsis, true)) {
+      for (int64_t i = unnamed; i > 0; --i) labels.push_back(static_cast<Label>(-i));
+      term.remove_prefix(2);
+    } else if (std::isalpha(static_cast<unsigned char>(term[0])) != 0) {
+      labels.push_back(static_cast<unsigned char>(term[0]));
+    } else {
+      fail(ErrorKind::format, {"Its equation is not valid."});
+    }
+  }
+  return labels;
+}
+
+// One loop for each label: first the output's, then those that are summed.
+struct Contraction {
+  explicit Contraction(const Call& call);
+
+  Shape sizes;
+  size_t kept = 0;
+  std::vector<Ints> strides;  // by input, then by loop
+};
+
+Contraction::Contraction(const Call& call) {
+  std::string equation = call.node.string("equation", "");
+  equation.erase(std::remove(equation.begin(), equation.end(), ' '), equation.end());
+  const size_t arrow = equation.find("->");
+  const auto terms = split(std::string_view(equation).substr(0, arrow), ',');
+  if (terms.size() != call.inputs.size())
+    fail(ErrorKind::format, {"Its equation does not suit its inputs."});
+  std::vector<std::vector<Label>> inputs;
+  std::map<Label, int64_t> size_of_label;
+  std::map<Label, int> uses;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    call.require_same_type(0, i);
+    const auto named = static_cast<int64_t>(labels_of(terms[i], 0).size());
+    const std::vector<Label>& labels =
+        inputs.emplace_back(labels_of(terms[i], call.inputs[i].rank() - named));
+    bool fits = labels.size() == call.shape(i).size();
+    for (size_t axis = 0; fits && axis < labels.size(); ++axis) {
+      int64_t& size = size_of_label.try_emplace(labels[axis], 1).first->second;
+      if (size == 1) size = call.shape(i)[axis];
+      fits = call.shape(i)[axis] == size || call.shape(i)[axis] == 1;
+      ++uses[labels[axis]];
+    }
+    if (!fits) misfit({"Shape ", format_shape(call.shape(i)), " does not suit its equation."});
+  }
+
+  std::vector<Label> loops;
+  if (arrow != std::string::npos)
+    loops = labels_of(equation.substr(arrow + 2), uses.empty() ? 0 : -uses.begin()->first);
+  for (const auto& [label, count] : uses) {
+    if (arrow == std::string::npos && (label < 0 || count == 1)) loops.push_back(label);
+  }
+  kept = loops.size();
+  for (const Label label : loops) {
+    if (uses.erase(label) == 0) fail(ErrorKind::format, {"Its equation is not valid."});
+  }
+  for (const auto& summed : uses) loops.push_back(summed.first);
+  for (const Label label : loops) sizes.push_back(size_of_label[label]);
+  element_count(sizes);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Ints& own = strides.emplace_back(loops.size(), 0);
+    const Ints dense = row_major_strides(call.shape(i));
+    for (size_t axis = 0; axis < dense.size(); ++axis)
+      own[std::find(loops.begin(), loops.end(), inputs[i][axis]) - loops.begin()] +=
+          call.shape(i)[axis] == 1 ? 0 : dense[axis];
+  }
+}
+
+Types infer_einsum(const Call& call) {
+  Contraction contraction(call);
+  contraction.sizes.resize(contraction.kept);
+  return {{call.inputs[0].dtype(), contraction.sizes}};
+}
+
+template <class T>
+void contract(const Call& call, const Tensor& out) {
+  Contraction c(call);
+  std::fill_n(out.data<T>(), out.count(), 0);
+  if (element_count(c.sizes) == 0) return;
+  // The last summed loop runs innermost.
+  const bool sums = c.sizes.size() > c.kept;
+  const int64_t length = sums ? std::exchange(c.sizes.back(), 1) : 1;
+  const int64_t runs = element_count(c.sizes) / out.count();
+  std::vector<T> terms(length);
+  Ints index(c.sizes.size(), 0);
+  int64_t run = 0;
+  do {
+    std::fill(terms.begin(), terms.end(), 1);
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      const T* x = call.inputs[i].data<T>();
+      for (size_t loop = 0; loop < index.size(); ++loop) x += index[loop] * c.strides[i][loop];
+      const int64_t step = sums ? c.strides[i].back() : 0;
+      for (int64_t j = 0; j < length; ++j) terms[j] *= x[j * step];
+    }
+    T& total = out.data<T>()[run++ / runs];
+    for (const T term : terms) total += term;
+    progress::beat();
+  } while (next_index(index, c.sizes));
+}
+
+void run_einsum(const Call& call, const Outputs& out) {
+  (is_float(out[0].dtype()) ? contract<double> : contract<uint64_t>)(call, out[0]);
+}
+
+}  // namespace
+
+void declare_einsum(Table& table) {
+  table.push_back(
+      {"Einsum", 12, {1, kAnyNumber}, "equation", Kind::computes, infer_einsum, run_einsum});
+}
+
+}  // namespace ferry::ops

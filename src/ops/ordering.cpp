@@ -1,0 +1,146 @@
+// Operators that rank or accumulate the elements along one axis.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/progress.h"
+#include "ops/families.h"
+#include "ops/normalization.h"
+
+namespace ferry::ops {
+namespace {
+
+// NaN counts as the largest, as in NumPy and PyTorch.
+template <class T>
+bool is_below(T a, T b) {
+  return a < b || (std::isnan(b) && !std::isnan(a));
+}
+
+// Calls visit(lane, positions) with the positions of a lane's `count` best elements, best first.
+template <class T, class Visit>
+void rank_typed(const Tensor& x, const Lanes& lanes, int64_t count, bool largest, bool last_wins,
+                Visit visit) {
+  Ints positions(lanes.length);
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const T* values = x.data<T>() + lanes.start(lane);
+    std::iota(positions.begin(), positions.end(), 0);
+    std::partial_sort(
+        positions.begin(), positions.begin() + count, positions.end(), [&](int64_t i, int64_t j) {
+          const T a = values[i * lanes.inner];
+          const T b = values[j * lanes.inner];
+          return is_below(a, b) ? !largest : is_below(b, a) ? largest : last_wins ? i > j : i < j;
+        });
+    visit(lane, positions);
+    progress::beat();
+  }
+}
+
+void rank_lanes(const Tensor& x, const Lanes& lanes, int64_t count, bool largest, bool last_wins,
+                const std::function<void(int64_t, const Ints&)>& visit) {
+  if (is_float(x.dtype())) return rank_typed<double>(x, lanes, count, largest, last_wins, visit);
+  rank_typed<int64_t>(x, lanes, count, largest, last_wins, visit);
+}
+
+Types infer_arg_extreme(const Call& call) {
+  Shape shape = call.shape(0);
+  const size_t axis = resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank());
+  if (std::exchange(shape[axis], 1) == 0) misfit({"It has no elements to choose from."});
+  if (call.node.integer("keepdims", 1) == 0)
+    shape.erase(shape.begin() + static_cast<int64_t>(axis));
+  return {{DType::i64, shape}};
+}
+
+void run_arg_extreme(const Call& call, const Outputs& out) {
+  rank_lanes(call.inputs[0], lanes_along(call.shape(0), call.node.integer("axis", 0)), 1,
+             call.node.op == "ArgMax", call.node.integer("select_last_index", 0) != 0,
+             [&](int64_t lane, const Ints& best) { out[0].data<int64_t>()[lane] = best[0]; });
+}
+
+Types infer_hardmax(const Call& call) {
+  call.require_float(0);
+  softmax_lanes(call);
+  return {call.inputs[0].type()};
+}
+
+void run_hardmax(const Call& call, const Outputs& out) {
+  const Lanes lanes = softmax_lanes(call);
+  std::fill_n(out[0].data<double>(), out[0].count(), 0);
+  rank_lanes(call.inputs[0], lanes, 1, true, false, [&](int64_t lane, const Ints& best) {
+    out[0].data<double>()[lanes.start(lane) + best[0] * lanes.inner] = 1;
+  });
+}
+
+Types infer_top_k(const Call& call) {
+  Shape shape = call.shape(0);
+  int64_t& size = shape[resolve_axis(call.node.integer("axis", -1), call.inputs[0].rank())];
+  const Ints k =
+      call.node.has("k") ? Ints{call.node.integer("k")} : call.list("", 1).value_or(Ints{});
+  if (k.size() != 1 || k[0] < 0 || k[0] > size)
+    misfit({"Its k must be one number from 0 to ", size, "."});
+  size = k[0];
+  return {{call.inputs[0].dtype(), shape}, {DType::i64, shape}};
+}
+
+void run_top_k(const Call& call, const Outputs& out) {
+  const Lanes from = lanes_along(call.shape(0), call.node.integer("axis", -1));
+  const Lanes to = lanes_along(out[0].shape(), call.node.integer("axis", -1));
+  rank_lanes(call.inputs[0], from, to.length, call.node.integer("largest", 1) != 0, false,
+             [&](int64_t lane, const Ints& best) {
+               for (int64_t i = 0; i < to.length; ++i) {
+                 const int64_t place = to.start(lane) + i * to.inner;
+                 std::copy_n(call.inputs[0].data() + 8 * (from.start(lane) + best[i] * from.inner),
+                             8, out[0].data() + 8 * place);
+                 if (out.size() > 1) out[1].data<int64_t>()[place] = best[i];
+               }
+             });
+}
+
+Types infer_cumulative_sum(const Call& call) {
+  if (call.inputs[1].count() != 1) misfit({"Its axis must be a single number."});
+  lanes_along(call.shape(0), call.constant(1).to_ints()[0]);
+  return {call.inputs[0].type()};
+}
+
+template <class T>
+void accumulate_lanes(const Call& call, const Tensor& out) {
+  const Lanes lanes = lanes_along(call.shape(0), call.inputs[1].to_ints()[0]);
+  const bool exclusive = call.node.integer("exclusive", 0) != 0;
+  const bool reverse = call.node.integer("reverse", 0) != 0;
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    T total = 0;
+    for (int64_t i = 0; i < lanes.length; ++i) {
+      const int64_t place = lanes.start(lane) + (reverse ? lanes.length - 1 - i : i) * lanes.inner;
+      const T before = std::exchange(total, total + call.inputs[0].data<T>()[place]);
+      out.data<T>()[place] = exclusive ? before : total;
+    }
+  }
+}
+
+void run_cumulative_sum(const Call& call, const Outputs& out) {
+  (is_float(out[0].dtype()) ? accumulate_lanes<double> : accumulate_lanes<uint64_t>)(call, out[0]);
+}
+
+}  // namespace
+
+void declare_ordering(Table& table) {
+  for (const char* name : {"ArgMax", "ArgMin"})
+    table.push_back({name,
+                     1,
+                     {1, 1},
+                     "axis keepdims select_last_index",
+                     Kind::computes,
+                     infer_arg_extreme,
+                     run_arg_extreme});
+  table.push_back({"CumSum",
+                   11,
+                   {2, 2},
+                   "exclusive reverse",
+                   Kind::computes,
+                   infer_cumulative_sum,
+                   run_cumulative_sum});
+  table.push_back({"Hardmax", 1, {1, 1}, "axis", Kind::computes, infer_hardmax, run_hardmax});
+  table.push_back(
+      {"TopK", 1, {1, 2, 2}, "axis k largest sorted", Kind::computes, infer_top_k, run_top_k});
+}
+
+}  // namespace ferry::ops

@@ -1,0 +1,137 @@
+// Operators that divide elements by a measure of their neighbours, or scale each feature.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/combine.h"
+#include "ops/families.h"
+#include "ops/normalization.h"
+
+namespace ferry::ops {
+namespace {
+
+Types infer_lp_norm(const Call& call) {
+  call.require_float(0);
+  lanes_along(call.shape(0), call.node.integer("axis", -1));
+  return {call.inputs[0].type()};
+}
+
+void run_lp_norm(const Call& call, const Outputs& out) {
+  const Lanes lanes = lanes_along(call.shape(0), call.node.integer("axis", -1));
+  const auto p = static_cast<double>(call.node.integer("p", 2));
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const double* x = call.inputs[0].data<double>() + lanes.start(lane);
+    double total = 0;
+    for (int64_t i = 0; i < lanes.length; ++i) total += std::pow(std::fabs(x[i * lanes.inner]), p);
+    const double norm = std::pow(total, 1 / p);
+    for (int64_t i = 0; i < lanes.length; ++i)
+      out[0].data<double>()[lanes.start(lane) + i * lanes.inner] =
+          norm == 0 ? 0 : x[i * lanes.inner] / norm;
+  }
+}
+
+Types infer_local_response(const Call& call) {
+  call.require_float(0);
+  call.require_rank(0, 2);
+  if (call.node.integer("size") < 1) fail(ErrorKind::format, {"Its size setting is out of range."});
+  return {call.inputs[0].type()};
+}
+
+void run_local_response(const Call& call, const Outputs& out) {
+  const Lanes lanes = lanes_along(call.shape(0), 1);
+  const int64_t size = call.node.integer("size");
+  const double alpha = call.node.real("alpha", 1e-4F) / static_cast<double>(size);
+  const double beta = call.node.real("beta", 0.75);
+  const double bias = call.node.real("bias", 1);
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const double* x = call.inputs[0].data<double>() + lanes.start(lane);
+    for (int64_t i = 0; i < lanes.length; ++i) {
+      double squares = 0;
+      for (int64_t j = std::max<int64_t>(i - (size - 1) / 2, 0);
+           j <= std::min(i + size / 2, lanes.length - 1); ++j)
+        squares += x[j * lanes.inner] * x[j * lanes.inner];
+      out[0].data<double>()[lanes.start(lane) + i * lanes.inner] =
+          x[i * lanes.inner] / std::pow(bias + alpha * squares, beta);
+    }
+    progress::beat();
+  }
+}
+
+Shape statistics_shape(const Call& call) {
+  const std::vector<bool> joint =
+      axis_mask(call.node.integers("axes", {0, 2, 3}), call.inputs[0].rank());
+  Shape shape = call.shape(0);
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] = joint[i] ? 1 : shape[i];
+  return shape;
+}
+
+Types infer_mean_variance(const Call& call) {
+  call.require_float(0);
+  statistics_shape(call);
+  return {call.inputs[0].type()};
+}
+
+void run_mean_variance(const Call& call, const Outputs& out) {
+  const Tensor statistic(DType::f64, statistics_shape(call));
+  const BroadcastRows rows({statistic.shape()}, out[0].shape());
+  const double share = static_cast<double>(statistic.count()) / static_cast<double>(out[0].count());
+  const auto average = [&](const Tensor& values, bool squared) {
+    std::fill_n(statistic.data<double>(), statistic.count(), 0);
+    const double* x = values.data<double>();
+    for (int64_t row = 0; row < rows.rows(); ++row) {
+      double* total = statistic.data<double>() + rows.start(0, row);
+      for (int64_t i = 0; i < rows.length(); ++i, ++x)
+        total[i * rows.step(0)] += share * (squared ? *x * *x : *x);
+    }
+  };
+  average(call.inputs[0], false);
+  combine<double, double>(call.inputs[0], statistic, out[0],
+                          [](double x, double mean) { return x - mean; });
+  average(out[0], true);
+  combine<double, double>(out[0], statistic, out[0], [](double x, double variance) {
+    return x / (std::sqrt(variance) + 1e-9);
+  });
+}
+
+Types infer_scaler(const Call& call) {
+  call.require_rank(0, 1);
+  for (const char* setting : {"offset", "scale"}) {
+    const auto count = static_cast<int64_t>(call.node.reals(setting).size());
+    if (count > 1 && count != call.shape(0).back())
+      misfit({"It needs ", count, " values in each row, but got ", call.shape(0).back(), "."});
+  }
+  return {{DType::f32, call.shape(0)}};
+}
+
+void run_scaler(const Call& call, const Outputs& out) {
+  const std::vector<double> offset = call.node.reals("offset");
+  const std::vector<double> scale = call.node.reals("scale");
+  const std::vector<double> x = call.inputs[0].to_reals();
+  for (size_t i = 0; i < x.size(); ++i)
+    out[0].data<double>()[i] = (x[i] - (offset.empty() ? 0 : offset[i % offset.size()])) *
+                               (scale.empty() ? 1 : scale[i % scale.size()]);
+}
+
+}  // namespace
+
+void declare_rescaling(Table& table) {
+  table.push_back(
+      {"ai.onnx.ml.Scaler", 1, {1, 1}, "offset scale", Kind::computes, infer_scaler, run_scaler});
+  table.push_back(
+      {"LpNormalization", 1, {1, 1}, "axis p", Kind::computes, infer_lp_norm, run_lp_norm});
+  table.push_back({"LRN",
+                   1,
+                   {1, 1},
+                   "alpha beta bias size",
+                   Kind::computes,
+                   infer_local_response,
+                   run_local_response});
+  table.push_back({"MeanVarianceNormalization",
+                   9,
+                   {1, 1},
+                   "axes",
+                   Kind::computes,
+                   infer_mean_variance,
+                   run_mean_variance});
+}
+
+}  // namespace ferry::ops

@@ -1,0 +1,52 @@
+#include "worker/saving.h"
+
+#include "core/progress.h"
+#include "formats/ferry/ferry_file.h"
+#include "formats/onnx/onnx_writer.h"
+#include "os/files.h"
+#include "passes/exporting.h"
+#include "worker/example.h"
+#include "worker/log.h"
+
+namespace ferry::worker {
+
+void save_ferry(Model model, const Json& request, const Placer& placer, const Workload& workload,
+                const std::optional<std::vector<Tensor>>& given) {
+  progress::set_phase("Running the example");
+  const std::optional<std::vector<Shape>>& shapes = workload.smallest;
+  try {
+    if (shapes && (given || !has_example_of(model, *shapes))) {
+      model.example_inputs.clear();
+      model.example_outputs.clear();
+      const std::unique_ptr<runtime::Engine> reference = placer.reference_engine();
+      reference->require_fit(*reference->plan(*shapes), "Running the example in double precision");
+      set_example(model, *reference, given ? *given : example_inputs(model, *shapes));
+    }
+  } catch (const Error& error) {
+    if (given) throw;
+    log_line({"Saving without a new example. ", error.message});
+  }
+  progress::set_phase("Writing the file");
+  const formats::FerryImage layout(model);
+  os::replace_file(request.at("path").string(), request.at("temporary").string(),
+                   [&](const os::Descriptor& file) { layout.write_to(file); });
+}
+
+void save_onnx(const Model& model, const Json& request, const Workload& workload) {
+  progress::set_phase("Writing the file");
+  const std::string& path = request.at("path").string();
+  const bool has_open_batch = workload.rows && workload.rows->fixed_batch == 0;
+  const formats::onnx::OnnxFiles files =
+      formats::onnx::write_model(passes::for_export(model, workload.smallest, has_open_batch),
+                                 os::file_name_of(path) + ".data");
+  const auto write = [&](const std::string& target, const formats::onnx::Rope& rope) {
+    os::replace_file(target, request.at("temporary").string(), [&](const os::Descriptor& file) {
+      rope.each_piece(
+          [&](int64_t offset, std::string_view bytes) { file.write_at(offset, bytes); });
+    });
+  };
+  if (files.weights.size() > 0) write(path + ".data", files.weights);
+  write(path, files.model);
+}
+
+}  // namespace ferry::worker

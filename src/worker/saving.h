@@ -1,0 +1,14 @@
+// Writing a model to the file that a `save` request names.
+#pragma once
+
+#include "worker/placer.h"
+
+namespace ferry::worker {
+
+// `given` is the user's example. Without one, a failure to make another is only logged.
+void save_ferry(Model model, const Json& request, const Placer& placer, const Workload& workload,
+                const std::optional<std::vector<Tensor>>& given);
+
+void save_onnx(const Model& model, const Json& request, const Workload& workload);
+
+}  // namespace ferry::worker
