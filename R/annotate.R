@@ -27,9 +27,9 @@
 #'     in proportion. Both are bilinear, and smooth as they shrink.
 #'   * `shorter_side`: to crop, what the shorter side is first resized to. By
 #'     default the image just covers `size`.
-#'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many as
-#'     the model takes. Transparency is dropped unless it is asked for, and EXIF
-#'     rotation is not applied.
+#'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many
+#'     as the model takes. Transparency is dropped unless it is asked for, and
+#'     EXIF rotation is not applied.
 #'   * `layout`: `"channels_first"` or `"channels_last"`.
 #'   * `range`: the values for black and white, by default `c(0, 1)`.
 #' @returns The annotated model, which shares its worker with `model`.

@@ -11,7 +11,8 @@
 #' Column names, factor levels, contrasts and classes are kept as data, and
 #' never as code. So a formula may use interactions, and only these functions:
 #'
-#' * `I()`, arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `c()` and `ifelse()`;
+#' * `I()`, arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `c()` and
+#'   `ifelse()`;
 #' * `log()`, `log2()`, `log10()`, `log1p()`, `exp()`, `expm1()`, `sqrt()`,
 #'   `abs()`, `sign()`, `sin()`, `cos()`, `tan()`, `tanh()`, `floor()`,
 #'   `ceiling()`, `round()`, `pmin()` and `pmax()`;

@@ -19,9 +19,9 @@
 #'
 #' An error that arose in a layer has the field `layer`.
 #'
-#' `ferry_warning_fallback` says that a GPU is present or was asked for, but that
-#' the work, or part of it, went to the CPU. It comes once for each change of
-#' placement. Its fields are `device`, `reason` and `status`, which
+#' `ferry_warning_fallback` says that a GPU is present or was asked for, but
+#' that the work, or part of it, went to the CPU. It comes once for each change
+#' of placement. Its fields are `device`, `reason` and `status`, which
 #' [ferry_devices()] lists. `ferry_warning_levels` and `ferry_warning_image` say
 #' why some rows gave `NA`, and `ferry_warning_layout` is from the [mxnet]
 #' stand-ins.

@@ -54,7 +54,7 @@ decode_jpeg <- function(bytes) {
   )
   if (identical(attr(pixels, "color.space"), "CMYK")) {
     # Adobe's files, which nearly all such are, hold the inverse of each ink.
-    pixels <- pixels[,, 1:3, drop = FALSE] * as.vector(pixels[,, 4])
+    pixels <- pixels[, , 1:3, drop = FALSE] * as.vector(pixels[, , 4])
   }
   pixels
 }
@@ -90,7 +90,7 @@ as_example_image <- function(pixels, settings) {
 with_channels <- function(pixels, channels) {
   depth <- dim(pixels)[[3]]
   colours <- if (depth < 3) c(1, 1, 1) else 1:3
-  take <- \(which) pixels[,, which, drop = FALSE]
+  take <- \(which) pixels[, , which, drop = FALSE]
   switch(
     channels,
     rgb = take(colours),

@@ -1,6 +1,6 @@
 # A formula's right-hand side as data, and the design matrix that it makes.
 #   variables  each has an `expression`, and `levels` if it is a factor
-#   terms      each is a list of parts, whose columns multiply, the first fastest
+#   terms      each is a list of parts, whose columns multiply, first fastest
 #   intercept  whether a column of ones comes first
 # A part has a `variable` number. For a factor it also has a `coding`: a matrix
 # with a row for each level, listed column by column.
@@ -39,7 +39,8 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, task) {
   if (length(uses) == 0) {
     uses <- matrix(0, length(names), 0)
   }
-  # As in `y ~ . - id`, a variable may be in no term. An offset is in none either.
+  # As in `y ~ . - id`, a variable may be in no term. An offset is in none
+  # either.
   used <- sort(union(which(rowSums(uses) > 0), attr(terms, "offset")))
   variables <- unname(Map(
     describe,
@@ -164,7 +165,6 @@ design_matrix <- function(design, frame, task) {
 
 # What gives NaN, as log(-1) does, makes its row NA like any missing value.
 evaluate_variable <- function(variable, read_column, rows, task) {
-  columns <- columns_in(variable$expression)
   as_labels <- !is.null(variable$levels)
   value <- tryCatch(
     suppressWarnings(evaluate_expression(
@@ -177,7 +177,10 @@ evaluate_variable <- function(variable, read_column, rows, task) {
   if (NROW(value) != rows || !is.atomic(value) || is.null(value)) {
     abort_task(
       task,
-      x = "The formula cannot be worked out from {format_names(columns)}."
+      x = paste(
+        "The formula cannot be worked out from",
+        "{format_names(columns_in(variable$expression))}."
+      )
     )
   }
   value

@@ -8,7 +8,8 @@
 #' | Status | Meaning |
 #' |---|---|
 #' | `ready` | It ran a kernel and a product rightly |
-#' | `compiling` | The same, but it is newer than this build, so the driver compiles its kernels |
+#' | `compiling` | Ready, but newer than this build: the driver compiles for it
+#' |
 #' | `no_gpu` | There is no NVIDIA GPU |
 #' | `no_driver` | There is one, but no driver runs it |
 #' | `old_driver` | The driver is older than the toolkit that built ferry |

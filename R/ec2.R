@@ -52,7 +52,7 @@ find_ec2_types <- function(instance, task) {
     if (nrow(found) == 0) {
       abort_task(
         task,
-        x = "{quoted(asked)} is not an EC2 type with an NVIDIA GPU that ferry knows.",
+        x = "{quoted(asked)} is not a known EC2 type with an NVIDIA GPU.",
         i = "Those are {toString(listed)}."
       )
     }

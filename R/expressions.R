@@ -1,6 +1,6 @@
 # A formula's expressions, as data. A node is one of:
-#   list(column = )  list(numbers = )  list(text = )  list(flags = )
-#   list(call = , arguments = , names = )
+#   a list of one field: `column`, `numbers`, `text` or `flags`
+#   a list of `call`, `arguments` and `names`
 # A file may hold any of these, so only the functions below can ever be called.
 
 row_functions <- c(
@@ -122,7 +122,8 @@ describe_call <- function(x, envir, task) {
 
 factor_signature <- function(x, levels, labels, ...) NULL
 
-# As whole terms, poly() and scale() have had their training constants filled in.
+# As whole terms, poly() and scale() have had their training constants filled
+# in.
 works_by_row <- function(name, arguments) {
   is_constant <- \(x) !is.null(x) && length(setdiff(all.vars(x), "pi")) == 0
   is_fixed <- \(x) is_constant(x) && !isTRUE(x)
@@ -141,8 +142,8 @@ refuse_in_formula <- function(what, task, how = "") {
   abort_task(
     task,
     kind = "unsupported",
-    x = "Its formula uses {.code {what}}{how}, which ferry cannot keep as data.",
-    i = "Compute that column before fitting. {.code ?as_ferry} lists what works."
+    x = "Its formula uses {.code {what}}{how}, which cannot be kept as data.",
+    i = "Compute that column before fitting. See {.code ?as_ferry}."
   )
 }
 

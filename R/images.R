@@ -47,7 +47,7 @@ check_image_numbers <- function(settings, task) {
   if (!length(settings$size) %in% 1:2 || !are_whole(settings$size, 1, 2^15)) {
     abort_task(
       task,
-      x = "{.arg image} needs a {.field size}: the height and width that the model takes."
+      x = "{.arg image} needs a {.field size}: the model's height and width."
     )
   }
   check_count(
@@ -81,8 +81,11 @@ check_image_shape <- function(shape, description, annotations, task) {
   if (!is.null(required) && !shapes_agree(c(NA, shape), required)) {
     abort_task(
       task,
-      x = "Images would have shape {format_shape(shape)}, but one example has {format_shape(required[-1])}.",
-      i = "Set {.field size}, {.field channels} or {.field layout} in {.arg image}."
+      x = paste(
+        "Images would have shape {format_shape(shape)},",
+        "but one example has {format_shape(required[-1])}."
+      ),
+      i = "Set their {.field size}, {.field channels} or {.field layout}."
     )
   }
 }

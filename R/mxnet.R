@@ -113,7 +113,8 @@ predict.ferry_mxnet <- function(
     )
   }
   examples <- unname(if (array.layout == "colmajor") aperm(X) else X)
-  task$shape_note <- "These shapes are MXNet's: a colmajor {.arg X} has them in reverse."
+  task$shape_note <-
+    "These shapes are MXNet's: a colmajor {.arg X} has them in reverse."
   result <- predict_types(model, examples, "raw", array.batch.size, task)[[1]]
   aperm(as.array(if (is.list(result)) result[[1]] else result))
 }
@@ -132,11 +133,9 @@ with_mxnet_conventions <- function(model) {
 }
 
 serialized_source <- function(model, task) {
-  if (
-    !is.list(model) ||
-      !(inherits(model, "MXFeedForwardModel") ||
-        "symbol_json" %in% names(model))
-  ) {
+  is_mxnet <- inherits(model, "MXFeedForwardModel") ||
+    "symbol_json" %in% names(model)
+  if (!is.list(model) || !is_mxnet) {
     abort_argument(model, "a list from `mx.serialize()`", "model", task$frame)
   }
   model <- unclass(model)
@@ -148,9 +147,9 @@ serialized_source <- function(model, task) {
     abort_task(
       task,
       kind = "format",
-      x = "It holds dead pointers into the R session that made it, and no weights.",
+      x = "It holds dead pointers into an earlier R session, and no weights.",
       i = "That is what {.fn save} and {.fn saveRDS} keep of an MXNet model.",
-      i = "Load a checkpoint from {.fn mx.model.save} instead, if there is one.",
+      i = "Load a checkpoint from {.fn mx.model.save}, if there is one.",
       i = "If not, train it again, and use that or {.fn mx.serialize}."
     )
   }
@@ -206,7 +205,8 @@ detect_layout <- function(model, sizes, task) {
       task,
       x = paste(
         if (any(fits)) "Both" else "Neither",
-        "of the dimensions of {.arg X}, {format_shape(sizes)}, can be the features."
+        "of the dimensions of {.arg X}, {format_shape(sizes)},",
+        "can be the features."
       ),
       i = if (any(fits)) {
         "Give {.code array.layout = \"rowmajor\"} or {.code \"colmajor\"}."

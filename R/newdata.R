@@ -134,7 +134,10 @@ as_named_frame <- function(data, task) {
   if (!is.data.frame(data) && !(is.matrix(data) && !is.null(colnames(data)))) {
     abort_task(
       task,
-      x = "A model from a formula takes named columns, not {.obj_type_friendly {data}}.",
+      x = paste(
+        "A model from a formula takes named columns,",
+        "not {.obj_type_friendly {data}}."
+      ),
       i = "Give it a data frame."
     )
   }
@@ -183,7 +186,7 @@ abort_text <- function(data, task) {
       "These columns hold text: {format_names(names[texts])}."
     },
     i = if (any(grepl("[.](png|jpe?g)$", data, TRUE, useBytes = TRUE))) {
-      "For image files, first call {.code ferry_annotate(model, image = list())}."
+      "For images, first call {.code ferry_annotate(model, image = list())}."
     } else {
       "Convert it to numbers, or give a data frame."
     }

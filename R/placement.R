@@ -84,7 +84,7 @@ recovers <- function(session, task) {
       device = "cpu",
       status = failure$status,
       reason = failure$reason,
-      remedy = "See `ferry_sitrep()`. After `ferry_close()` the GPU is tried again.",
+      remedy = "See `ferry_sitrep()`. `ferry_close()` allows a fresh try.",
       fallback = TRUE
     )
     session$most_batch <- NULL

@@ -16,7 +16,8 @@
 #' If the model knows its features (see [ferry_annotate()]) or came from a
 #' formula, named columns are matched by name, and others are ignored. A
 #' formula's factors match factor and character columns by label. A level that
-#' the model has not seen gives `NA` for its row, and one `ferry_warning_levels`.
+#' the model has not seen gives `NA` for its row, and one
+#' `ferry_warning_levels`.
 #'
 #' @section Image files:
 #' A model with an `image` annotation takes paths of PNG and JPEG files. They

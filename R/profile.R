@@ -15,7 +15,8 @@
 #' @export
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"))
-#' profile <- ferry_profile(model, readRDS(ferry_example("fashion-test"))$images)
+#' images <- readRDS(ferry_example("fashion-test"))$images
+#' profile <- ferry_profile(model, images)
 #' profile
 #' plot(profile)
 ferry_profile <- function(model, newdata) {

@@ -38,7 +38,8 @@ these. Use \code{precision = "double"} for inputs that are not scaled.
 Column names, factor levels, contrasts and classes are kept as data, and
 never as code. So a formula may use interactions, and only these functions:
 \itemize{
-\item \code{I()}, arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{\%in\%}, \code{c()} and \code{ifelse()};
+\item \code{I()}, arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{\%in\%}, \code{c()} and
+\code{ifelse()};
 \item \code{log()}, \code{log2()}, \code{log10()}, \code{log1p()}, \code{exp()}, \code{expm1()}, \code{sqrt()},
 \code{abs()}, \code{sign()}, \code{sin()}, \code{cos()}, \code{tan()}, \code{tanh()}, \code{floor()},
 \code{ceiling()}, \code{round()}, \code{pmin()} and \code{pmax()};

@@ -26,9 +26,9 @@ that is for lack of memory, it is a \code{ferry_error_memory} too.
 
 An error that arose in a layer has the field \code{layer}.
 
-\code{ferry_warning_fallback} says that a GPU is present or was asked for, but that
-the work, or part of it, went to the CPU. It comes once for each change of
-placement. Its fields are \code{device}, \code{reason} and \code{status}, which
+\code{ferry_warning_fallback} says that a GPU is present or was asked for, but
+that the work, or part of it, went to the CPU. It comes once for each change
+of placement. Its fields are \code{device}, \code{reason} and \code{status}, which
 \code{\link[=ferry_devices]{ferry_devices()}} lists. \code{ferry_warning_levels} and \code{ferry_warning_image} say
 why some rows gave \code{NA}, and \code{ferry_warning_layout} is from the \link{mxnet}
 stand-ins.

@@ -51,9 +51,9 @@ afterwards.
 in proportion. Both are bilinear, and smooth as they shrink.
 \item \code{shorter_side}: to crop, what the shorter side is first resized to. By
 default the image just covers \code{size}.
-\item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many as
-the model takes. Transparency is dropped unless it is asked for, and EXIF
-rotation is not applied.
+\item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many
+as the model takes. Transparency is dropped unless it is asked for, and
+EXIF rotation is not applied.
 \item \code{layout}: \code{"channels_first"} or \code{"channels_last"}.
 \item \code{range}: the values for black and white, by default \code{c(0, 1)}.
 }}

@@ -26,21 +26,23 @@ and where each model of this R session runs and why.
 \tabular{ll}{
    Status \tab Meaning \cr
    \code{ready} \tab It ran a kernel and a product rightly \cr
-   \code{compiling} \tab The same, but it is newer than this build, so the driver compiles its kernels \cr
-   \code{no_gpu} \tab There is no NVIDIA GPU \cr
-   \code{no_driver} \tab There is one, but no driver runs it \cr
-   \code{old_driver} \tab The driver is older than the toolkit that built ferry \cr
-   \code{broken_driver} \tab The driver is a stub, or its parts do not match \cr
-   \code{no_cuda} \tab ferry was built without CUDA \cr
-   \code{no_cublas} \tab cuBLAS is missing \cr
-   \code{architecture} \tab This build has no code for the GPU \cr
-   \code{hidden} \tab \code{CUDA_VISIBLE_DEVICES} hides every GPU \cr
-   \code{busy} \tab Another process has the GPU in exclusive mode \cr
-   \code{memory} \tab Too little memory is free \cr
-   \code{timeout} \tab It did not answer in time \cr
-   \code{fault} \tab It failed in some other way \cr
+   \code{compiling} \tab Ready, but newer than this build: the driver compiles for it \cr
 }
 
+
+|
+| \code{no_gpu} | There is no NVIDIA GPU |
+| \code{no_driver} | There is one, but no driver runs it |
+| \code{old_driver} | The driver is older than the toolkit that built ferry |
+| \code{broken_driver} | The driver is a stub, or its parts do not match |
+| \code{no_cuda} | ferry was built without CUDA |
+| \code{no_cublas} | cuBLAS is missing |
+| \code{architecture} | This build has no code for the GPU |
+| \code{hidden} | \code{CUDA_VISIBLE_DEVICES} hides every GPU |
+| \code{busy} | Another process has the GPU in exclusive mode |
+| \code{memory} | Too little memory is free |
+| \code{timeout} | It did not answer in time |
+| \code{fault} | It failed in some other way |
 
 A \code{ferry_warning_fallback} has one of these as its \code{status}, or else
 \code{mismatch} (the GPU did not give the CPU's answer), \code{unchecked} (no example

@@ -30,7 +30,8 @@ so the total is longer than a plain prediction.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"))
-profile <- ferry_profile(model, readRDS(ferry_example("fashion-test"))$images)
+images <- readRDS(ferry_example("fashion-test"))$images
+profile <- ferry_profile(model, images)
 profile
 plot(profile)
 }

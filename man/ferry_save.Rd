@@ -14,8 +14,9 @@ ferry_save(model, path, ..., example = NULL)
 \item{...}{Must be empty.}
 
 \item{example}{Data as for \link[=predict.ferry_model]{predict()}, whose first
-complete example is kept in the file. By default the model keeps the one that it was
-loaded with, or gets a synthetic one if its input shape is known.}
+complete example is kept in the file. By default the model keeps the one
+that it was loaded with, or gets a synthetic one if its input shape is
+known.}
 }
 \value{
 \code{model}, invisibly.
@@ -34,9 +35,9 @@ whole new one.
 A path that ends in \code{.onnx} writes ONNX, for other engines. Scaling becomes
 the graph's first nodes, and other annotations go in its metadata, where
 \code{\link[=ferry_load]{ferry_load()}} finds them. A model from a formula takes the design matrix.
-Models from MXNet and from R are written in float32. Weights past 2 GB go in a
-second file, with \code{.data} added to the name; each file is written atomically,
-but not the pair.
+Models from MXNet and from R are written in float32. Weights past 2 GB go in
+a second file, with \code{.data} added to the name; each file is written
+atomically, but not the pair.
 }
 
 \examples{

@@ -49,7 +49,8 @@ A plain vector is one example, or many if the model takes one number.
 If the model knows its features (see \code{\link[=ferry_annotate]{ferry_annotate()}}) or came from a
 formula, named columns are matched by name, and others are ignored. A
 formula's factors match factor and character columns by label. A level that
-the model has not seen gives \code{NA} for its row, and one \code{ferry_warning_levels}.
+the model has not seen gives \code{NA} for its row, and one
+\code{ferry_warning_levels}.
 }
 
 \section{Image files}{

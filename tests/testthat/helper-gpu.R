@@ -77,8 +77,8 @@ expect_dense_answer <- function(model, ...) {
   testthat::expect_lt(relative_error(predict(model, case$x, ...), case$y), 1e-5)
 }
 
-# Evaluates `code`, which must give exactly one warning, of a fall-back with this
-# status. Returns the warning.
+# Evaluates `code`, which must give exactly one warning, of a fall-back with
+# this status. Returns the warning.
 expect_fallback <- function(code, status) {
   warnings <- list()
   withCallingHandlers(code, warning = function(warning) {

@@ -166,7 +166,7 @@ test_that("a bad index on the GPU is the user's error, and no fall-back", {
   )
 })
 
-test_that("a host limit that leaves no room for CUDA keeps a model on the CPU", {
+test_that("a host limit with no room for CUDA keeps a model on the CPU", {
   local_gpus("4096:8.0")
   expect_fallback(
     model <- ferry_load(dense_case()$path, memory_limit = 1e8),

@@ -1,6 +1,7 @@
-# The emulator counts batches from 1. The first is the check of the GPU, at load.
+# The emulator counts batches from 1. The first is the check of the GPU, at
+# load.
 
-test_that("a GPU that gives a wrong answer is not used, and the layer is named", {
+test_that("a GPU with a wrong answer is not used, and the layer is named", {
   local_gpus("4096:8.0", "wrong-product:1020")
   warning <- expect_fallback(model <- ferry_load(dense_case()$path), "mismatch")
   expect_match(

@@ -81,7 +81,7 @@ test_that("a GPU context is used if it can be, and warns if not", {
   expect_identical(ferry_status(model)$device, "gpu:0")
 })
 
-test_that("a serialized model is read, and one with dead pointers is explained", {
+test_that("a serialized model is read, and dead pointers are explained", {
   serialized <- structure(
     list(
       symbol_json = dense_symbol(),
@@ -141,7 +141,8 @@ test_that("pooling has the meaning of the version that wrote it", {
 })
 
 test_that("the oldest pooling rounds up, if the next weight says so", {
-  # A side of 5 pools to 3 then, and to 2 later. Only the latter has a side of 7.
+  # A side of 5 pools to 3 then, and to 2 later. Only the latter has a side of
+  # 7.
   symbol <- chain_symbol(
     list(
       "Convolution",

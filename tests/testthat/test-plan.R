@@ -21,7 +21,8 @@ test_that("EC2 types are ranked, smallest sufficient first", {
   expect_identical(plan$instance[!plan$fits], c("g2", "p2"))
   expect_false(is.unsorted(plan$free[plan$fits]))
 
-  # A row takes 4,096 bytes in each of two layers, and 8,048 in each of two slots.
+  # A row takes 4,096 bytes in each of two layers, and 8,048 in each of two
+  # slots.
   rows <- 500000
   plan <- ferry_plan(path, batch_size = rows, instance = "all")
   expect_identical(plan$instance[[1]], "g4dn")

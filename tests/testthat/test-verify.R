@@ -1,4 +1,4 @@
-test_that("a sound model agrees with the reference and with its saved example", {
+test_that("a sound model agrees with the reference and its saved example", {
   model <- ferry_load(dense_case()$path, "cpu")
   checked <- ferry_verify(model)
   expect_identical(checked$layer, c(paste0("dense", 1:4), "y"))

@@ -45,9 +45,7 @@ def main() -> None:
         except Exception as cause:
             print(f"{path.stem:26} {cause}")
             failed += 1
-    print(
-        f"ONNX Runtime on ferry's exports: {len(paths) - failed} passed, {failed} failed"
-    )
+    print(f"ferry's exports: {len(paths) - failed} passed, {failed} failed")
     sys.exit(failed > 0 or not paths)
 
 

@@ -159,17 +159,47 @@ def arithmetic(x: sym.Symbol) -> Outputs:
     x = shrunk(x)
     positive = sym.abs(x) + 1
     halves = sym.floor(x * 3) / 2
-    for name in (
-        "arcsinh arctan cbrt cos cosh degrees erf exp expm1 negative radians rcbrt "
-        "reciprocal relu sigmoid sin sinh softsign square tanh BlockGrad identity "
-        "zeros_like ones_like"
-    ).split():
+    for name in [
+        "arcsinh",
+        "arctan",
+        "cbrt",
+        "cos",
+        "cosh",
+        "degrees",
+        "erf",
+        "exp",
+        "expm1",
+        "negative",
+        "radians",
+        "rcbrt",
+        "reciprocal",
+        "relu",
+        "sigmoid",
+        "sin",
+        "sinh",
+        "softsign",
+        "square",
+        "tanh",
+        "BlockGrad",
+        "identity",
+        "zeros_like",
+        "ones_like",
+    ]:
         yield getattr(sym, name)(x)
     for name in ["arccosh", "log", "log10", "log1p", "log2", "rsqrt", "sqrt"]:
         yield getattr(sym, name)(positive)
     for name in ["arccos", "arcsin", "arctanh", "tan"]:
         yield getattr(sym, name)(sym.softsign(x))
-    for name in "ceil fix floor logical_not rint round sign trunc".split():
+    for name in [
+        "ceil",
+        "fix",
+        "floor",
+        "logical_not",
+        "rint",
+        "round",
+        "sign",
+        "trunc",
+    ]:
         yield getattr(sym, name)(halves)
     yield from [2 - x, x - 2, 2 / positive, x / 2, x * x, x + x, x - positive]
     yield from [x / positive, positive**1.5, sym.power(2, x), positive**x]
@@ -179,10 +209,24 @@ def arithmetic(x: sym.Symbol) -> Outputs:
         yield from [halves == other, halves != other, halves > other]
         yield from [halves >= other, halves < other, halves <= other]
     some = sym.slice(halves, (None, 0, None, 0), (None, 1, None, 1))
-    for name in (
-        "add sub mul maximum minimum mod hypot equal not_equal greater greater_equal "
-        "lesser lesser_equal logical_and logical_or logical_xor"
-    ).split():
+    for name in [
+        "add",
+        "sub",
+        "mul",
+        "maximum",
+        "minimum",
+        "mod",
+        "hypot",
+        "equal",
+        "not_equal",
+        "greater",
+        "greater_equal",
+        "lesser",
+        "lesser_equal",
+        "logical_and",
+        "logical_or",
+        "logical_xor",
+    ]:
         yield getattr(sym, f"broadcast_{name}")(halves, some)
     yield from [sym.broadcast_div(some, positive), sym.broadcast_power(positive, some)]
     yield from [sym.add_n(x, x, positive), sym.contrib.div_sqrt_dim(x)]

@@ -165,10 +165,11 @@ def main() -> None:
     random = np.random.default_rng(1)
     given = random.standard_normal(SHAPE, np.float32)
     for name, (opset, weights, body) in GRAPHS.items():
+        local = ', "local" : 1' if "local." in body else ""
         model = onnx.parser.parse_model(
-            f'<ir_version: 9, opset_import: ["" : {opset}, "local" : 1]>'
+            f'<ir_version: 9, opset_import: ["" : {opset}{local}]>'
             f"graph_ (float[n, 4, 6, 5] x) => (y) {{ {body} }}"
-            + (FUNCTIONS if "local." in body else "")
+            + (FUNCTIONS if local else "")
         )
         for key, shape in weights.items():
             values = random.standard_normal(shape, np.float32) / np.float32(2)
