@@ -7,6 +7,7 @@ KERAS = tools/with-python keras
 MXNET = tools/with-python mxnet
 PLAIN_MXNET = MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE $(MXNET)
 BENCHMARKS = mlp lenet resnet18 resnet50 mobilenet-v2 encoder
+OTHER_NETWORKS = densenet121 efficientnet-b0 convnext-tiny shufflenet-v2 unet lstm odd-widths
 FIXTURES = tests/testthat/fixtures
 
 FUZZ_SECONDS = 600
@@ -55,7 +56,7 @@ install:
 	$(DEVELOP) tools/install
 
 bench: install
-	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS)
+	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS) $(OTHER_NETWORKS)
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 

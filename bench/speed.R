@@ -9,9 +9,24 @@ source("tests/testthat/helper-processes.R")
 folder <- commandArgs(trailingOnly = TRUE)
 threads <- 2
 rounds <- 15
-workloads <- data.frame(
-  model = c("mlp", "lenet", "resnet18", "resnet18", "resnet50", "mobilenet-v2"),
-  rows = c(100000L, 1000L, 1L, 16L, 16L, 16L)
+workloads <- read.table(
+  header = TRUE,
+  text = "
+    model             rows
+    mlp             100000
+    lenet             1000
+    resnet18             1
+    resnet18            16
+    resnet50            16
+    mobilenet-v2        16
+    encoder              8
+    densenet121          8
+    efficientnet-b0     16
+    convnext-tiny        4
+    shufflenet-v2       16
+    unet                 4
+    lstm                64
+    odd-widths         128"
 )
 
 measure <- function(model, rows) {
@@ -63,7 +78,7 @@ spread <- function(times) {
   )
 }
 
-layout <- "%-13s %7s %22s %22s %6s %8s\n"
+layout <- "%-15s %7s %22s %22s %6s %8s\n"
 cat("Milliseconds: median (quartiles) of", rounds, "rounds.\n")
 cat(sprintf(layout, "Model", "Rows", "ferry", "ONNX Runtime", "Speed", "Error"))
 for (i in seq_len(nrow(workloads))) {

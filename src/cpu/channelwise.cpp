@@ -15,6 +15,10 @@ void emit_window(Lowering& lowering, const Job& job, WindowKind kind, ops::Windo
   const int64_t examples = job.call.shape(0)[0];
   const int64_t channels = job.call.shape(0)[1];
   const passes::Activation activation = job.epilogue.activation;
+  // A residual comes before the activation.
+  const bool activates_later =
+      is_more_than_clamp(activation) || job.epilogue.residual != passes::kNoValue;
+  const auto bounds = clamp_bounds(activates_later ? passes::Activation() : activation);
   const BufferId input = lowering.read(job.operation.inputs[0], Layout::channels_last);
   const BufferId residual = lowering.read(job.epilogue.residual, Layout::channels_last);
   const BufferId output = lowering.write(job.epilogue.output, Layout::channels_last);
@@ -28,11 +32,12 @@ void emit_window(Lowering& lowering, const Job& job, WindowKind kind, ops::Windo
                 frame.at(input) + i / height.output * height.input * width.input * channels;
             float* y = frame.at(output) + i * line;
             frame.kernels.slide_window({kind, height, width, channels, image, i % height.output,
-                                        frame.at(weights), frame.at(bias), y});
+                                        frame.at(weights), frame.at(bias), y, bounds.first,
+                                        bounds.second});
             if (residual != kNoBuffer)
               frame.kernels.combine(Arithmetic::add, y, 1, frame.at(residual) + i * line, 1, y,
                                     line);
-            frame.kernels.activate(activation, y, y, line);
+            if (activates_later) frame.kernels.activate(activation, y, y, line);
           }
         });
   });

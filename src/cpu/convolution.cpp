@@ -4,6 +4,7 @@
 
 #include "cpu/packed_product.h"
 #include "cpu/rules.h"
+#include "cpu/winograd.h"
 
 namespace ferry::cpu {
 namespace {
@@ -64,15 +65,25 @@ bool is_convolution(const ops::Call& call) {
 }
 
 void lower_convolution(Lowering& lowering, const Job& job) {
+  if (const int side = lowering.may_grow_weights() ? winograd_side(job.call) : 0)
+    return emit_winograd(lowering, job, side);
   constexpr int64_t kFewChannels = 32;
   const auto [height, width] = ops::planar_window(job.call);
   const Shape& input = job.call.shape(0);
   const Shape& weights = job.call.shape(1);
   const int64_t groups = input[1] / weights[1];
   const int64_t taps = height.kernel * width.kernel;
-  const Filters filters{
-      job.call.inputs[1],        weights[0], groups, taps, weights[1], weights[1] * taps, 1, taps,
-      job.epilogue.affine.scale, job.bias(1)};
+  const Filters filters{job.call.inputs[1],
+                        weights[0],
+                        groups,
+                        taps,
+                        weights[1],
+                        weights[0] / groups * weights[1] * taps,
+                        weights[1] * taps,
+                        1,
+                        taps,
+                        job.epilogue.affine.scale,
+                        job.bias(1)};
 
   const bool by_lines = groups == 1 && width.dilation == 1 && input[1] < kFewChannels;
   const PixelLocator locator{

@@ -9,9 +9,12 @@ const Rule* rule_for(const ops::Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.has(i) && call.inputs[i].count() == 0) return nullptr;
   }
-  for (const Rule* rule : {&kDenseRule, &kDepthwiseRule, &kConvolutionRule, &kBatchNormRule,
-                           &kPoolingRule, &kSpatialReductionRule, &kActivationRule,
-                           &kArithmeticRule, &kSoftmaxRule, &kViewRule, &kMovementRule}) {
+  for (const Rule* rule :
+       {&kDenseRule, &kBatchedProductRule, &kDepthwiseRule, &kConvolutionRule,
+        &kTransposedConvolutionRule, &kResizeRule, &kRecurrentRule, &kBatchNormRule, &kPoolingRule,
+        &kSpatialReductionRule, &kActivationRule, &kArithmeticRule, &kSoftmaxRule,
+        &kStandardizationRule, &kTrailingSumRule, &kViewRule, &kTransposeRule, &kConcatRule,
+        &kMovementRule}) {
     if (rule->applies(call)) return rule;
   }
   return nullptr;
@@ -22,7 +25,7 @@ const Rule* rule_for(const ops::Call& call) {
 bool CpuBackend::supports(const ops::Call& call) const { return rule_for(call) != nullptr; }
 
 std::unique_ptr<runtime::Executable> CpuBackend::compile(const passes::Segment& segment) {
-  Lowering lowering(segment, kernels_, pool_, cache_);
+  Lowering lowering(segment, kernels_, pool_, cache_, may_grow_weights_);
   const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
   for (const Job& job : passes::find_jobs(segment, channel_axis)) {
     lowering.begin(job);

@@ -9,7 +9,9 @@ namespace ferry::cpu {
 // The fast path: float32, threaded, on packed weights.
 class CpuBackend final : public runtime::Backend {
  public:
-  CpuBackend(const Kernels& kernels, int threads) : kernels_(kernels), pool_(threads) {}
+  // With `may_grow_weights`, it may spend up to four times a weight's memory to save arithmetic.
+  CpuBackend(const Kernels& kernels, int threads, bool may_grow_weights = true)
+      : kernels_(kernels), pool_(threads), may_grow_weights_(may_grow_weights) {}
 
   int threads() const { return pool_.size(); }
 
@@ -19,6 +21,7 @@ class CpuBackend final : public runtime::Backend {
  private:
   const Kernels& kernels_;
   ThreadPool pool_;
+  bool may_grow_weights_;
   WeightCache cache_;
 };
 

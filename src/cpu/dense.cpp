@@ -20,6 +20,7 @@ void lower_dense(Lowering& lowering, const Job& job) {
                   1,
                   1,
                   depth,
+                  0,
                   product.b_transposed ? depth : 1,
                   0,
                   product.b_transposed ? 1 : product.n,

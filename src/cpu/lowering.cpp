@@ -43,10 +43,11 @@ Shape stored_shape(Shape shape, Layout layout) {
 }
 
 Lowering::Lowering(const passes::Segment& segment, const Kernels& kernels, ThreadPool& pool,
-                   WeightCache& cache)
+                   WeightCache& cache, bool may_grow_weights)
     : segment_(segment),
       kernels_(kernels),
       threads_(pool.size()),
+      may_grow_weights_(may_grow_weights),
       cache_(cache),
       schedule_(std::make_unique<Schedule>(kernels, pool)) {}
 
@@ -126,8 +127,8 @@ BufferId Lowering::packed(const Tensor& source, const std::string& recipe, int64
   return schedule_->add_weights(cache_.get(source, recipe, bytes, std::move(packer)));
 }
 
-void Lowering::alias(ValueId id, ValueId source) {
-  record(id, Layout::plain, find_or_make(source, Layout::plain));
+void Lowering::alias(ValueId id, ValueId source, Layout layout, Layout source_layout) {
+  record(id, layout, find_or_make(source, source_layout));
 }
 
 void Lowering::begin(const Job& job) {

@@ -26,10 +26,11 @@ Shape stored_shape(Shape shape, Layout layout);
 class Lowering {
  public:
   Lowering(const passes::Segment& segment, const Kernels& kernels, ThreadPool& pool,
-           WeightCache& cache);
+           WeightCache& cache, bool may_grow_weights);
 
   const Kernels& kernels() const { return kernels_; }
   int threads() const { return threads_; }
+  bool may_grow_weights() const { return may_grow_weights_; }
   const Tensor& tensor(ValueId id) const { return segment_.program.tensor(id); }
 
   // The layout in which a value was made, and so can be read for free.
@@ -39,12 +40,14 @@ class Lowering {
   BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
   BufferId write(ValueId id, Layout layout);
   BufferId temporary(int64_t bytes);
+  void keep(BufferId buffer) { used_.push_back(buffer); }
   BufferId floats(const std::vector<double>& values);
   BufferId packed(const Tensor& source, const std::string& recipe, int64_t bytes,
                   PackedWeights::Packer packer);
 
   // Makes `id` another name for the elements of `source`.
-  void alias(ValueId id, ValueId source);
+  void alias(ValueId id, ValueId source, Layout layout = Layout::plain,
+             Layout source_layout = Layout::plain);
 
   void begin(const Job& job);
   void emit(Action action);
@@ -68,6 +71,7 @@ class Lowering {
   passes::Segment segment_;
   const Kernels& kernels_;
   int threads_;
+  bool may_grow_weights_;
   WeightCache& cache_;
   std::unique_ptr<Schedule> schedule_;
   std::map<ValueId, Copies> copies_;

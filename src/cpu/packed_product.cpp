@@ -1,6 +1,7 @@
 #include "cpu/packed_product.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace ferry::cpu {
@@ -39,10 +40,9 @@ std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels
 }
 
 std::vector<Slice> divide_depth(int64_t runs, int64_t length) {
-  constexpr int64_t kDepth = 1152;
   std::vector<Slice> slices;
-  const int64_t together = std::max<int64_t>(kDepth / length, 1);
-  const int64_t piece = ceil_div(length, ceil_div(length, kDepth));
+  const int64_t together = std::max<int64_t>(kLongestSlice / length, 1);
+  const int64_t piece = ceil_div(length, ceil_div(length, kLongestSlice));
   for (int64_t run = 0; run < runs; run += together) {
     for (int64_t offset = 0; offset < length; offset += piece) {
       slices.push_back(
@@ -52,15 +52,38 @@ std::vector<Slice> divide_depth(int64_t runs, int64_t length) {
   return slices;
 }
 
+// Packed weights lie in the order of their use. Each of the tiles that cover `count` rows fetches
+// its share of those that come next.
+class Lookahead {
+ public:
+  Lookahead(const Tile& tile, int64_t stride, int64_t count)
+      : next_(tile.weights + tile.runs * tile.length * stride),
+        step_(ceil_div(stride, ceil_div(count, kTileRows))),
+        share_(step_ * tile.runs * tile.length) {}
+
+  void assign(Tile& tile) {
+    tile.ahead = std::exchange(next_, next_ + share_);
+    tile.ahead_step = step_;
+  }
+
+ private:
+  const float* next_;
+  int64_t step_;
+  int64_t share_;
+};
+
 template <class Read>
 void pack_panel(const Filters& filters, const Panel& panel, float* target, Read read) {
+  const int64_t per_group = filters.count / filters.groups;
+  const int64_t corner = panel.column / per_group * filters.group_stride +
+                         panel.column % per_group * filters.filter_stride;
   for (int64_t channel = 0; channel < filters.channels; ++channel) {
     for (int64_t tap = 0; tap < filters.taps; ++tap) {
       float* row = target + panel.weight_offset + (tap * filters.channels + channel) * panel.stride;
-      const int64_t start = tap * filters.tap_stride + channel * filters.channel_stride;
+      const int64_t start = corner + tap * filters.tap_stride + channel * filters.channel_stride;
       for (int64_t j = 0, filter = panel.column; j < panel.columns; ++j, ++filter) {
-        row[j] = static_cast<float>(read(start + filter * filters.filter_stride) *
-                                    filters.scale[filter]);
+        row[j] =
+            static_cast<float>(read(start + j * filters.filter_stride) * filters.scale[filter]);
       }
     }
   }
@@ -70,8 +93,9 @@ BufferId pack_filters(Lowering& lowering, const Filters& filters,
                       const std::vector<Panel>& panels) {
   const int64_t floats =
       panels.back().weight_offset + panels.back().stride * filters.taps * filters.channels;
-  std::string recipe = recipe_of(Ints{filters.count, filters.groups, filters.taps,
-                                      filters.filter_stride, filters.channel_stride});
+  std::string recipe =
+      recipe_of(Ints{filters.count, filters.groups, filters.taps, filters.group_stride,
+                     filters.filter_stride, filters.channel_stride});
   if (std::count(filters.scale.begin(), filters.scale.end(), 1.0) < filters.count) {
     recipe += recipe_of(filters.scale);
   }
@@ -142,14 +166,17 @@ struct ProductStep {
       auto** table = reinterpret_cast<const float**>(own);
       source.locate(frame, first, count, table, reinterpret_cast<float*>(own + table_bytes));
       const int64_t start = task % ranges * panels_per_task;
-      for (int64_t i = start; i < std::min(start + panels_per_task, panel_count); ++i)
-        multiply(frame, panels[i], table, first, count);
+      const int64_t end = std::min(start + panels_per_task, panel_count);
+      for (int64_t i = start; i < end; ++i) multiply(frame, panels[i], table, first, count);
+      if (!is_more_than_clamp(activation)) return;
+      const int64_t column = panels[start].column;
+      activate(frame, first, count, column,
+               panels[end - 1].column + panels[end - 1].columns - column);
     });
   }
 
   void multiply(const Frame& frame, const Panel& panel, const float* const* table, int64_t first,
                 int64_t count) const {
-    const bool clamps = activation.kind == passes::Activation::Kind::clamp;
     const int64_t corner = first * columns + panel.column;
     Tile tile{};
     tile.output_stride = columns;
@@ -162,9 +189,10 @@ struct ProductStep {
       tile.weights = frame.at(weights) + panel.weight_offset +
                      (slice.run * run_length + slice.offset) * panel.stride;
       tile.bias = &slice == &slices.front() ? frame.at(bias) + panel.column : nullptr;
-      tile.low = finishes && clamps ? activation.a : -HUGE_VALF;
-      tile.high = finishes && clamps ? activation.b : HUGE_VALF;
+      std::tie(tile.low, tile.high) = clamp_bounds(finishes ? activation : passes::Activation());
+      Lookahead lookahead(tile, panel.stride, count);
       for (int64_t row = 0; row < count; row += kTileRows) {
+        lookahead.assign(tile);
         tile.inputs = table + table_slot(row, slice.run, source.runs);
         tile.rows = static_cast<int>(std::min<int64_t>(kTileRows, count - row));
         tile.output = frame.at(output) + corner + row * columns;
@@ -174,15 +202,77 @@ struct ProductStep {
         frame.kernels.multiply_tile(tile);
       }
     }
-    if (clamps || activation.kind == passes::Activation::Kind::none) return;
-    for (int64_t row = 0; row < count; ++row) {
-      float* values = frame.at(output) + corner + row * columns;
-      frame.kernels.activate(activation, values, values, panel.columns);
+  }
+
+  // A block of whole rows is one run, which wastes no lanes.
+  void activate(const Frame& frame, int64_t first, int64_t count, int64_t column,
+                int64_t width) const {
+    const bool whole = width == columns;
+    for (int64_t row = first; row < first + (whole ? 1 : count); ++row) {
+      float* values = frame.at(output) + row * columns + column;
+      frame.kernels.activate(activation, values, values, whole ? count * width : width);
     }
   }
 };
 
 }  // namespace
+
+void multiply_rows(const Kernels& kernels, const Rows& rows, const float* panel, int64_t columns,
+                   bool adds) {
+  static constexpr std::array<float, kWidestPanel> kNoBias{};
+  std::array<const float*, kTileRows> inputs{};
+  Tile tile{inputs.data(),
+            0,
+            1,
+            rows.length,
+            panel,
+            adds ? nullptr : kNoBias.data(),
+            nullptr,
+            nullptr,
+            rows.output_stride,
+            0,
+            static_cast<int>(columns),
+            -HUGE_VALF,
+            HUGE_VALF,
+            nullptr,
+            0};
+  for (int64_t i = 0; i < std::min<int64_t>(kTileRows, rows.count); ++i)
+    inputs[i] = rows.inputs + i * rows.input_stride;
+  Lookahead lookahead(tile, round_up(columns, kernels.lanes), rows.count);
+  for (int64_t row = 0; row < rows.count; row += kTileRows) {
+    lookahead.assign(tile);
+    tile.input_offset = row * rows.input_stride;
+    tile.rows = static_cast<int>(std::min<int64_t>(kTileRows, rows.count - row));
+    tile.output = rows.output + row * rows.output_stride;
+    kernels.multiply_tile(tile);
+  }
+}
+
+PackedMatrices::PackedMatrices(Lowering& lowering, const Tensor& weights, const Shape& shape,
+                               const Ints& strides)
+    : columns_(shape[2]) {
+  const int64_t count = shape[0] * shape[2];
+  const Filters filters{weights,    count,      shape[0], 1,          shape[1],
+                        strides[0], strides[2], 0,        strides[1], std::vector<double>(count, 1),
+                        {}};
+  packed_ = pack_filters(lowering, filters, divide_filters(filters, lowering.kernels()));
+}
+
+void PackedMatrices::add_product(const Frame& frame, int64_t matrix, const Rows& rows) const {
+  const int64_t lanes = frame.kernels.lanes;
+  const float* weights = frame.at(packed_) + matrix * rows.length * round_up(columns_, lanes);
+  for (int64_t column = 0; column < columns_; column += frame.kernels.panel_columns) {
+    const int64_t width = std::min<int64_t>(frame.kernels.panel_columns, columns_ - column);
+    for (int64_t depth = 0; depth < rows.length; depth += kLongestSlice) {
+      const int64_t length = std::min(kLongestSlice, rows.length - depth);
+      multiply_rows(frame.kernels,
+                    {rows.inputs + depth, rows.input_stride, rows.count, length,
+                     rows.output + column, rows.output_stride},
+                    weights, width, true);
+      weights += length * round_up(width, lanes);
+    }
+  }
+}
 
 void emit_product(Lowering& lowering, const Job& job, Layout layout, const Filters& filters,
                   RowSource source) {

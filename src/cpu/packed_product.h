@@ -6,6 +6,23 @@
 
 namespace ferry::cpu {
 
+// A longer sum is made in slices, whose weights stay in cache and whose rounding stays small.
+constexpr int64_t kLongestSlice = 1152;
+
+// Rows that lie at even distances, and where their products go.
+struct Rows {
+  const float* inputs;
+  int64_t input_stride;
+  int64_t count;
+  int64_t length;
+  float* output;
+  int64_t output_stride;
+};
+
+// Multiplies by one packed panel, on this thread. The result replaces the output, unless `adds`.
+void multiply_rows(const Kernels& kernels, const Rows& rows, const float* panel, int64_t columns,
+                   bool adds);
+
 // Each output column is a filter that reads `taps` x `channels` inputs.
 struct Filters {
   Tensor weights;
@@ -14,11 +31,27 @@ struct Filters {
   int64_t taps;
   int64_t channels;
   // Where a weight lies in `weights`, in elements.
+  int64_t group_stride;
   int64_t filter_stride;
   int64_t tap_stride;
   int64_t channel_stride;
   std::vector<double> scale;  // one for each filter, folded into the packed weights
   std::vector<double> bias;
+};
+
+// Constant matrices of one size, for a rule that divides its own work.
+class PackedMatrices {
+ public:
+  // `shape` is the matrices, their rows and their columns, which lie in `weights` by `strides`.
+  PackedMatrices(Lowering& lowering, const Tensor& weights, const Shape& shape,
+                 const Ints& strides);
+
+  // Adds `rows` times one matrix to their output, on this thread.
+  void add_product(const Frame& frame, int64_t matrix, const Rows& rows) const;
+
+ private:
+  int64_t columns_;
+  BufferId packed_;
 };
 
 // Where the rows' inputs lie. They come in `runs` equal pieces.

@@ -14,7 +14,11 @@ struct Rule {
 };
 
 extern const Rule kDenseRule;
+extern const Rule kBatchedProductRule;
 extern const Rule kConvolutionRule;
+extern const Rule kTransposedConvolutionRule;
+extern const Rule kResizeRule;
+extern const Rule kRecurrentRule;
 extern const Rule kDepthwiseRule;
 extern const Rule kBatchNormRule;
 extern const Rule kPoolingRule;
@@ -22,7 +26,11 @@ extern const Rule kSpatialReductionRule;
 extern const Rule kActivationRule;
 extern const Rule kArithmeticRule;
 extern const Rule kSoftmaxRule;
+extern const Rule kStandardizationRule;
+extern const Rule kTrailingSumRule;
 extern const Rule kViewRule;
+extern const Rule kTransposeRule;
+extern const Rule kConcatRule;
 extern const Rule kMovementRule;
 
 // Whether the call has the operator, and every input after the first is a constant.

@@ -30,10 +30,7 @@ constexpr Elementwise kElementwise[] = {
     {"Div", FERRY_DIVIDE},
     {"Elu", FERRY_ELU},
     {"Equal", FERRY_EQUAL, Integers::always},
-    {"Erf", FERRY_ERF},
-    {"Exp", FERRY_EXP},
     {"Floor", FERRY_FLOOR},
-    {"Gelu", FERRY_GELU},
     {"Greater", FERRY_GREATER, Integers::always},
     {"GreaterOrEqual", FERRY_GREATER_OR_EQUAL, Integers::always},
     {"Less", FERRY_LESS, Integers::always},
@@ -53,10 +50,8 @@ constexpr Elementwise kElementwise[] = {
     {"Sin", FERRY_SIN},
     {"Softplus", FERRY_SOFTPLUS},
     {"Softsign", FERRY_SOFTSIGN},
-    {"Sqrt", FERRY_SQRT},
     {"Sub", FERRY_SUBTRACT, Integers::int64_only},
     {"Sum", FERRY_ADD},
-    {"Swish", FERRY_SWISH},
     {"Where", FERRY_WHERE, Integers::always},
     {"Xor", FERRY_UNEQUAL, Integers::always},
 };
@@ -70,8 +65,6 @@ std::optional<FerryFunction> elementwise_function(const ops::Call& call) {
   if (!is_float(type) && entry->integers != Integers::always &&
       (entry->integers == Integers::never || type != DType::i64))
     return std::nullopt;
-  if (node.op == "Gelu" && node.string("approximate", "none") == "tanh")
-    return FerryFunction{FERRY_GELU_TANH, 0, 0};
   const std::array<double, 2> settings = ops::unary_settings(node);
   return FerryFunction{entry->operation, static_cast<float>(settings[0]),
                        node.op == "Elu" ? 1 : static_cast<float>(settings[1])};

@@ -37,6 +37,13 @@ FerryFunction function_of(const passes::Activation& activation) {
     case Kind::hard_swish: return with(FERRY_HARD_SWISH);
     case Kind::sigmoid: return with(FERRY_SIGMOID);
     case Kind::tanh: return with(FERRY_TANH);
+    case Kind::swish: return with(FERRY_SWISH);
+    case Kind::gelu: return with(FERRY_GELU);
+    case Kind::gelu_tanh: return with(FERRY_GELU_TANH);
+    case Kind::erf: return with(FERRY_ERF);
+    case Kind::exp: return with(FERRY_EXP);
+    case Kind::square: return with(FERRY_SQUARE);
+    case Kind::square_root: return with(FERRY_SQRT);
     case Kind::none: break;
   }
   return kCopy;

@@ -1,4 +1,5 @@
-// RNN, GRU and LSTM. Inputs are X, W, R, B, lengths, the first h and, for LSTM, the first c and P.
+#include "ops/recurrent.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -39,63 +40,20 @@ const GateFunction* gate_function_named(std::string_view name) {
   return found == std::end(kGateFunctions) ? nullptr : found;
 }
 
-struct Recurrence {
+std::vector<std::string> usual_functions(int64_t gates) {
+  if (gates == 4) return {"Sigmoid", "Tanh", "Tanh"};
+  if (gates == 3) return {"Sigmoid", "Tanh"};
+  return {"Tanh"};
+}
+
+struct Recurrence : RecurrentShape {
   explicit Recurrence(const Call& call);
 
-  // Where a row of a direction lies in the first and last states.
-  int64_t state_at(int64_t direction, int64_t row) const {
-    return hidden * (batch_first ? row * directions + direction : direction * rows + row);
-  }
-  int64_t input_at(int64_t step, int64_t row) const {
-    return batch_first ? row * steps + step : step * rows + row;
-  }
-  int64_t output_at(int64_t step, int64_t direction, int64_t row) const {
-    return hidden * (batch_first ? (row * steps + step) * directions + direction
-                                 : (step * directions + direction) * rows + row);
-  }
-  Shape state_shape() const {
-    return batch_first ? Shape{rows, directions, hidden} : Shape{directions, rows, hidden};
-  }
-
-  int64_t gates, directions, steps = 0, rows = 0, width = 0, hidden = 0;
-  bool batch_first;
   std::vector<GateFunction> functions;  // those of each direction in turn
 };
 
-Recurrence::Recurrence(const Call& call)
-    : gates(call.node.op == "LSTM"  ? 4
-            : call.node.op == "GRU" ? 3
-                                    : 1),
-      directions(call.node.string("direction", "forward") == "bidirectional" ? 2 : 1),
-      batch_first(call.node.integer("layout", 0) != 0) {
-  if (call.inputs[0].rank() != 3 || call.inputs[1].rank() != 3 || call.inputs[2].rank() != 3)
-    misfit({"It needs 3 axes, but got shape ", format_shape(call.shape(0)), "."});
-  steps = call.shape(0)[batch_first ? 1 : 0];
-  rows = call.shape(0)[batch_first ? 0 : 1];
-  width = call.shape(1)[2];
-  hidden = call.shape(2)[2];
-  if (call.shape(0)[2] != width)
-    misfit({"It needs ", width, " values at each step, but got ", call.shape(0)[2], "."});
-  const Shape expected[] = {call.shape(0),
-                            {directions, gates * hidden, width},
-                            {directions, gates * hidden, hidden},
-                            {directions, 2 * gates * hidden},
-                            {rows},
-                            state_shape(),
-                            state_shape(),
-                            {directions, 3 * hidden}};
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    if (!call.has(i)) continue;
-    i == 4 ? call.require_integer(i) : call.require_float(i);
-    if (call.shape(i) != expected[i])
-      misfit({"Input ", i + 1, " must have shape ", format_shape(expected[i]), ", not ",
-              format_shape(call.shape(i)), "."});
-  }
-
-  const std::vector<std::string> usual = gates == 4
-                                             ? std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"}
-                                         : gates == 3 ? std::vector<std::string>{"Sigmoid", "Tanh"}
-                                                      : std::vector<std::string>{"Tanh"};
+Recurrence::Recurrence(const Call& call) : RecurrentShape(call) {
+  const std::vector<std::string> usual = usual_functions(gates);
   const std::vector<std::string> names = call.node.strings("activations", usual);
   const std::vector<double> alphas = call.node.reals("activation_alpha");
   const std::vector<double> betas = call.node.reals("activation_beta");
@@ -256,6 +214,47 @@ std::string recurrence_limitation(const Node& node) {
 }
 
 }  // namespace
+
+RecurrentShape::RecurrentShape(const Call& call)
+    : gates(call.node.op == "LSTM"  ? 4
+            : call.node.op == "GRU" ? 3
+                                    : 1),
+      directions(call.node.string("direction", "forward") == "bidirectional" ? 2 : 1),
+      batch_first(call.node.integer("layout", 0) != 0) {
+  if (call.inputs[0].rank() != 3 || call.inputs[1].rank() != 3 || call.inputs[2].rank() != 3)
+    misfit({"It needs 3 axes, but got shape ", format_shape(call.shape(0)), "."});
+  steps = call.shape(0)[batch_first ? 1 : 0];
+  rows = call.shape(0)[batch_first ? 0 : 1];
+  width = call.shape(1)[2];
+  hidden = call.shape(2)[2];
+  if (call.shape(0)[2] != width)
+    misfit({"It needs ", width, " values at each step, but got ", call.shape(0)[2], "."});
+  const Shape expected[] = {call.shape(0),
+                            {directions, gates * hidden, width},
+                            {directions, gates * hidden, hidden},
+                            {directions, 2 * gates * hidden},
+                            {rows},
+                            state_shape(),
+                            state_shape(),
+                            {directions, 3 * hidden}};
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (!call.has(i)) continue;
+    i == 4 ? call.require_integer(i) : call.require_float(i);
+    if (call.shape(i) != expected[i])
+      misfit({"Input ", i + 1, " must have shape ", format_shape(expected[i]), ", not ",
+              format_shape(call.shape(i)), "."});
+  }
+}
+
+bool has_usual_gates(const Call& call) {
+  const Recurrence r(call);
+  const std::vector<std::string> usual = usual_functions(r.gates);
+  for (size_t i = 0; i < r.functions.size(); ++i) {
+    if (r.functions[i].name != usual[i % usual.size()]) return false;
+  }
+  return call.node.real("clip", HUGE_VAL) == HUGE_VAL && !call.has(7) &&
+         call.node.integer("input_forget", 0) == 0;
+}
 
 void declare_recurrent(Table& table) {
   const auto declare = [&](const char* name, Arity arity, const char* attributes) {

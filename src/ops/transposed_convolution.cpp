@@ -7,9 +7,7 @@
 #include "ops/window.h"
 
 namespace ferry::ops {
-namespace {
 
-// That Conv's window: its input is this operator's output.
 Window mirrored_window(const Call& call) {
   Window window = window_settings(call);
   const size_t rank = window.axes.size();
@@ -37,6 +35,8 @@ Window mirrored_window(const Call& call) {
   }
   return window;
 }
+
+namespace {
 
 Types infer_transposed_conv(const Call& call) {
   call.require_float(0);

@@ -39,6 +39,9 @@ Window window_settings(const Call& call);
 // For Conv and the poolings.
 Window window_of(const Call& call);
 
+// For ConvTranspose: the window of the Conv whose input is this operator's output.
+Window mirrored_window(const Call& call);
+
 // MaxPool or AveragePool on floats, with a window of one or two axes, and no indices.
 bool is_planar_pooling(const Call& call);
 

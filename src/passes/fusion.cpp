@@ -63,6 +63,24 @@ bool absorb(const Program& program, const Operation& operation, size_t axis, Epi
   return true;
 }
 
+// x * sigmoid(x), as PyTorch writes SiLU: the two operations that read the epilogue's output.
+bool absorb_swish(const Segment& segment, Epilogue& epilogue) {
+  const Program& program = segment.program;
+  const auto& readers = program.values[epilogue.output].readers;
+  const Operation& gate = program.operations[std::min(readers[0], readers[1])];
+  const Operation& product = program.operations[std::max(readers[0], readers[1])];
+  if (gate.node->op != "Sigmoid" || product.node->op != "Mul") return false;
+  const ValueId gated = gate.outputs[0];
+  if (program.values[gated].readers.size() != 1 || segment.exports(gated) ||
+      std::count(product.inputs.begin(), product.inputs.end(), gated) != 1)
+    return false;
+  epilogue.activation = {Activation::Kind::swish, 1};
+  epilogue.absorbed.push_back(std::min(readers[0], readers[1]));
+  epilogue.absorbed.push_back(std::max(readers[0], readers[1]));
+  epilogue.output = product.outputs[0];
+  return true;
+}
+
 }  // namespace
 
 Activation activation_of(const ops::Call& call) {
@@ -79,6 +97,15 @@ Activation activation_of(const ops::Call& call) {
   if (op == "HardSwish") return {Kind::hard_swish};
   if (op == "Sigmoid") return {Kind::sigmoid};
   if (op == "Tanh") return {Kind::tanh};
+  if (op == "Swish") return with(Kind::swish, ops::unary_settings(call.node));
+  if (op == "Gelu")
+    return {call.node.string("approximate", "none") == "tanh" ? Kind::gelu_tanh : Kind::gelu};
+  if (op == "Erf") return {Kind::erf};
+  if (op == "Exp") return {Kind::exp};
+  if (op == "Sqrt") return {Kind::square_root};
+  if (op == "Pow" && call.constant_from(1) && call.inputs[1].count() == 1 &&
+      call.inputs[1].rank() <= call.inputs[0].rank() && call.inputs[1].to_reals()[0] == 2)
+    return {Kind::square};
   return {};
 }
 
@@ -91,7 +118,9 @@ Epilogue match_epilogue(const Segment& segment, size_t head, size_t channel_axis
   epilogue.affine = {std::vector<double>(channels, 1), std::vector<double>(channels, 0)};
   while (epilogue.activation.kind == Activation::Kind::none) {
     const Value& value = program.values[epilogue.output];
-    if (value.readers.size() != 1 || segment.exports(epilogue.output)) break;
+    if (segment.exports(epilogue.output)) break;
+    if (value.readers.size() == 2 && absorb_swish(segment, epilogue)) break;
+    if (value.readers.size() != 1) break;
     const size_t next = value.readers[0];
     if (taken[next - segment.first] ||
         !absorb(program, program.operations[next], channel_axis, epilogue))

@@ -16,7 +16,15 @@ struct Activation {
     hard_swish,
     sigmoid,
     tanh,
+    swish,  // x * sigmoid(a * x)
+    gelu,
+    gelu_tanh,
+    erf,
+    exp,
+    square,
+    square_root,
   };
+  static constexpr int kKinds = static_cast<int>(Kind::square_root) + 1;
 
   Kind kind = Kind::none;
   float a = 0;

@@ -143,11 +143,13 @@ int64_t preferred_gpu_batch(int64_t widest) {
 }
 
 // Small batches stay in cache, and large ones spread the cost of reading the weights.
-int64_t preferred_batch(int64_t widest, int threads) {
+int64_t preferred_batch(int64_t widest, int64_t weights, int threads) {
   constexpr int64_t kCachedElements = 1 << 18;  // for each thread
-  constexpr int64_t kMostElements = 1 << 24;
-  const int64_t cached = std::clamp<int64_t>(kCachedElements * threads / widest, 16, 8192);
-  return std::clamp<int64_t>(kMostElements / widest, 1, cached);
+  const int64_t most_elements =
+      std::min<int64_t>(std::max(weights / 8, 8 * kCachedElements * threads), 1 << 24);
+  const int64_t cached =
+      std::clamp<int64_t>(std::max(kCachedElements * threads, 2 * weights) / widest, 16, 8192);
+  return std::clamp<int64_t>(most_elements / widest, 1, cached);
 }
 
 }  // namespace
@@ -198,7 +200,9 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
     const std::optional<passes::Program> one = try_specialize(graph, rows.input_shapes(1));
     if (one && !one->rest && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
     const int64_t widest = widest_value(*program, batch);
-    rows.preferred_batch = preferred_batch(widest, threads);
+    int64_t weights = 0;
+    for (const auto& [name, weight] : graph.weights) weights += weight.count();
+    rows.preferred_batch = preferred_batch(widest, weights, threads);
     rows.preferred_gpu_batch = preferred_gpu_batch(widest);
   }
   return rows;

@@ -55,7 +55,9 @@ Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings 
     log_line({"Using the CPU: the float64 reference path."});
   } else {
     const cpu::Kernels& kernels = *cpu::usable_kernels().front();
-    cpu_ = std::make_shared<cpu::CpuBackend>(kernels, settings_.threads);
+    // Memory is spent on speed only where there is twice what the largest growth would need.
+    const bool is_roomy = std::min(budget_.limit, budget_.free_now()) / 10 > budget_.fixed;
+    cpu_ = std::make_shared<cpu::CpuBackend>(kernels, settings_.threads, is_roomy);
     log_line({"Using the CPU: float32, ", kernels.name, " kernels, ", threads(),
               threads() == 1 ? " thread." : " threads."});
   }

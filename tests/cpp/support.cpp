@@ -80,7 +80,9 @@ runtime::Engine reference_engine(const Graph& graph) {
 void check_fast_path(const GraphBuilder& builder, const std::vector<std::string>& outputs) {
   const Graph graph = builder.finish(outputs);
   const std::vector<Tensor> expected = reference_engine(graph).run(builder.inputs);
-  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+  std::vector<const cpu::Kernels*> sets = cpu::usable_kernels();
+  sets.push_back(&kWideKernels);
+  for (const cpu::Kernels* kernels : sets) {
     for (const int threads : {1, 3}) {
       runtime::Engine engine = fast_engine(graph, *kernels, threads);
       // The second run finds the first one's leavings in the arena.

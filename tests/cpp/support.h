@@ -37,7 +37,9 @@ runtime::Engine fast_engine(const Graph& graph, const cpu::Kernels& kernels, int
 // On the graph as it is, without any pass.
 runtime::Engine reference_engine(const Graph& graph);
 
-// Checks every usable set of kernels, on one thread and on three, against the reference.
+extern const cpu::Kernels kWideKernels;
+
+// Checks the wide kernels and every usable set, on one thread and on three, against the reference.
 void check_fast_path(const GraphBuilder& builder, const std::vector<std::string>& outputs);
 
 Bytes bytes_of(std::string_view text);

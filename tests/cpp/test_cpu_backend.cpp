@@ -1,7 +1,10 @@
 // Every fast kernel against the reference, on sizes that leave ragged edges.
+#include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "cpu/cpu_backend.h"
+#include "cpu/winograd.h"
 #include "support.h"
 
 using namespace ferry;
@@ -92,6 +95,177 @@ TEST_CASE("a convolution deep enough to be summed in slices") {
   const std::string y =
       g.node("Conv", {x, g.weight({300, 300, 3, 3})}, {{"pads", Attribute::of_ints({1, 1, 1, 1})}});
   check_fast_path(g, {g.node("Relu", {g.node("Add", {y, x})})});
+}
+
+TEST_CASE("Winograd convolutions, of both patch sizes and with ragged edges") {
+  Dice dice;
+  std::set<int> sides;
+  for (int trial = 0; trial < 30; ++trial) {
+    const int64_t channels = dice.among({16, 19, 40});
+    const int64_t filters = dice.among({13, 32, 67, 131});
+    const Shape input{dice.between(1, 3), channels, dice.among({5, 7, 8, 19}), dice.between(5, 22)};
+    CAPTURE(trial, format_shape(input), filters);
+    GraphBuilder g;
+    const std::string x = g.input(input);
+    const Attributes padded{{"pads", dice.ints(4, 0, 2)}};
+    const Tensor half = random_tensor({filters, channels, 3, 3}, DType::f16);
+    const std::string first = g.node("Conv", {x, g.weight(half)}, padded);
+    const std::string second = g.batch_norm(
+        g.node("Conv", {x, g.weight(half.shape()), g.weight({filters})}, padded), filters);
+    const std::string y =
+        g.node(trial % 2 == 0 ? "Relu" : "Gelu", {g.node("Add", {first, second})});
+    check_fast_path(g, {y});
+    const Graph graph = g.finish({y});
+    const passes::Program program = passes::specialize(graph, {input});
+    sides.insert(cpu::winograd_side(program.call(program.operations[0])));
+  }
+  CHECK(sides.count(4) == 1);
+  CHECK(sides.count(6) == 1);
+}
+
+TEST_CASE("weights grow only where that is allowed") {
+  GraphBuilder g;
+  const Graph graph =
+      g.finish({g.node("Conv", {g.input({1, 64, 30, 30}), g.weight({64, 64, 3, 3})})});
+  const auto weights = [&](bool may_grow) {
+    runtime::Engine engine(std::make_shared<Graph>(graph),
+                           {std::make_shared<cpu::CpuBackend>(cpu::kPortableKernels, 1, may_grow)},
+                           Precision::float32);
+    return engine.plan({g.inputs[0].shape()})->needs().weights;
+  };
+  CHECK(weights(true) - weights(false) == int64_t{64} * 64 * (36 - 9) * 4);
+}
+
+TEST_CASE("the usual depthwise filters, inside the image and at its edges") {
+  for (const Ints& size : {Ints{3, 1}, {3, 2}, {5, 1}, {7, 1}}) {
+    for (const int64_t width : {7, 14, 31}) {
+      CAPTURE(size, width);
+      GraphBuilder g;
+      const std::string y =
+          g.node("Conv", {g.input({2, 37, 9, width}), g.weight({37, 1, size[0], size[0]})},
+                 {{"group", Attribute::of_int(37)},
+                  {"strides", Attribute::of_ints(Ints(2, size[1]))},
+                  {"pads", Attribute::of_ints(Ints(4, size[0] / 2))}});
+      check_fast_path(g, {g.node("Relu", {y})});
+    }
+  }
+}
+
+TEST_CASE("products of two computed operands broadcast their batches") {
+  for (const auto& [left, right] :
+       std::vector<std::pair<Shape, Shape>>{{{2, 3, 13, 9}, {2, 3, 9, 70}},
+                                            {{2, 1, 200, 5}, {3, 5, 17}},
+                                            {{2500}, {2, 2500, 3}},
+                                            {{2, 7, 4}, {4}}}) {
+    CAPTURE(format_shape(left), format_shape(right));
+    GraphBuilder g;
+    const std::string x = g.input(left);
+    check_fast_path(g, {g.node("MatMul", {x, g.input(right)})});
+  }
+}
+
+TEST_CASE("normalisations and sums over the last axes") {
+  for (const int64_t length : {3, 16, 37, 1100}) {
+    CAPTURE(length);
+    GraphBuilder g;
+    const std::string x = g.input({2, 6, 3, length});
+    check_fast_path(g, {g.node("LayerNormalization", {x, g.weight({length}), g.weight({length})}),
+                        g.node("RMSNormalization", {x, g.weight({3, length})},
+                               {{"axis", Attribute::of_int(2)}}),
+                        g.node("InstanceNormalization", {x, g.weight({6}), g.weight({6})}),
+                        g.node("ReduceMean", {x, g.weight(Tensor::of_ints({-1}))}),
+                        g.node("ReduceSum", {x, g.weight(Tensor::of_ints({1, 2, 3}))})});
+  }
+}
+
+TEST_CASE("layer normalisation keeps its precision far from zero") {
+  GraphBuilder g;
+  const std::string x = g.input({4, 1000});
+  for (int i = 0; i < 4000; ++i) g.inputs[0].data<float>()[i] += 1e5F;
+  check_fast_path(g, {g.node("LayerNormalization", {x, g.weight({1000})})});
+}
+
+TEST_CASE("every transpose and concatenation, from either layout") {
+  Ints order{0, 1, 2, 3};
+  for (int trial = 0; trial < 24; ++trial, std::next_permutation(order.begin(), order.end())) {
+    CAPTURE(order);
+    GraphBuilder g;
+    const std::string x = g.input({2, 5, 3, 4});
+    const std::string channels_last = g.batch_norm(x, 5);
+    const Attributes permuted{{"perm", Attribute::of_ints(order)}};
+    check_fast_path(
+        g, {g.node("Transpose", {x}, permuted),
+            g.node("Relu", {g.node("Transpose", {channels_last}, permuted)}),
+            g.node("Transpose", {g.input({7})}), g.node("Transpose", {g.input({7, 2})}),
+            g.node("Concat", {x, channels_last, x}, {{"axis", Attribute::of_int(trial % 4)}})});
+  }
+}
+
+TEST_CASE("x times its sigmoid fuses, unless the sigmoid is wanted too") {
+  for (const bool wanted : {false, true}) {
+    GraphBuilder g;
+    const std::string x = g.node("Conv", {g.input({2, 3, 5, 5}), g.weight({9, 3, 1, 1})});
+    const std::string gate = g.node("Sigmoid", {x});
+    const std::string y = g.node("Mul", {x, gate});
+    check_fast_path(g, {y, wanted ? gate : y});
+  }
+}
+
+TEST_CASE("recurrent layers in each direction and layout") {
+  Dice dice;
+  for (int trial = 0; trial < 36; ++trial) {
+    const char* op = std::array{"RNN", "GRU", "LSTM"}[trial % 3];
+    const int64_t gates = Ints{1, 3, 4}[trial % 3];
+    const char* direction = std::array{"forward", "reverse", "bidirectional"}[trial / 3 % 3];
+    const int64_t directions = trial / 3 % 3 == 2 ? 2 : 1;
+    const bool batch_first = trial / 9 % 2 == 1;
+    const int64_t rows = dice.among({1, 7, 53});
+    const int64_t hidden = dice.among({3, 16, 21});
+    CAPTURE(trial, rows, hidden);
+    GraphBuilder g;
+    std::vector<std::string> operands{g.input(batch_first ? Shape{rows, 4, 5} : Shape{4, rows, 5}),
+                                      g.weight({directions, gates * hidden, 5}),
+                                      g.weight({directions, gates * hidden, hidden})};
+    if (trial >= 18) {
+      const Shape state =
+          batch_first ? Shape{rows, directions, hidden} : Shape{directions, rows, hidden};
+      operands.insert(operands.end(),
+                      {g.weight({directions, 2 * gates * hidden}), "", g.input(state)});
+      if (gates == 4) operands.push_back(g.input(state));
+    }
+    Attributes attributes{{"direction", Attribute::of_string(direction)},
+                          {"layout", Attribute::of_int(batch_first ? 1 : 0)}};
+    if (gates == 3) attributes["linear_before_reset"] = Attribute::of_int(1);
+    check_fast_path(g, {g.node(op, operands, attributes)});
+  }
+}
+
+TEST_CASE("transposed convolutions and resizing of random geometry") {
+  Dice dice;
+  for (int trial = 0; trial < 40; ++trial) {
+    const size_t axes = trial % 5 == 0 ? 1 : 2;
+    Shape input{dice.between(1, 2), dice.among({1, 5, 33})};
+    Shape weights{input[1], dice.among({1, 7, 70})};
+    std::vector<double> scales{1, trial % 7 == 0 ? 2.0 : 1.0};
+    for (size_t i = 0; i < axes; ++i) {
+      input.push_back(dice.between(5, 9));
+      weights.push_back(dice.between(1, 4));
+      scales.push_back(static_cast<double>(dice.between(1, 5)) / 2);
+    }
+    CAPTURE(trial, format_shape(input), format_shape(weights));
+    GraphBuilder g;
+    const std::string x = g.input(input);
+    const std::string spread =
+        g.node("ConvTranspose", {x, g.weight(weights), g.weight({weights[1]})},
+               {{"strides", dice.ints(axes, 1, 3)},
+                {"dilations", dice.ints(axes, 1, 2)},
+                {"pads", dice.ints(2 * axes, 0, 1)}});
+    const std::string factors =
+        g.weight(Tensor::of_reals(DType::f32, {static_cast<int64_t>(scales.size())}, scales));
+    const Attributes mode{{"mode", Attribute::of_string(trial % 2 == 0 ? "linear" : "nearest")}};
+    check_fast_path(g, {g.node("Resize", {spread, "", factors}, mode),
+                        g.node("Resize", {x, "", factors}, mode)});
+  }
 }
 
 TEST_CASE("a sum of a million like terms keeps its precision") {
@@ -224,6 +398,29 @@ TEST_CASE("vector sigmoid and tanh are accurate element by element") {
       CAPTURE(kernels->name);
       CHECK(wrong == 0);
     }
+  }
+}
+
+TEST_CASE("vector erf and GELU are accurate element by element") {
+  using Kind = passes::Activation::Kind;
+  std::vector<float> x;
+  for (int i = -8000; i <= 8000; ++i)
+    x.insert(x.end(), {static_cast<float>(i) * 0.001F, static_cast<float>(i) * 1e-7F});
+  std::vector<float> erf(x.size());
+  std::vector<float> gelu(x.size());
+  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+    kernels->activate({Kind::erf}, x.data(), erf.data(), static_cast<int64_t>(x.size()));
+    kernels->activate({Kind::gelu}, x.data(), gelu.data(), static_cast<int64_t>(x.size()));
+    int wrong = 0;
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double at = x[i];
+      wrong += std::fabs(erf[i] - std::erf(at)) <= 1e-6 * std::fabs(std::erf(at)) ? 0 : 1;
+      wrong += std::fabs(gelu[i] - at * std::erfc(-at / std::sqrt(2)) / 2) <= 1e-6 * std::fabs(at)
+                   ? 0
+                   : 1;
+    }
+    CAPTURE(kernels->name);
+    CHECK(wrong == 0);
   }
 }
 

@@ -62,6 +62,6 @@ void on_device(const std::function<void()>& work);
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
 
 // threads.cpp
-void run_grid(dim3 grid, dim3 block, const std::function<void()>& thread);
+void run_grid(dim3 grid, dim3 shape, const std::function<void()>& thread);
 
 }  // namespace emulator

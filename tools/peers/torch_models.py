@@ -65,6 +65,59 @@ def encoder() -> nn.Module:
     )
 
 
+def odd_widths() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(5, 37, 3),
+        nn.ReLU(),
+        nn.Conv2d(37, 51, 3, stride=2),
+        nn.ReLU(),
+        nn.Conv2d(51, 75, 3),
+        nn.ReLU(),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(75, 333),
+        nn.ReLU(),
+        nn.Linear(333, 7),
+    )
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    """Goes up once by a transposed convolution, and once by interpolation."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(given, made, 3, padding=1),
+                nn.ReLU(),
+                nn.Conv2d(made, made, 3, padding=1),
+                nn.ReLU(),
+            )
+            for given, made in [(3, 32), (32, 64), (64, 128), (128, 64), (96, 32)]
+        )
+        self.down = nn.MaxPool2d(2)
+        self.spread = nn.ConvTranspose2d(128, 64, 2, stride=2)
+        self.stretch = nn.Upsample(scale_factor=2, mode="bilinear")
+        self.head = nn.Conv2d(32, 2, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        large = self.stages[0](x)
+        medium = self.stages[1](self.down(large))
+        x = self.stages[2](self.down(medium))
+        x = self.stages[3](torch.cat([self.spread(x), medium], 1))
+        return self.head(self.stages[4](torch.cat([self.stretch(x), large], 1)))
+
+
+class Lstm(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.LSTM(64, 256, 2, batch_first=True)
+        self.head = nn.Linear(256, 10)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.head(self.layers(x)[0][:, -1])
+
+
 PHOTO = (3, 224, 224)
 RECIPES: dict[str, Recipe] = {
     "mlp": (mlp, (100,)),
@@ -76,6 +129,16 @@ RECIPES: dict[str, Recipe] = {
     "mobilenet-v2": (models.mobilenet_v2, PHOTO),
     "encoder": (encoder, (128, 384)),
     "mobilenet-v3": (models.mobilenet_v3_small, PHOTO),
+}
+USUAL = list(RECIPES)
+RECIPES |= {
+    "densenet121": (models.densenet121, PHOTO),
+    "efficientnet-b0": (models.efficientnet_b0, PHOTO),
+    "convnext-tiny": (lambda: models.convnext_tiny(layer_scale=0.5), PHOTO),
+    "shufflenet-v2": (models.shufflenet_v2_x1_0, PHOTO),
+    "unet": (UNet, (3, 128, 128)),
+    "lstm": (Lstm, (100, 64)),
+    "odd-widths": (odd_widths, (5, 45, 51)),
 }
 
 
@@ -130,7 +193,7 @@ def export(name: str, folder: Path, dynamo: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=list(RECIPES))
+    parser.add_argument("names", nargs="*", default=USUAL)
     parser.add_argument("--dynamo", action="store_true", help="the newer exporter")
     args = parser.parse_args()
     # Its fused attention cannot be exported.

@@ -7,11 +7,25 @@
 #include "cpu/kernels/vector.inc"
 
 #include "cpu/kernels/elementwise.inc"
+#include "cpu/kernels/lanes.inc"
 #include "cpu/kernels/tile.inc"
 #include "cpu/kernels/window.inc"
+#include "cpu/kernels/winograd.inc"
 
 // Evaluated while compiling, so that no special instruction runs at start-up.
 constexpr Kernels table(const char* name) {
-  return {name,    kLanes, kPanelVectors * kLanes, multiply_tile, slide_window, activate,
-          combine, softmax};
+  static_assert(kWidestPanel % (kPanelVectors * kLanes) == 0);
+  return {name,
+          kLanes,
+          kPanelVectors * kLanes,
+          multiply_tile,
+          spread_patch,
+          collect_patch,
+          slide_window,
+          activate,
+          combine,
+          add_scaled,
+          softmax,
+          standardize,
+          sum};
 }

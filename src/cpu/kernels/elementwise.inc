@@ -14,23 +14,29 @@ void activate_as(float a, float b, const float* source, float* target, int64_t c
       x *= clamp(multiply_add(x, splat(1.0F / 6), splat(0.5F)), 0, 1);
     if constexpr (Kind == ActivationKind::sigmoid) x = sigmoid(x);
     if constexpr (Kind == ActivationKind::tanh) x = tanh(x);
+    if constexpr (Kind == ActivationKind::swish) x *= sigmoid(x * a);
+    if constexpr (Kind == ActivationKind::gelu) x *= normal_cdf(x);
+    if constexpr (Kind == ActivationKind::gelu_tanh)
+      x *= sigmoid(x * multiply_add(x * x, splat(1.59576912F * 0.044715F), splat(1.59576912F)));
+    if constexpr (Kind == ActivationKind::erf) x = erf(x);
+    if constexpr (Kind == ActivationKind::exp) x = exp(x);
+    if constexpr (Kind == ActivationKind::square) x *= x;
+    if constexpr (Kind == ActivationKind::square_root) x = square_root(x);
     store(target + i, x, count - i);
   }
 }
 
+template <int... Kinds>
+void activate_among(passes::Activation f, const float* x, float* y, int64_t count,
+                    std::integer_sequence<int, Kinds...> /*all*/) {
+  static constexpr void (*kVariants[])(float, float, const float*, float*, int64_t) = {
+      activate_as<static_cast<ActivationKind>(Kinds)>...};
+  kVariants[static_cast<int>(f.kind)](f.a, f.b, x, y, count);
+}
+
 inline void activate(passes::Activation f, const float* x, float* y, int64_t count) {
-  switch (f.kind) {
-    case ActivationKind::none: return;
-    case ActivationKind::clamp: return activate_as<ActivationKind::clamp>(f.a, f.b, x, y, count);
-    case ActivationKind::leaky: return activate_as<ActivationKind::leaky>(f.a, f.b, x, y, count);
-    case ActivationKind::hard_sigmoid:
-      return activate_as<ActivationKind::hard_sigmoid>(f.a, f.b, x, y, count);
-    case ActivationKind::hard_swish:
-      return activate_as<ActivationKind::hard_swish>(f.a, f.b, x, y, count);
-    case ActivationKind::sigmoid:
-      return activate_as<ActivationKind::sigmoid>(f.a, f.b, x, y, count);
-    case ActivationKind::tanh: return activate_as<ActivationKind::tanh>(f.a, f.b, x, y, count);
-  }
+  if (f.kind == ActivationKind::none) return;
+  activate_among(f, x, y, count, std::make_integer_sequence<int, passes::Activation::kKinds>());
 }
 
 template <Arithmetic Operation>
@@ -59,21 +65,8 @@ inline void combine(Arithmetic arithmetic, const float* a, int64_t a_step, const
   }
 }
 
-inline void softmax(const float* x, float* y, int64_t count, bool logarithm) {
-  float largest = -HUGE_VALF;
-  for (int64_t i = 0; i < count; ++i) largest = x[i] > largest ? x[i] : largest;
-  // Summed in double, since a row may be a whole vocabulary.
-  double total = 0;
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Vec power = exp(load(x + i, count - i) - largest);
-    for (int lane = 0; lane < kLanes && i + lane < count; ++lane) total += power[lane];
-    if (!logarithm) store(y + i, power, count - i);
-  }
-  const auto normaliser = static_cast<float>(logarithm ? std::log(total) : total);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    store(y + i,
-          logarithm ? load(x + i, count - i) - largest - normaliser
-                    : load(y + i, count - i) / normaliser,
+inline void add_scaled(const float* x, float factor, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes)
+    store(y + i, multiply_add(load(x + i, count - i), splat(factor), load(y + i, count - i)),
           count - i);
-  }
 }

@@ -2,6 +2,7 @@
 // and compiled for each instruction set into a table that is chosen at run time.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace ferry::cpu {
 
 // Rows of a product that one tile covers.
 constexpr int kTileRows = 6;
+constexpr int kWidestPanel = 64;  // every set's `panel_columns` divides it
 
 // One tile of a product: up to kTileRows rows by one panel of packed weights.
 //
@@ -31,6 +33,36 @@ struct Tile {
   int columns;
   float low;  // the sums are clamped between these
   float high;
+  const float* ahead;  // weights to fetch into the cache meanwhile, `ahead_step` for each input
+  int64_t ahead_step;
+};
+
+// F(4, 3) works at 0, plus and minus each of these, and infinity. They round less than 1 and 2.
+constexpr float kNearPoint = 0.707106781F;
+constexpr float kFarPoint = 1.414213562F;
+
+// A square patch of a channels-last image, on its way to Winograd's points.
+struct PatchInput {
+  const float* const* pixels;  // [side][side]
+  int64_t channels;
+  float* points;
+  int64_t point_stride;
+};
+
+// The products at those points, on their way back to as many pixels as the image has room for.
+struct PatchOutput {
+  const float* points;  // readable in whole vectors
+  int64_t point_stride;
+  int64_t channels;
+  const float* bias;
+  const float* residual;  // null, or laid out as `output`
+  float* output;
+  int64_t lines;
+  int64_t pixels;
+  int64_t line_stride;
+  int64_t pixel_stride;
+  float low;
+  float high;
 };
 
 // One output row of a window that slides over a channels-last image, each channel on its own.
@@ -46,7 +78,19 @@ struct WindowRow {
   const float* weights;  // for weighted_sum: [taps][channels], and one bias for each channel
   const float* bias;
   float* output;
+  float low;  // the results are clamped between these
+  float high;
 };
+
+// Kernels clamp as they store. Any other activation takes a pass of its own.
+inline std::pair<float, float> clamp_bounds(const passes::Activation& activation) {
+  if (activation.kind == passes::Activation::Kind::clamp) return {activation.a, activation.b};
+  return {-HUGE_VALF, HUGE_VALF};
+}
+
+inline bool is_more_than_clamp(const passes::Activation& activation) {
+  return activation.kind > passes::Activation::Kind::clamp;
+}
 
 enum class Arithmetic { add, subtract, multiply, divide };
 
@@ -56,12 +100,17 @@ struct Kernels {
   int panel_columns;
 
   void (*multiply_tile)(const Tile& tile);
+  void (*spread_patch)(int side, const PatchInput& patch);
+  void (*collect_patch)(int side, const PatchOutput& patch);
   void (*slide_window)(const WindowRow& row);
   void (*activate)(passes::Activation activation, const float* x, float* y, int64_t count);
   // Each step is 1, or 0 to repeat one number.
   void (*combine)(Arithmetic arithmetic, const float* a, int64_t a_step, const float* b,
                   int64_t b_step, float* y, int64_t count);
+  void (*add_scaled)(const float* x, float factor, float* y, int64_t count);
   void (*softmax)(const float* x, float* y, int64_t count, bool logarithm);
+  void (*standardize)(const float* x, float* y, int64_t count, bool centers, double epsilon);
+  double (*sum)(const float* x, int64_t count);
 };
 
 // Those that this processor can run, fastest first. The last is portable.

@@ -26,5 +26,5 @@
 #endif
 
 // At -O2, GCC leaves short loops rolled, and their arrays of vectors in memory.
-#define FERRY_UNROLL FERRY_PRAGMA(GCC unroll 8)
+#define FERRY_UNROLL FERRY_PRAGMA(GCC unroll 16)
 #define FERRY_INLINE inline __attribute__((always_inline))

@@ -46,12 +46,12 @@ FERRY_INLINE SplitExponential split_exponential(Vec x) {
   Vec r = multiply_add(exponent, splat(-0.693359375F), x);
   r = multiply_add(exponent, splat(2.12194440e-4F), r);
   // Taylor's series to r^7. With |r| <= ln(2) / 2, the remainder is below 6e-9.
+  // In pairs, which do not wait for each other.
+  const Vec square = r * r;
   Vec sum = multiply_add(r, splat(1.0F / 5040), splat(1.0F / 720));
-  sum = multiply_add(sum, r, splat(1.0F / 120));
-  sum = multiply_add(sum, r, splat(1.0F / 24));
-  sum = multiply_add(sum, r, splat(1.0F / 6));
-  sum = multiply_add(sum, r, splat(0.5F));
-  return {multiply_add(sum * r, r, r), exponent};
+  sum = multiply_add(sum, square, multiply_add(r, splat(1.0F / 120), splat(1.0F / 24)));
+  sum = multiply_add(sum, square, multiply_add(r, splat(1.0F / 6), splat(0.5F)));
+  return {multiply_add(sum, square, r), exponent};
 }
 
 // This, sigmoid() and tanh() are tested to a relative error of 4e-7.
@@ -62,7 +62,11 @@ FERRY_INLINE Vec exp(Vec x) {
   return (e.fraction + 1) * power_of_two(half) * power_of_two(e.exponent - half);
 }
 
-FERRY_INLINE Vec sigmoid(Vec x) { return 1 / (1 + exp(-x)); }
+// One factor is enough here: the exponent stays between -126 and 128, which is infinity.
+FERRY_INLINE Vec sigmoid(Vec x) {
+  const SplitExponential e = split_exponential(clamp(-x, -87, 89));
+  return 1 / multiply_add(e.fraction + 1, power_of_two(e.exponent), splat(1));
+}
 
 // Through exp(2x) - 1, which keeps its precision near zero.
 FERRY_INLINE Vec tanh(Vec x) {
@@ -70,4 +74,38 @@ FERRY_INLINE Vec tanh(Vec x) {
   const Vec scale = power_of_two(e.exponent);
   const Vec less_one = multiply_add(e.fraction, scale, scale - 1);
   return less_one / (less_one + 2);
+}
+
+// erfc(x) for x >= 0, within 1.5e-7 before rounding: Abramowitz and Stegun, 7.1.26.
+FERRY_INLINE Vec upper_tail(Vec x) {
+  const Vec t = 1 / multiply_add(x, splat(0.3275911F), splat(1));
+  Vec sum = multiply_add(t, splat(1.061405429F), splat(-1.453152027F));
+  sum = multiply_add(sum, t, splat(1.421413741F));
+  sum = multiply_add(sum, t, splat(-0.284496736F));
+  sum = multiply_add(sum, t, splat(0.254829592F));
+  return sum * t * exp(-x * x);
+}
+
+FERRY_INLINE Vec magnitude(Vec x) { return (Vec)((Bits)x & 0x7FFFFFFFU); }
+
+FERRY_INLINE Vec normal_cdf(Vec x) {
+  const Vec tail = upper_tail(magnitude(x) * 0.707106781F) * 0.5F;
+  return x < 0 ? tail : 1 - tail;
+}
+
+// Below 1/2 by Taylor's series, which keeps its precision near zero.
+FERRY_INLINE Vec erf(Vec x) {
+  const Vec square = x * x;
+  Vec sum = multiply_add(square, splat(-1.0F / 1320), splat(1.0F / 216));
+  sum = multiply_add(sum, square, splat(-1.0F / 42));
+  sum = multiply_add(sum, square, splat(1.0F / 10));
+  sum = multiply_add(sum, square, splat(-1.0F / 3));
+  sum = multiply_add(sum, square, splat(1));
+  const Vec far = 1 - upper_tail(magnitude(x));
+  return square < 0.25F ? sum * x * 1.12837917F : x < 0 ? -far : far;
+}
+
+FERRY_INLINE Vec square_root(Vec x) {
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = std::sqrt(x[lane]);
+  return x;
 }

@@ -38,6 +38,7 @@ static __device__ __attribute__((noinline)) float apply_costly(FerryFunction f, 
   switch (f.operation) {
     case FERRY_POWER: return y == 2 ? x * x : powf(x, y);
     case FERRY_RECIPROCAL: return 1 / x;
+    case FERRY_SQUARE: return x * x;
     case FERRY_SQRT: return sqrtf(x);
     case FERRY_EXP: return expf(x);
     case FERRY_LOG: return logf(x);

@@ -200,7 +200,7 @@ Operand dot(const Layer& layer) {
       turns_a ? transposed(layer, flattened(layer, a, 1), {1, 0}) : flattened(layer, a, -1);
   const Operand right =
       turns_b ? transposed(layer, flattened(layer, b, -1), {1, 0}) : flattened(layer, b, 1);
-  const Operand product = layer.emit("MatMul", {left, right});
+  Operand product = layer.emit("MatMul", {left, right});
   if (a.rank == 2 && b.rank == 2) return product;
   if (a.rank == 1 && b.rank == 1) return squeezed(layer, product, {0});
   const Operand shape = concatenated(layer,

@@ -124,7 +124,7 @@ Operand compare_steps(const Layer& layer, const char* op, const Operand& x, cons
 }
 
 Operand sequence_mask(const Layer& layer) {
-  const Operand x = layer.input(0);
+  Operand x = layer.input(0);
   if (!layer.settings.flag("use_sequence_length", false)) return x;
   const Operand within =
       compare_steps(layer, "LessOrEqual", x, layer.input(1), layer.settings.integer("axis", 0));

@@ -1,0 +1,96 @@
+// Operators that take each run of neighbouring elements together: softmax, the normalisations, and
+// sums and means over the last axes.
+#include <algorithm>
+
+#include "cpu/broadcast_arithmetic.h"
+#include "cpu/rules.h"
+#include "ops/reductions.h"
+#include "ops/standardization.h"
+
+namespace ferry::cpu {
+namespace {
+
+// The layout in which the normalised elements lie side by side, if there is one.
+std::optional<Layout> softmax_layout(const ops::Call& call) {
+  if (call.node.op != "Softmax" && call.node.op != "LogSoftmax") return std::nullopt;
+  const ops::Lanes lanes = ops::softmax_lanes(call);
+  if (lanes.inner == 1) return Layout::plain;
+  if (lanes.outer == call.shape(0)[0] && lanes.length == call.shape(0)[1])
+    return Layout::channels_last;
+  return std::nullopt;
+}
+
+void lower_softmax(Lowering& lowering, const Job& job) {
+  const Layout layout = softmax_layout(job.call).value_or(Layout::plain);
+  const BufferId input = lowering.read(job.operation.inputs[0], layout);
+  const BufferId output = lowering.write(job.epilogue.output, layout);
+  lowering.emit([=, lanes = ops::softmax_lanes(job.call),
+                 logarithm = job.call.node.op == "LogSoftmax"](const Frame& frame) {
+    frame.pool.run_ranges(
+        lanes.outer * lanes.inner, 8 * lanes.length + 64, [&](int64_t first, int64_t last) {
+          for (int64_t at = first * lanes.length; at < last * lanes.length; at += lanes.length) {
+            frame.kernels.softmax(frame.at(input) + at, frame.at(output) + at, lanes.length,
+                                  logarithm);
+          }
+        });
+  });
+}
+
+bool is_standardization(const ops::Call& call) {
+  return ops::standardizes(call.node) && call.node.outputs.size() == 1;
+}
+
+void lower_standardization(Lowering& lowering, const Job& job) {
+  const ops::Standardization how = ops::standardization_of(job.call);
+  std::vector<BroadcastArithmetic> steps;
+  const BufferId input = lowering.read(job.operation.inputs[0], Layout::plain);
+  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  const auto apply = [&](size_t i, Arithmetic arithmetic, const Shape& shape) {
+    if (!job.call.has(i)) return;
+    steps.push_back({arithmetic, ops::BroadcastRows({how.shape, shape}, how.shape), output,
+                     lowering.read(job.operation.inputs[i], Layout::plain), output});
+  };
+  apply(1, Arithmetic::multiply, how.scale_shape);
+  apply(2, Arithmetic::add, how.bias_shape);
+  lowering.emit([=, runs = job.call.inputs[0].count() / how.length](const Frame& frame) {
+    frame.pool.run_ranges(runs, 4 * how.length + 64, [&](int64_t first, int64_t last) {
+      for (int64_t at = first * how.length; at < last * how.length; at += how.length) {
+        frame.kernels.standardize(frame.at(input) + at, frame.at(output) + at, how.length,
+                                  how.centers, how.epsilon);
+        for (const BroadcastArithmetic& step : steps) step(frame, at, at + how.length);
+      }
+    });
+  });
+}
+
+bool is_trailing_sum(const ops::Call& call) {
+  if (call.node.op != "ReduceSum" && call.node.op != "ReduceMean") return false;
+  if (!is_float(call.inputs[0].dtype())) return false;
+  const std::vector<bool> reduced = ops::reduced_axes(call);
+  return std::is_sorted(reduced.begin(), reduced.end());
+}
+
+void lower_trailing_sum(Lowering& lowering, const Job& job) {
+  const int64_t runs = lowering.tensor(job.epilogue.output).count();
+  const int64_t length = job.call.inputs[0].count() / runs;
+  const double divisor = job.call.node.op == "ReduceMean" ? static_cast<double>(length) : 1;
+  const BufferId input = lowering.read(job.operation.inputs[0], Layout::plain);
+  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  lowering.emit([=](const Frame& frame) {
+    frame.pool.run_ranges(runs, length + 16, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        frame.at(output)[i] =
+            static_cast<float>(frame.kernels.sum(frame.at(input) + i * length, length) / divisor);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+const Rule kSoftmaxRule{[](const ops::Call& call) { return softmax_layout(call).has_value(); },
+                        lower_softmax};
+const Rule kStandardizationRule{is_standardization, lower_standardization};
+const Rule kTrailingSumRule{is_trailing_sum, lower_trailing_sum};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,155 @@
+// RNN, GRU and LSTM with their usual gates. A task takes a block of rows through every step of one
+// direction, so threads never wait for each other.
+#include "ops/recurrent.h"
+
+#include <algorithm>
+
+#include "core/progress.h"
+#include "cpu/packed_product.h"
+#include "cpu/rules.h"
+
+namespace ferry::cpu {
+namespace {
+
+bool is_recurrent(const ops::Call& call) {
+  const std::string& op = call.node.op;
+  const bool resets_product = call.node.integer("linear_before_reset", 0) != 0;
+  if (op != "RNN" && op != "LSTM" && !(op == "GRU" && resets_product)) return false;
+  return ops::has_usual_gates(call) && call.inputs[1].has_data() && call.inputs[2].has_data() &&
+         (!call.has(3) || call.inputs[3].has_data()) && !call.has(4);
+}
+
+// One row's step. `x` and `s` hold the gates' sums from the input and from the state.
+struct Cell {
+  const Kernels& kernels;
+  int64_t n;
+
+  void apply(passes::Activation::Kind kind, const float* x, float* y, int64_t gates = 1) const {
+    kernels.activate({kind}, x, y, gates * n);
+  }
+  void combine(Arithmetic how, const float* a, const float* b, float* y, int64_t gates = 1) const {
+    kernels.combine(how, a, 1, b, 1, y, gates * n);
+  }
+
+  void advance(int64_t gates, float* x, float* s, float* h, float* c) const {
+    using Kind = passes::Activation::Kind;
+    combine(Arithmetic::add, x, s, x, gates == 3 ? 2 : gates);
+    if (gates == 1) return apply(Kind::tanh, x, h);
+    float* candidate = x + (gates - 1) * n;
+    apply(Kind::sigmoid, x, x, gates - 1);
+    if (gates == 3) {  // update, reset
+      combine(Arithmetic::multiply, x + n, s + 2 * n, s);
+      combine(Arithmetic::add, candidate, s, candidate);
+      apply(Kind::tanh, candidate, candidate);
+      combine(Arithmetic::subtract, h, candidate, h);
+      combine(Arithmetic::multiply, x, h, h);
+      return combine(Arithmetic::add, candidate, h, h);
+    }
+    // input, output, forget
+    apply(Kind::tanh, candidate, candidate);
+    combine(Arithmetic::multiply, x, candidate, candidate);
+    combine(Arithmetic::multiply, x + 2 * n, c, c);
+    combine(Arithmetic::add, candidate, c, c);
+    apply(Kind::tanh, c, h);
+    combine(Arithmetic::multiply, x + n, h, h);
+  }
+};
+
+struct RecurrentStep {
+  ops::RecurrentShape r;
+  bool is_reversed;
+  int64_t block;
+  PackedMatrices from_input;
+  PackedMatrices from_state;
+  BufferId bias;  // [direction][input, state][gate sums]
+  BufferId input;
+  std::array<BufferId, 2> first_states{kNoBuffer, kNoBuffer};
+  std::array<BufferId, 3> outputs{kNoBuffer, kNoBuffer, kNoBuffer};
+  BufferId scratch = kNoBuffer;
+
+  int64_t span() const { return r.gates * r.hidden; }
+  int64_t floats_per_thread() const { return round_up(2 * block * (span() + r.hidden), 16); }
+
+  void operator()(const Frame& frame) const {
+    frame.pool.run(ceil_div(r.rows, block) * r.directions, [&](int64_t task, int thread) {
+      sweep(frame, task % r.directions, task / r.directions * block,
+            frame.at(scratch) + thread * floats_per_thread());
+    });
+  }
+
+  void sweep(const Frame& frame, int64_t direction, int64_t first, float* own) const {
+    const int64_t count = std::min(block, r.rows - first);
+    const int64_t n = r.hidden;
+    float* x = own;
+    float* s = x + block * span();
+    float* h = s + block * span();
+    float* c = h + block * n;
+    const std::array<float*, 2> states{h, c};
+    const auto each_state = [&](const BufferId* buffers, auto copy) {
+      for (int64_t i = 0; i < 2 * count; ++i) {
+        if (buffers[i % 2] == kNoBuffer) continue;
+        copy(frame.at(buffers[i % 2]) + r.state_at(direction, first + i / 2),
+             states[i % 2] + i / 2 * n);
+      }
+    };
+    std::fill_n(h, 2 * block * n, 0.0F);
+    each_state(first_states.data(),
+               [n](const float* given, float* y) { std::copy_n(given, n, y); });
+    const float* biases = frame.at(bias) + direction * 2 * span();
+    const int64_t row_stride = (r.input_at(0, 1) - r.input_at(0, 0)) * r.width;
+    for (int64_t taken = 0; taken < r.steps; ++taken) {
+      const int64_t step = direction == 1 || is_reversed ? r.steps - 1 - taken : taken;
+      for (int64_t row = 0; row < count; ++row) {
+        std::copy_n(biases, span(), x + row * span());
+        std::copy_n(biases + span(), span(), s + row * span());
+      }
+      from_input.add_product(frame, direction,
+                             {frame.at(input) + r.input_at(step, first) * r.width, row_stride,
+                              count, r.width, x, span()});
+      from_state.add_product(frame, direction, {h, n, count, n, s, span()});
+      for (int64_t row = 0; row < count; ++row) {
+        Cell{frame.kernels, n}.advance(r.gates, x + row * span(), s + row * span(), h + row * n,
+                                       c + row * n);
+        if (outputs[0] != kNoBuffer)
+          std::copy_n(h + row * n, n,
+                      frame.at(outputs[0]) + r.output_at(step, direction, first + row));
+      }
+      progress::beat();
+    }
+    each_state(&outputs[1], [n](float* y, const float* last) { std::copy_n(last, n, y); });
+  }
+};
+
+void lower_recurrent(Lowering& lowering, const Job& job) {
+  constexpr int64_t kTallest = 48;
+  const ops::RecurrentShape r(job.call);
+  const int64_t span = r.gates * r.hidden;
+  const auto matrices = [&](size_t input, int64_t depth) {
+    return PackedMatrices(lowering, job.call.inputs[input], {r.directions, depth, span},
+                          {span * depth, 1, depth});
+  };
+  const auto read = [&](size_t i) {
+    return job.call.has(i) ? lowering.read(job.operation.inputs[i], Layout::plain) : kNoBuffer;
+  };
+  const int64_t blocks =
+      round_up(ceil_div(r.rows, kTallest), ceil_div(lowering.threads(), r.directions));
+  RecurrentStep step{
+      r,
+      job.call.node.string("direction", "forward") == "reverse",
+      ceil_div(r.rows, blocks),
+      matrices(1, r.width),
+      matrices(2, r.hidden),
+      job.call.has(3) ? read(3) : lowering.floats(std::vector<double>(2 * r.directions * span)),
+      read(0),
+      {read(5), read(6)}};
+  for (size_t i = 0; i < job.operation.outputs.size(); ++i)
+    step.outputs.at(i) = lowering.write(job.operation.outputs[i], Layout::plain);
+  step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
+  lowering.emit(std::move(step));
+}
+
+}  // namespace
+
+const Rule kRecurrentRule{is_recurrent, lower_recurrent};
+
+}  // namespace ferry::cpu

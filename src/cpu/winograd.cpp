@@ -1,0 +1,251 @@
+#include "cpu/winograd.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/packed_product.h"
+
+namespace ferry::cpu {
+namespace {
+
+constexpr int kMostPoints = 36;
+constexpr int64_t kChunk = kWidestPanel;  // filters whose products are collected together
+
+// For each point, what multiplies a filter's three taps.
+std::vector<std::array<double, 3>> tap_factors(int side) {
+  if (side == 4) return {{-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+  const double near = std::sqrt(0.5);
+  const auto at = [](double point, double divisor) {
+    return std::array{1 / divisor, point / divisor, point * point / divisor};
+  };
+  return {at(0, 1), at(near, -1.5), at(-near, -1.5), at(2 * near, 6), at(-2 * near, 6), {0, 0, 1}};
+}
+
+// Packed weights lie as they are read: [chunk][point][panel][channel][filter].
+struct PointWeights {
+  int side;
+  int64_t channels;
+  int64_t filters;
+  int64_t lanes;
+  int64_t panel_columns;
+
+  int64_t points() const { return int64_t{side} * side; }
+  int64_t floats() const { return points() * channels * round_up(filters, lanes); }
+  int64_t columns(int64_t first) const { return std::min(panel_columns, filters - first); }
+
+  // Of the panel that starts with filter `first`.
+  int64_t offset(int64_t first, int64_t point) const {
+    const int64_t chunk = first / kChunk * kChunk;
+    const int64_t width = round_up(std::min(kChunk, filters - chunk), lanes);
+    return (chunk * points() + point * width + first - chunk) * channels;
+  }
+
+  void pack_panel(const float* taps, const double* scale, int64_t first, float* target) const {
+    const auto factors = tap_factors(side);
+    const int64_t stride = round_up(columns(first), lanes);
+    std::array<float*, kMostPoints> planes{};
+    for (int64_t point = 0; point < points(); ++point)
+      planes[point] = target + offset(first, point);
+    // A row at a time, since the planes all compete for one set of the cache.
+    std::array<std::array<float, kChunk>, kMostPoints> rows{};
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      for (int64_t column = 0; column < columns(first); ++column) {
+        const float* g = taps + ((first + column) * channels + channel) * 9;
+        for (int i = 0; i < side; ++i) {
+          std::array<double, 3> line{};
+          for (int k = 0; k < 3; ++k) {
+            line[k] = (factors[i][0] * g[k] + factors[i][1] * g[3 + k] + factors[i][2] * g[6 + k]) *
+                      scale[first + column];
+          }
+          for (int j = 0; j < side; ++j) {
+            rows[i * side + j][column] = static_cast<float>(
+                factors[j][0] * line[0] + factors[j][1] * line[1] + factors[j][2] * line[2]);
+          }
+        }
+      }
+      for (int64_t point = 0; point < points(); ++point)
+        std::copy_n(rows[point].data(), stride, planes[point] + channel * stride);
+    }
+  }
+};
+
+// A task is a block of patches times a range of chunks.
+struct WinogradStep {
+  PointWeights layout{};
+  ops::WindowAxis height;
+  ops::WindowAxis width;
+  passes::Activation activation;
+  int64_t patches = 0;
+  int64_t block = 0;
+  int64_t filters_per_task = 0;
+  BufferId image = kNoBuffer;
+  BufferId zeros = kNoBuffer;
+  BufferId weights = kNoBuffer;
+  BufferId bias = kNoBuffer;
+  BufferId residual = kNoBuffer;
+  BufferId output = kNoBuffer;
+  BufferId scratch = kNoBuffer;
+
+  struct Corner {
+    int64_t example;
+    int64_t y;
+    int64_t x;
+  };
+
+  int64_t span() const { return layout.side - 2; }
+  int64_t across() const { return ceil_div(width.output, span()); }
+  int64_t down() const { return ceil_div(height.output, span()); }
+  Corner corner(int64_t patch) const {
+    return {patch / across() / down(), patch / across() % down() * span(),
+            patch % across() * span()};
+  }
+
+  // In floats. An odd number of cache lines keeps the points out of each other's cache sets.
+  int64_t plane(int64_t columns) const { return round_up(block * columns, 32) + 16; }
+  int64_t floats_per_thread() const {
+    return layout.points() * (plane(layout.channels) + plane(kChunk));
+  }
+
+  void choose_blocks(int64_t examples, int threads) {
+    patches = examples * down() * across();
+    // Weights that overflow the cache are read again for each block, so then blocks are taller.
+    constexpr int64_t kCachedWeights = 1 << 18;
+    const int64_t tallest = layout.floats() > kCachedWeights ? 66 : 24;
+    int64_t blocks = ceil_div(patches, tallest);
+    if (blocks > 1 && blocks * 2 > threads) blocks = round_up(blocks, threads);
+    block = round_up(ceil_div(patches, blocks), kTileRows);
+    const int64_t ranges = ceil_div(threads, ceil_div(patches, block));
+    filters_per_task = round_up(ceil_div(layout.filters, ranges), kChunk);
+  }
+
+  void operator()(const Frame& frame) const {
+    const int64_t ranges = ceil_div(layout.filters, filters_per_task);
+    frame.pool.run(ceil_div(patches, block) * ranges, [&](int64_t task, int thread) {
+      const int64_t first = task / ranges * block;
+      const int64_t count = std::min(block, patches - first);
+      float* inputs = frame.at(scratch) + thread * floats_per_thread();
+      float* sums = inputs + layout.points() * plane(layout.channels);
+      for (int64_t i = 0; i < count; ++i) spread(frame, first + i, inputs + i * layout.channels);
+      const int64_t start = task % ranges * filters_per_task;
+      for (int64_t chunk = start; chunk < std::min(start + filters_per_task, layout.filters);
+           chunk += kChunk) {
+        multiply(frame, chunk, inputs, count, sums);
+        for (int64_t i = 0; i < count; ++i) collect(frame, first + i, chunk, sums + i * kChunk);
+      }
+    });
+  }
+
+  void spread(const Frame& frame, int64_t patch, float* target) const {
+    const Corner at = corner(patch);
+    std::array<const float*, kMostPoints> pixels{};
+    for (int i = 0; i < layout.side; ++i) {
+      const int64_t y = height.source(at.y, i);
+      for (int j = 0; j < layout.side; ++j) {
+        const int64_t x = width.source(at.x, j);
+        const int64_t pixel = (at.example * height.input + y) * width.input + x;
+        const bool inside = y >= 0 && y < height.input && x >= 0 && x < width.input;
+        pixels[i * layout.side + j] =
+            inside ? frame.at(image) + pixel * layout.channels : frame.at(zeros);
+      }
+    }
+    frame.kernels.spread_patch(layout.side,
+                               {pixels.data(), layout.channels, target, plane(layout.channels)});
+  }
+
+  void multiply(const Frame& frame, int64_t chunk, const float* inputs, int64_t count,
+                float* sums) const {
+    Rows rows{nullptr, layout.channels, count, layout.channels, nullptr, kChunk};
+    for (int64_t point = 0; point < layout.points(); ++point) {
+      rows.inputs = inputs + point * plane(layout.channels);
+      for (int64_t first = chunk; first < std::min(chunk + kChunk, layout.filters);
+           first += layout.panel_columns) {
+        rows.output = sums + point * plane(kChunk) + first - chunk;
+        multiply_rows(frame.kernels, rows, frame.at(weights) + layout.offset(first, point),
+                      round_up(layout.columns(first), layout.lanes), false);
+      }
+    }
+  }
+
+  void collect(const Frame& frame, int64_t patch, int64_t chunk, const float* sums) const {
+    const Corner at = corner(patch);
+    const int64_t start =
+        ((at.example * height.output + at.y) * width.output + at.x) * layout.filters + chunk;
+    const auto [low, high] = clamp_bounds(activation);
+    const PatchOutput out{sums,
+                          plane(kChunk),
+                          std::min(kChunk, layout.filters - chunk),
+                          frame.at(bias) + chunk,
+                          residual == kNoBuffer ? nullptr : frame.at(residual) + start,
+                          frame.at(output) + start,
+                          std::min(span(), height.output - at.y),
+                          std::min(span(), width.output - at.x),
+                          width.output * layout.filters,
+                          layout.filters,
+                          low,
+                          high};
+    frame.kernels.collect_patch(layout.side, out);
+    for (int64_t i = 0; is_more_than_clamp(activation) && i < out.lines * out.pixels; ++i) {
+      float* y = out.output + i / out.pixels * out.line_stride + i % out.pixels * out.pixel_stride;
+      frame.kernels.activate(activation, y, y, out.channels);
+    }
+  }
+};
+
+}  // namespace
+
+int winograd_side(const ops::Call& call) {
+  const auto [height, width] = ops::planar_window(call);
+  for (const ops::WindowAxis& axis : {height, width}) {
+    if (axis.kernel != 3 || axis.stride != 1 || axis.dilation != 1) return 0;
+  }
+  // The sum over channels is made in one piece.
+  const Shape& weights = call.shape(1);
+  if (weights[1] != call.shape(0)[1] || weights[1] > kLongestSlice) return 0;
+
+  // In multiply-adds: to fetch a weight, and to transform one point of one channel.
+  constexpr double kFetch = 8;
+  constexpr double kTransform = 14;
+  const double transforms =
+      kTransform / static_cast<double>(weights[0]) + kTransform / static_cast<double>(weights[1]);
+  double least = 9 * (static_cast<double>(height.output * width.output) + kFetch);
+  int best = 0;
+  for (const int side : {4, 6}) {
+    const auto patches =
+        static_cast<double>(ceil_div(height.output, side - 2) * ceil_div(width.output, side - 2));
+    const double cost = side * side * (patches * (1 + transforms) + kFetch);
+    if (cost < least) best = side;
+    least = std::min(least, cost);
+  }
+  return best;
+}
+
+void emit_winograd(Lowering& lowering, const Job& job, int side) {
+  const Tensor& source = job.call.inputs[1];
+  const PointWeights layout{side, source.shape()[1], source.shape()[0], lowering.kernels().lanes,
+                            lowering.kernels().panel_columns};
+  const std::vector<double>& scale = job.epilogue.affine.scale;
+  WinogradStep step;
+  step.layout = layout;
+  std::tie(step.height, step.width) = ops::planar_window(job.call);
+  step.activation = job.epilogue.activation;
+  step.choose_blocks(job.call.shape(0)[0], lowering.threads());
+  step.image = lowering.read(job.operation.inputs[0], Layout::channels_last);
+  step.zeros = lowering.floats(std::vector<double>(layout.channels, 0));
+  step.weights = lowering.packed(
+      source, cat({"winograd", side, recipe_of(scale)}), layout.floats() * 4,
+      [source, layout, scale](char* target, ThreadPool& pool) {
+        const Tensor taps = source.is_stored_as(DType::f32) ? source : source.converted(DType::f32);
+        pool.run(ceil_div(layout.filters, layout.panel_columns),
+                 [&](int64_t panel, int /*thread*/) {
+                   layout.pack_panel(taps.data<float>(), scale.data(), panel * layout.panel_columns,
+                                     reinterpret_cast<float*>(target));
+                 });
+      });
+  step.bias = lowering.floats(job.bias(1));
+  step.residual = lowering.read(job.epilogue.residual, Layout::channels_last);
+  step.output = lowering.write(job.epilogue.output, Layout::channels_last);
+  step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
+  lowering.emit(step);
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,15 @@
+// A 3 x 3 convolution with fewer multiplications. A patch of the image and each filter are both
+// taken to side x side points, where the convolution is one product over channels for each point.
+#pragma once
+
+#include "cpu/lowering.h"
+
+namespace ferry::cpu {
+
+// The side of the patch that is fastest, or 0 where direct convolution is. It does not depend on
+// the batch, so that every plan shares one set of weights.
+int winograd_side(const ops::Call& call);
+
+void emit_winograd(Lowering& lowering, const Job& job, int side);
+
+}  // namespace ferry::cpu
