@@ -174,6 +174,21 @@ TEST_CASE("GPU pooling", "[gpu]") {
   });
 }
 
+TEST_CASE("GPU epilogues apply the costlier functions too", "[gpu]") {
+  NEED_GPU();
+  GraphBuilder b;
+  const std::string x = b.input({3, 5});
+  const auto product = [&] { return b.node("MatMul", {x, b.weight({5, 7})}); };
+  const std::string gated = product();
+  std::vector<std::string> outputs{
+      b.node("Mul", {gated, b.node("Sigmoid", {gated})}),
+      b.node("Gelu", {product()}, {{"approximate", text("tanh")}}),
+      b.node("Pow", {product(), b.weight(Tensor::of_reals(DType::f32, {}, {2}))})};
+  for (const char* op : {"Erf", "Exp", "Gelu", "Sqrt", "Swish"})
+    outputs.push_back(b.node(op, {product()}));
+  check_gpu_path(b, outputs);
+}
+
 TEST_CASE("GPU element-wise functions", "[gpu]") {
   NEED_GPU();
   for (const int64_t length : {0, 1, 259, 1028}) {

@@ -115,7 +115,7 @@ typedef struct {
   const float* scale;
   const float* shift;
   const float* residual;
-  FerryFunction activation;  // up to FERRY_TANH
+  FerryFunction activation;
 } FerryEpilogue;
 
 // `y` may be `x`.

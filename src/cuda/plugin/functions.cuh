@@ -21,18 +21,6 @@ __device__ T smaller(T x, T y) {
 __device__ inline float logistic(float x) { return 1 / (1 + expf(-x)); }
 __device__ inline float softplus(float x) { return larger(x, 0.0F) + log1pf(expf(-fabsf(x))); }
 
-__device__ inline float activate(FerryFunction f, float x) {
-  switch (f.operation) {
-    case FERRY_CLAMP: return smaller(larger(x, f.a), f.b);
-    case FERRY_LEAKY: return x < 0 ? f.a * x : x;
-    case FERRY_HARD_SIGMOID: return smaller(larger(f.a * x + f.b, 0.0F), 1.0F);
-    case FERRY_HARD_SWISH: return x * smaller(larger(x * (1.0F / 6) + 0.5F, 0.0F), 1.0F);
-    case FERRY_SIGMOID: return logistic(x);
-    case FERRY_TANH: return tanhf(x);
-    default: return x;
-  }
-}
-
 // Out of line, since it is long and a kernel would have a copy for each element of a pack.
 static __device__ __attribute__((noinline)) float apply_costly(FerryFunction f, float x, float y) {
   switch (f.operation) {
@@ -54,7 +42,20 @@ static __device__ __attribute__((noinline)) float apply_costly(FerryFunction f, 
     case FERRY_SWISH: return x * logistic(f.a * x);
     case FERRY_GELU: return x / 2 * erfcf(x * -0.70710678F);
     case FERRY_GELU_TANH: return x * logistic(1.59576912F * (x + 0.044715F * x * x * x));
-    default: return activate(f, x);
+    default: return x;
+  }
+}
+
+__device__ inline float activate(FerryFunction f, float x, float y = 0) {
+  switch (f.operation) {
+    case FERRY_COPY: return x;
+    case FERRY_CLAMP: return smaller(larger(x, f.a), f.b);
+    case FERRY_LEAKY: return x < 0 ? f.a * x : x;
+    case FERRY_HARD_SIGMOID: return smaller(larger(f.a * x + f.b, 0.0F), 1.0F);
+    case FERRY_HARD_SWISH: return x * smaller(larger(x * (1.0F / 6) + 0.5F, 0.0F), 1.0F);
+    case FERRY_SIGMOID: return logistic(x);
+    case FERRY_TANH: return tanhf(x);
+    default: return apply_costly(f, x, y);
   }
 }
 
@@ -89,12 +90,11 @@ __device__ inline int64_t apply(FerryFunction f, int64_t x, int64_t y, int64_t z
 __device__ inline float apply(FerryFunction f, float x, float y, float z) {
   return apply_exact<float>(f.operation, x, y, z, [=] {
     switch (f.operation) {
-      case FERRY_CLAMP: return activate(f, x);
       case FERRY_DIVIDE: return x / y;
       case FERRY_MULTIPLY_ADD: return x * y + z;
       case FERRY_PRELU: return x < 0 ? x * y : x;
       case FERRY_ABS: return fabsf(x);
-      default: return apply_costly(f, x, y);
+      default: return activate(f, x, y);
     }
   });
 }
