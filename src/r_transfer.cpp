@@ -56,31 +56,53 @@ SEXP allocate_array(const Shape& shape, SEXP row_names) {
   });
 }
 
-// The common case, without a branch. False if it met a NaN.
+// The common case, without a branch on the values. False if it met a NaN.
 template <class Stored>
-bool narrow_run(const double* values, char* target, int64_t count) {
+bool narrow_runs(const double* values, int64_t stride, int64_t runs, int64_t length, char* target) {
+  using Reals = double __attribute__((vector_size(32)));
+  using Narrowed [[gnu::vector_size(4 * sizeof(Stored))]] = Stored;
+  if (length == stride) length *= std::exchange(runs, 1);
+  decltype(Narrowed{} != Narrowed{}) nans{};
   bool clean = true;
-  if constexpr (std::is_floating_point_v<Stored>) {
-    for (int64_t i = 0; i < count; ++i) {
+  for (int64_t run = 0; run < runs; ++run, values += stride) {
+    // The processor does not foresee a jump to the next column.
+    const double* ahead = values + (run + 4 < runs ? 4 * stride : 0);
+    int64_t i = 0;
+    for (; i + 4 <= length; i += 4, target += sizeof(Narrowed)) {
+      __builtin_prefetch(ahead + i, 0, 2);
+      Reals reals;
+      std::memcpy(&reals, values + i, sizeof reals);
+      const Narrowed narrowed = __builtin_convertvector(reals, Narrowed);
+      std::memcpy(target, &narrowed, sizeof narrowed);
+      nans |= narrowed != narrowed;  // NOLINT(misc-redundant-expression)
+    }
+    for (; i < length; ++i, target += sizeof(Stored)) {
       const auto stored = static_cast<Stored>(values[i]);
-      std::memcpy(target + i * sizeof stored, &stored, sizeof stored);
+      std::memcpy(target, &stored, sizeof stored);
       clean &= !std::isnan(stored);
     }
   }
-  return clean;
+  return clean && (nans[0] | nans[1] | nans[2] | nans[3]) == 0;
 }
 
 }  // namespace
 
-double ArrayTransfer::Input::at(int64_t index) const {
-  if (reals != nullptr) return reals[index];
-  return integers[index] == NA_INTEGER ? NAN : static_cast<double>(integers[index]);
+const ArrayTransfer::Block& ArrayTransfer::Input::block_of(int64_t column) const {
+  return *std::partition_point(blocks.begin(), blocks.end(),
+                               [&](const Block& block) { return block.end_column <= column; });
+}
+
+double ArrayTransfer::Input::at(const Block& block, int64_t column, int64_t row) const {
+  const int64_t index = (column - block.first_column) * rows + row;
+  if (block.reals != nullptr) return block.reals[index];
+  return block.integers[index] == NA_INTEGER ? NAN : static_cast<double>(block.integers[index]);
 }
 
 double ArrayTransfer::Input::stand_in(int64_t column) {
   stand_ins.resize(std::max<size_t>(stand_ins.size(), column + 1), NAN);
   double& value = stand_ins[column];
-  for (int64_t row = 0; std::isnan(value); ++row) value = row < rows ? at(column * rows + row) : 0;
+  for (int64_t row = 0; std::isnan(value); ++row)
+    value = row < rows ? at(block_of(column), column, row) : 0;
   return value;
 }
 
@@ -105,24 +127,30 @@ std::vector<channel::Extent> ArrayTransfer::adopt_inputs() {
     SEXP data = source["data"];
     const channel::Extent extent =
         extents.emplace_back(channel::extent_of(to_json(source["shape"]).integers()));
-    if (extent.rows * extent.columns != Rf_xlength(data))
-      fail(ErrorKind::input, {"An input's length does not match its shape."});
-    Input input{nullptr,
-                nullptr,
+    Input input{{},
                 extent.rows,
                 stored_type(to_json(source["stored"])),
                 numbers_or_none(source["center"]),
                 numbers_or_none(source["scale"]),
                 {}};
+    const bool is_list = TYPEOF(data) == VECSXP;
+    input.blocks.resize(is_list ? Rf_xlength(data) : 1);
+    int64_t column = 0;
+    bool is_ragged = false;
     // A compact vector such as 1:n is expanded here, which may fail.
     Rcpp::unwindProtect([&] {
-      if (TYPEOF(data) == REALSXP) {
-        input.reals = REAL_RO(data);
-      } else {
-        input.integers = INTEGER_RO(data);
+      for (size_t i = 0; i < input.blocks.size() && extent.rows > 0; ++i) {
+        SEXP part = is_list ? VECTOR_ELT(data, static_cast<R_xlen_t>(i)) : data;
+        const bool is_real = TYPEOF(part) == REALSXP;
+        const int64_t end = column + Rf_xlength(part) / extent.rows;
+        is_ragged = is_ragged || Rf_xlength(part) % extent.rows != 0;
+        input.blocks[i] = {std::exchange(column, end), end, is_real ? REAL_RO(part) : nullptr,
+                           is_real ? nullptr : INTEGER_RO(part)};
       }
       return R_NilValue;
     });
+    if (is_ragged || (extent.rows > 0 && column != extent.columns))
+      fail(ErrorKind::input, {"An input's length does not match its shape."});
     inputs_.push_back(std::move(input));
   }
   return extents;
@@ -150,26 +178,41 @@ std::vector<channel::Extent> ArrayTransfer::allocate_outputs(const Json& outputs
 }
 
 template <class Stored>
-int64_t ArrayTransfer::send_as(char* target, int64_t limit) {
-  Input& input = inputs_[sending_->array()];
-  const bool plain = input.reals != nullptr && input.center.empty() && input.scale.empty() &&
-                     std::is_floating_point_v<Stored>;
-  return sending_->advance(limit, [&](int64_t column, int64_t row, int64_t count) {
-    const int64_t start = column * input.rows + row;
-    char* out = std::exchange(target, target + count * sizeof(Stored));
-    if (plain && narrow_run<Stored>(input.reals + start, out, count)) return;
+void ArrayTransfer::send_patch(Input& input, const Block& block, channel::Patch patch,
+                               char* target) {
+  if constexpr (std::is_floating_point_v<Stored>) {
+    const int64_t corner = (patch.column - block.first_column) * input.rows + patch.row;
+    if (block.reals != nullptr && input.center.empty() && input.scale.empty() &&
+        narrow_runs<Stored>(block.reals + corner, input.rows, patch.columns, patch.rows, target))
+      return;
+  }
+  for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
     const double center = input.center.empty() ? 0 : input.center[column % input.center.size()];
     const double scale = input.scale.empty() ? 1 : input.scale[column % input.scale.size()];
-    for (int64_t i = 0; i < count; ++i) {
-      double value = input.at(start + i);
+    for (int64_t row = patch.row; row < patch.row + patch.rows; ++row, target += sizeof(Stored)) {
+      double value = input.at(block, column, row);
       if (std::isnan(value) && by_rows_) {
-        missing_.resize(std::max<size_t>(missing_.size(), row + i + 1));
-        missing_[row + i] = true;
+        missing_.resize(std::max<size_t>(missing_.size(), row + 1));
+        missing_[row] = true;
         value = input.stand_in(column);
       }
       // R has checked that integer inputs are whole and in range.
       const auto stored = static_cast<Stored>((value - center) / scale);
-      std::memcpy(out + i * sizeof stored, &stored, sizeof stored);
+      std::memcpy(target, &stored, sizeof stored);
+    }
+  }
+}
+
+template <class Stored>
+int64_t ArrayTransfer::send_as(char* target, int64_t limit) {
+  Input& input = inputs_[sending_->array()];
+  return sending_->advance(limit, [&](channel::Patch patch) {
+    for (const int64_t end = patch.column + patch.columns; patch.column < end;
+         patch.column += patch.columns) {
+      const Block& block = input.block_of(patch.column);
+      patch.columns = std::min(end, block.end_column) - patch.column;
+      send_patch<Stored>(input, block, patch, target);
+      target += patch.columns * patch.rows * sizeof(Stored);
     }
   });
 }
@@ -177,19 +220,22 @@ int64_t ArrayTransfer::send_as(char* target, int64_t limit) {
 template <class Stored>
 int64_t ArrayTransfer::receive_as(const char* source, int64_t limit) {
   const Output& output = outputs_[receiving_->array()];
-  return receiving_->advance(limit, [&](int64_t column, int64_t row, int64_t count) {
-    double* values = output.values + column * output.rows + row;
-    for (int64_t i = 0; i < count; ++i, source += sizeof(Stored)) {
-      Stored stored;
-      std::memcpy(&stored, source, sizeof stored);
-      values[i] = static_cast<double>(stored);
-      // An integer that a double cannot hold becomes Inf, which R turns into an error.
-      constexpr int64_t kExact = int64_t{1} << 53;
-      if constexpr (std::is_integral_v<Stored>)
-        values[i] = stored > kExact || stored < -kExact ? HUGE_VAL : values[i];
-    }
-    for (int64_t i = 0; i < std::min(count, static_cast<int64_t>(missing_.size()) - row); ++i) {
-      if (missing_[row + i]) values[i] = NA_REAL;
+  return receiving_->advance(limit, [&](channel::Patch patch) {
+    const int64_t flagged = std::min(patch.rows, static_cast<int64_t>(missing_.size()) - patch.row);
+    for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
+      double* values = output.values + column * output.rows + patch.row;
+      for (int64_t i = 0; i < patch.rows; ++i, source += sizeof(Stored)) {
+        Stored stored;
+        std::memcpy(&stored, source, sizeof stored);
+        values[i] = static_cast<double>(stored);
+        // An integer that a double cannot hold becomes Inf, which R turns into an error.
+        constexpr int64_t kExact = int64_t{1} << 53;
+        if constexpr (std::is_integral_v<Stored>)
+          values[i] = stored > kExact || stored < -kExact ? HUGE_VAL : values[i];
+      }
+      for (int64_t i = 0; i < flagged; ++i) {
+        if (missing_[patch.row + i]) values[i] = NA_REAL;
+      }
     }
   });
 }

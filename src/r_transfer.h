@@ -11,7 +11,8 @@ namespace ferry::bridge {
 class ArrayTransfer final : public channel::Transfer {
  public:
   // `plan` is the worker's reply to a plan command. `stream` has:
-  //   inputs     each a list(data, shape, stored, center, scale)
+  //   inputs     each a list(data, shape, stored, center, scale). `data` may be a list of
+  //              vectors and matrices, which stand side by side
   //   by_rows    whether all arrays have the same rows, so that a row with NA can give NA
   //   row_names  for the results, or NULL
   //   copies     how many times their size the results will need, as R goes on to use them
@@ -25,16 +26,24 @@ class ArrayTransfer final : public channel::Transfer {
   bool is_complete() const override { return sending_->is_done() && receiving_->is_done(); }
 
  private:
+  // Neighbouring columns that one R vector holds.
+  struct Block {
+    int64_t first_column;
+    int64_t end_column;
+    const double* reals;
+    const int* integers;
+  };
+
   struct Input {
-    const double* reals = nullptr;
-    const int* integers = nullptr;
+    std::vector<Block> blocks;
     int64_t rows = 0;
     DType stored = DType::f32;
     std::vector<double> center;  // recycled over the columns
     std::vector<double> scale;
     std::vector<double> stand_ins;  // by column; NaN until needed
 
-    double at(int64_t index) const;
+    const Block& block_of(int64_t column) const;
+    double at(const Block& block, int64_t column, int64_t row) const;
 
     // A value from elsewhere in the column, to send in place of NA. Zero might not be valid input.
     double stand_in(int64_t column);
@@ -49,6 +58,8 @@ class ArrayTransfer final : public channel::Transfer {
   std::vector<channel::Extent> adopt_inputs();
   std::vector<channel::Extent> allocate_outputs(const Json& outputs, const Rcpp::List& stream);
 
+  template <class Stored>
+  void send_patch(Input& input, const Block& block, channel::Patch patch, char* target);
   template <class Stored>
   int64_t send_as(char* target, int64_t limit);
   template <class Stored>

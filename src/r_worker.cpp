@@ -1,5 +1,7 @@
 // The functions that R calls. None waits for long, so waiting,
 // interrupts, time limits and progress are all handled in R.
+#include "r_worker.h"
+
 #include "os/host.h"
 #include "r_image.h"
 #include "r_transfer.h"
@@ -9,28 +11,14 @@ using ferry::Json;
 using ferry::bridge::guarded;
 using ferry::bridge::to_json;
 using ferry::bridge::to_r;
+using ferry::bridge::Worker;
+using ferry::bridge::worker_of;
 
 namespace {
-
-struct Worker {
-  Worker(const std::vector<std::string>& command, const ferry::os::Descriptor& image)
-      : supervisor(command, image) {}
-
-  ferry::channel::Supervisor supervisor;
-  ferry::os::Descriptor new_image;  // that an import is filling
-  Json last_result;
-};
 
 // Finalised when R exits too, so that no zombie is left where nothing else would reap it.
 using WorkerPointer =
     Rcpp::XPtr<Worker, Rcpp::PreserveStorage, Rcpp::standard_delete_finalizer<Worker>, true>;
-
-Worker& worker_of(SEXP pointer) {
-  auto* worker = static_cast<Worker*>(R_ExternalPtrAddr(pointer));
-  if (worker == nullptr)
-    ferry::fail(ferry::ErrorKind::crash, {"The worker was closed while it was in use."});
-  return *worker;
-}
 
 Json describe_failure(const ferry::channel::Failure& failure) {
   Json json =

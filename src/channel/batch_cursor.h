@@ -20,6 +20,14 @@ inline Extent extent_of(const Shape& shape) {
   return shape.empty() ? Extent{1, 1} : Extent{shape[0], size_between(shape, 1, shape.size())};
 }
 
+// Runs of `rows` elements, from the same row of each of `columns` columns.
+struct Patch {
+  int64_t column;
+  int64_t columns;
+  int64_t row;
+  int64_t rows;
+};
+
 class BatchCursor {
  public:
   BatchCursor(std::vector<Extent> extents, int64_t batch)
@@ -32,8 +40,8 @@ class BatchCursor {
   bool is_done() const { return first_row_ >= end_row_; }
   size_t array() const { return array_; }
 
-  // Moves on by at most `limit` elements of the current array, calling visit(column, row, count)
-  // for each run. Returns how many that was.
+  // Moves on by at most `limit` elements of the current array, calling visit(patch) as it goes.
+  // Returns how many that was.
   template <class Visit>
   int64_t advance(int64_t limit, Visit visit) {
     const int64_t height = batch_height();
@@ -43,12 +51,13 @@ class BatchCursor {
     int64_t left = limit;
     while (left > 0 && column < columns) {
       const int64_t count = std::min(height - row, left);
-      visit(column, first_row_ + row, count);
-      left -= count;
+      const int64_t runs = count == height ? std::min(left / height, columns - column) : 1;
+      visit(Patch{column, runs, first_row_ + row, count});
+      left -= runs * count;
       row += count;
       if (row < height) continue;
       row = 0;
-      ++column;
+      column += runs;
     }
     column_ = column;
     row_ = row;

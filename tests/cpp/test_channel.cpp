@@ -71,8 +71,9 @@ TEST_CASE("arrays cross batch by batch, and column by column within a batch") {
   std::string order;
   while (!cursor.is_done()) {
     const size_t array = cursor.array();
-    cursor.advance(3, [&](int64_t column, int64_t row, int64_t count) {
-      for (int64_t i = row; i < row + count; ++i) order += cat({array, column, i, " "});
+    cursor.advance(3, [&](channel::Patch patch) {
+      for (int64_t i = 0; i < patch.columns * patch.rows; ++i)
+        order += cat({array, patch.column + i / patch.rows, patch.row + i % patch.rows, " "});
     });
   }
   CHECK(order == "000 001 010 011 200 201 002 012 202 ");
