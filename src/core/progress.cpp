@@ -5,6 +5,8 @@ namespace {
 
 Record private_record;
 Record* current_record = &private_record;
+thread_local bool is_publisher = false;
+thread_local char own_layer[sizeof(Record::layer)];
 
 template <size_t Size>
 void set_text(char (&field)[Size], std::string_view text) {
@@ -14,7 +16,10 @@ void set_text(char (&field)[Size], std::string_view text) {
 
 }  // namespace
 
-void publish_to(Record* record) { current_record = record; }
+void publish_to(Record* record) {
+  current_record = record;
+  is_publisher = true;
+}
 
 void beat() {
   // Not an atomic increment, which is slow: a lost beat is harmless, since only change matters.
@@ -27,7 +32,13 @@ void set_phase(std::string_view phase) {
   set_layer("");
 }
 
-void set_layer(std::string_view layer) { set_text(current_record->layer, layer); }
+void set_layer(std::string_view layer) {
+  set_text(is_publisher ? current_record->layer : own_layer, layer);
+}
+
+void claim_layer() {
+  if (own_layer[0] != '\0') set_text(current_record->layer, own_layer);
+}
 
 void set_gpu(std::string_view gpu) { set_text(current_record->gpu, gpu); }
 

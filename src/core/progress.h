@@ -23,8 +23,12 @@ void publish_to(Record* record);
 void beat();
 
 void set_phase(std::string_view phase);
-void set_layer(std::string_view layer);
 void set_gpu(std::string_view gpu);
 void set_rows(int64_t rows);
+
+// Threads may be in different layers. The record has that of the thread that published it, until
+// another, which is crashing, claims it. That is safe in a signal handler.
+void set_layer(std::string_view layer);
+void claim_layer();
 
 }  // namespace ferry::progress

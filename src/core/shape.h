@@ -28,10 +28,6 @@ std::string format_shape(const Shape& shape);
 // Moves `index` to the next position of `shape` in row-major order; false after the last.
 bool next_index(Ints& index, const Shape& shape);
 
-// Copies a strided view of `source` into dense row-major `target`. Strides count elements.
-void gather_strided(const void* source, const Ints& strides, void* target, const Shape& shape,
-                    int64_t element_size);
-
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 

@@ -25,7 +25,18 @@ const Rule* rule_for(const ops::Call& call) {
 bool CpuBackend::supports(const ops::Call& call) const { return rule_for(call) != nullptr; }
 
 std::unique_ptr<runtime::Executable> CpuBackend::compile(const passes::Segment& segment) {
-  Lowering lowering(segment, kernels_, pool_, cache_, may_grow_weights_);
+  return schedule(segment, pool_);
+}
+
+std::unique_ptr<runtime::Executable> CpuBackend::compile_for_one_thread(
+    const passes::Segment& segment) {
+  return schedule(segment, caller_alone_);
+}
+
+std::unique_ptr<Schedule> CpuBackend::schedule(const passes::Segment& segment,
+                                               ThreadPool& runners) {
+  Lowering lowering(segment, std::make_unique<Schedule>(kernels_, runners, pool_), cache_,
+                    may_grow_weights_);
   const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
   for (const Job& job : passes::find_jobs(segment, channel_axis)) {
     lowering.begin(job);

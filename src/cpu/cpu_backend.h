@@ -1,8 +1,6 @@
 #pragma once
 
-#include "cpu/kernels/kernels.h"
-#include "cpu/weight_cache.h"
-#include "runtime/backend.h"
+#include "cpu/schedule.h"
 
 namespace ferry::cpu {
 
@@ -18,9 +16,16 @@ class CpuBackend final : public runtime::Backend {
   bool supports(const ops::Call& call) const override;
   std::unique_ptr<runtime::Executable> compile(const passes::Segment& segment) override;
 
+  ThreadPool* pool() override { return &pool_; }
+  std::unique_ptr<runtime::Executable> compile_for_one_thread(
+      const passes::Segment& segment) override;
+
  private:
+  std::unique_ptr<Schedule> schedule(const passes::Segment& segment, ThreadPool& runners);
+
   const Kernels& kernels_;
   ThreadPool pool_;
+  ThreadPool caller_alone_{1};
   bool may_grow_weights_;
   WeightCache cache_;
 };

@@ -42,15 +42,6 @@ Shape stored_shape(Shape shape, Layout layout) {
   return shape;
 }
 
-Lowering::Lowering(const passes::Segment& segment, const Kernels& kernels, ThreadPool& pool,
-                   WeightCache& cache, bool may_grow_weights)
-    : segment_(segment),
-      kernels_(kernels),
-      threads_(pool.size()),
-      may_grow_weights_(may_grow_weights),
-      cache_(cache),
-      schedule_(std::make_unique<Schedule>(kernels, pool)) {}
-
 int64_t Lowering::bytes_of(ValueId id) const {
   return tensor(id).count() * size_of(storage_type(tensor(id).dtype(), Precision::float32));
 }

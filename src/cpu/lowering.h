@@ -25,11 +25,15 @@ Shape stored_shape(Shape shape, Layout layout);
 
 class Lowering {
  public:
-  Lowering(const passes::Segment& segment, const Kernels& kernels, ThreadPool& pool,
-           WeightCache& cache, bool may_grow_weights);
+  Lowering(const passes::Segment& segment, std::unique_ptr<Schedule> schedule, WeightCache& cache,
+           bool may_grow_weights)
+      : segment_(segment),
+        may_grow_weights_(may_grow_weights),
+        cache_(cache),
+        schedule_(std::move(schedule)) {}
 
-  const Kernels& kernels() const { return kernels_; }
-  int threads() const { return threads_; }
+  const Kernels& kernels() const { return schedule_->kernels(); }
+  int threads() const { return schedule_->threads(); }
   bool may_grow_weights() const { return may_grow_weights_; }
   const Tensor& tensor(ValueId id) const { return segment_.program.tensor(id); }
 
@@ -51,6 +55,9 @@ class Lowering {
 
   void begin(const Job& job);
   void emit(Action action);
+  void count_product(int64_t rows, int64_t weights, int64_t times = 1) {
+    schedule_->add_effort(rows, weights, times);
+  }
 
   // Puts a value where later segments expect it.
   void export_value(ValueId id);
@@ -69,8 +76,6 @@ class Lowering {
   void record(ValueId id, Layout layout, BufferId buffer);
 
   passes::Segment segment_;
-  const Kernels& kernels_;
-  int threads_;
   bool may_grow_weights_;
   WeightCache& cache_;
   std::unique_ptr<Schedule> schedule_;

@@ -289,6 +289,7 @@ void emit_product(Lowering& lowering, const Job& job, Layout layout, const Filte
   step.residual = lowering.read(job.epilogue.residual, layout);
   step.output = lowering.write(job.epilogue.output, layout);
   step.scratch = lowering.temporary(step.bytes_per_thread * lowering.threads());
+  lowering.count_product(step.source.rows, filters.weights.count());
   lowering.emit(std::move(step));
 }
 

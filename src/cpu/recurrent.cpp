@@ -145,6 +145,7 @@ void lower_recurrent(Lowering& lowering, const Job& job) {
   for (size_t i = 0; i < job.operation.outputs.size(); ++i)
     step.outputs.at(i) = lowering.write(job.operation.outputs[i], Layout::plain);
   step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
+  lowering.count_product(r.rows, r.directions * span * (r.width + r.hidden), r.steps);
   lowering.emit(step);
 }
 

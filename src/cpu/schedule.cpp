@@ -49,6 +49,12 @@ void Schedule::add_step(const passes::Operation& operation, Action action,
   steps_.push_back({operation, std::move(action)});
 }
 
+void Schedule::add_effort(int64_t rows, int64_t weights, int64_t times) {
+  const double read = static_cast<double>(weights) * static_cast<double>(times);
+  effort_.weights_read += read;
+  effort_.multiply_adds += read * static_cast<double>(rows);
+}
+
 void Schedule::lay_out() {
   std::vector<Buffer*> temporaries;
   std::vector<runtime::Lifetime> lifetimes;
@@ -67,13 +73,13 @@ void Schedule::lay_out() {
 
 void Schedule::prepare() {
   for (const Buffer& buffer : buffers_) {
-    if (buffer.weights) buffer.weights->pack(pool_);
+    if (buffer.weights) buffer.weights->pack(packers_);
   }
 }
 
 void Schedule::start(const runtime::Borders& borders, char* workspace,
                      runtime::Stopwatch* stopwatch) {
-  Frame frame{kernels_, pool_, {}};
+  Frame frame{kernels_, runners_, {}};
   frame.addresses.reserve(buffers_.size());
   for (const Buffer& buffer : buffers_) {
     switch (buffer.kind) {

@@ -27,7 +27,11 @@ using Action = std::function<void(const Frame&)>;
 
 class Schedule final : public runtime::Executable {
  public:
-  Schedule(const Kernels& kernels, ThreadPool& pool) : kernels_(kernels), pool_(pool) {}
+  Schedule(const Kernels& kernels, ThreadPool& runners, ThreadPool& packers)
+      : kernels_(kernels), runners_(runners), packers_(packers) {}
+
+  const Kernels& kernels() const { return kernels_; }
+  int threads() const { return runners_.size(); }
 
   BufferId add_temporary(int64_t bytes);
   BufferId add_border(passes::ValueId value);
@@ -41,10 +45,14 @@ class Schedule final : public runtime::Executable {
   void add_step(const passes::Operation& operation, Action action,
                 const std::vector<BufferId>& used);
 
+  // Counts the work of multiplying `rows` by packed weights, `times` over.
+  void add_effort(int64_t rows, int64_t weights, int64_t times);
+
   // Call once, after the last step is added.
   void lay_out();
 
   runtime::Needs needs() const override { return needs_; }
+  runtime::Effort effort() const override { return effort_; }
   void prepare() override;
   void start(const runtime::Borders& borders, char* workspace,
              runtime::Stopwatch* stopwatch) override;
@@ -67,10 +75,12 @@ class Schedule final : public runtime::Executable {
   BufferId add_buffer(Buffer::Kind kind);
 
   const Kernels& kernels_;
-  ThreadPool& pool_;
+  ThreadPool& runners_;
+  ThreadPool& packers_;
   std::vector<Buffer> buffers_;
   std::vector<Step> steps_;
   runtime::Needs needs_;
+  runtime::Effort effort_;
 };
 
 }  // namespace ferry::cpu

@@ -5,10 +5,12 @@
 #include <memory>
 
 #include "core/tensor.h"
-#include "cpu/thread_pool.h"
+#include "runtime/thread_pool.h"
 #include "runtime/weight_cache.h"
 
 namespace ferry::cpu {
+
+using runtime::ThreadPool;
 
 class PackedWeights {
  public:

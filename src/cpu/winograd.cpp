@@ -245,6 +245,7 @@ void emit_winograd(Lowering& lowering, const Job& job, int side) {
   step.residual = lowering.read(job.epilogue.residual, Layout::channels_last);
   step.output = lowering.write(job.epilogue.output, Layout::channels_last);
   step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
+  lowering.count_product(step.patches, layout.floats());
   lowering.emit(step);
 }
 

@@ -1,5 +1,7 @@
 #include "cuda/lowering.h"
 
+#include "core/strided.h"
+
 namespace ferry::cuda {
 namespace {
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/limits.h"
+#include "core/strided.h"
 #include "ops/families.h"
 
 namespace ferry::ops {

@@ -7,6 +7,7 @@
 
 #include "core/limits.h"
 #include "core/progress.h"
+#include "core/strided.h"
 #include "ops/broadcast.h"
 #include "ops/families.h"
 

@@ -1,6 +1,7 @@
 // Matrix products.
 #include "ops/products.h"
 
+#include "core/strided.h"
 #include "ops/broadcast.h"
 #include "ops/families.h"
 #include "ops/linear_algebra.h"

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "core/strided.h"
 #include "ops/families.h"
 #include "ops/linear_algebra.h"
 #include "ops/window.h"

@@ -30,4 +30,16 @@ bool become_subordinate(int parent, int last_descriptor) {
   return ::getppid() == parent;
 }
 
+void on_fault(void (*last_words)()) {
+  static void (*registered)();
+  registered = last_words;
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
+    std::signal(fault, [](int signal) {
+      std::signal(signal, SIG_DFL);
+      registered();
+      std::raise(signal);
+    });
+  }
+}
+
 }  // namespace ferry::os

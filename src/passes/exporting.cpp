@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/strided.h"
 #include "passes/inspection.h"
 #include "passes/program.h"
 #include "passes/simplify.h"

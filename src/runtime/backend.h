@@ -9,6 +9,7 @@
 
 #include "passes/jobs.h"
 #include "runtime/stopwatch.h"
+#include "runtime/thread_pool.h"
 
 namespace ferry::runtime {
 
@@ -22,6 +23,12 @@ struct Needs {
 
   int64_t host() const { return weights + workspace + transient; }
   int64_t device() const { return device_weights + device_workspace; }
+};
+
+// What one run's products do. The ratio says how many rows repay reading the weights.
+struct Effort {
+  double multiply_adds = 0;
+  double weights_read = 0;
 };
 
 // What is timed and checked as one: an operation, and those that are fused into it.
@@ -39,6 +46,7 @@ class Executable {
   virtual ~Executable() = default;
 
   virtual Needs needs() const = 0;
+  virtual Effort effort() const { return {}; }
 
   // Allocates and packs weights. Nothing large is allocated before this.
   virtual void prepare() = 0;
@@ -70,6 +78,13 @@ class Backend {
 
   // The result may point into the segment's program, and into this back end.
   virtual std::unique_ptr<Executable> compile(const passes::Segment& segment) = 0;
+
+  // For a back end whose threads can each take a run of their own: those threads, and an
+  // executable that any number of them can run at once, each in its own workspace.
+  virtual ThreadPool* pool() { return nullptr; }
+  virtual std::unique_ptr<Executable> compile_for_one_thread(const passes::Segment& segment) {
+    return compile(segment);
+  }
 };
 
 }  // namespace ferry::runtime

@@ -7,6 +7,7 @@
 #include "core/limits.h"
 #include "ops/normalization.h"
 #include "ops/products.h"
+#include "ops/recurrent.h"
 #include "ops/standardization.h"
 
 namespace ferry::runtime {
@@ -46,8 +47,7 @@ int64_t joint_length(const ops::Call& call) {
   if (op == "CumSum") return ops::lanes_along(call.shape(0), call.inputs[1].to_ints()[0]).length;
   if (op == "LpNormalization" || op == "TopK")
     return ops::lanes_along(call.shape(0), call.node.integer("axis", -1)).length;
-  if (op == "RNN" || op == "GRU" || op == "LSTM")
-    return call.shape(0)[call.node.integer("layout", 0) != 0 ? 1 : 0];
+  if (op == "RNN" || op == "GRU" || op == "LSTM") return ops::RecurrentShape(call).steps;
   if (op == "Gemm" || op == "MatMul") return ops::product_of(call).k;
   int64_t length = 1;
   for (const int64_t axis :
@@ -195,15 +195,15 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
     rows.outputs.push_back({program->tensor(program->outputs[i]).dtype(),
                             row_of(*program, i, batch).value_or(Shape{})});
   }
+  rows.widest = widest_value(*program, batch);
   if (rows.fixed_batch == 0) {
     // Squeeze without axes drops a batch axis of size 1.
     const std::optional<passes::Program> one = try_specialize(graph, rows.input_shapes(1));
     if (one && !one->rest && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
-    const int64_t widest = widest_value(*program, batch);
     int64_t weights = 0;
     for (const auto& [name, weight] : graph.weights) weights += weight.count();
-    rows.preferred_batch = preferred_batch(widest, weights, threads);
-    rows.preferred_gpu_batch = preferred_gpu_batch(widest);
+    rows.preferred_batch = preferred_batch(rows.widest, weights, threads);
+    rows.preferred_gpu_batch = preferred_gpu_batch(rows.widest);
   }
   return rows;
 }
@@ -225,9 +225,10 @@ void check_row_shape(const RowModel& rows, size_t output, const Shape& shape) {
          kRunRemedy);
 }
 
-std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count) {
+std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count,
+                                SideBySide side_by_side) {
   const int64_t batch = std::max(count, rows.least_batch);
-  std::shared_ptr<Plan> plan = engine.plan(rows.input_shapes(batch));
+  std::shared_ptr<Plan> plan = engine.plan(rows.input_shapes(batch), side_by_side);
   for (size_t i = 0; i < rows.outputs.size() && rows.obstacle.empty() && !rows.is_staged; ++i) {
     if (row_of(plan->program(), i, batch) == rows.outputs[i].shape) continue;
     fail(ErrorKind::input, {"Output ", i + 1, " changes its shape in a batch of ", batch, "."},

@@ -17,6 +17,7 @@ struct RowModel {
   int64_t fixed_batch = 0;          // 0 if any size runs
   int64_t preferred_batch = 1;
   int64_t preferred_gpu_batch = 1;
+  int64_t widest = 1;       // the most elements that one example has in any value
   int64_t least_batch = 1;  // fewer rows are padded to this
   bool is_staged = false;   // its shapes depend on data, so `outputs` is known only from a trial
   std::string obstacle;     // why rows cannot be run in batches, or ""
@@ -37,7 +38,8 @@ void check_row_shape(const RowModel& rows, size_t output, const Shape& shape);
 int64_t fit_batch(Engine& engine, const RowModel& rows, int64_t wanted);
 
 // The plan for a batch of `count` rows. Its inputs may have more, which are padding.
-std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count);
+std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t count,
+                                SideBySide side_by_side = {});
 
 // For examples that study_rows() refused: whether some whole input might suit the graph even so.
 bool may_run_whole(const Graph& graph, const std::vector<Shape>& examples);

@@ -54,11 +54,11 @@ Engine::Engine(std::shared_ptr<const Graph> graph, std::vector<std::shared_ptr<B
   backends_.push_back(std::make_shared<ReferenceBackend>(precision));
 }
 
-std::shared_ptr<Plan> Engine::compile(passes::Program program) const {
+std::shared_ptr<Plan> Engine::compile(passes::Program program, SideBySide side_by_side) const {
   std::vector<Backend*> backends;
   backends.reserve(backends_.size());
   for (const auto& backend : backends_) backends.push_back(backend.get());
-  return std::make_shared<Plan>(std::move(program), backends, precision_);
+  return std::make_shared<Plan>(std::move(program), backends, precision_, side_by_side);
 }
 
 std::shared_ptr<Plan> Engine::plan_watching(const std::vector<Shape>& input_shapes,
@@ -70,16 +70,18 @@ std::shared_ptr<Plan> Engine::plan_watching(const std::vector<Shape>& input_shap
   return compile(std::move(program));
 }
 
-std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes) {
+std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes,
+                                   SideBySide side_by_side) {
+  const PlanKey key{input_shapes, side_by_side};
   const auto found = std::find_if(plans_.begin(), plans_.end(),
-                                  [&](const auto& entry) { return entry.first == input_shapes; });
+                                  [&](const auto& entry) { return entry.first == key; });
   if (found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
     return found->second;
   }
   // Plans that were only looked at would push out those in use.
   plans_.remove_if([](const auto& entry) { return !entry.second->is_prepared(); });
-  plans_.emplace_front(input_shapes, compile(passes::specialize(*graph_, input_shapes)));
+  plans_.emplace_front(key, compile(passes::specialize(*graph_, input_shapes), side_by_side));
   constexpr size_t kPlansKept = 24;
   if (plans_.size() > kPlansKept) plans_.pop_back();
   return plans_.front().second;
@@ -154,14 +156,19 @@ std::vector<const Plan*> Engine::stages_of(const Plan& plan) const {
   return stages;
 }
 
-void Engine::run_plan(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
+char* Engine::arena_for(Plan& plan) {
   prepare(plan);
   if (!arena_) {
     arena_ = os::allocate_pages(plan.needs().workspace);
     arena_bytes_ = plan.needs().workspace;
   }
+  return arena_.get();
+}
+
+void Engine::run_plan(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
+  char* arena = arena_for(plan);
   if (stopwatch != nullptr) stopwatch->restart();
-  plan.run(arena_.get(), feed, batches, stopwatch);
+  plan.run(arena, feed, batches, stopwatch);
 }
 
 std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) {

@@ -27,7 +27,10 @@ class Engine {
   Precision precision() const { return precision_; }
 
   // A new plan has allocated nothing large. Those that get prepared are cached.
-  std::shared_ptr<Plan> plan(const std::vector<Shape>& input_shapes);
+  std::shared_ptr<Plan> plan(const std::vector<Shape>& input_shapes, SideBySide side_by_side = {});
+
+  // Null unless plans can run side by side.
+  ThreadPool* pool() const { return backends_.front()->pool(); }
 
   // A plan whose outputs are the `watched` values, which are numbered alike in every engine of one
   // graph. It is not cached.
@@ -49,6 +52,9 @@ class Engine {
 
   void prepare(Plan& plan);
 
+  // Prepares the plan, and gives memory to run it in, which lasts until another is prepared.
+  char* arena_for(Plan& plan);
+
   // If the plan's program stops early, the rest is planned and run as the data decide.
   void run(Plan& plan, Feed& feed, int64_t batches = 1, Stopwatch* stopwatch = nullptr);
 
@@ -60,7 +66,9 @@ class Engine {
   std::vector<const Plan*> stages_of(const Plan& plan) const;
 
  private:
-  std::shared_ptr<Plan> compile(passes::Program program) const;
+  using PlanKey = std::pair<std::vector<Shape>, SideBySide>;
+
+  std::shared_ptr<Plan> compile(passes::Program program, SideBySide side_by_side = {}) const;
   void run_plan(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch);
   void run_stages(Plan& first, Feed& feed, Stopwatch* stopwatch);
 
@@ -68,8 +76,7 @@ class Engine {
   std::vector<std::shared_ptr<Backend>> backends_;
   Precision precision_;
   MemoryBudget budget_;
-  std::list<std::pair<std::vector<Shape>, std::shared_ptr<Plan>>>
-      plans_;  // most recently used first
+  std::list<std::pair<PlanKey, std::shared_ptr<Plan>>> plans_;  // most recently used first
   std::vector<std::shared_ptr<Plan>>
       later_plans_;  // of the last run, which keep their weights packed
   os::Pages arena_;  // shared by all plans

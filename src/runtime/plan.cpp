@@ -9,11 +9,27 @@ namespace ferry::runtime {
 
 using passes::ValueId;
 
-Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision)
-    : program_(std::move(program)), precision_(precision) {
+Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision,
+           SideBySide side_by_side)
+    : program_(std::move(program)), precision_(precision), side_by_side_(side_by_side) {
   divide(backends);
   lay_out();
   needs_.weights += own_bytes();
+  if (side_by_side.threads == 0) return;
+  constexpr int64_t kPage = 4096;
+  side_by_side_.shared_bytes = round_up(side_by_side.shared_bytes, kPage);
+  thread_workspace_ = round_up(needs_.workspace, kPage);
+  needs_.workspace = arena_offset(side_by_side.threads);
+  needs_.transient *= side_by_side.threads;
+}
+
+Effort Plan::effort() const {
+  Effort total;
+  for (const Stage& stage : stages_) {
+    total.multiply_adds += stage.executable->effort().multiply_adds;
+    total.weights_read += stage.executable->effort().weights_read;
+  }
+  return total;
 }
 
 int64_t Plan::own_bytes() const {
@@ -37,8 +53,11 @@ void Plan::divide(const std::vector<Backend*>& backends) {
   }
   for (size_t first = 0, last = 0; first < count; first = last) {
     while (last < count && chosen[last] == chosen[first]) ++last;
-    stages_.push_back(
-        {first, last, chosen[first]->is_gpu(), chosen[first]->compile({program_, first, last})});
+    Backend& backend = *chosen[first];
+    const passes::Segment segment{program_, first, last};
+    stages_.push_back({first, last, backend.is_gpu(),
+                       side_by_side_.threads > 0 ? backend.compile_for_one_thread(segment)
+                                                 : backend.compile(segment)});
   }
 }
 

@@ -17,10 +17,21 @@ class Feed {
   virtual void end_batch() {}
 };
 
+// For a plan that each of several threads runs on its own.
+struct SideBySide {
+  int threads = 0;           // 0 for a plan whose threads share each layer
+  int64_t shared_bytes = 0;  // for the caller, at the start of the arena
+
+  bool operator==(const SideBySide& other) const {
+    return threads == other.threads && shared_bytes == other.shared_bytes;
+  }
+};
+
 class Plan {
  public:
   // `backends` are in order of preference, and the last must support everything.
-  Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision);
+  Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision,
+       SideBySide side_by_side = {});
   Plan(const Plan&) = delete;  // its executables point into its program
   Plan& operator=(const Plan&) = delete;
 
@@ -28,6 +39,13 @@ class Plan {
 
   // Its `workspace` is the size of the arena that run() needs.
   const Needs& needs() const { return needs_; }
+
+  Effort effort() const;
+
+  // The part of the arena that one of the threads passes to run(), if they run side by side.
+  int64_t arena_offset(int thread) const {
+    return side_by_side_.shared_bytes + thread * thread_workspace_;
+  }
 
   // What the plan holds for itself alone, which is part of needs().weights.
   int64_t own_bytes() const;
@@ -57,6 +75,8 @@ class Plan {
 
   passes::Program program_;
   Precision precision_;
+  SideBySide side_by_side_;
+  int64_t thread_workspace_ = 0;
   std::vector<Stage> stages_;
   std::vector<std::pair<passes::ValueId, int64_t>> border_offsets_;
   int64_t input_spare_offset_ = 0;

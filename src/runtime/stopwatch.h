@@ -19,6 +19,11 @@ class Stopwatch {
 
   void restart() { last_ = std::chrono::steady_clock::now(); }
 
+  // Takes in the times of one of `threads` that ran side by side.
+  void add_share(const Stopwatch& other, int threads) {
+    for (const auto& [node, seconds] : other.seconds_) seconds_[node] += seconds / threads;
+  }
+
   double seconds_for(const Node* node) const {
     return seconds_.count(node) > 0 ? seconds_.at(node) : 0;
   }

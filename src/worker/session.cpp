@@ -11,6 +11,7 @@
 #include "worker/log.h"
 #include "worker/saving.h"
 #include "worker/stream_feed.h"
+#include "worker/tiled_run.h"
 
 namespace ferry::worker {
 namespace {
@@ -137,13 +138,17 @@ Json Session::plan_rows(const Json& request) {
   shapes_->try_out(engine, model_);
   if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
   const int64_t count = request.at("rows").integer();
-  const int64_t wanted =
-      std::min({request["batch_size"].integer_or(default_batch(rows)),
-                request["most_batch"].integer_or(os::kUnlimited), std::max<int64_t>(count, 1)});
-  const int64_t batch = runtime::fit_batch(engine, rows, wanted);
-  if (batch < wanted && rows.fixed_batch == 0)
+  const int64_t most = std::min(request["batch_size"].integer_or(os::kUnlimited),
+                                request["most_batch"].integer_or(os::kUnlimited));
+  std::optional<runtime::Tiling> tiling;
+  if (runtime::may_tile(engine, rows, count))
+    tiling = runtime::plan_tiles(engine, rows, shapes_->least_tile(engine), count, most);
+  const int64_t wanted = std::min(
+      {request["batch_size"].integer_or(default_batch(rows)), most, std::max<int64_t>(count, 1)});
+  const int64_t batch = tiling ? tiling->batch : runtime::fit_batch(engine, rows, wanted);
+  if (!tiling && batch < wanted && rows.fixed_batch == 0)
     log_line({"Memory is short: batches have ", batch, " rows, not ", wanted, "."});
-  Json reply = planned(*runtime::plan_rows(engine, rows, batch));
+  Json reply = planned(tiling ? *tiling->plan : *runtime::plan_rows(engine, rows, batch));
   reply.add("batch", batch);
   reply.add("least_batch", rows.least_batch);
   Json& outputs = reply.add("outputs", Json::array());
@@ -151,7 +156,7 @@ Json Session::plan_rows(const Json& request) {
     output.shape.insert(output.shape.begin(), count);
     outputs.push(describe_output(output.dtype, output.shape, engine.precision()));
   }
-  job_ = Job{workload, count, batch};
+  job_ = Job{workload, count, batch, std::move(tiling)};
   return reply;
 }
 
@@ -170,9 +175,14 @@ Json Session::run(const Json& request) {
     BatchFeed feed(link_, *job.workload.rows, rows, done);
     engine.run(*plan, feed, batches, profiles ? &stopwatch : nullptr);
   };
-  const int64_t rest = job.rows % job.batch;
-  run_batches(job.rows / job.batch, job.batch, 0);
-  run_batches(1, rest, job.rows - rest);
+  if (job.tiling) {
+    plan = job.tiling->plan;
+    run_in_tiles(engine, *job.tiling, job.rows, link_, profiles ? &stopwatch : nullptr);
+  } else {
+    const int64_t rest = job.rows % job.batch;
+    run_batches(job.rows / job.batch, job.batch, 0);
+    run_batches(1, rest, job.rows - rest);
+  }
   if (!plan) return Json::object();
   Json reply = ran(*plan);
   if (profiles)

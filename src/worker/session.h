@@ -3,6 +3,7 @@
 #pragma once
 
 #include "channel/link.h"
+#include "runtime/tiling.h"
 #include "worker/placer.h"
 
 namespace ferry::worker {
@@ -20,6 +21,7 @@ class Session {
     Workload workload;  // without rows, it runs once as given
     int64_t rows = 0;
     int64_t batch = 0;
+    std::optional<runtime::Tiling> tiling = std::nullopt;
   };
 
   Json open(const Json& request);

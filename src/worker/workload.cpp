@@ -5,6 +5,7 @@
 
 #include "cuda/cuda_backend.h"
 #include "passes/inspection.h"
+#include "runtime/tiling.h"
 #include "worker/example.h"
 
 namespace ferry::worker {
@@ -68,9 +69,16 @@ std::vector<Shape> ShapeReader::shapes_in(const Json& list) const {
 }
 
 Workload ShapeReader::study(const std::vector<Shape>& examples) {
-  if (!latest_ || latest_->examples != examples)
+  if (!latest_ || latest_->examples != examples) {
     latest_ = std::make_shared<runtime::RowModel>(runtime::study_rows(*graph_, examples, threads_));
+    least_tile_ = 0;
+  }
   return Workload::of_rows(latest_);
+}
+
+int64_t ShapeReader::least_tile(runtime::Engine& engine) {
+  if (least_tile_ == 0) least_tile_ = runtime::least_tile(engine, *latest_);
+  return least_tile_;
 }
 
 void ShapeReader::try_out(runtime::Engine& engine, const Model& model) {

@@ -40,6 +40,9 @@ class ShapeReader {
   // Completes the latest rows, if they are those of a staged model, by running an example.
   void try_out(runtime::Engine& engine, const Model& model);
 
+  // For the latest rows, on the CPU.
+  int64_t least_tile(runtime::Engine& engine);
+
  private:
   Workload study(const std::vector<Shape>& examples);
   [[noreturn]] void explain_misfit(Error error) const;
@@ -47,6 +50,7 @@ class ShapeReader {
   std::shared_ptr<const Graph> graph_;
   int threads_;
   std::shared_ptr<runtime::RowModel> latest_;
+  int64_t least_tile_ = 0;  // until it is known
 };
 
 }  // namespace ferry::worker

@@ -425,7 +425,7 @@ TEST_CASE("vector erf and GELU are accurate element by element") {
 }
 
 TEST_CASE("the thread pool runs each task once, whether its helpers spin or sleep") {
-  cpu::ThreadPool pool(4);
+  runtime::ThreadPool pool(4);
   int wrong = 0;
   for (int round = 0; round < 2000; ++round) {
     std::vector<int> runs(round % 23, 0);

@@ -1,4 +1,4 @@
-#include "cpu/thread_pool.h"
+#include "runtime/thread_pool.h"
 
 #include <algorithm>
 #include <chrono>
@@ -7,7 +7,7 @@
 #include "core/progress.h"
 #include "core/shape.h"
 
-namespace ferry::cpu {
+namespace ferry::runtime {
 namespace {
 
 // Arithmetic on denormals is about a hundred times slower on x86, and decayed weights hold many.
@@ -81,6 +81,10 @@ void ThreadPool::take_tasks(int thread) {
 void ThreadPool::run(int64_t count, const Task& task) {
   [[maybe_unused]] const FlushDenormals flush;
   if (count == 1) return task(0, 0);
+  if (helpers_.empty()) {
+    for (int64_t index = 0; index < count; ++index, progress::beat()) task(index, 0);
+    return;
+  }
   task_ = &task;
   count_ = count;
   unfinished_ = count;
@@ -104,4 +108,4 @@ void ThreadPool::run_ranges(int64_t count, int64_t cost,
   });
 }
 
-}  // namespace ferry::cpu
+}  // namespace ferry::runtime

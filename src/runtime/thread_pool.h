@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace ferry::cpu {
+namespace ferry::runtime {
 
 // Helpers spin briefly between jobs, since layers follow each other closely, and then sleep.
 class ThreadPool {
@@ -25,6 +25,7 @@ class ThreadPool {
   int size() const { return static_cast<int>(helpers_.size()) + 1; }
 
   // Runs tasks 0 to count - 1, with denormals flushed to zero, and returns when all are done.
+  // A pool of one thread has no state, so any number of callers may use it at once.
   void run(int64_t count, const Task& task);
 
   // Divides `count` items, of about `cost` operations each, into ranges worth a task.
@@ -48,4 +49,4 @@ class ThreadPool {
   std::vector<std::thread> helpers_;
 };
 
-}  // namespace ferry::cpu
+}  // namespace ferry::runtime

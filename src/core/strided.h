@@ -1,0 +1,39 @@
+// Copying elements between arrays that lie in different orders. Strides count elements.
+#pragma once
+
+#include "core/shape.h"
+
+namespace ferry {
+
+// Worked out once for a shape, and then applied to any arrays, whole or in parts.
+class StridedCopy {
+ public:
+  struct Axis {
+    int64_t size = 1;
+    int64_t from = 0;
+    int64_t to = 0;
+  };
+
+  StridedCopy(const Shape& shape, const Ints& from, const Ints& to, int64_t element_size);
+
+  // Parts write to different places, so threads may share them out.
+  int64_t parts() const { return parts_; }
+  int64_t part_elements() const { return height_ * inner_.size; }
+  void run(const void* source, void* target, int64_t first_part, int64_t last_part) const;
+  void run(const void* source, void* target) const { run(source, target, 0, parts_); }
+
+ private:
+  // A part is up to `height_` positions of `outer_`, by all of `inner_`.
+  Axis inner_;
+  Axis outer_;
+  std::vector<Axis> others_;
+  int64_t element_size_;
+  int64_t height_ = 1;
+  int64_t parts_ = 0;
+};
+
+// Copies a strided view of `source` into dense row-major `target`.
+void gather_strided(const void* source, const Ints& strides, void* target, const Shape& shape,
+                    int64_t element_size);
+
+}  // namespace ferry

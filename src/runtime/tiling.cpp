@@ -1,0 +1,82 @@
+#include "runtime/tiling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ferry::runtime {
+namespace {
+
+// With fewer, a thread that is held up leaves the others idle for long.
+constexpr int64_t kTilesForEachThread = 4;
+
+// As many rows as stay in a core's own cache.
+int64_t cached_rows(const RowModel& rows) {
+  constexpr int64_t kCachedElements = 1 << 15;
+  return std::clamp<int64_t>(kCachedElements / rows.widest, 1, 1024);
+}
+
+// Products take their rows six at a time.
+int64_t in_sixes(int64_t rows) { return rows > 4 ? round_up(rows, 6) : rows; }
+
+Ints row_bytes_of(const Engine& engine, const RowModel& rows) {
+  Ints bytes;
+  const auto add = [&](DType type, const Shape& shape) {
+    bytes.push_back(element_count(shape) * size_of(storage_type(type, engine.precision())));
+  };
+  for (size_t i = 0; i < rows.examples.size(); ++i)
+    add(engine.graph().inputs[i].dtype, rows.examples[i]);
+  for (const TensorType& output : rows.outputs) add(output.dtype, output.shape);
+  return bytes;
+}
+
+}  // namespace
+
+bool may_tile(const Engine& engine, const RowModel& rows, int64_t count) {
+  return engine.pool() != nullptr && !rows.is_staged &&
+         count >= kTilesForEachThread * engine.pool()->size() * rows.least_batch;
+}
+
+int64_t least_tile(Engine& engine, const RowModel& rows) {
+  if (rows.fixed_batch > 0) return rows.fixed_batch;
+  constexpr double kUsesOfEachWeight = 64;
+  const Effort effort = plan_rows(engine, rows, 1)->effort();
+  const auto wanted =
+      effort.multiply_adds > 0
+          ? std::lround(kUsesOfEachWeight * effort.weights_read / effort.multiply_adds) *
+                rows.least_batch
+          : cached_rows(rows);
+  return in_sixes(std::max<int64_t>(wanted, rows.least_batch));
+}
+
+std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t least_tile,
+                                 int64_t count, int64_t most_batch) {
+  const int threads = engine.pool()->size();
+  const bool is_fixed = rows.fixed_batch > 0;
+  const int64_t most_tile =
+      std::min(count / (kTilesForEachThread * threads), is_fixed ? least_tile : most_batch);
+  if (least_tile > most_tile) return std::nullopt;
+  // Doubling keeps the sizes few, and so their plans.
+  int64_t tile = least_tile;
+  while (in_sixes(2 * tile) <= std::min(most_tile, cached_rows(rows) * 5 / 4))
+    tile = in_sixes(2 * tile);
+
+  // R reads a run of each column for each batch, so short runs waste its cache lines.
+  constexpr int64_t kRowsInALine = 8;
+  constexpr int64_t kLeastBytes = 256 << 10;
+  constexpr int64_t kMostBytes = 16 << 20;
+  Ints row_bytes = row_bytes_of(engine, rows);
+  const int64_t tile_bytes = tile * std::accumulate(row_bytes.begin(), row_bytes.end(), int64_t{1});
+  const int64_t wanted = std::max(ceil_div(kRowsInALine, tile), kLeastBytes / tile_bytes);
+  const int64_t tiles =
+      is_fixed
+          ? 1
+          : std::max<int64_t>(
+                std::min({wanted, kMostBytes / tile_bytes, std::min(most_batch, count) / tile}), 1);
+  const int64_t slots = ceil_div(threads, tiles) + 1;
+  std::shared_ptr<Plan> plan = plan_rows(engine, rows, tile, {threads, slots * tiles * tile_bytes});
+  if (!engine.fits(*plan)) return std::nullopt;
+  return Tiling{std::move(plan), tile, tiles * tile, slots, std::move(row_bytes)};
+}
+
+}  // namespace ferry::runtime

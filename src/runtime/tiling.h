@@ -1,0 +1,28 @@
+// Many rows run fastest in tiles: each thread takes a few rows through every layer on its own, so
+// that their values stay in its cache and it never waits for another.
+#pragma once
+
+#include "runtime/batching.h"
+
+namespace ferry::runtime {
+
+struct Tiling {
+  std::shared_ptr<Plan> plan;  // of one tile
+  int64_t tile;                // rows
+  int64_t batch;               // rows that cross to and from R together: whole tiles
+  int64_t slots;               // batches that the start of the arena has room for
+  Ints row_bytes;              // of each input, and then of each output
+};
+
+// The fewest rows of a tile, with which reading the weights takes little of its time.
+int64_t least_tile(Engine& engine, const RowModel& rows);
+
+// Nothing if `count` rows are too few to keep the threads evenly busy, or if memory is short. The
+// threads should then share each layer.
+std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t least_tile,
+                                 int64_t count, int64_t most_batch);
+
+// Whether plan_tiles() could succeed, which costs nothing to tell.
+bool may_tile(const Engine& engine, const RowModel& rows, int64_t count);
+
+}  // namespace ferry::runtime

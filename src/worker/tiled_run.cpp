@@ -1,0 +1,157 @@
+#include "worker/tiled_run.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ferry::worker {
+namespace {
+
+// The batches that are under way, in a ring of slots. A slot has each input and then each output,
+// column-major. Whichever thread is between tiles reads or writes the stream for all.
+class BatchRing {
+ public:
+  BatchRing(const runtime::Tiling& tiling, int64_t rows, char* memory, channel::Link& link)
+      : tiling_(tiling),
+        rows_(rows),
+        memory_(memory),
+        link_(link),
+        inputs_(tiling.plan->program().inputs.size()),
+        unfinished_(tiling.slots) {
+    for (const int64_t bytes : tiling.row_bytes)
+      offsets_.push_back(offsets_.back() + bytes * tiling.batch);
+  }
+
+  size_t inputs() const { return inputs_; }
+
+  channel::BatchRows rows_of(int64_t tile, size_t array) const {
+    const int64_t batch = batch_of(tile);
+    return {at(batch, array), height(batch), tile * tiling_.tile - batch * tiling_.batch};
+  }
+
+  // Returns when the tile's inputs have come, or with false once any tile has failed.
+  bool begin(int64_t tile) {
+    std::unique_lock<std::mutex> lock(mutex_);
+    while (!failure_ && read_ <= batch_of(tile)) {
+      if (!move_batch(lock)) changed_.wait(lock);
+    }
+    return !failure_;
+  }
+
+  void end(int64_t tile) {
+    std::unique_lock<std::mutex> lock(mutex_);
+    --unfinished_[batch_of(tile) % tiling_.slots];
+    while (move_batch(lock)) {
+    }
+  }
+
+  // Call within a catch block.
+  void fail() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (!failure_) failure_ = std::current_exception();
+    changed_.notify_all();
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  int64_t batch_of(int64_t tile) const { return tile * tiling_.tile / tiling_.batch; }
+  int64_t height(int64_t batch) const {
+    return std::min(tiling_.batch, rows_ - batch * tiling_.batch);
+  }
+  char* at(int64_t batch, size_t array) const {
+    return memory_ + batch % tiling_.slots * offsets_.back() + offsets_[array];
+  }
+
+  // Writes the oldest batch if it is finished, or else reads another if there is room.
+  bool move_batch(std::unique_lock<std::mutex>& lock) {
+    const bool writes = written_ < read_ && unfinished_[written_ % tiling_.slots] == 0;
+    const bool reads = read_ * tiling_.batch < rows_ && read_ < written_ + tiling_.slots;
+    if (is_moving_ || failure_ || !(writes || reads)) return false;
+    is_moving_ = true;
+    lock.unlock();
+    writes ? write(written_) : read(read_);
+    lock.lock();
+    if (!writes) unfinished_[read_ % tiling_.slots] = ceil_div(height(read_), tiling_.tile);
+    ++(writes ? written_ : read_);
+    is_moving_ = false;
+    changed_.notify_all();
+    return true;
+  }
+
+  void read(int64_t batch) {
+    for (size_t i = 0; i < inputs_; ++i)
+      link_.read(at(batch, i), height(batch) * tiling_.row_bytes[i]);
+  }
+
+  void write(int64_t batch) {
+    const passes::Program& program = tiling_.plan->program();
+    for (size_t i = inputs_; i < tiling_.row_bytes.size(); ++i) {
+      const DType type = program.tensor(program.outputs[i - inputs_]).dtype();
+      link_.write({at(batch, i), static_cast<size_t>(height(batch) * tiling_.row_bytes[i])},
+                  size_of(storage_type(type, Precision::float32)));
+    }
+    progress::set_rows(batch * tiling_.batch + height(batch));
+  }
+
+  const runtime::Tiling& tiling_;
+  int64_t rows_;
+  char* memory_;
+  channel::Link& link_;
+  size_t inputs_;
+  Ints offsets_{0};  // of each array in a slot, and of the slot's end
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int64_t read_ = 0;  // batches
+  int64_t written_ = 0;
+  Ints unfinished_;  // tiles, by slot
+  bool is_moving_ = false;
+  std::exception_ptr failure_;
+};
+
+class TileFeed final : public runtime::Feed {
+ public:
+  TileFeed(const BatchRing& ring, int64_t tile) : ring_(ring), tile_(tile) {}
+
+  void fill_input(size_t index, const Tensor& input, char* /*spare*/) override {
+    ring_.rows_of(tile_, index).copy_to(input);
+  }
+
+  void take_output(size_t index, const Tensor& output, char* /*spare*/) override {
+    ring_.rows_of(tile_, ring_.inputs() + index).copy_from(output);
+  }
+
+ private:
+  const BatchRing& ring_;
+  int64_t tile_;
+};
+
+}  // namespace
+
+void run_in_tiles(runtime::Engine& engine, const runtime::Tiling& tiling, int64_t rows,
+                  channel::Link& link, runtime::Stopwatch* stopwatch) {
+  runtime::Plan& plan = *tiling.plan;
+  runtime::ThreadPool& pool = *engine.pool();
+  char* arena = engine.arena_for(plan);
+  BatchRing ring(tiling, rows, arena, link);
+  std::vector<runtime::Stopwatch> stopwatches(pool.size());
+  // The pool hands tiles out in order, so none waits for a batch whose slot a later one holds.
+  pool.run(ceil_div(rows, tiling.tile), [&](int64_t tile, int thread) {
+    try {
+      if (!ring.begin(tile)) return;
+      TileFeed feed(ring, tile);
+      plan.run(arena + plan.arena_offset(thread), feed, 1,
+               stopwatch != nullptr ? &stopwatches[thread] : nullptr);
+      ring.end(tile);
+    } catch (...) {
+      ring.fail();
+    }
+  });
+  ring.rethrow_failure();
+  for (size_t i = 0; stopwatch != nullptr && i < stopwatches.size(); ++i)
+    stopwatch->add_share(stopwatches[i], pool.size());
+}
+
+}  // namespace ferry::worker
