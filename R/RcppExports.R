@@ -49,6 +49,10 @@ check_interrupt <- function() {
     invisible(.Call(`_ferry_check_interrupt`))
 }
 
+are_plain_numbers <- function(columns, rows) {
+    .Call(`_ferry_are_plain_numbers`, columns, rows)
+}
+
 host_cores <- function() {
     .Call(`_ferry_host_cores`)
 }

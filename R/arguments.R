@@ -46,7 +46,7 @@ check_choice <- function(
   arg = rlang::caller_arg(x),
   call = caller_env()
 ) {
-  if (!rlang::is_string(x, choices)) {
+  if (!is.character(x) || length(x) != 1 || is.na(match(x, choices))) {
     abort_argument(x, paste("one of", toString(quoted(choices))), arg, call)
   }
 }

@@ -21,7 +21,7 @@
 #' @keywords internal
 #' @useDynLib ferry, .registration = TRUE
 #' @importFrom Rcpp evalCpp
-#' @importFrom rlang %||% caller_env current_env
+#' @importFrom rlang %||% caller_env current_env wref_key wref_value
 #' @importFrom stats predict
 "_PACKAGE"
 

@@ -1,5 +1,6 @@
 # Checking users' data against a model's inputs. The result for each input is
 # list(data, shape): its numbers in R's order, and the shape to read them in.
+# `data` may be a list of vectors and matrices, which stand side by side.
 
 # Puts a named list in the order of the model's inputs.
 match_inputs <- function(values, ports, arg, task) {
@@ -48,7 +49,8 @@ check_array <- function(array, port, annotations, task, examples) {
     )
   }
   if (!is_float_type(port$type)) {
-    check_integers(array$data, port, allow_missing = examples, task)
+    values <- unlist(array$data, use.names = FALSE)
+    check_integers(values, port, allow_missing = examples, task)
   }
   check_scaling(annotations, array$shape[-1], task)
   array

@@ -38,6 +38,7 @@ check_model <- function(
   if (missing(model) || !inherits(model, "ferry_model") || !is.list(model)) {
     abort_argument(model, "a model from `ferry_load()`", arg, call)
   }
+  model <- unclass(model)
   version <- model$options$version
   if (isTRUE(version > model_version)) {
     abort_ferry(
@@ -52,7 +53,8 @@ check_model <- function(
   whole <- is.raw(model$image) &&
     length(model$image) > 0 &&
     is.environment(model$anchor) &&
-    rlang::is_string(model$options$id)
+    is.character(model$options$id) &&
+    length(model$options$id) == 1
   if (!whole) {
     abort_ferry(
       "format",

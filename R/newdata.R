@@ -36,11 +36,15 @@ as_example_array <- function(data, port, annotations, task) {
   expected <- expected_shape(port, annotations)
   features <- annotations[["features"]]
   if (!is.null(annotations[["design"]])) {
-    data <- as_named_frame(data, task)
-    data <- with_row_names(design_matrix(annotations$design, data, task), data)
-  } else if (is.data.frame(data)) {
-    data <- with_row_names(frame_to_matrix(data, features, task), data)
-  } else if (is.character(data)) {
+    frame <- as_named_frame(data, task)
+    blocks <- design_blocks(annotations$design, frame, task)
+    return(blocks_as_examples(blocks, frame, expected))
+  }
+  if (is.data.frame(data)) {
+    blocks <- feature_columns(data, features, task)
+    return(blocks_as_examples(blocks, data, expected))
+  }
+  if (is.character(data)) {
     abort_text(data, task)
   }
   check_numeric(data, port, task)
@@ -58,11 +62,29 @@ as_example_array <- function(data, port, annotations, task) {
       ]
     }
   }
-  shape <- as.double(dim(data))
-  if (length(expected) == 1 && identical(shape[-1], 1)) {
-    shape <- shape[[1]]
-  }
+  shape <- table_shape(dim(data), expected)
   list(data = data, shape = shape, row_names = rownames(data))
+}
+
+# One column is also a vector.
+table_shape <- function(sizes, expected) {
+  shape <- as.double(sizes)
+  if (length(expected) == 1 && identical(shape[-1], 1)) shape[[1]] else shape
+}
+
+# The bridge reads the columns where they are, so that none is copied.
+blocks_as_examples <- function(blocks, frame, expected) {
+  rows <- .row_names_info(frame, 2L)
+  columns <- if (rows > 0) {
+    sum(as.double(lengths(blocks))) / rows
+  } else {
+    sum(vapply(blocks, NCOL, 0))
+  }
+  list(
+    data = blocks,
+    shape = table_shape(c(rows, columns), expected),
+    row_names = if (.row_names_info(frame) > 0) row.names(frame)
+  )
 }
 
 # A vector is many examples if the model takes one number, and otherwise one.
@@ -79,6 +101,10 @@ vector_as_examples <- function(data, expected) {
 }
 
 match_columns <- function(present, features, task) {
+  places <- match(features, present)
+  if (!anyNA(places) && !anyDuplicated(present)) {
+    return(places)
+  }
   absent <- setdiff(features, present)
   repeated <- intersect(features, present[duplicated(present)])
   if (length(absent) > 0 || length(repeated) > 0) {
@@ -93,7 +119,7 @@ match_columns <- function(present, features, task) {
       i = "Columns are matched by name to the model's features."
     )
   }
-  match(features, present)
+  places
 }
 
 # For each name, the closest of `others`, if it differs in little more than case
@@ -109,22 +135,27 @@ near_matches <- function(names, others) {
   unique(unlist(lapply(seq_along(names), closest)))
 }
 
-frame_to_matrix <- function(frame, features, task) {
+feature_columns <- function(frame, features, task) {
   columns <- as.list(frame)
   if (!is.null(features)) {
     columns <- columns[match_columns(names(columns), features, task)]
   }
-  check_number_columns(columns, task)
-  values <- as.double(unlist(columns, use.names = FALSE))
-  dim(values) <- c(nrow(frame), length(columns))
-  values
+  number_columns(columns, .row_names_info(frame, 2L), task)
 }
 
-with_row_names <- function(values, frame) {
-  if (.row_names_info(frame) > 0) {
-    rownames(values) <- row.names(frame)
+# Checked, and with any class's own idea of its numbers.
+number_columns <- function(columns, rows, task, allow_matrix = FALSE) {
+  unusual <- !are_plain_numbers(columns, rows)
+  if (any(unusual)) {
+    check_number_columns(columns[unusual], task, allow_matrix)
+    if (any(vapply(columns[unusual], NROW, 0) != rows)) {
+      abort_task(task, x = "The data frame's columns differ in length.")
+    }
+    columns[unusual] <- lapply(columns[unusual], function(column) {
+      matrix(as.double(column), rows, NCOL(column))
+    })
   }
-  values
+  columns
 }
 
 as_named_frame <- function(data, task) {

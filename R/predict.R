@@ -32,8 +32,8 @@
 #'   * `"prob"`: a matrix with a column for each class.
 #'   * `"class"`: a factor with every class as a level. Ties take the first.
 #' @param ... Must be empty.
-#' @param batch_size The most rows to run at once. It changes answers by
-#'   rounding at most. A model with a fixed batch always runs at its own size.
+#' @param batch_size The most rows in a batch. It changes answers by rounding at
+#'   most. A model with a fixed batch always runs at its own size.
 #' @param timeout The seconds to allow for the whole call.
 #' @returns See `type`. Row names are kept.
 #' @seealso [augment()][augment.ferry_model()] to add predictions to the data,
@@ -69,6 +69,8 @@ predict.ferry_model <- function(
 # These give a list with a result for each of `types`, which are "raw" alone, or
 # else "class" and "prob".
 predict_data <- function(model, newdata, types, batch_size, task) {
+  # Each `$` on a classed list looks for a method first.
+  model <- unclass(model)
   if (!missing(newdata) && is_image_files(newdata, model$annotations)) {
     return(predict_images(model, newdata, types, batch_size, task))
   }
@@ -76,20 +78,39 @@ predict_data <- function(model, newdata, types, batch_size, task) {
 }
 
 predict_types <- function(model, newdata, types, batch_size, task) {
-  arrays <- examples_for(model, newdata, task)
-  row_names <- arrays[[1]]$row_names
-  with_recovery(model, task, function() {
-    plan <- plan_rows(model, task, arrays, batch_size)
-    run <- \(...) run_planned(model, task, plan, arrays, by_rows = TRUE, ...)
-    if (identical(types, "raw")) {
-      results <- run(row_names = row_names)
-      return(list(if (length(results) == 1) results[[1]] else results))
-    }
-    # Checked before the run, which may be long.
-    description <- description_of(model, task)
-    scoring <- class_scoring(description, model$annotations, plan, task)
-    copies <- scoring_copies(scoring, types[[length(types)]])
-    scores <- run(copies = copies)[[scoring$output]]
-    lapply(types, \(type) classify(scores, scoring, type, row_names))
+  session <- session_of(model)
+  last <- last_call_with(session, list(model$annotations, types, batch_size))
+  arrays <- examples_like(last, newdata) %||% examples_for(model, newdata, task)
+  outcome <- predict_again(session, last, arrays, task)
+  if (is.null(outcome)) {
+    outcome <- with_recovery(model, task, function() {
+      outcome <- plan_and_run(model, arrays, types, batch_size, task)
+      remember_call(session, model, newdata, types, batch_size, outcome)
+      outcome
+    })
+  }
+  results <- outcome$results
+  scoring <- outcome$scoring
+  if (is.null(scoring)) {
+    return(list(if (length(results) == 1) results[[1]] else results))
+  }
+  lapply(types, function(type) {
+    classify(results[[scoring$output]], scoring, type, arrays[[1]]$row_names)
   })
+}
+
+plan_and_run <- function(model, arrays, types, batch_size, task) {
+  plan <- plan_rows(model, task, arrays, batch_size)
+  # Checked before the run, which may be long.
+  scoring <- if (!identical(types, "raw")) {
+    class_scoring(description_of(model, task), model$annotations, plan, task)
+  }
+  run_with <- \(...) planned_run(model, plan, arrays, by_rows = TRUE, ...)
+  run <- if (is.null(scoring)) {
+    run_with(row_names = arrays[[1]]$row_names)
+  } else {
+    run_with(copies = scoring_copies(scoring, types[[length(types)]]))
+  }
+  results <- results_of(session_of(model), task, run)
+  list(run = run, scoring = scoring, results = results)
 }

@@ -11,6 +11,7 @@ new_session <- function(threads, device, may_move = FALSE) {
     worker = NULL,
     opened = FALSE,
     description = NULL,
+    last_call = NULL,
     threads = threads,
     device = device,
     # Until it is first placed, a model that was read back, or that was given
@@ -29,7 +30,7 @@ new_session <- function(threads, device, may_move = FALSE) {
 }
 
 live_references <- function(references) {
-  Filter(\(reference) !is.null(rlang::wref_key(reference)), references)
+  Filter(\(reference) !is.null(wref_key(reference)), references)
 }
 
 register_session <- function(session, id, anchor) {
@@ -41,13 +42,14 @@ register_session <- function(session, id, anchor) {
 }
 
 session_of <- function(model) {
+  model <- unclass(model)
   id <- model$options$id
   session <- NULL
   for (reference in the$sessions[[id]]) {
-    session <- rlang::wref_value(reference) %||% session
-    if (identical(rlang::wref_key(reference), model$anchor)) {
-      return(claim_session(session))
+    if (identical(wref_key(reference), model$anchor)) {
+      return(claim_session(wref_value(reference)))
     }
+    session <- wref_value(reference) %||% session
   }
   # The model was read back, perhaps on a smaller machine.
   threads <- min(model$options$threads, default_threads())
@@ -74,7 +76,7 @@ collect_dropped_models <- function() {
     the$sessions <- Filter(length, lapply(the$sessions, live_references))
   }
   prune()
-  held <- vapply(the$sessions, \(x) rlang::wref_value(x[[1]])$memory %||% 0, 0)
+  held <- vapply(the$sessions, \(x) wref_value(x[[1]])$memory %||% 0, 0)
   crowded <- length(held) >= (the$crowd %||% 8)
   if (crowded || sum(held, na.rm = TRUE) > host_free_memory() / 4) {
     gc(verbose = FALSE)

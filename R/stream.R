@@ -44,7 +44,9 @@ fetch_outputs <- function(session, task) {
 
 # The first complete examples, up to `most`, in double precision.
 example_stream <- function(model, arrays, most, arg, task) {
-  by_row <- lapply(arrays, \(array) matrix(array$data, array$shape[[1]]))
+  by_row <- lapply(arrays, function(array) {
+    matrix(unlist(array$data, use.names = FALSE), array$shape[[1]])
+  })
   complete <- which(Reduce(`&`, lapply(by_row, stats::complete.cases)))
   if (length(complete) == 0) {
     abort_task(task, x = "{.arg {arg}} must have a complete row.")
@@ -96,41 +98,61 @@ plan_rows <- function(model, task, arrays, batch_size = NULL) {
 }
 
 # Runs what the worker has just planned, and returns the outputs as R arrays.
-run_planned <- function(
+run_planned <- function(model, task, plan, arrays, ...) {
+  results_of(session_of(model), task, planned_run(model, plan, arrays, ...))
+}
+
+# The type of each output that is not a float, named by its number.
+integer_outputs <- function(reply) {
+  types <- vapply(reply[["outputs"]], \(output) output$type, "")
+  rlang::set_names(types, seq_along(types))[!is_float_type(types)]
+}
+
+planned_run <- function(
   model,
-  task,
   plan,
   arrays,
   ...,
   copies = 1L,
   profile = FALSE
 ) {
-  session <- session_of(model)
-  task$running <- TRUE
-  types_in <- \(reply) vapply(reply[["outputs"]], \(output) output$type, "")
-  # If the outputs' shapes depend on the data, only the run can tell them.
-  is_staged <- is.null(plan[["outputs"]])
+  integers <- integer_outputs(plan)
   stream <- new_stream(
     arrays,
-    session$description$inputs,
+    session_of(model)$description$inputs,
     model$annotations,
     model$options$precision,
-    planned = !is_staged,
+    # If the outputs' shapes depend on the data, only the run can tell them.
+    planned = !is.null(plan[["outputs"]]),
     ...,
-    copies = max(copies, if (!all(is_float_type(types_in(plan)))) 3L)
+    copies = max(copies, if (length(integers) > 0) 3L)
   )
-  request <- list(command = "run", profile = profile)
-  results <- exchange(session, task, request, stream)
-  session$placement <- session$retreat %||%
-    task$reply[["placement"]] %||%
-    session$placement
-  types <- types_in(if (is_staged) results else plan)
-  if (is_staged) {
+  list(
+    request = list(command = "run", profile = profile),
+    stream = stream,
+    integers = integers
+  )
+}
+
+# `...` are for exchange().
+results_of <- function(session, task, run, ...) {
+  task$running <- TRUE
+  results <- exchange(session, task, run$request, run$stream, ...)
+  if (is.null(results)) {
+    return(NULL)
+  }
+  if (!is.null(task$reply[["placement"]])) {
+    session$placement <- session$retreat %||% task$reply[["placement"]]
+  }
+  integers <- run$integers
+  if (!run$stream$planned) {
+    integers <- integer_outputs(results)
     results <- fetch_outputs(session, task)
   }
   names(results) <- names(session$description$outputs)
-  for (i in which(!is_float_type(types))) {
-    results[[i]] <- as_integer_type(results[[i]], types[[i]], task)
+  for (name in names(integers)) {
+    i <- as.integer(name)
+    results[[i]] <- as_integer_type(results[[i]], integers[[name]], task)
   }
   results
 }

@@ -2,24 +2,21 @@
 # worker. It holds their shared time limit, progress bar and error heading.
 #
 # `heading` is a cli template for the caller's frame, used only on failure.
+#
+# The `misfit_` fields, and a `shape_note`, say how to report shapes that do not
+# suit a layer. `gpu_failure` is set on the way to an error for which a GPU is
+# to blame.
 new_task <- function(heading, timeout = Inf, frame = parent.frame()) {
   check_positive(timeout, "seconds", call = frame)
-  rlang::new_environment(list(
-    frame = frame,
-    heading = \() interpolate(heading, frame),
-    started = steady_seconds(),
-    timeout = timeout,
-    # How to report shapes that do not suit a layer.
-    misfit_kind = "input",
-    misfit_context = \() NULL,
-    shape_note = NULL,
-    # Set on the way to an error for which a GPU is to blame.
-    gpu_failure = NULL,
-    running = FALSE,
-    reply = NULL,
-    rows = NULL,
-    bar = NULL
-  ))
+  task <- new.env(FALSE, emptyenv())
+  task$frame <- frame
+  task$heading <- \() interpolate(heading, frame)
+  task$started <- steady_seconds()
+  task$timeout <- timeout
+  task$running <- FALSE
+  task$misfit_kind <- "input"
+  task$misfit_context <- \() NULL
+  task
 }
 
 elapsed <- function(task) {
@@ -28,6 +25,9 @@ elapsed <- function(task) {
 
 # Short enough that an interrupt is seen promptly.
 wait_slice <- function(task) {
+  if (task$timeout == Inf) {
+    return(0.05)
+  }
   max(min(0.05, task$timeout - elapsed(task)), 0)
 }
 

@@ -95,6 +95,7 @@ exchange <- function(
   forgive_idle_death = FALSE
 ) {
   worker <- session$worker
+  session$last_call <- NULL
   on.exit(if (is.na(worker_pid(session))) end_worker(session, lost = TRUE))
   sent <- withCallingHandlers(
     worker_request(worker, request, stream),
@@ -116,7 +117,7 @@ exchange <- function(
       # If the worker has died since, it is the next exchange that reports it.
       on.exit()
       task$reply <- reply[["result"]]
-      return(if (isTRUE(stream$planned)) results else reply[["result"]])
+      return(if (isTRUE(stream$planned)) results else task$reply)
     }
     if (!is.null(state$failure)) {
       if (forgive_idle_death && state$failure$died_idle) {

@@ -131,6 +131,17 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// are_plain_numbers
+SEXP are_plain_numbers(SEXP columns, double rows);
+RcppExport SEXP _ferry_are_plain_numbers(SEXP columnsSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(are_plain_numbers(columns, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
 // host_cores
 int host_cores();
 RcppExport SEXP _ferry_host_cores() {
@@ -172,6 +183,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_worker_request", (DL_FUNC) &_ferry_worker_request, 3},
     {"_ferry_worker_await", (DL_FUNC) &_ferry_worker_await, 2},
     {"_ferry_check_interrupt", (DL_FUNC) &_ferry_check_interrupt, 0},
+    {"_ferry_are_plain_numbers", (DL_FUNC) &_ferry_are_plain_numbers, 2},
     {"_ferry_host_cores", (DL_FUNC) &_ferry_host_cores, 0},
     {"_ferry_host_free_memory", (DL_FUNC) &_ferry_host_free_memory, 0},
     {"_ferry_steady_seconds", (DL_FUNC) &_ferry_steady_seconds, 0},

@@ -77,8 +77,8 @@ SEXP worker_log(SEXP worker) {
   });
 }
 
-// A `stream` is as for ArrayTransfer. If it is `planned`, the last reply was a plan, and the
-// arrays that will hold its results are returned.
+// A `stream` is as for ArrayTransfer. If it is `planned`, the arrays that will hold the
+// outputs which the worker last described are returned.
 // [[Rcpp::export(rng = false)]]
 SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
   return guarded([&]() -> Rcpp::RObject {
@@ -87,7 +87,7 @@ SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
     Rcpp::List results;
     if (Rf_isNull(stream) == 0) {
       const bool planned = Rcpp::List(stream)["planned"];
-      const Json plan = planned ? self.last_result : Json::object({{"outputs", Json::array()}});
+      const Json plan = planned ? self.last_plan : Json::object({{"outputs", Json::array()}});
       transfer = std::make_unique<ferry::bridge::ArrayTransfer>(stream, plan);
       results = transfer->results();
     }
@@ -103,7 +103,7 @@ SEXP worker_await(SEXP worker, double seconds) {
     Worker& self = worker_of(worker);
     ferry::channel::Supervisor& supervisor = self.supervisor;
     if (const std::optional<Json> reply = supervisor.await(seconds)) {
-      self.last_result = (*reply)["result"];
+      if (!(*reply)["result"]["outputs"].is_null()) self.last_plan = (*reply)["result"];
       return to_r(*reply);
     }
     const auto& failure = supervisor.failure();
@@ -125,6 +125,22 @@ void check_interrupt() {
     R_CheckUserInterrupt();
     return R_NilValue;
   });
+}
+
+// Which of a list's elements are `rows` numbers with no class. In R, this would be most of the time
+// that one row of a wide data frame takes.
+// [[Rcpp::export(rng = false)]]
+SEXP are_plain_numbers(SEXP columns, double rows) {
+  SEXP answers = Rf_allocVector(LGLSXP, Rf_xlength(columns));
+  for (R_xlen_t i = 0; i < Rf_xlength(columns); ++i) {
+    SEXP column = VECTOR_ELT(columns, i);
+    const int type = TYPEOF(column);
+    LOGICAL(answers)
+    [i] = static_cast<int>((type == REALSXP || type == INTSXP || type == LGLSXP) &&
+                           Rf_isObject(column) == 0 &&
+                           XLENGTH(column) == static_cast<R_xlen_t>(rows));
+  }
+  return answers;
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -13,7 +13,7 @@ struct Worker {
 
   channel::Supervisor supervisor;
   os::Descriptor new_image;  // that an import is filling
-  Json last_result;
+  Json last_plan;
 };
 
 inline Worker& worker_of(SEXP pointer) {

@@ -37,7 +37,6 @@ Channel::Channel(os::Descriptor socket, os::Pages shared, Side side)
 void Channel::post(Frame frame, size_t length, std::string_view payload) {
   const uint32_t header[] = {static_cast<uint32_t>(frame), static_cast<uint32_t>(length)};
   outgoing_.append(reinterpret_cast<const char*>(header), kFrameHeaderBytes).append(payload);
-  send_pending();
 }
 
 bool Channel::send_pending() {
@@ -105,8 +104,9 @@ void Channel::send(const Json& message) {
     fail(ErrorKind::input, {"A message to or from the worker is past the limit of ",
                             format_bytes(limits::kHeaderBytes), "."});
   }
-  flush();
+  close_slot();
   post(Frame::message, text.size(), text);
+  send_pending();
 }
 
 std::optional<Json> Channel::take_message() {
@@ -127,6 +127,12 @@ Room Channel::writable(int64_t unit) {
 
 void Channel::flush() {
   if (filled_ == 0) return;
+  close_slot();
+  send_pending();
+}
+
+void Channel::close_slot() {
+  if (filled_ == 0) return;
   ++slots_sent_;
   post(Frame::slot_filled, std::exchange(filled_, 0));
 }
@@ -143,10 +149,13 @@ void Channel::consumed(int64_t bytes) {
 }
 
 void Channel::release_slot() {
+  // The receipt for a few bytes can go with whatever is sent next, or with the next pump().
+  const bool can_wait = arrivals_.front().slot_bytes < kSlotBytes / 64;
   arrivals_.pop_front();
   read_ = 0;
   ++slots_released_;
   post(Frame::slot_freed, 0);
+  if (!can_wait) send_pending();
 }
 
 void refuse_garbage(std::string_view what) {

@@ -18,6 +18,9 @@ namespace ferry::channel {
 // What a worker is started with, after its output and error streams.
 enum WorkerDescriptor { kSocketFd = 3, kSharedMemoryFd = 4, kImageFd = 5 };
 
+// How long each side stays awake for the other: a worker for the next request, R for its reply.
+constexpr double kAwakeSeconds = 200e-6;
+
 enum class Side { parent, worker };
 
 struct Room {
@@ -76,6 +79,7 @@ class Channel {
   void post(Frame frame, size_t length, std::string_view payload = {});
   bool send_pending();
   void decode_frames();
+  void close_slot();
   void release_slot();
 
   os::Descriptor socket_;

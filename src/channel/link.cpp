@@ -48,14 +48,14 @@ void BatchRows::copy_from(const Tensor& tensor) const {
       .run(tensor.data(), batch + first * size);
 }
 
-void Link::wait() {
+void Link::wait(double awake) {
   if (channel_.pump()) return;
   if (channel_.is_closed()) throw ParentGone{};
-  os::wait_for({channel_.interest()}, -1);
+  os::wait_for({channel_.interest()}, -1, awake);
 }
 
 Json Link::receive() {
-  for (;; wait()) {
+  for (;; wait(kAwakeSeconds)) {
     if (std::optional<Json> message = channel_.take_message()) return std::move(*message);
   }
 }
@@ -79,7 +79,7 @@ void Link::read(char* target, int64_t bytes) {
   for (int64_t done = 0; done < bytes;) {
     const std::string_view arrived = channel_.readable();
     if (arrived.empty()) {
-      wait();
+      wait(bytes < Channel::kSlotBytes ? kAwakeSeconds : 0);
       continue;
     }
     const auto count = static_cast<int64_t>(arrived.copy(target + done, bytes - done));

@@ -37,7 +37,7 @@ class Link {
   void write(std::string_view bytes, int64_t unit);
 
  private:
-  void wait();
+  void wait(double awake = 0);
 
   Channel& channel_;
 };

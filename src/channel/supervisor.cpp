@@ -36,6 +36,7 @@ void Supervisor::request(Json message, std::unique_ptr<Transfer> transfer) {
   message.add("serial", ++serial_);
   beats_at_request_ = beats_seen_ = channel_->record().beats;
   last_progress_ = Clock::now();
+  awake_until_ = last_progress_ + std::chrono::duration<double>(kAwakeSeconds);
   channel_->send(message);
   transfer_ = std::move(transfer);
   busy_ = true;
@@ -78,10 +79,11 @@ std::optional<Json> Supervisor::await(double seconds) {
       if (channel_->is_closed() || (left <= 0 && child_->ending())) record_death();
       if (left <= 0 || failure_) break;
       if (moved) continue;
-      drain_log();
+      const bool stays_awake = Clock::now() < awake_until_;
+      if (!stays_awake) drain_log();
       std::vector<os::Interest> interests{channel_->interest()};
       if (log_socket_) interests.push_back({&log_socket_, false});
-      os::wait_for(interests, left);
+      os::wait_for(interests, left, stays_awake ? kAwakeSeconds : 0);
     }
   } catch (const Error& error) {
     child_->kill();

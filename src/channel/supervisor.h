@@ -73,6 +73,7 @@ class Supervisor {
   uint64_t beats_at_request_ = 0;
   uint64_t beats_seen_ = 0;
   Clock::time_point last_progress_;
+  std::chrono::time_point<Clock, std::chrono::duration<double>> awake_until_;
   std::optional<Failure> failure_;
 };
 

@@ -1,9 +1,13 @@
 #include "core/strided.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
+#include "core/limits.h"
+#include "core/order.h"
 #include "core/progress.h"
 
 namespace ferry {
@@ -11,9 +15,6 @@ namespace {
 
 using Axis = StridedCopy::Axis;
 using Quad = uint32_t __attribute__((vector_size(16)));
-
-// Square tiles keep both sides in cache when a plane is transposed.
-constexpr int64_t kTileSide = 16;
 
 // Four runs of four 4-byte elements. Here the strides count bytes.
 inline void transpose_quads(const char* source, int64_t from, char* target, int64_t to) {
@@ -46,6 +47,7 @@ void copy_singly(const char* source, char* target, Axis outer, Axis inner) {
   for (int64_t i = 0; i < outer.size; ++i) {
     const char* from = source + i * outer.from * Size;
     char* to = target + i * outer.to * Size;
+#pragma GCC unroll 4
     for (int64_t j = 0; j < inner.size; ++j, from += inner.from * Size, to += inner.to * Size)
       std::memcpy(to, from, Size);
   }
@@ -60,29 +62,23 @@ void copy_plane(const char* source, char* target, Axis outer, Axis inner) {
   }
   const bool has_quads = Size == 4 && outer.from == 1 && inner.to == 1 && inner.size >= 4;
   const int64_t down = has_quads ? outer.size / 4 * 4 : 0;
-  const int64_t width = outer.size < 4 ? 16 * kTileSide : kTileSide;
-  for (int64_t start = 0; start < inner.size; start += width) {
-    const int64_t count = std::min(width, inner.size - start);
-    const int64_t across = count / 4 * 4;
-    const auto from = [&](int64_t i, int64_t j) {
-      return source + (i * outer.from + (start + j) * inner.from) * Size;
-    };
-    const auto to = [&](int64_t i, int64_t j) {
-      return target + (i * outer.to + (start + j) * inner.to) * Size;
-    };
-    for (int64_t i = 0; i < down; i += 4) {
-      for (int64_t j = 0; j < across; j += 4)
-        transpose_quads(from(i, j), inner.from * Size, to(i, j), outer.to * Size);
-    }
-    if (down > 0 && across < count) {
-      copy_singly<Size>(from(0, across), to(0, across), {down, outer.from, outer.to},
-                        {count - across, inner.from, inner.to});
-    }
-    if (down < outer.size) {
-      copy_singly<Size>(from(down, 0), to(down, 0), {outer.size - down, outer.from, outer.to},
-                        {count, inner.from, inner.to});
-    }
+  const int64_t across = inner.size / 4 * 4;
+  const auto from = [&](int64_t i, int64_t j) {
+    return source + (i * outer.from + j * inner.from) * Size;
+  };
+  const auto to = [&](int64_t i, int64_t j) {
+    return target + (i * outer.to + j * inner.to) * Size;
+  };
+  for (int64_t i = 0; i < down; i += 4) {
+    for (int64_t j = 0; j < across; j += 4)
+      transpose_quads(from(i, j), inner.from * Size, to(i, j), outer.to * Size);
   }
+  if (down > 0 && across < inner.size) {
+    copy_singly<Size>(from(0, across), to(0, across), {down, outer.from, outer.to},
+                      {inner.size - across, inner.from, inner.to});
+  }
+  if (down < outer.size)
+    copy_singly<Size>(from(down, 0), to(down, 0), {outer.size - down, outer.from, outer.to}, inner);
 }
 
 // In the target's order, without axes of size 1, and with neighbours merged where both sides allow.
@@ -110,18 +106,36 @@ std::vector<Axis> merged_axes(const Shape& shape, const Ints& from, const Ints& 
 StridedCopy::StridedCopy(const Shape& shape, const Ints& from, const Ints& to, int64_t element_size)
     : element_size_(element_size) {
   if (element_count(shape) == 0) return;
-  others_ = merged_axes(shape, from, to);
-  inner_ = others_.back();
-  others_.pop_back();
-  // The plane's other axis is the one along which the source is densest.
-  const auto densest = std::min_element(others_.begin(), others_.end(), [](Axis a, Axis b) {
-    return std::abs(a.from) < std::abs(b.from);
+  steps_ = merged_axes(shape, from, to);
+  inner_ = steps_.back();
+  steps_.pop_back();
+  const auto is_denser = [](Axis a, Axis b) { return std::abs(a.from) < std::abs(b.from); };
+  // The plane's other axis is the source's densest, unless that is too short to be worth a loop.
+  const auto densest = std::min_element(steps_.begin(), steps_.end(), [](Axis a, Axis b) {
+    return std::pair{a.size < 4, std::abs(a.from)} < std::pair{b.size < 4, std::abs(b.from)};
   });
-  outer_ = *densest;
-  others_.erase(densest);
-  height_ = std::min(outer_.size, inner_.size < kTileSide ? 16 * kTileSide : kTileSide);
-  parts_ = ceil_div(outer_.size, height_);
-  for (const Axis& axis : others_) parts_ *= axis.size;
+  std::iter_swap(densest, steps_.end() - 1);
+  outer_ = steps_.back();
+  steps_.pop_back();
+  // A transposition reads a few streams side by side, and writes whole cache lines.
+  constexpr int64_t kStreams = 16;
+  constexpr int64_t kPartElements = 1024;
+  const bool transposes = std::abs(inner_.from) > kStreams;
+  width_ = std::min(inner_.size, transposes ? kStreams : kPartElements);
+  height_ = std::min(outer_.size, round_up(kPartElements / width_, 4));
+  steps_.push_back({ceil_div(outer_.size, height_), outer_.from * height_, outer_.to * height_});
+  steps_.push_back({ceil_div(inner_.size, width_), inner_.from * width_, inner_.to * width_});
+  Order order = row_major(steps_.size());
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return is_denser(steps_[a], steps_[b]); });
+  const std::vector<Axis> unsorted = steps_;
+  parts_ = 1;
+  for (size_t i = 0; i < order.size(); ++i) {
+    steps_[i] = unsorted[order[i]];
+    parts_ *= steps_[i].size;
+    if (order[i] + 2 == order.size()) down_ = i;
+    if (order[i] + 1 == order.size()) across_ = i;
+  }
 }
 
 void StridedCopy::run(const void* source, void* target, int64_t first_part,
@@ -130,25 +144,29 @@ void StridedCopy::run(const void* source, void* target, int64_t first_part,
                     : element_size_ == 4 ? copy_plane<4>
                     : element_size_ == 2 ? copy_plane<2>
                                          : copy_plane<1>;
-  constexpr int64_t kElementsToABeat = 1 << 20;
-  const int64_t bands = ceil_div(outer_.size, height_);
-  for (int64_t part = first_part, unreported = 0; part < last_part;) {
-    int64_t from = 0;
-    int64_t to = 0;
-    int64_t plane = part / bands;
-    for (auto axis = others_.rbegin(); axis != others_.rend(); plane /= axis->size, ++axis) {
-      from += plane % axis->size * axis->from;
-      to += plane % axis->size * axis->to;
+  if (first_part >= last_part) return;
+  std::array<int64_t, limits::kRank + 1> index{};
+  int64_t from = 0;
+  int64_t to = 0;
+  int64_t rest = first_part;
+  for (size_t i = 0; i < steps_.size(); rest /= steps_[i++].size) {
+    index[i] = rest % steps_[i].size;
+    from += index[i] * steps_[i].from;
+    to += index[i] * steps_[i].to;
+  }
+  for (int64_t part = first_part; part < last_part; ++part) {
+    copy(static_cast<const char*>(source) + from * element_size_,
+         static_cast<char*>(target) + to * element_size_,
+         {std::min(height_, outer_.size - index[down_] * height_), outer_.from, outer_.to},
+         {std::min(width_, inner_.size - index[across_] * width_), inner_.from, inner_.to});
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const int64_t moves = ++index[i] < steps_[i].size ? 1 : 1 - std::exchange(index[i], 0);
+      from += moves * steps_[i].from;
+      to += moves * steps_[i].to;
+      if (moves == 1) break;
     }
-    for (int64_t i = part % bands * height_; i < outer_.size && part < last_part;
-         i += height_, ++part) {
-      copy(static_cast<const char*>(source) + (from + i * outer_.from) * element_size_,
-           static_cast<char*>(target) + (to + i * outer_.to) * element_size_,
-           {std::min(height_, outer_.size - i), outer_.from, outer_.to}, inner_);
-      if ((unreported += part_elements()) < kElementsToABeat) continue;
-      progress::beat();
-      unreported = 0;
-    }
+    constexpr int64_t kPartsToABeat = 4096;
+    if (part % kPartsToABeat == kPartsToABeat - 1) progress::beat();
   }
 }
 

@@ -18,17 +18,20 @@ class StridedCopy {
 
   // Parts write to different places, so threads may share them out.
   int64_t parts() const { return parts_; }
-  int64_t part_elements() const { return height_ * inner_.size; }
+  int64_t part_elements() const { return height_ * width_; }
   void run(const void* source, void* target, int64_t first_part, int64_t last_part) const;
   void run(const void* source, void* target) const { run(source, target, 0, parts_); }
 
  private:
-  // A part is up to `height_` positions of `outer_`, by all of `inner_`.
+  // A part is a plane of up to `height_` positions of `outer_`, by `width_` of `inner_`.
   Axis inner_;
   Axis outer_;
-  std::vector<Axis> others_;
-  int64_t element_size_;
   int64_t height_ = 1;
+  int64_t width_ = 1;
+  std::vector<Axis> steps_;  // from part to part, fastest first
+  size_t down_ = 0;          // which of them moves along `outer_`
+  size_t across_ = 0;
+  int64_t element_size_;
   int64_t parts_ = 0;
 };
 

@@ -1,7 +1,7 @@
 // MatMul whose right side is computed too, as in attention. Each task packs the panel that it uses.
 #include <algorithm>
 
-#include "cpu/packed_product.h"
+#include "cpu/panels.h"
 #include "cpu/rules.h"
 #include "ops/broadcast.h"
 #include "ops/products.h"
@@ -51,9 +51,10 @@ void lower_batched_product(Lowering& lowering, const Job& job) {
             float* end = std::copy_n(b + (depth + i) * p.n + column, columns, panel + i * stride);
             std::fill_n(end, stride - columns, 0.0F);
           }
-          multiply_rows(frame.kernels,
-                        {a + depth, p.k, std::min(kTallest, p.m - first), length, y + column, p.n},
-                        panel, columns, depth > 0);
+          const Rows rows{a + depth, p.k, std::min(kTallest, p.m - first), length, y, p.n};
+          PanelProduct product = rows.times(panel, column, columns);
+          product.adds = depth > 0;
+          frame.kernels.multiply_panel(product);
         }
       }
     });

@@ -1,5 +1,7 @@
 #include "cpu/cpu_backend.h"
 
+#include <algorithm>
+
 #include "cpu/rules.h"
 
 namespace ferry::cpu {
@@ -9,15 +11,52 @@ const Rule* rule_for(const ops::Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.has(i) && call.inputs[i].count() == 0) return nullptr;
   }
-  for (const Rule* rule :
-       {&kDenseRule, &kBatchedProductRule, &kDepthwiseRule, &kConvolutionRule,
-        &kTransposedConvolutionRule, &kResizeRule, &kRecurrentRule, &kBatchNormRule, &kPoolingRule,
-        &kSpatialReductionRule, &kActivationRule, &kArithmeticRule, &kSoftmaxRule,
-        &kStandardizationRule, &kTrailingSumRule, &kViewRule, &kTransposeRule, &kConcatRule,
-        &kMovementRule}) {
+  for (const Rule* rule : {&kDenseRule,
+                           &kBatchedProductRule,
+                           &kDepthwiseRule,
+                           &kConvolutionRule,
+                           &kTransposedConvolutionRule,
+                           &kResizeRule,
+                           &kRecurrentRule,
+                           &kBatchNormRule,
+                           &kPoolingRule,
+                           &kSpatialReductionRule,
+                           &kActivationRule,
+                           &kArithmeticRule,
+                           &kSoftmaxRule,
+                           &kStandardizationRule,
+                           &kTrailingSumRule,
+                           &kViewRule,
+                           &kStridedRule,
+                           &kPadRule,
+                           &kComparisonRule,
+                           &kWhereRule,
+                           &kConcatRule,
+                           &kMovementRule}) {
     if (rule->applies(call)) return rule;
   }
   return nullptr;
+}
+
+// A maximum commutes with a rising function, which then has only the pooled values to work on.
+void activate_after_pooling(const passes::Segment& segment, std::vector<Job>& jobs) {
+  using Kind = passes::Activation::Kind;
+  for (size_t i = 0; i + 1 < jobs.size(); ++i) {
+    passes::Epilogue& epilogue = jobs[i].epilogue;
+    Job& pool = jobs[i + 1];
+    if ((epilogue.activation.kind != Kind::tanh && epilogue.activation.kind != Kind::sigmoid) ||
+        pool.call.node.op != "MaxPool" || pool.operation.inputs[0] != epilogue.output ||
+        segment.program.values[epilogue.output].readers.size() > 1 ||
+        segment.exports(epilogue.output))
+      continue;
+    // A window that lay wholly in padding would no longer give minus infinity.
+    const std::vector<ops::WindowAxis> axes = ops::window_of(pool.call).axes;
+    const auto is_padded = [](const ops::WindowAxis& axis) {
+      return axis.pad_before + axis.pad_after > 0;
+    };
+    if (std::none_of(axes.begin(), axes.end(), is_padded))
+      std::swap(epilogue.activation, pool.epilogue.activation);
+  }
 }
 
 }  // namespace
@@ -38,7 +77,9 @@ std::unique_ptr<Schedule> CpuBackend::schedule(const passes::Segment& segment,
   Lowering lowering(segment, std::make_unique<Schedule>(kernels_, runners, pool_), cache_,
                     may_grow_weights_);
   const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
-  for (const Job& job : passes::find_jobs(segment, channel_axis)) {
+  std::vector<Job> jobs = passes::find_jobs(segment, channel_axis);
+  activate_after_pooling(segment, jobs);
+  for (const Job& job : jobs) {
     lowering.begin(job);
     rule_for(job.call)->lower(lowering, job);
     for (const ValueId id : job.results()) {

@@ -27,6 +27,9 @@ std::optional<Arithmetic> arithmetic_of(const Node& node) {
   if (node.op == "Sub") return Arithmetic::subtract;
   if (node.op == "Mul") return Arithmetic::multiply;
   if (node.op == "Div") return Arithmetic::divide;
+  if (node.op == "Max") return Arithmetic::maximum;
+  if (node.op == "Min") return Arithmetic::minimum;
+  if (node.op == "PRelu") return Arithmetic::leak;
   return std::nullopt;
 }
 

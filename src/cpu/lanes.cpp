@@ -26,13 +26,12 @@ void lower_softmax(Lowering& lowering, const Job& job) {
   const BufferId output = lowering.write(job.epilogue.output, layout);
   lowering.emit([=, lanes = ops::softmax_lanes(job.call),
                  logarithm = job.call.node.op == "LogSoftmax"](const Frame& frame) {
-    frame.pool.run_ranges(
-        lanes.outer * lanes.inner, 8 * lanes.length + 64, [&](int64_t first, int64_t last) {
-          for (int64_t at = first * lanes.length; at < last * lanes.length; at += lanes.length) {
-            frame.kernels.softmax(frame.at(input) + at, frame.at(output) + at, lanes.length,
-                                  logarithm);
-          }
-        });
+    frame.pool.run_ranges(lanes.outer * lanes.inner, 8 * lanes.length + 64,
+                          [&](int64_t first, int64_t last) {
+                            const int64_t at = first * lanes.length;
+                            frame.kernels.softmax(frame.at(input) + at, frame.at(output) + at,
+                                                  last - first, lanes.length, logarithm);
+                          });
   });
 }
 

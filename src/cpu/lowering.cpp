@@ -1,34 +1,13 @@
 #include "cpu/lowering.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "core/strided.h"
 
 namespace ferry::cpu {
 namespace {
 
-// Transposes each of `count` matrices, in blocks that stay in cache.
-void transpose_each(const Frame& frame, const float* source, float* target, int64_t count,
-                    int64_t rows, int64_t columns) {
-  constexpr int64_t kBlock = 16;
-  const int64_t across = ceil_div(columns, kBlock);
-  const int64_t down = ceil_div(rows, kBlock);
-  const int64_t cost = std::min(rows, kBlock) * std::min(columns, kBlock);
-  frame.pool.run_ranges(count * across * down, cost, [=](int64_t first, int64_t last) {
-    for (int64_t block = first; block < last; ++block) {
-      const int64_t matrix = block / (across * down) * rows * columns;
-      const int64_t row = block % down * kBlock;
-      const int64_t column = block / down % across * kBlock;
-      for (int64_t j = column; j < std::min(column + kBlock, columns); ++j) {
-        for (int64_t i = row; i < std::min(row + kBlock, rows); ++i)
-          target[matrix + j * rows + i] = source[matrix + i * columns + j];
-      }
-    }
-  });
-}
-
-Layout other_than(Layout layout) {
-  return layout == Layout::plain ? Layout::channels_last : Layout::plain;
-}
+constexpr Layout kLayouts[] = {Layout::plain, Layout::channels_last};
 
 }  // namespace
 
@@ -42,23 +21,78 @@ Shape stored_shape(Shape shape, Layout layout) {
   return shape;
 }
 
+Order order_in(Layout layout, const Shape& shape) {
+  return layout == Layout::plain ? row_major(shape.size()) : channels_last(shape.size());
+}
+
+View View::dense(BufferId buffer, const Shape& shape, Layout layout) {
+  return {{shape, dense_strides(shape, order_in(layout, shape))}, buffer};
+}
+
+Layout View::layout() const {
+  if (layouts_agree(shape)) return Layout::plain;
+  size_t innermost = shape.size() - 1;
+  while (shape[innermost] == 1) --innermost;
+  return std::abs(strides[1]) < std::abs(strides[innermost]) ? Layout::channels_last
+                                                             : Layout::plain;
+}
+
 int64_t Lowering::bytes_of(ValueId id) const {
   return tensor(id).count() * size_of(storage_type(tensor(id).dtype(), Precision::float32));
 }
 
 Layout Lowering::layout_of(ValueId id) const {
   const auto found = copies_.find(id);
-  return found == copies_.end() ? Layout::plain : found->second.made_in;
+  return found == copies_.end() ? Layout::plain : found->second.made.layout();
 }
 
-void Lowering::record(ValueId id, Layout layout, BufferId buffer) {
+View Lowering::view(ValueId id) {
+  if (copies_.count(id) == 0)
+    define(id, View::dense(bring_in(id), tensor(id).shape(), Layout::plain));
+  return copies_[id].made;
+}
+
+void Lowering::define(ValueId id, const View& view) {
   Copies& copies = copies_[id];
-  copies.buffers[static_cast<int>(layout)] = buffer;
-  if (layouts_agree(tensor(id).shape())) {
-    copies.buffers[static_cast<int>(other_than(layout))] = buffer;
-  } else if (copies.buffers[static_cast<int>(other_than(layout))] == kNoBuffer) {
-    copies.made_in = layout;
+  copies.made = view;
+  for (const Layout layout : kLayouts) {
+    if (view.offset == 0 && is_dense_in(view.shape, view.strides, order_in(layout, view.shape)))
+      copies.buffers[static_cast<int>(layout)] = view.buffer;
   }
+}
+
+View Lowering::padded(ValueId id, Layout layout, const ops::Padding& padding, float fill) {
+  Shape shape = tensor(id).shape();
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] += padding.before[i] + padding.after[i];
+  if (shape == tensor(id).shape())
+    return layout_of(id) == layout ? view(id)
+                                   : View::dense(find_or_make(id, layout), shape, layout);
+  const int64_t count = element_count(shape);
+  View whole = View::dense(schedule_->add_temporary(count * 4), shape, layout);
+  const auto fill_all = [=, buffer = whole.buffer](const Frame& frame) {
+    frame.pool.run_ranges(count, 1, [&](int64_t first, int64_t last) {
+      frame.kernels.combine(Arithmetic::maximum, &fill, 0, &fill, 0, frame.at(buffer) + first,
+                            last - first);
+    });
+  };
+  schedule_->add_step(*operation_, fill_all, {whole.buffer});
+  View inside = whole;
+  for (size_t i = 0; i < shape.size(); ++i) inside.offset += padding.before[i] * whole.strides[i];
+  copy(view(id), inside, DType::f32);
+  return whole;
+}
+
+void Lowering::copy(const View& source, const View& target, DType type) {
+  const int64_t size = size_of(storage_type(type, Precision::float32));
+  const StridedCopy strided(source.shape, source.strides, target.strides, size);
+  const auto run = [=](const Frame& frame) {
+    frame.pool.run_ranges(
+        strided.parts(), strided.part_elements(), [&](int64_t first, int64_t last) {
+          strided.run(frame.at<char>(source.buffer) + source.offset * size,
+                      frame.at<char>(target.buffer) + target.offset * size, first, last);
+        });
+  };
+  schedule_->add_step(*operation_, run, {source.buffer, target.buffer});
 }
 
 // A value from outside the segment: a constant, or one on the border.
@@ -74,25 +108,17 @@ BufferId Lowering::bring_in(ValueId id) {
 }
 
 BufferId Lowering::find_or_make(ValueId id, Layout layout) {
-  if (copies_.count(id) == 0) record(id, Layout::plain, bring_in(id));
-  const Copies& copies = copies_[id];
-  if (copies.buffers[static_cast<int>(layout)] != kNoBuffer)
-    return copies.buffers[static_cast<int>(layout)];
-
-  const BufferId source = copies.buffers[static_cast<int>(other_than(layout))];
-  const BufferId target = schedule_->add_temporary(bytes_of(id));
-  const Shape& shape = tensor(id).shape();
-  const int64_t space = size_between(shape, 2, shape.size());
-  const int64_t rows = layout == Layout::channels_last ? shape[1] : space;
-  const int64_t columns = layout == Layout::channels_last ? space : shape[1];
-  schedule_->add_step(*operation_,
-                      [=, count = shape[0]](const Frame& frame) {
-                        transpose_each(frame, frame.at(source), frame.at(target), count, rows,
-                                       columns);
-                      },
-                      {source, target});
-  record(id, layout, target);
-  return target;
+  const View source = view(id);
+  BufferId(&buffers)[2] = copies_[id].buffers;
+  if (buffers[static_cast<int>(layout)] == kNoBuffer) {
+    const View target = View::dense(schedule_->add_temporary(bytes_of(id)), source.shape, layout);
+    copy(source, target, tensor(id).dtype());
+    for (const Layout made : kLayouts) {
+      if (made == layout || layouts_agree(source.shape))
+        buffers[static_cast<int>(made)] = target.buffer;
+    }
+  }
+  return buffers[static_cast<int>(layout)];
 }
 
 BufferId Lowering::read(ValueId id, Layout layout) {
@@ -100,26 +126,30 @@ BufferId Lowering::read(ValueId id, Layout layout) {
 }
 
 BufferId Lowering::write(ValueId id, Layout layout) {
-  record(id, layout, temporary(bytes_of(id)));
-  return used_.back();
+  return used_.emplace_back(allocate(id, layout));
+}
+
+BufferId Lowering::allocate(ValueId id, Layout layout) {
+  const BufferId buffer = schedule_->add_temporary(bytes_of(id));
+  define(id, View::dense(buffer, tensor(id).shape(), layout));
+  return buffer;
 }
 
 BufferId Lowering::temporary(int64_t bytes) {
   return used_.emplace_back(schedule_->add_temporary(bytes));
 }
 
+BufferId Lowering::table(const Tensor& values) {
+  return schedule_->add_constant(values, values.bytes());
+}
+
 BufferId Lowering::floats(const std::vector<double>& values) {
-  const Tensor tensor = Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values);
-  return schedule_->add_constant(tensor, tensor.bytes());
+  return table(Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values));
 }
 
 BufferId Lowering::packed(const Tensor& source, const std::string& recipe, int64_t bytes,
                           PackedWeights::Packer packer) {
   return schedule_->add_weights(cache_.get(source, recipe, bytes, std::move(packer)));
-}
-
-void Lowering::alias(ValueId id, ValueId source, Layout layout, Layout source_layout) {
-  record(id, layout, find_or_make(source, source_layout));
 }
 
 void Lowering::begin(const Job& job) {
@@ -134,11 +164,10 @@ void Lowering::emit(Action action) {
 
 void Lowering::export_value(ValueId id) {
   const BufferId source = find_or_make(id, Layout::plain);
-  if (schedule_->move_to_border(source, id)) return;
-  const BufferId target = schedule_->add_border(id);
-  emit([=, bytes = bytes_of(id)](const Frame& frame) {
-    std::memcpy(frame.at(target), frame.at(source), bytes);
-  });
+  if (schedule_->move_to_border(source, bytes_of(id), id)) return;
+  const Shape& shape = tensor(id).shape();
+  copy(View::dense(source, shape, Layout::plain),
+       View::dense(schedule_->add_border(id), shape, Layout::plain), tensor(id).dtype());
 }
 
 std::unique_ptr<Schedule> Lowering::finish() {

@@ -1,10 +1,13 @@
-// What a rule works with as it turns an operation into steps. It tracks the layouts in which each
-// value exists, and adds a reordering step when a rule asks for another.
+// What a rule works with as it turns an operation into steps. A value exists in one or both of two
+// layouts, or else as a view of another's buffer. It is copied only when a rule asks for a layout
+// that it lacks.
 #pragma once
 
 #include <map>
 
+#include "core/order.h"
 #include "cpu/schedule.h"
+#include "ops/movement.h"
 
 namespace ferry::cpu {
 
@@ -23,6 +26,17 @@ bool layouts_agree(const Shape& shape);
 // The shape with its axes in the order in which the layout stores them.
 Shape stored_shape(Shape shape, Layout layout);
 
+Order order_in(Layout layout, const Shape& shape);
+
+struct View : ops::StridedView {
+  BufferId buffer = kNoBuffer;
+
+  static View dense(BufferId buffer, const Shape& shape, Layout layout);
+
+  // The layout that it is nearer to.
+  Layout layout() const;
+};
+
 class Lowering {
  public:
   Lowering(const passes::Segment& segment, std::unique_ptr<Schedule> schedule, WeightCache& cache,
@@ -37,21 +51,29 @@ class Lowering {
   bool may_grow_weights() const { return may_grow_weights_; }
   const Tensor& tensor(ValueId id) const { return segment_.program.tensor(id); }
 
-  // The layout in which a value was made, and so can be read for free.
+  // The layout in which a value was made, and so is cheapest to read.
   Layout layout_of(ValueId id) const;
+
+  // A value as it lies. A step that reads it must keep() its buffer.
+  View view(ValueId id);
+  void define(ValueId id, const View& view);
+  BufferId allocate(ValueId id, Layout layout);
+
+  // A value near to `layout`, with `fill` around it. Without padding, that may be no copy at all.
+  View padded(ValueId id, Layout layout, const ops::Padding& padding, float fill);
+
+  // Adds a step of its own, whatever is being gathered for the next.
+  void copy(const View& source, const View& target, DType type);
 
   // Each of these counts as used by the next step that is emitted.
   BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
   BufferId write(ValueId id, Layout layout);
   BufferId temporary(int64_t bytes);
   void keep(BufferId buffer) { used_.push_back(buffer); }
+  BufferId table(const Tensor& values);
   BufferId floats(const std::vector<double>& values);
   BufferId packed(const Tensor& source, const std::string& recipe, int64_t bytes,
                   PackedWeights::Packer packer);
-
-  // Makes `id` another name for the elements of `source`.
-  void alias(ValueId id, ValueId source, Layout layout = Layout::plain,
-             Layout source_layout = Layout::plain);
 
   void begin(const Job& job);
   void emit(Action action);
@@ -67,13 +89,12 @@ class Lowering {
  private:
   struct Copies {
     BufferId buffers[2] = {kNoBuffer, kNoBuffer};  // by layout
-    Layout made_in = Layout::plain;
+    View made;
   };
 
   int64_t bytes_of(ValueId id) const;
   BufferId find_or_make(ValueId id, Layout layout);
   BufferId bring_in(ValueId id);
-  void record(ValueId id, Layout layout, BufferId buffer);
 
   passes::Segment segment_;
   bool may_grow_weights_;

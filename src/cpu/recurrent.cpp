@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/progress.h"
-#include "cpu/packed_product.h"
+#include "cpu/panels.h"
 #include "cpu/rules.h"
 
 namespace ferry::cpu {
@@ -13,10 +13,9 @@ namespace {
 
 bool is_recurrent(const ops::Call& call) {
   const std::string& op = call.node.op;
-  const bool resets_product = call.node.integer("linear_before_reset", 0) != 0;
-  if (op != "RNN" && op != "LSTM" && !(op == "GRU" && resets_product)) return false;
+  if (op != "RNN" && op != "GRU" && op != "LSTM") return false;
   return ops::has_usual_gates(call) && call.inputs[1].has_data() && call.inputs[2].has_data() &&
-         (!call.has(3) || call.inputs[3].has_data()) && !call.has(4);
+         (!call.has(3) || call.inputs[3].has_data());
 }
 
 // One row's step. `x` and `s` hold the gates' sums from the input and from the state.
@@ -31,21 +30,23 @@ struct Cell {
     kernels.combine(how, a, 1, b, 1, y, gates * n);
   }
 
-  void advance(int64_t gates, float* x, float* s, float* h, float* c) const {
-    using Kind = passes::Activation::Kind;
+  // A GRU's are update and reset, and an LSTM's input, output and forget.
+  void open_gates(int64_t gates, float* x, const float* s) const {
     combine(Arithmetic::add, x, s, x, gates == 3 ? 2 : gates);
+    apply(passes::Activation::Kind::sigmoid, x, x, gates - 1);
+  }
+
+  void advance(int64_t gates, float* x, const float* s, float* h, float* c) const {
+    using Kind = passes::Activation::Kind;
     if (gates == 1) return apply(Kind::tanh, x, h);
     float* candidate = x + (gates - 1) * n;
-    apply(Kind::sigmoid, x, x, gates - 1);
-    if (gates == 3) {  // update, reset
-      combine(Arithmetic::multiply, x + n, s + 2 * n, s);
-      combine(Arithmetic::add, candidate, s, candidate);
+    if (gates == 3) {
+      combine(Arithmetic::add, candidate, s + 2 * n, candidate);
       apply(Kind::tanh, candidate, candidate);
       combine(Arithmetic::subtract, h, candidate, h);
       combine(Arithmetic::multiply, x, h, h);
       return combine(Arithmetic::add, candidate, h, h);
     }
-    // input, output, forget
     apply(Kind::tanh, candidate, candidate);
     combine(Arithmetic::multiply, x, candidate, candidate);
     combine(Arithmetic::multiply, x + 2 * n, c, c);
@@ -58,11 +59,13 @@ struct Cell {
 struct RecurrentStep {
   ops::RecurrentShape r;
   bool is_reversed;
+  bool resets_state;  // a GRU that resets its state, and not the state's product
   int64_t block;
   PackedMatrices from_input;
-  PackedMatrices from_state;
-  BufferId bias;  // [direction][input, state][gate sums]
+  PackedMatrices from_state;  // a matrix for each gate if `resets_state`
+  BufferId bias;              // [direction][input, state][gate sums]
   BufferId input;
+  BufferId lengths;
   std::array<BufferId, 2> first_states{kNoBuffer, kNoBuffer};
   std::array<BufferId, 3> outputs{kNoBuffer, kNoBuffer, kNoBuffer};
   BufferId scratch = kNoBuffer;
@@ -71,10 +74,33 @@ struct RecurrentStep {
   int64_t floats_per_thread() const { return round_up(2 * block * (span() + r.hidden), 16); }
 
   void operator()(const Frame& frame) const {
+    for (int64_t row = 0; lengths != kNoBuffer && row < r.rows; ++row)
+      r.check_length(frame.at<int64_t>(lengths)[row]);
     frame.pool.run(ceil_div(r.rows, block) * r.directions, [&](int64_t task, int thread) {
       sweep(frame, task % r.directions, task / r.directions * block,
             frame.at(scratch) + thread * floats_per_thread());
     });
+  }
+
+  // Adds the state's share to the gates. A GRU has no `c`, so that is free for its reset state.
+  void open_gates(const Frame& frame, int64_t direction, int64_t count, float* x, float* s,
+                  const float* h, float* c) const {
+    const int64_t n = r.hidden;
+    const Cell cell{frame.kernels, n};
+    const auto multiply = [&](int64_t gate, const float* state) {
+      from_state.add_product(frame, resets_state ? 3 * direction + gate : direction,
+                             {state, n, count, n, s + gate * n, span()});
+    };
+    multiply(0, h);
+    if (resets_state) multiply(1, h);
+    for (int64_t row = 0; row < count; ++row) {
+      cell.open_gates(r.gates, x + row * span(), s + row * span());
+      if (r.gates != 3) continue;
+      float* product = s + row * span() + 2 * n;
+      cell.combine(Arithmetic::multiply, x + row * span() + n, resets_state ? h + row * n : product,
+                   resets_state ? c + row * n : product);
+    }
+    if (resets_state) multiply(2, c);
   }
 
   void sweep(const Frame& frame, int64_t direction, int64_t first, float* own) const {
@@ -106,13 +132,17 @@ struct RecurrentStep {
       from_input.add_product(frame, direction,
                              {frame.at(input) + r.input_at(step, first) * r.width, row_stride,
                               count, r.width, x, span()});
-      from_state.add_product(frame, direction, {h, n, count, n, s, span()});
+      open_gates(frame, direction, count, x, s, h, c);
       for (int64_t row = 0; row < count; ++row) {
-        Cell{frame.kernels, n}.advance(r.gates, x + row * span(), s + row * span(), h + row * n,
-                                       c + row * n);
-        if (outputs[0] != kNoBuffer)
-          std::copy_n(h + row * n, n,
-                      frame.at(outputs[0]) + r.output_at(step, direction, first + row));
+        const bool has_step =
+            lengths == kNoBuffer || step < frame.at<int64_t>(lengths)[first + row];
+        if (has_step) {
+          Cell{frame.kernels, n}.advance(r.gates, x + row * span(), s + row * span(), h + row * n,
+                                         c + row * n);
+        }
+        if (outputs[0] == kNoBuffer) continue;
+        float* y = frame.at(outputs[0]) + r.output_at(step, direction, first + row);
+        has_step ? std::copy_n(h + row * n, n, y) : std::fill_n(y, n, 0.0F);
       }
       progress::beat();
     }
@@ -124,9 +154,11 @@ void lower_recurrent(Lowering& lowering, const Job& job) {
   constexpr int64_t kTallest = 48;
   const ops::RecurrentShape r(job.call);
   const int64_t span = r.gates * r.hidden;
-  const auto matrices = [&](size_t input, int64_t depth) {
-    return PackedMatrices(lowering, job.call.inputs[input], {r.directions, depth, span},
-                          {span * depth, 1, depth});
+  const bool resets_state = r.gates == 3 && job.call.node.integer("linear_before_reset", 0) == 0;
+  const auto matrices = [&](size_t input, int64_t depth, int64_t parts) {
+    return PackedMatrices(lowering, job.call.inputs[input],
+                          {r.directions * parts, depth, span / parts},
+                          {span / parts * depth, 1, depth});
   };
   const auto read = [&](size_t i) {
     return job.call.has(i) ? lowering.read(job.operation.inputs[i], Layout::plain) : kNoBuffer;
@@ -136,11 +168,13 @@ void lower_recurrent(Lowering& lowering, const Job& job) {
   RecurrentStep step{
       r,
       job.call.node.string("direction", "forward") == "reverse",
+      resets_state,
       ceil_div(r.rows, blocks),
-      matrices(1, r.width),
-      matrices(2, r.hidden),
+      matrices(1, r.width, 1),
+      matrices(2, r.hidden, resets_state ? 3 : 1),
       job.call.has(3) ? read(3) : lowering.floats(std::vector<double>(2 * r.directions * span)),
       read(0),
+      read(4),
       {read(5), read(6)}};
   for (size_t i = 0; i < job.operation.outputs.size(); ++i)
     step.outputs.at(i) = lowering.write(job.operation.outputs[i], Layout::plain);

@@ -29,7 +29,10 @@ extern const Rule kSoftmaxRule;
 extern const Rule kStandardizationRule;
 extern const Rule kTrailingSumRule;
 extern const Rule kViewRule;
-extern const Rule kTransposeRule;
+extern const Rule kStridedRule;
+extern const Rule kPadRule;
+extern const Rule kComparisonRule;
+extern const Rule kWhereRule;
 extern const Rule kConcatRule;
 extern const Rule kMovementRule;
 

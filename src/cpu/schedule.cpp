@@ -36,8 +36,9 @@ BufferId Schedule::add_weights(std::shared_ptr<PackedWeights> weights) {
   return id;
 }
 
-bool Schedule::move_to_border(BufferId id, passes::ValueId value) {
-  if (buffers_[id].kind != Buffer::Kind::temporary) return false;
+bool Schedule::move_to_border(BufferId id, int64_t bytes, passes::ValueId value) {
+  if (buffers_[id].kind != Buffer::Kind::temporary || buffers_[id].life.bytes != bytes)
+    return false;
   buffers_[id].kind = Buffer::Kind::border;
   buffers_[id].place = value;
   return true;

@@ -38,8 +38,9 @@ class Schedule final : public runtime::Executable {
   BufferId add_constant(const Tensor& tensor, int64_t own_bytes);  // 0 if the model holds it
   BufferId add_weights(std::shared_ptr<PackedWeights> weights);
 
-  // Moves a temporary to where the plan expects `value`. False for any other kind of buffer.
-  bool move_to_border(BufferId id, passes::ValueId value);
+  // Moves a temporary of these `bytes` to where the plan expects `value`. False for any other
+  // buffer.
+  bool move_to_border(BufferId id, int64_t bytes, passes::ValueId value);
 
   // A temporary lives from the first step that uses it to the last.
   void add_step(const passes::Operation& operation, Action action,

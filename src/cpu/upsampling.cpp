@@ -1,7 +1,7 @@
 // ConvTranspose and Resize, which keep an image channels-last.
 #include <algorithm>
 
-#include "cpu/packed_product.h"
+#include "cpu/panels.h"
 #include "cpu/rules.h"
 #include "ops/resize.h"
 
@@ -77,7 +77,7 @@ void lower_resize(Lowering& lowering, const Job& job) {
   const ValueId from = job.operation.inputs[0];
   const Layout layout = lowering.layout_of(from);
   const std::vector<ops::Resampling> tables = ops::resamplings_of(job.call);
-  if (tables.empty()) return lowering.alias(job.epilogue.output, from, layout, layout);
+  if (tables.empty()) return lowering.define(job.epilogue.output, lowering.view(from));
   const auto fill = static_cast<float>(job.call.node.real("extrapolation_value", 0));
   Shape shape = job.call.shape(0);
   BufferId input = lowering.read(from, layout);

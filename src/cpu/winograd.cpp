@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "cpu/packed_product.h"
+#include "cpu/panels.h"
 
 namespace ferry::cpu {
 namespace {
@@ -156,12 +156,13 @@ struct WinogradStep {
                 float* sums) const {
     Rows rows{nullptr, layout.channels, count, layout.channels, nullptr, kChunk};
     for (int64_t point = 0; point < layout.points(); ++point) {
-      rows.inputs = inputs + point * plane(layout.channels);
+      rows.input = inputs + point * plane(layout.channels);
+      rows.output = sums + point * plane(kChunk);
       for (int64_t first = chunk; first < std::min(chunk + kChunk, layout.filters);
            first += layout.panel_columns) {
-        rows.output = sums + point * plane(kChunk) + first - chunk;
-        multiply_rows(frame.kernels, rows, frame.at(weights) + layout.offset(first, point),
-                      round_up(layout.columns(first), layout.lanes), false);
+        frame.kernels.multiply_panel(rows.times(frame.at(weights) + layout.offset(first, point),
+                                                first - chunk,
+                                                round_up(layout.columns(first), layout.lanes)));
       }
     }
   }
@@ -194,6 +195,7 @@ struct WinogradStep {
 }  // namespace
 
 int winograd_side(const ops::Call& call) {
+  if (call.inputs[0].rank() != 4) return 0;
   const auto [height, width] = ops::planar_window(call);
   for (const ops::WindowAxis& axis : {height, width}) {
     if (axis.kernel != 3 || axis.stride != 1 || axis.dilation != 1) return 0;

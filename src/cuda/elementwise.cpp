@@ -3,7 +3,6 @@
 
 #include "cuda/epilogue.h"
 #include "cuda/rules.h"
-#include "ops/unary.h"
 
 namespace ferry::cuda {
 namespace {
@@ -22,34 +21,26 @@ struct Elementwise {
 
 // An unused operand is 0, and booleans are 0 or 1.
 constexpr Elementwise kElementwise[] = {
-    {"Abs", FERRY_ABS},
     {"Add", FERRY_ADD, Integers::int64_only},
     {"And", FERRY_MINIMUM, Integers::always},
     {"Ceil", FERRY_CEIL},
     {"Cos", FERRY_COS},
     {"Div", FERRY_DIVIDE},
-    {"Elu", FERRY_ELU},
     {"Equal", FERRY_EQUAL, Integers::always},
     {"Floor", FERRY_FLOOR},
     {"Greater", FERRY_GREATER, Integers::always},
     {"GreaterOrEqual", FERRY_GREATER_OR_EQUAL, Integers::always},
     {"Less", FERRY_LESS, Integers::always},
     {"LessOrEqual", FERRY_LESS_OR_EQUAL, Integers::always},
-    {"Log", FERRY_LOG},
     {"Max", FERRY_MAXIMUM, Integers::always},
     {"Min", FERRY_MINIMUM, Integers::always},
-    {"Mish", FERRY_MISH},
     {"Mul", FERRY_MULTIPLY, Integers::int64_only},
     {"Neg", FERRY_NEGATE, Integers::int64_only},
     {"Not", FERRY_EQUAL, Integers::always},
     {"Or", FERRY_MAXIMUM, Integers::always},
     {"Pow", FERRY_POWER},
     {"PRelu", FERRY_PRELU},
-    {"Reciprocal", FERRY_RECIPROCAL},
-    {"Selu", FERRY_ELU},
     {"Sin", FERRY_SIN},
-    {"Softplus", FERRY_SOFTPLUS},
-    {"Softsign", FERRY_SOFTSIGN},
     {"Sub", FERRY_SUBTRACT, Integers::int64_only},
     {"Sum", FERRY_ADD},
     {"Where", FERRY_WHERE, Integers::always},
@@ -65,9 +56,7 @@ std::optional<FerryFunction> elementwise_function(const ops::Call& call) {
   if (!is_float(type) && entry->integers != Integers::always &&
       (entry->integers == Integers::never || type != DType::i64))
     return std::nullopt;
-  const std::array<double, 2> settings = ops::unary_settings(node);
-  return FerryFunction{entry->operation, static_cast<float>(settings[0]),
-                       node.op == "Elu" ? 1 : static_cast<float>(settings[1])};
+  return FerryFunction{entry->operation, 0, 0};
 }
 
 // The order of the first operand that is not broadcast, so that nothing need be transposed.

@@ -42,6 +42,14 @@ FerryFunction function_of(const passes::Activation& activation) {
     case Kind::gelu_tanh: return with(FERRY_GELU_TANH);
     case Kind::erf: return with(FERRY_ERF);
     case Kind::exp: return with(FERRY_EXP);
+    case Kind::log: return with(FERRY_LOG);
+    case Kind::elu: return with(FERRY_ELU);
+    case Kind::softplus: return with(FERRY_SOFTPLUS);
+    case Kind::softsign: return with(FERRY_SOFTSIGN);
+    case Kind::mish: return with(FERRY_MISH);
+    case Kind::magnitude: return with(FERRY_ABS);
+    case Kind::negate: return with(FERRY_NEGATE);
+    case Kind::reciprocal: return with(FERRY_RECIPROCAL);
     case Kind::square: return with(FERRY_SQUARE);
     case Kind::square_root: return with(FERRY_SQRT);
     case Kind::none: break;

@@ -16,19 +16,9 @@ void lower_view(Lowering& lowering, const Job& job) {
   lowering.define(job.epilogue.output, view.value());
 }
 
-bool is_strided(const ops::Call& call) {
-  const std::string& op = call.node.op;
-  return op == "Transpose" || op == "Slice" || op == "Expand" || op == "Split";
-}
-
 void lower_strided(Lowering& lowering, const Job& job) {
   const View x = lowering.view(job.operation.inputs[0]);
-  const std::string& op = job.call.node.op;
-  const auto one = op == "Transpose" ? ops::transposed_view
-                   : op == "Slice"   ? ops::sliced_view
-                                     : ops::expanded_view;
-  const std::vector<ops::StridedView> parts =
-      op == "Split" ? ops::split_views(job.call, x.strides) : std::vector{one(job.call, x.strides)};
+  const std::vector<ops::StridedView> parts = ops::strided_views(job.call, x.strides);
   for (size_t i = 0; i < job.operation.outputs.size(); ++i)
     lowering.define(job.operation.outputs[i],
                     {x.buffer, x.is_integer, parts[i].shape, parts[i].strides,
@@ -48,22 +38,10 @@ void lower_concat(Lowering& lowering, const Job& job) {
   }
 }
 
-// One constant index is only a view, as when queries, keys and values are taken from one product.
-void lower_selection(Lowering& lowering, const Job& job, size_t axis) {
-  View view = lowering.view(job.operation.inputs[0]);
-  view.offset +=
-      ops::resolve_index(job.call.inputs[1].to_ints()[0], view.shape[axis]) * view.strides[axis];
-  view.shape[axis] = 1;
-  lowering.define(job.epilogue.output,
-                  view.reshaped(lowering.tensor(job.epilogue.output).shape()).value());
-}
-
 void lower_gather(Lowering& lowering, const Job& job) {
   const Shape& shape = job.call.shape(0);
   const size_t axis =
       ops::resolve_axis(job.call.node.integer("axis", 0), job.call.inputs[0].rank());
-  if (job.call.inputs[1].has_data() && job.call.inputs[1].count() == 1)
-    return lower_selection(lowering, job, axis);
   const View x = lowering.dense(job.operation.inputs[0], row_major(shape.size()));
   const View indices = lowering.dense(job.operation.inputs[1], row_major(job.call.shape(1).size()));
   const View y =
@@ -87,7 +65,7 @@ void lower_gather(Lowering& lowering, const Job& job) {
 }  // namespace
 
 const Rule kViewRule{is_view, lower_view};
-const Rule kStridedRule{is_strided, lower_strided};
+const Rule kStridedRule{ops::is_strided, lower_strided};
 const Rule kConcatRule{[](const ops::Call& call) { return call.node.op == "Concat"; },
                        lower_concat};
 const Rule kGatherRule{[](const ops::Call& call) { return call.node.op == "Gather"; },

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "core/order.h"
 #include "core/tensor.h"
 #include "cuda/plugin/api.h"
 
@@ -12,13 +13,6 @@ namespace ferry::cuda {
 
 using BufferId = int;
 constexpr BufferId kNoBuffer = -1;
-
-// Axes from the outermost in memory to the innermost.
-using Order = std::vector<size_t>;
-
-Order row_major(size_t rank);
-Order channels_last(size_t rank);
-Ints dense_strides(const Shape& shape, const Order& order);
 
 struct View {
   BufferId buffer = kNoBuffer;
@@ -33,8 +27,8 @@ struct View {
   int64_t count() const { return element_count(shape); }
   int64_t element_bytes() const { return is_integer ? 8 : 4; }
 
-  Order order() const;
-  bool lies_in(const Order& order) const;  // with no gaps
+  Order order() const { return order_of(shape, strides); }
+  bool lies_in(const Order& order) const { return is_dense_in(shape, strides, order); }
   bool is_dense(const Order& order) const { return buffer != kNoBuffer && lies_in(order); }
   View broadcast(const Shape& target) const;
 

@@ -157,6 +157,26 @@ void copy_view(const Tensor& input, const StridedView& view, const Tensor& out) 
   gather_strided(source.data() + view.offset * size, view.strides, out.data(), view.shape, size);
 }
 
+bool is_strided(const Call& call) {
+  const std::string& op = call.node.op;
+  if (op == "Gather") return call.inputs[1].has_data() && call.inputs[1].count() == 1;
+  return op == "Transpose" || op == "Slice" || op == "Expand" || op == "Split";
+}
+
+std::vector<StridedView> strided_views(const Call& call, const Ints& strides) {
+  const std::string& op = call.node.op;
+  if (op == "Split") return split_views(call, strides);
+  if (op == "Transpose") return {transposed_view(call, strides)};
+  if (op != "Gather") return {(op == "Slice" ? sliced_view : expanded_view)(call, strides)};
+  const auto axis =
+      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
+  const int64_t index = resolve_index(call.inputs[1].to_ints()[0], call.shape(0)[axis]);
+  StridedView view{infer_gather(call)[0].shape, strides, index * strides[axis]};
+  view.strides.insert(view.strides.erase(view.strides.begin() + axis), call.shape(1).size(),
+                      strides[axis]);
+  return {view};
+}
+
 StridedView transposed_view(const Call& call, const Ints& strides) {
   const Shape& from = call.shape(0);
   Ints reversed = first_axes(from.size());

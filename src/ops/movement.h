@@ -20,6 +20,11 @@ StridedView sliced_view(const Call& call, const Ints& strides);
 StridedView expanded_view(const Call& call, const Ints& strides);
 std::vector<StridedView> split_views(const Call& call, const Ints& strides);
 
+// Whether the call is one of those, or a Gather of one constant index, as when queries, keys and
+// values are taken from one product. strided_views() then gives a view for each output.
+bool is_strided(const Call& call);
+std::vector<StridedView> strided_views(const Call& call, const Ints& strides);
+
 // Counts a negative index from the end. One outside the table is an input error.
 int64_t resolve_index(int64_t index, int64_t size);
 

@@ -79,9 +79,7 @@ class Sweep {
         from_input_(shape.steps * shape.rows * span_),
         from_state_(shape.rows * span_),
         lengths_(call.has(4) ? call.inputs[4].to_ints() : Ints(shape.rows, shape.steps)) {
-    for (const int64_t length : lengths_) {
-      if (length < 0 || length > r_.steps) misfit({"A sequence cannot have length ", length, "."});
-    }
+    for (const int64_t length : lengths_) r_.check_length(length);
     multiply_transposed(call.inputs[0].data<double>(), part_of(1), from_input_.data(),
                         r_.steps * r_.rows, span_, r_.width, span_);
   }
@@ -244,6 +242,10 @@ RecurrentShape::RecurrentShape(const Call& call)
       misfit({"Input ", i + 1, " must have shape ", format_shape(expected[i]), ", not ",
               format_shape(call.shape(i)), "."});
   }
+}
+
+void RecurrentShape::check_length(int64_t length) const {
+  if (length < 0 || length > steps) misfit({"A sequence cannot have length ", length, "."});
 }
 
 bool has_usual_gates(const Call& call) {

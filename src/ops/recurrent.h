@@ -23,6 +23,9 @@ struct RecurrentShape {
     return batch_first ? Shape{rows, directions, hidden} : Shape{directions, rows, hidden};
   }
 
+  // A length outside the steps is an input error.
+  void check_length(int64_t length) const;
+
   int64_t gates, directions, steps = 0, rows = 0, width = 0, hidden = 0;
   bool batch_first;
 };

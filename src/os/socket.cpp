@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cmath>
 
 namespace ferry::os {
@@ -45,11 +47,16 @@ std::optional<size_t> receive_some(const Descriptor& socket, char* target, size_
   return bytes_moved(::recv(socket.get(), target, capacity, MSG_DONTWAIT));
 }
 
-void wait_for(const std::vector<Interest>& interests, double seconds) {
+void wait_for(const std::vector<Interest>& interests, double seconds, double awake) {
   std::vector<pollfd> polled;
   for (const Interest& interest : interests) {
     const auto events = static_cast<short>(interest.writing ? POLLIN | POLLOUT : POLLIN);
     polled.push_back({interest.socket->get(), events, 0});
+  }
+  const auto awake_until = std::chrono::steady_clock::now() + std::chrono::duration<double>(awake);
+  while (awake > 0 && std::chrono::steady_clock::now() < awake_until) {
+    if (::poll(polled.data(), polled.size(), 0) != 0) return;
+    ::sched_yield();
   }
   ::poll(polled.data(), polled.size(),
          seconds < 0 ? -1 : static_cast<int>(std::ceil(seconds * 1000)));

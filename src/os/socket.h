@@ -21,7 +21,8 @@ struct Interest {
 };
 
 // Returns when a socket is ready, a signal arrives or the time has passed. Negative is forever.
-void wait_for(const std::vector<Interest>& interests, double seconds);
+// It first stays `awake` for so many seconds, since waking takes longer than a small prediction.
+void wait_for(const std::vector<Interest>& interests, double seconds, double awake = 0);
 
 // Returns once the other end has closed, whatever is still unread.
 void wait_for_hang_up(const Descriptor& socket);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ops/unary.h"
 
@@ -94,15 +95,21 @@ Activation activation_of(const ops::Call& call) {
   if (op == "Clip" && call.constant_from(1)) return with(Kind::clamp, ops::clip_bounds(call));
   if (op == "LeakyRelu") return with(Kind::leaky, ops::unary_settings(call.node));
   if (op == "HardSigmoid") return with(Kind::hard_sigmoid, ops::unary_settings(call.node));
-  if (op == "HardSwish") return {Kind::hard_swish};
-  if (op == "Sigmoid") return {Kind::sigmoid};
-  if (op == "Tanh") return {Kind::tanh};
   if (op == "Swish") return with(Kind::swish, ops::unary_settings(call.node));
+  if (op == "Elu") return with(Kind::elu, {ops::unary_settings(call.node)[0], 1});
+  if (op == "Selu") return with(Kind::elu, ops::unary_settings(call.node));
   if (op == "Gelu")
     return {call.node.string("approximate", "none") == "tanh" ? Kind::gelu_tanh : Kind::gelu};
-  if (op == "Erf") return {Kind::erf};
-  if (op == "Exp") return {Kind::exp};
-  if (op == "Sqrt") return {Kind::square_root};
+  static const std::map<std::string, Kind> kWithoutSettings{
+      {"Abs", Kind::magnitude},     {"Erf", Kind::erf},
+      {"Exp", Kind::exp},           {"HardSwish", Kind::hard_swish},
+      {"Log", Kind::log},           {"Mish", Kind::mish},
+      {"Neg", Kind::negate},        {"Reciprocal", Kind::reciprocal},
+      {"Sigmoid", Kind::sigmoid},   {"Softplus", Kind::softplus},
+      {"Softsign", Kind::softsign}, {"Sqrt", Kind::square_root},
+      {"Tanh", Kind::tanh}};
+  if (const auto found = kWithoutSettings.find(op); found != kWithoutSettings.end())
+    return {found->second};
   if (op == "Pow" && call.constant_from(1) && call.inputs[1].count() == 1 &&
       call.inputs[1].rank() <= call.inputs[0].rank() && call.inputs[1].to_reals()[0] == 2)
     return {Kind::square};

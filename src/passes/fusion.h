@@ -21,6 +21,14 @@ struct Activation {
     gelu_tanh,
     erf,
     exp,
+    log,
+    elu,  // b * (a * (exp(x) - 1)) below zero, and b * x above
+    softplus,
+    softsign,
+    mish,
+    magnitude,
+    negate,
+    reciprocal,
     square,
     square_root,
   };

@@ -94,7 +94,9 @@ void ThreadPool::run(int64_t count, const Task& task) {
     wake_.notify_all();
   }
   take_tasks(0);
-  while (unfinished_ > 0) std::this_thread::yield();
+  // A last task may be long, or may be waiting for its input.
+  if (spin_until([this] { return unfinished_ == 0; })) return;
+  while (unfinished_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 
 void ThreadPool::run_ranges(int64_t count, int64_t cost,

@@ -37,6 +37,7 @@ int64_t folded_bytes(const Graph& simplified, std::string_view image) {
 
 Json Session::handle(const Json& request) {
   const std::string& command = request.at("command").string();
+  if (command != "run") job_.reset();
   if (command == "open") return open(request);
   if (command == "survey") {
     return describe_survey(
@@ -162,7 +163,7 @@ Json Session::plan_rows(const Json& request) {
 
 Json Session::run(const Json& request) {
   if (!job_) fail(ErrorKind::crash, {"Nothing is planned."});
-  const Job job = *std::exchange(job_, std::nullopt);
+  const Job& job = *job_;
   progress::set_phase("Predicting");
   if (!job.workload.rows) return run_whole(job.workload);
   runtime::Engine& engine = placer_->engine();

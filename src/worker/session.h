@@ -16,7 +16,7 @@ class Session {
   Json handle(const Json& request);
 
  private:
-  // What was planned, for the `run` that follows.
+  // What was planned, for each `run` until any other command.
   struct Job {
     Workload workload;  // without rows, it runs once as given
     int64_t rows = 0;

@@ -18,7 +18,7 @@ constexpr Kernels table(const char* name) {
   return {name,
           kLanes,
           kPanelVectors * kLanes,
-          multiply_tile,
+          multiply_panel,
           spread_patch,
           collect_patch,
           slide_window,

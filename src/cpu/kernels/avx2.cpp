@@ -20,8 +20,18 @@ FERRY_INLINE __m256i first_lanes(int count) {
 FERRY_INLINE Vec load_part(const float* source, int count) {
   return _mm256_maskload_ps(source, first_lanes(count));
 }
+// In pieces, since AMD's masked store takes some twenty cycles.
 FERRY_INLINE void store_part(float* target, Vec x, int count) {
-  _mm256_maskstore_ps(target, first_lanes(count), x);
+  __m128 rest = _mm256_castps256_ps128(x);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(target, rest);
+    rest = _mm256_extractf128_ps(x, 1);
+  }
+  if ((count & 2) != 0) {
+    std::memcpy(target + (count & 4), &rest, 2 * sizeof(float));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) _mm_store_ss(target + (count & 6), rest);
 }
 
 #include "cpu/kernels/all.inc"

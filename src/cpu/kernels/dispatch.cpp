@@ -8,6 +8,8 @@ std::vector<const Kernels*> usable_kernels() {
   if (__builtin_cpu_supports("avx512f")) usable.push_back(&kAvx512Kernels);
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     usable.push_back(&kAvx2Kernels);
+#elif defined(__aarch64__)
+  usable.push_back(&kNeonKernels);
 #endif
   usable.push_back(&kPortableKernels);
   return usable;

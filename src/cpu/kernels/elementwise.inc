@@ -20,6 +20,14 @@ void activate_as(float a, float b, const float* source, float* target, int64_t c
       x *= sigmoid(x * multiply_add(x * x, splat(1.59576912F * 0.044715F), splat(1.59576912F)));
     if constexpr (Kind == ActivationKind::erf) x = erf(x);
     if constexpr (Kind == ActivationKind::exp) x = exp(x);
+    if constexpr (Kind == ActivationKind::log) x = log(x);
+    if constexpr (Kind == ActivationKind::elu) x = (x < 0 ? exp_less_one(x) * a : x) * b;
+    if constexpr (Kind == ActivationKind::softplus) x = softplus(x);
+    if constexpr (Kind == ActivationKind::softsign) x /= 1 + magnitude(x);
+    if constexpr (Kind == ActivationKind::mish) x = mish(x);
+    if constexpr (Kind == ActivationKind::magnitude) x = magnitude(x);
+    if constexpr (Kind == ActivationKind::negate) x = -x;
+    if constexpr (Kind == ActivationKind::reciprocal) x = 1 / x;
     if constexpr (Kind == ActivationKind::square) x *= x;
     if constexpr (Kind == ActivationKind::square_root) x = square_root(x);
     store(target + i, x, count - i);
@@ -49,20 +57,21 @@ void combine_as(const float* a, int64_t a_step, const float* b, int64_t b_step, 
     if constexpr (Operation == Arithmetic::subtract) x -= other;
     if constexpr (Operation == Arithmetic::multiply) x *= other;
     if constexpr (Operation == Arithmetic::divide) x /= other;
+    if constexpr (Operation == Arithmetic::maximum) x = larger(x, other);
+    if constexpr (Operation == Arithmetic::minimum) x = -larger(-x, -other);
+    if constexpr (Operation == Arithmetic::leak) x = x < 0 ? x * other : x;
     store(y + i, x, count - i);
   }
 }
 
 inline void combine(Arithmetic arithmetic, const float* a, int64_t a_step, const float* b,
                     int64_t b_step, float* y, int64_t count) {
-  switch (arithmetic) {
-    case Arithmetic::add: return combine_as<Arithmetic::add>(a, a_step, b, b_step, y, count);
-    case Arithmetic::subtract:
-      return combine_as<Arithmetic::subtract>(a, a_step, b, b_step, y, count);
-    case Arithmetic::multiply:
-      return combine_as<Arithmetic::multiply>(a, a_step, b, b_step, y, count);
-    case Arithmetic::divide: return combine_as<Arithmetic::divide>(a, a_step, b, b_step, y, count);
-  }
+  static constexpr decltype(&combine_as<Arithmetic::add>) kVariants[] = {
+      combine_as<Arithmetic::add>,      combine_as<Arithmetic::subtract>,
+      combine_as<Arithmetic::multiply>, combine_as<Arithmetic::divide>,
+      combine_as<Arithmetic::maximum>,  combine_as<Arithmetic::minimum>,
+      combine_as<Arithmetic::leak>};
+  kVariants[static_cast<int>(arithmetic)](a, a_step, b, b_step, y, count);
 }
 
 inline void add_scaled(const float* x, float factor, float* y, int64_t count) {

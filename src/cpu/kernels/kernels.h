@@ -11,30 +11,34 @@
 
 namespace ferry::cpu {
 
-// Rows of a product that one tile covers.
+// Rows of a product whose sums are in registers together.
 constexpr int kTileRows = 6;
 constexpr int kWidestPanel = 64;  // every set's `panel_columns` divides it
 
-// One tile of a product: up to kTileRows rows by one panel of packed weights.
+// Some rows times one panel of packed weights. A panel has up to `panel_columns` columns, or one
+// vector more.
 //
-// A row's inputs come in `runs` pieces of `length` floats, each from a pointer of its own. That
-// lets a convolution read an image where it lies, one run for each tap.
-struct Tile {
-  const float* const* inputs;  // [runs][kTileRows]
-  int64_t input_offset;        // added to every pointer
-  int64_t runs;
-  int64_t length;
-  const float* weights;   // [runs * length][columns, rounded up to whole vectors]
-  const float* bias;      // added to the sums; null to add what `output` holds instead
-  const float* residual;  // null, or added at the end; laid out as `output`
-  float* output;
-  int64_t output_stride;
-  int rows;
-  int columns;
-  float low;  // the sums are clamped between these
-  float high;
-  const float* ahead;  // weights to fetch into the cache meanwhile, `ahead_step` for each input
-  int64_t ahead_step;
+// Term k of row r lies at input[r * input_stride + k]. With tables of offsets, it lies at
+// input[row_offsets[r] + term_offsets[k]], which lets a convolution read an image where it is.
+struct PanelProduct {
+  const float* input = nullptr;
+  int64_t input_stride = 0;
+  const int64_t* row_offsets = nullptr;
+  const int64_t* term_offsets = nullptr;
+  int64_t rows = 0;
+  int64_t terms = 0;
+  int64_t columns = 0;
+  const float* weights = nullptr;  // [terms][columns, rounded up to whole vectors]
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  bool adds = false;                // to what `output` holds
+  const float* bias = nullptr;      // readable in whole vectors
+  const float* residual = nullptr;  // laid out as `output`
+  float low = -HUGE_VALF;           // the sums are clamped between these
+  float high = HUGE_VALF;
+  // To fetch into the cache meanwhile, as many floats as the panel or its output has. If null, it
+  // is what follows the weights, since those are packed in the order of their use.
+  const float* next_output = nullptr;
 };
 
 // F(4, 3) works at 0, plus and minus each of these, and infinity. They round less than 1 and 2.
@@ -92,14 +96,14 @@ inline bool is_more_than_clamp(const passes::Activation& activation) {
   return activation.kind > passes::Activation::Kind::clamp;
 }
 
-enum class Arithmetic { add, subtract, multiply, divide };
+enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, leak };  // leak: PRelu
 
 struct Kernels {
   const char* name;
   int lanes;
   int panel_columns;
 
-  void (*multiply_tile)(const Tile& tile);
+  void (*multiply_panel)(const PanelProduct& product);
   void (*spread_patch)(int side, const PatchInput& patch);
   void (*collect_patch)(int side, const PatchOutput& patch);
   void (*slide_window)(const WindowRow& row);
@@ -108,7 +112,7 @@ struct Kernels {
   void (*combine)(Arithmetic arithmetic, const float* a, int64_t a_step, const float* b,
                   int64_t b_step, float* y, int64_t count);
   void (*add_scaled)(const float* x, float factor, float* y, int64_t count);
-  void (*softmax)(const float* x, float* y, int64_t count, bool logarithm);
+  void (*softmax)(const float* x, float* y, int64_t runs, int64_t count, bool logarithm);
   void (*standardize)(const float* x, float* y, int64_t count, bool centers, double epsilon);
   double (*sum)(const float* x, int64_t count);
 };
@@ -120,6 +124,8 @@ extern const Kernels kPortableKernels;
 #ifdef __x86_64__
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
+#elif defined(__aarch64__)
+extern const Kernels kNeonKernels;
 #endif
 
 }  // namespace ferry::cpu

@@ -42,7 +42,7 @@ struct Powers {
   Differences differences;
   float* kept;  // may be null
   FERRY_INLINE Vec operator()(int64_t i, int64_t count) const {
-    const Vec power = exp(differences(i, count));
+    const Vec power = exp_of_negative(differences(i, count));
     if (kept != nullptr) store(kept + i, power, count);
     return power;
   }
@@ -61,7 +61,7 @@ FERRY_INLINE float largest_of(const float* x, int64_t count) {
   return largest;
 }
 
-inline void softmax(const float* x, float* y, int64_t count, bool logarithm) {
+FERRY_INLINE void softmax_of_run(const float* x, float* y, int64_t count, bool logarithm) {
   const Differences below{x, largest_of(x, count)};
   const double total = sum_terms(count, Powers{below, logarithm ? nullptr : y});
   const auto normaliser = static_cast<float>(logarithm ? std::log(total) : 1 / total);
@@ -69,6 +69,43 @@ inline void softmax(const float* x, float* y, int64_t count, bool logarithm) {
     store(y + i, logarithm ? below(i, count - i) - normaliser : load(y + i, count - i) * normaliser,
           count - i);
   }
+}
+
+// kLanes short runs, such as the scores of a few classes, with one run in each lane.
+constexpr int64_t kShortRun = 24;
+FERRY_INLINE void softmax_across_runs(const float* x, float* y, int64_t count) {
+  float columns[kShortRun][kLanes];
+  for (int64_t lane = 0; lane < kLanes; ++lane) {
+    for (int64_t i = 0; i < count; ++i) columns[i][lane] = x[lane * count + i];
+  }
+  Vec largest = splat(-HUGE_VALF);
+  for (int64_t i = 0; i < count; ++i) largest = at_least(load(columns[i]), largest);
+  Vec total = splat(0);
+  for (int64_t i = 0; i < count; ++i) {
+    const Vec power = exp_of_negative(load(columns[i]) - largest);
+    store(columns[i], power, kLanes);
+    total += power;
+  }
+  const Vec share = 1 / total;
+  for (int64_t lane = 0; lane < kLanes; ++lane) {
+    for (int64_t i = 0; i < count; ++i) y[lane * count + i] = columns[i][lane] * share[lane];
+  }
+}
+
+inline void softmax(const float* x, float* y, int64_t runs, int64_t count, bool logarithm) {
+  if (count > kShortRun || logarithm) {
+    for (int64_t at = 0; at < runs * count; at += count)
+      softmax_of_run(x + at, y + at, count, logarithm);
+    return;
+  }
+  for (; runs >= kLanes; runs -= kLanes, x += kLanes * count, y += kLanes * count)
+    softmax_across_runs(x, y, count);
+  if (runs == 0) return;
+  // The same way for the rest, so that equal rows get equal answers.
+  float rest[kShortRun * kLanes] = {};
+  std::memcpy(rest, x, runs * count * sizeof(float));
+  softmax_across_runs(rest, rest, count);
+  std::memcpy(y, rest, runs * count * sizeof(float));
 }
 
 inline void standardize(const float* x, float* y, int64_t count, bool centers, double epsilon) {

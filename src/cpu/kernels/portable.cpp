@@ -1,4 +1,4 @@
-// Four lanes in the compiler's generic vectors: SSE2 on x86-64, NEON on arm64.
+// Four lanes in the compiler's generic vectors, which are SSE2 on x86-64.
 #include "cpu/kernels/prelude.h"
 
 namespace ferry::cpu {

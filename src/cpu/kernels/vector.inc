@@ -68,12 +68,43 @@ FERRY_INLINE Vec sigmoid(Vec x) {
   return 1 / multiply_add(e.fraction + 1, power_of_two(e.exponent), splat(1));
 }
 
-// Through exp(2x) - 1, which keeps its precision near zero.
-FERRY_INLINE Vec tanh(Vec x) {
-  const SplitExponential e = split_exponential(clamp(x + x, -20, 20));
+// For x from -87 to 88. It keeps its precision near zero.
+FERRY_INLINE Vec exp_less_one(Vec x) {
+  const SplitExponential e = split_exponential(clamp(x, -87, 88));
   const Vec scale = power_of_two(e.exponent);
-  const Vec less_one = multiply_add(e.fraction, scale, scale - 1);
+  return multiply_add(e.fraction, scale, scale - 1);
+}
+
+// For x <= 0. It is 0 from where the true value would be denormal.
+FERRY_INLINE Vec exp_of_negative(Vec x) {
+  const SplitExponential e = split_exponential(at_least(splat(-88), x));
+  const Vec scale = power_of_two(e.exponent);
+  return multiply_add(e.fraction, scale, scale);
+}
+
+FERRY_INLINE Vec tanh(Vec x) {
+  const Vec less_one = exp_less_one(x + x);
   return less_one / (less_one + 2);
+}
+
+// log(1 + u) for u from -0.3 to 1, as twice the series of atanh(u / (2 + u)).
+FERRY_INLINE Vec log_of_one_plus(Vec u) {
+  const Vec s = u / (u + 2);
+  Vec sum = splat(2.0F / 13);
+  FERRY_UNROLL
+  for (int power = 11; power > 0; power -= 2)
+    sum = multiply_add(sum, s * s, splat(2.0F / static_cast<float>(power)));
+  return sum * s;
+}
+
+FERRY_INLINE Vec log(Vec x) {
+  // x = mantissa * 2^exponent, with the mantissa between the roots of 1/2 and 2.
+  constexpr uint32_t kRootOfHalf = 0x3F3504F3;
+  const Bits shifted = (Bits)x + (0x3F800000 - kRootOfHalf);
+  const Vec mantissa = (Vec)((shifted & 0x7FFFFF) + kRootOfHalf);
+  const Vec exponent = (Vec)((shifted >> 23) + (Bits)splat(kRounder)) - (kRounder + 127);
+  const Vec y = multiply_add(exponent, splat(0.693147181F), log_of_one_plus(mantissa - 1));
+  return x < 0 ? splat(NAN) : x < 0x1p-126F ? splat(-HUGE_VALF) : x < HUGE_VALF ? y : x;
 }
 
 // erfc(x) for x >= 0, within 1.5e-7 before rounding: Abramowitz and Stegun, 7.1.26.
@@ -83,10 +114,21 @@ FERRY_INLINE Vec upper_tail(Vec x) {
   sum = multiply_add(sum, t, splat(1.421413741F));
   sum = multiply_add(sum, t, splat(-0.284496736F));
   sum = multiply_add(sum, t, splat(0.254829592F));
-  return sum * t * exp(-x * x);
+  return sum * t * exp_of_negative(-x * x);
 }
 
 FERRY_INLINE Vec magnitude(Vec x) { return (Vec)((Bits)x & 0x7FFFFFFFU); }
+
+FERRY_INLINE Vec softplus(Vec x) {
+  return at_least(splat(0), x) + log_of_one_plus(exp_of_negative(-magnitude(x)));
+}
+
+// tanh(softplus(x)) is n / (n + 2).
+FERRY_INLINE Vec mish(Vec x) {
+  const Vec power = exp(at_most(splat(20), x));
+  const Vec n = power * (power + 2);
+  return x * (n / (n + 2));
+}
 
 FERRY_INLINE Vec normal_cdf(Vec x) {
   const Vec tail = upper_tail(magnitude(x) * 0.707106781F) * 0.5F;

@@ -77,26 +77,26 @@ void slide_window_as(const WindowRow row) {
   }
 }
 
-// The usual depthwise filters make several pixels at once, which share their loads. `AtEdge`
-// allows for padding, for the end of the row and for a partial vector.
-template <int Taps, int Stride, int Pixels, bool AtEdge>
+// The usual depthwise filters make several pixels at once, which share their loads.
+template <int Taps, int Stride, int Pixels>
 FERRY_INLINE void filter_pixels(const WindowRow& row, int64_t x, TapRange down, int64_t channel) {
   constexpr int kColumns = (Pixels - 1) * Stride + Taps;
-  const int64_t count = AtEdge ? row.channels - channel : kLanes;
-  const int64_t left = x * Stride - row.width.pad_before;
+  const int64_t left = row.width.source(x, 0);
+  const int64_t end = row.width.input - left;
   Vec totals[Pixels];
   FERRY_UNROLL
-  for (Vec& total : totals) total = load(row.bias + channel, count);
+  for (Vec& total : totals) total = load(row.bias + channel);
   for (int64_t i = down.first; i < down.last; ++i) {
     int64_t at = (row.height.source(row.y, i) * row.width.input + left) * row.channels + channel;
     Vec weights[Taps];
     FERRY_UNROLL
     for (int j = 0; j < Taps; ++j)
-      weights[j] = load(row.weights + (i * Taps + j) * row.channels + channel, count);
+      weights[j] = load(row.weights + (i * Taps + j) * row.channels + channel);
     FERRY_UNROLL
     for (int column = 0; column < kColumns; ++column, at += row.channels) {
-      if (AtEdge && (left + column < 0 || left + column >= row.width.input)) continue;
-      const Vec value = load(row.image + at, count);
+      if (column < Taps / 2 && column < -left) continue;
+      if (column >= kColumns - Taps / 2 && column >= end) continue;
+      const Vec value = load(row.image + at);
       FERRY_UNROLL
       for (int pixel = 0; pixel < Pixels; ++pixel) {
         const int tap = column - pixel * Stride;
@@ -105,35 +105,35 @@ FERRY_INLINE void filter_pixels(const WindowRow& row, int64_t x, TapRange down, 
       }
     }
   }
+  float* target = row.output + x * row.channels + channel;
   FERRY_UNROLL
-  for (int pixel = 0; pixel < Pixels; ++pixel) {
-    if (AtEdge && x + pixel >= row.width.output) continue;
-    store(row.output + (x + pixel) * row.channels + channel,
-          clamp(totals[pixel], row.low, row.high), count);
-  }
+  for (int pixel = 0; pixel < Pixels; ++pixel, target += row.channels)
+    store(target, clamp(totals[pixel], row.low, row.high), kLanes);
 }
 
+// False if the row is not of this kind. Its last pixels and channels overlap those before them.
 template <int Taps, int Stride>
-void filter_row(const WindowRow row) {
-  constexpr int kPixels = Stride == 1 ? 7 : 4;
+bool filter_row(const WindowRow row) {
+  constexpr int kPixels = Stride == 1 || Taps == 3 ? 7 : 4;
+  const ops::WindowAxis& width = row.width;
+  if (width.kernel != Taps || width.stride != Stride || width.dilation != 1 ||
+      std::max(width.pad_before, width.pad_after) > Taps / 2 || width.output < kPixels ||
+      row.channels < kLanes)
+    return false;
   const TapRange down = taps_within(row.height, row.y, 0, row.height.input);
-  for (int64_t x = 0; x < row.width.output; x += kPixels) {
-    const bool inside = row.width.source(x, 0) >= 0 && x + kPixels <= row.width.output &&
-                        row.width.source(x + kPixels - 1, Taps - 1) < row.width.input;
-    int64_t channel = 0;
-    for (; inside && channel + kLanes <= row.channels; channel += kLanes)
-      filter_pixels<Taps, Stride, kPixels, false>(row, x, down, channel);
-    for (; channel < row.channels; channel += kLanes)
-      filter_pixels<Taps, Stride, kPixels, true>(row, x, down, channel);
+  for (int64_t x = 0; x < width.output; x += kPixels) {
+    for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
+      filter_pixels<Taps, Stride, kPixels>(row, std::min(x, width.output - kPixels), down,
+                                           std::min(channel, row.channels - kLanes));
+    }
   }
+  return true;
 }
 
 inline void filter_any_row(const WindowRow& row) {
-  const int64_t taps = row.width.dilation == 1 ? row.width.kernel : 0;
-  if (taps == 3 && row.width.stride == 1) return filter_row<3, 1>(row);
-  if (taps == 3 && row.width.stride == 2) return filter_row<3, 2>(row);
-  if (taps == 5 && row.width.stride == 1) return filter_row<5, 1>(row);
-  if (taps == 7 && row.width.stride == 1) return filter_row<7, 1>(row);
+  if (filter_row<3, 1>(row) || filter_row<3, 2>(row) || filter_row<5, 1>(row) ||
+      filter_row<5, 2>(row) || filter_row<7, 1>(row))
+    return;
   slide_window_as<WindowRow::Kind::weighted_sum>(row);
 }
 

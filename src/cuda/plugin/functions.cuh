@@ -26,6 +26,8 @@ static __device__ __attribute__((noinline)) float apply_costly(FerryFunction f, 
   switch (f.operation) {
     case FERRY_POWER: return y == 2 ? x * x : powf(x, y);
     case FERRY_RECIPROCAL: return 1 / x;
+    case FERRY_ABS: return fabsf(x);
+    case FERRY_NEGATE: return -x;
     case FERRY_SQUARE: return x * x;
     case FERRY_SQRT: return sqrtf(x);
     case FERRY_EXP: return expf(x);
@@ -93,7 +95,6 @@ __device__ inline float apply(FerryFunction f, float x, float y, float z) {
       case FERRY_DIVIDE: return x / y;
       case FERRY_MULTIPLY_ADD: return x * y + z;
       case FERRY_PRELU: return x < 0 ? x * y : x;
-      case FERRY_ABS: return fabsf(x);
       default: return activate(f, x, y);
     }
   });

@@ -1,0 +1,80 @@
+// Comparing floats, and choosing among them. Booleans are stored as int64.
+#include <functional>
+
+#include "cpu/broadcast_arithmetic.h"
+#include "cpu/rules.h"
+
+namespace ferry::cpu {
+namespace {
+
+// An operand along one run of a broadcast.
+template <class T>
+struct Run {
+  const T* values;
+  int64_t step;
+
+  T operator[](int64_t i) const { return values[i * step]; }
+};
+
+// Calls body(y, count, operands...) for runs that together cover the job's output.
+template <class Result, class... Operands, class Body, size_t... Index>
+void emit_runs(Lowering& lowering, const Job& job, Body body,
+               std::index_sequence<Index...> /*all*/) {
+  const Tensor& result = lowering.tensor(job.epilogue.output);
+  const ops::BroadcastRows rows({job.call.shape(Index)...}, result.shape());
+  const std::array inputs{lowering.read(job.operation.inputs[Index], Layout::plain)...};
+  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  lowering.emit([=, total = result.count()](const Frame& frame) {
+    frame.pool.run_ranges(total, 2, [&](int64_t first, int64_t last) {
+      for_each_run(rows, first, last, [&](int64_t at, int64_t count, auto start_of) {
+        body(frame.at<Result>(output) + at, count,
+             Run<Operands>{frame.at<Operands>(inputs[Index]) + start_of(Index),
+                           rows.step(Index)}...);
+      });
+    });
+  });
+}
+
+template <class Relation>
+void lower_relation(Lowering& lowering, const Job& job) {
+  const auto compare = [](int64_t* y, int64_t count, Run<float> a, Run<float> b) {
+    for (int64_t i = 0; i < count; ++i) y[i] = static_cast<int64_t>(Relation()(a[i], b[i]));
+  };
+  emit_runs<int64_t, float, float>(lowering, job, compare, std::make_index_sequence<2>());
+}
+
+decltype(Rule::lower) lowering_of_relation(const std::string& op) {
+  if (op == "Equal") return lower_relation<std::equal_to<>>;
+  if (op == "Greater") return lower_relation<std::greater<>>;
+  if (op == "GreaterOrEqual") return lower_relation<std::greater_equal<>>;
+  if (op == "Less") return lower_relation<std::less<>>;
+  if (op == "LessOrEqual") return lower_relation<std::less_equal<>>;
+  return nullptr;
+}
+
+bool is_comparison(const ops::Call& call) {
+  return lowering_of_relation(call.node.op) != nullptr && is_float(call.inputs[0].dtype());
+}
+
+void lower_comparison(Lowering& lowering, const Job& job) {
+  lowering_of_relation(job.call.node.op)(lowering, job);
+}
+
+bool is_where(const ops::Call& call) {
+  return call.node.op == "Where" && is_float(call.inputs[1].dtype());
+}
+
+void lower_where(Lowering& lowering, const Job& job) {
+  const auto choose = [](float* y, int64_t count, Run<int64_t> test, Run<float> a, Run<float> b) {
+    // By index, since a branch on the data could not be predicted.
+    for (int64_t i = 0; i < count; ++i) y[i] = std::array{b[i], a[i]}[test[i] != 0 ? 1 : 0];
+  };
+  emit_runs<float, int64_t, float, float>(lowering, job, choose, std::make_index_sequence<3>());
+}
+
+}  // namespace
+
+const Rule kComparisonRule{is_comparison, lower_comparison};
+const Rule kWhereRule{is_where, lower_where};
+
+}  // namespace ferry::cpu

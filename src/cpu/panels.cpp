@@ -1,0 +1,141 @@
+#include "cpu/panels.h"
+
+#include <algorithm>
+
+namespace ferry::cpu {
+namespace {
+
+// A last vector joins the panel before it, since alone it has too few sums to run at full rate.
+std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels) {
+  const int64_t per_group = filters.count / filters.groups;
+  std::vector<Panel> panels;
+  int64_t offset = 0;
+  for (int64_t group = 0; group < filters.groups; ++group) {
+    for (int64_t left = per_group; left > 0; left -= panels.back().columns) {
+      const int64_t columns =
+          left <= kernels.panel_columns + kernels.lanes ? left : kernels.panel_columns;
+      panels.push_back({group, (group + 1) * per_group - left, columns, offset});
+      offset += round_up(columns, kernels.lanes) * filters.terms();
+    }
+  }
+  return panels;
+}
+
+template <class Read>
+void pack_panel(const Filters& filters, const Panel& panel, int64_t lanes, float* target,
+                Read read) {
+  const int64_t stride = round_up(panel.columns, lanes);
+  const int64_t corner = panel.group * filters.group_stride +
+                         panel.column % (filters.count / filters.groups) * filters.filter_stride;
+  const double* scale = &filters.scale[panel.column];
+  for (int64_t channel = 0; channel < filters.channels; ++channel) {
+    for (int64_t tap = 0; tap < filters.taps; ++tap) {
+      float* row = target + panel.weight_offset + (tap * filters.channels + channel) * stride;
+      const int64_t start = corner + tap * filters.tap_stride + channel * filters.channel_stride;
+      for (int64_t j = 0; j < panel.columns; ++j)
+        row[j] = static_cast<float>(read(start + j * filters.filter_stride) * scale[j]);
+    }
+  }
+}
+
+void pack_any_panel(const Filters& filters, const Panel& panel, int64_t lanes, float* target) {
+  const Tensor& weights = filters.weights;
+  if (weights.is_stored_as(DType::f32)) {
+    return pack_panel(filters, panel, lanes, target,
+                      [values = weights.data<float>()](int64_t i) { return values[i]; });
+  }
+  pack_panel(filters, panel, lanes, target, [&](int64_t i) {
+    double value = 0;
+    convert_elements(weights.dtype(), weights.data() + i * size_of(weights.dtype()), DType::f64,
+                     &value, 1);
+    return value;
+  });
+}
+
+Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& strides) {
+  Filters filters;
+  filters.weights = weights;
+  filters.count = shape[0] * shape[2];
+  filters.groups = shape[0];
+  filters.channels = shape[1];
+  filters.group_stride = strides[0];
+  filters.channel_stride = strides[1];
+  filters.filter_stride = strides[2];
+  filters.scale.assign(filters.count, 1);
+  return filters;
+}
+
+}  // namespace
+
+PackedFilters::PackedFilters(Lowering& lowering, const Filters& filters)
+    : panels(divide_filters(filters, lowering.kernels())) {
+  const int64_t lanes = lowering.kernels().lanes;
+  const int64_t floats =
+      panels.back().weight_offset + round_up(panels.back().columns, lanes) * filters.terms();
+  std::string recipe =
+      recipe_of(Ints{filters.count, filters.groups, filters.taps, filters.group_stride,
+                     filters.filter_stride, filters.channel_stride});
+  if (std::count(filters.scale.begin(), filters.scale.end(), 1.0) < filters.count)
+    recipe += recipe_of(filters.scale);
+  const auto pack = [filters, all = panels, lanes](char* memory, ThreadPool& pool) {
+    pool.run(static_cast<int64_t>(all.size()), [&](int64_t index, int /*thread*/) {
+      pack_any_panel(filters, all[index], lanes, reinterpret_cast<float*>(memory));
+    });
+  };
+  weights = lowering.packed(filters.weights, recipe, floats * 4, pack);
+}
+
+void multiply_in_slices(const Kernels& kernels, const PanelProduct& product) {
+  if (product.terms <= kLongestSlice) return kernels.multiply_panel(product);
+  const int64_t length = ceil_div(product.terms, ceil_div(product.terms, kLongestSlice));
+  for (int64_t first = 0; first < product.terms; first += length) {
+    PanelProduct slice = product;
+    slice.terms = std::min(length, product.terms - first);
+    slice.weights += first * round_up(product.columns, kernels.lanes);
+    if (product.term_offsets != nullptr) {
+      slice.term_offsets += first;
+    } else {
+      slice.input += first;
+    }
+    if (first > 0) {
+      slice.adds = true;
+      slice.bias = nullptr;
+    }
+    if (first + length < product.terms) {
+      slice.residual = nullptr;
+      std::tie(slice.low, slice.high) = clamp_bounds({});
+    }
+    kernels.multiply_panel(slice);
+  }
+}
+
+PanelProduct Rows::times(const float* panel, int64_t first_column, int64_t columns) const {
+  PanelProduct product;
+  product.input = input;
+  product.input_stride = input_stride;
+  product.rows = count;
+  product.terms = terms;
+  product.columns = columns;
+  product.weights = panel;
+  product.output = output + first_column;
+  product.output_stride = output_stride;
+  return product;
+}
+
+PackedMatrices::PackedMatrices(Lowering& lowering, const Tensor& weights, const Shape& shape,
+                               const Ints& strides)
+    : packed_(lowering, as_filters(weights, shape, strides)),
+      panels_each_(static_cast<int64_t>(packed_.panels.size()) / shape[0]),
+      columns_(shape[2]) {}
+
+void PackedMatrices::add_product(const Frame& frame, int64_t matrix, const Rows& rows) const {
+  for (int64_t i = 0; i < panels_each_; ++i) {
+    const Panel& panel = packed_.panels[matrix * panels_each_ + i];
+    PanelProduct product = rows.times(frame.at(packed_.weights) + panel.weight_offset,
+                                      panel.column - matrix * columns_, panel.columns);
+    product.adds = true;
+    multiply_in_slices(frame.kernels, product);
+  }
+}
+
+}  // namespace ferry::cpu
