@@ -13,7 +13,7 @@ FIXTURES = tests/testthat/fixtures
 FUZZ_SECONDS = 600
 SOAK_PREDICTIONS = 10000
 
-.PHONY: demo test test-full sanitize lint format docs bench conformance soak fuzz \
+.PHONY: demo test test-full neon sanitize lint format docs bench conformance soak fuzz \
 	example fixtures install clean cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
@@ -23,11 +23,14 @@ demo:
 test:
 	@$(DEVELOP) tools/test
 
-test-full: test sanitize conformance soak cuda-builds
+test-full: test neon sanitize conformance soak cuda-builds
 	$(DEVELOP) tools/test-engine thread -DFERRY_SANITIZE=thread
 
 sanitize:
 	$(DEVELOP) tools/test-engine address -DFERRY_SANITIZE=address,undefined
+
+neon:
+	$(DEVELOP) tools/test-neon
 
 cuda-emulator:
 	tools/build-emulator
@@ -56,8 +59,9 @@ install:
 	$(DEVELOP) tools/install
 
 bench: install
-	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS) $(OTHER_NETWORKS)
+	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS) $(OTHER_NETWORKS) --flops
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
+	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 
 conformance: install

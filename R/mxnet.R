@@ -19,7 +19,8 @@
 #' @param ctx `mx.cpu()` or `mx.gpu()`. By default the model stays where it is,
 #'   which is at first as for `device = "auto"`. If the GPU cannot be used, the
 #'   CPU is, with a `ferry_warning_fallback`.
-#' @param array.batch.size The most examples to run at once.
+#' @param array.batch.size The most examples to run at once. Unless it is
+#'   given, ferry chooses.
 #' @param array.layout `"colmajor"` if the last dimension counts examples, or
 #'   `"rowmajor"` if a matrix's rows do. `"auto"` takes an array as colmajor.
 #'   It tries a matrix both ways: exactly one must suit the weights, and a
@@ -115,7 +116,8 @@ predict.ferry_mxnet <- function(
   examples <- unname(if (array.layout == "colmajor") aperm(X) else X)
   task$shape_note <-
     "These shapes are MXNet's: a colmajor {.arg X} has them in reverse."
-  result <- predict_types(model, examples, "raw", array.batch.size, task)[[1]]
+  batch_size <- if (!missing(array.batch.size)) array.batch.size
+  result <- predict_types(model, examples, "raw", batch_size, task)[[1]]
   aperm(as.array(if (is.list(result)) result[[1]] else result))
 }
 

@@ -32,8 +32,10 @@
 #'   * `"prob"`: a matrix with a column for each class.
 #'   * `"class"`: a factor with every class as a level. Ties take the first.
 #' @param ... Must be empty.
-#' @param batch_size The most rows in a batch. It changes answers by rounding at
-#'   most. A model with a fixed batch always runs at its own size.
+#' @param batch_size The most rows to run at once. It changes answers by
+#'   rounding at most. `NULL` is usually fastest on a CPU, where each thread
+#'   can then take rows of its own. A model with a fixed batch always runs at
+#'   its own size.
 #' @param timeout The seconds to allow for the whole call.
 #' @returns See `type`. Row names are kept.
 #' @seealso [augment()][augment.ferry_model()] to add predictions to the data,

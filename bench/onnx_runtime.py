@@ -1,7 +1,8 @@
-"""Serves bench/speed.R: runs ONNX Runtime once for each line on standard input.
+"""Serves the R benchmarks: times ONNX Runtime once for each line on standard input.
 
-The first line that it prints is its version, and each later one the seconds
-that a run took. Before that it writes the input and its answer as a case.
+A line is "load", or the number of rows to run in each call. The first line that
+it prints is its version, and each later one the seconds that something took.
+Before that it writes the input and its answer as a case.
 """
 
 import argparse
@@ -25,17 +26,26 @@ def main() -> None:
     options.intra_op_num_threads = args.threads
     session = onnxruntime.InferenceSession(args.model, options)
     shape = (args.rows, *session.get_inputs()[0].shape[1:])
-    feed = {"input": np.random.default_rng(1).standard_normal(shape, np.float32)}
-    (answer,) = session.run(None, feed)
-    write_case(args.model.parent, args.model.stem, [feed["input"]], [answer])
+    given = np.random.default_rng(1).standard_normal(shape, np.float32)
+    (answer,) = session.run(None, {"input": given})
+    write_case(args.model.parent, args.model.stem, [given], [answer])
     print(onnxruntime.__version__, flush=True)
 
-    for _ in sys.stdin:
+    def run_in_chunks(rows: int) -> None:
+        for first in range(0, args.rows, rows):
+            session.run(None, {"input": given[first : first + rows]})
+
+    for line in sys.stdin:
+        loads = line.strip() == "load"
         # The first run wakes its threads and fills the caches, as ferry's does.
-        session.run(None, feed)
+        if not loads:
+            run_in_chunks(int(line))
         start = time.perf_counter()
-        session.run(None, feed)
-        print(time.perf_counter() - start, flush=True)
+        fresh = onnxruntime.InferenceSession(args.model, options) if loads else None
+        fresh.run(None, {"input": given}) if fresh else run_in_chunks(int(line))
+        seconds = time.perf_counter() - start
+        del fresh
+        print(seconds, flush=True)
 
 
 if __name__ == "__main__":

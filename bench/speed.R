@@ -1,14 +1,10 @@
-# Times ferry and ONNX Runtime alternately, on the models in a folder.
+# Times ferry and ONNX Runtime alternately. Arguments after the folder choose
+# among the models.
 #
 # ferry's time is the whole predict() call, from R's doubles to R's result. ONNX
 # Runtime's is session.run() on the same batch, already in float32.
-library(ferry)
-source("tests/testthat/helper-cases.R")
-source("tests/testthat/helper-processes.R")
+source("bench/timing.R")
 
-folder <- commandArgs(trailingOnly = TRUE)
-threads <- 2
-rounds <- 15
 workloads <- read.table(
   header = TRUE,
   text = "
@@ -29,69 +25,81 @@ workloads <- read.table(
     odd-widths         128"
 )
 
-measure <- function(model, rows) {
-  stem <- file.path(folder, model)
-  peer <- processx::process$new(
-    "python",
-    c("bench/onnx_runtime.py", paste0(stem, ".onnx"), rows, threads),
-    stdin = "|",
-    stdout = "|",
-    stderr = "",
-    env = c("current", PYTHONPATH = "tools/peers")
-  )
-  on.exit(peer$kill())
-  version <- next_line(peer)
-  case <- read_case(stem)
-  model <- ferry_load(case$path, "cpu", threads = threads)
+chosen <- commandArgs(trailingOnly = TRUE)[-1]
+workloads <- workloads[length(chosen) == 0 | workloads$model %in% chosen, ]
+chunk_sizes <- list(mlp = 2^(7:14), lenet = 2^(2:9))
+
+peak_gflops <- function() {
+  program <- tempfile()
+  compiler <- system2("R", c("CMD", "config", "CXX17"), stdout = TRUE)
+  native <- if (R.version$arch == "x86_64") "-march=native"
+  flags <- c("-O2", "-ffp-contract=fast", "-pthread", native, "-o", program)
+  stopifnot(system(paste(c(compiler, "bench/peak.cpp", flags), collapse = " ")) == 0)
+  as.double(system2(program, threads, stdout = TRUE))
+}
+
+best_chunk <- function(peer, sizes) {
+  least <- \(size) min(replicate(3, peer$seconds(size)))
+  sizes[[which.min(vapply(sizes, least, 0))]]
+}
+
+# Both against ferry's float64 path, which is too slow for many large examples.
+errors_of <- function(model, case, flops) {
+  rows <- max(floor(1e10 / flops), 1)
+  reference <- ferry_load(case$path, precision = "double")
+  on.exit(ferry_close(reference))
+  exact <- predict(reference, leading_rows(case$input, rows))
+  answers <- list(predict(model, case$input), case$expected)
+  vapply(answers, \(x) relative_error(leading_rows(x, rows), exact), 0)
+}
+
+layout <- "%-19s %6s %22s %22s %5s %9s %9s %11s\n"
+report <- function(name, rows) {
+  peer <- local_peer(name, rows)
+  model <- ferry_load(peer$case$path, "cpu", threads = threads)
   on.exit(ferry_close(model), add = TRUE)
-
-  # Each side's threads spin for a while after a run. The pauses let them stop,
-  # so that neither takes time from the other.
-  seconds <- replicate(rounds, {
-    Sys.sleep(0.3)
-    predict(model, case$input)
-    start <- Sys.time()
-    predict(model, case$input)
-    ours <- as.double(Sys.time() - start, units = "secs")
-    Sys.sleep(0.3)
-    peer$write_input("\n")
-    c(ours, as.double(next_line(peer)))
-  })
-  list(
-    milliseconds = 1000 * seconds,
-    error = relative_error(predict(model, case$input), case$expected),
-    engines = paste0(
-      "ONNX Runtime ",
-      version,
-      ". ",
-      tail(ferry_status(model)$log, 1)
-    )
+  flops <- scan(file.path(folder, paste0(name, ".flops")), quiet = TRUE)
+  chunks <- c(
+    rows,
+    if (name %in% names(chunk_sizes)) best_chunk(peer, chunk_sizes[[name]])
   )
-}
-
-spread <- function(times) {
-  sprintf(
-    "%.1f (%.1f-%.1f)",
-    median(times),
-    quantile(times, 0.25),
-    quantile(times, 0.75)
+  trials <- c(
+    \() second_run(\() predict(model, peer$case$input)),
+    lapply(chunks, \(chunk) \() peer$seconds(chunk))
   )
+  seconds <- do.call(alternate, trials)
+  medians <- apply(seconds, 1, median)
+  shares <- 100 * rows * flops / medians / (peak * 1e9)
+  pids <- c(ferry_status(model)$pid, peer$pid)
+  megabytes <- vapply(pids, status_bytes, 0, "VmHWM") / 1e6
+  errors <- errors_of(model, peer$case, flops)
+  for (i in seq_along(chunks) + 1) {
+    cat(sprintf(
+      layout,
+      if (i == 2) name else paste("  in chunks of", chunks[[2]]),
+      format(rows, scientific = FALSE),
+      spread(1000 * seconds[1, ]),
+      spread(1000 * seconds[i, ]),
+      sprintf("%.2f", medians[[i]] / medians[[1]]),
+      sprintf("%.0f/%.0f", shares[[1]], shares[[i]]),
+      sprintf("%.0f/%.0f", megabytes[[1]], megabytes[[2]]),
+      sprintf("%.0e/%.0e", errors[[1]], errors[[2]])
+    ))
+  }
+  paste0("ONNX Runtime ", peer$version, ". ", tail(ferry_status(model)$log, 1))
 }
 
-layout <- "%-15s %7s %22s %22s %6s %8s\n"
-cat("Milliseconds: median (quartiles) of", rounds, "rounds.\n")
-cat(sprintf(layout, "Model", "Rows", "ferry", "ONNX Runtime", "Speed", "Error"))
-for (i in seq_len(nrow(workloads))) {
-  result <- measure(workloads$model[[i]], workloads$rows[[i]])
-  times <- result$milliseconds
-  cat(sprintf(
-    layout,
-    workloads$model[[i]],
-    workloads$rows[[i]],
-    spread(times[1, ]),
-    spread(times[2, ]),
-    sprintf("%.2f", median(times[2, ]) / median(times[1, ])),
-    sprintf("%.0e", result$error)
-  ))
-}
-cat(result$engines, "\n")
+peak <- peak_gflops()
+cat(
+  "Milliseconds: median (quartiles) of ", rounds, " rounds. Pairs are ferry's/",
+  "ONNX Runtime's.\nThe peak is ", peak, " GFLOP/s. Shares of it count direct ",
+  "convolution, so Winograd's can pass 100.\nMemory is the peak of the worker, ",
+  "and of the Python process.\n",
+  sep = ""
+)
+cat(sprintf(
+  layout,
+  "Model", "Rows", "ferry", "ONNX Runtime", "Speed", "% of peak", "MB", "Error"
+))
+engines <- Map(report, workloads$model, workloads$rows)
+cat(engines[[1]], "\n")

@@ -22,8 +22,11 @@ int64_t matrix_number(int64_t index, const Shape& batch, const Ints& strides) {
 }
 
 void lower_batched_product(Lowering& lowering, const Job& job) {
-  constexpr int64_t kTallest = 192;
   const ops::Product p = ops::product_of(job.call);
+  const int64_t matrices = size_between(p.batch, 0, p.batch.size());
+  // Each block packs the panels anew, so blocks are short only where threads would be idle.
+  const int64_t height = std::clamp<int64_t>(
+      round_up(ceil_div(p.m, ceil_div(lowering.threads(), matrices)), kTileRows), 18, 192);
   const int64_t width = lowering.kernels().panel_columns;
   const int64_t panel_floats = std::min(p.k, kLongestSlice) * width;
   const BufferId left = lowering.read(job.operation.inputs[0], Layout::plain);
@@ -32,11 +35,10 @@ void lower_batched_product(Lowering& lowering, const Job& job) {
   const BufferId scratch = lowering.temporary(panel_floats * 4 * lowering.threads());
   lowering.emit([=, a_strides = ops::broadcast_strides(p.a_batch, p.batch),
                  b_strides = ops::broadcast_strides(p.b_batch, p.batch)](const Frame& frame) {
-    const int64_t blocks = ceil_div(p.m, kTallest);
-    const int64_t matrices = size_between(p.batch, 0, p.batch.size());
+    const int64_t blocks = ceil_div(p.m, height);
     frame.pool.run(matrices * blocks, [&](int64_t task, int thread) {
       const int64_t matrix = task / blocks;
-      const int64_t first = task % blocks * kTallest;
+      const int64_t first = task % blocks * height;
       const float* a =
           frame.at(left) + (matrix_number(matrix, p.batch, a_strides) * p.m + first) * p.k;
       const float* b = frame.at(right) + matrix_number(matrix, p.batch, b_strides) * p.k * p.n;
@@ -51,7 +53,7 @@ void lower_batched_product(Lowering& lowering, const Job& job) {
             float* end = std::copy_n(b + (depth + i) * p.n + column, columns, panel + i * stride);
             std::fill_n(end, stride - columns, 0.0F);
           }
-          const Rows rows{a + depth, p.k, std::min(kTallest, p.m - first), length, y, p.n};
+          const Rows rows{a + depth, p.k, std::min(height, p.m - first), length, y, p.n};
           PanelProduct product = rows.times(panel, column, columns);
           product.adds = depth > 0;
           frame.kernels.multiply_panel(product);

@@ -69,7 +69,8 @@ struct PointWeights {
   }
 };
 
-// A task is a block of patches times a range of chunks.
+// A task is a block of patches times a range of filters. If a block has several ranges, its patches
+// are spread first, for all of them.
 struct WinogradStep {
   PointWeights layout{};
   ops::WindowAxis height;
@@ -85,6 +86,12 @@ struct WinogradStep {
   BufferId residual = kNoBuffer;
   BufferId output = kNoBuffer;
   BufferId scratch = kNoBuffer;
+
+  // Filters of one chunk.
+  struct Range {
+    int64_t first;
+    int64_t last;
+  };
 
   struct Corner {
     int64_t example;
@@ -102,8 +109,14 @@ struct WinogradStep {
 
   // In floats. An odd number of cache lines keeps the points out of each other's cache sets.
   int64_t plane(int64_t columns) const { return round_up(block * columns, 32) + 16; }
-  int64_t floats_per_thread() const {
-    return layout.points() * (plane(layout.channels) + plane(kChunk));
+  int64_t input_floats() const { return layout.points() * plane(layout.channels); }
+  int64_t sum_floats() const { return layout.points() * plane(kChunk); }
+  int64_t blocks() const { return ceil_div(patches, block); }
+  int64_t ranges() const { return ceil_div(layout.filters, filters_per_task); }
+
+  // Each thread's sums, and then the inputs of each thread or of each block.
+  int64_t scratch_floats(int threads) const {
+    return threads * sum_floats() + (ranges() > 1 ? blocks() : threads) * input_floats();
   }
 
   void choose_blocks(int64_t examples, int threads) {
@@ -111,26 +124,39 @@ struct WinogradStep {
     // Weights that overflow the cache are read again for each block, so then blocks are taller.
     constexpr int64_t kCachedWeights = 1 << 18;
     const int64_t tallest = layout.floats() > kCachedWeights ? 66 : 24;
-    int64_t blocks = ceil_div(patches, tallest);
-    if (blocks > 1 && blocks * 2 > threads) blocks = round_up(blocks, threads);
-    block = round_up(ceil_div(patches, blocks), kTileRows);
-    const int64_t ranges = ceil_div(threads, ceil_div(patches, block));
-    filters_per_task = round_up(ceil_div(layout.filters, ranges), kChunk);
+    const int64_t tasks = threads == 1 ? 1 : 2 * int64_t{threads};
+    const int64_t panels = ceil_div(layout.filters, layout.panel_columns);
+    int64_t count = std::max(ceil_div(patches, tallest), ceil_div(tasks, panels));
+    if (count >= threads) count = round_up(count, threads);
+    block = round_up(ceil_div(patches, count), kTileRows);
+    filters_per_task =
+        std::max<int64_t>(panels / ceil_div(tasks, blocks()), 1) * layout.panel_columns;
   }
 
   void operator()(const Frame& frame) const {
-    const int64_t ranges = ceil_div(layout.filters, filters_per_task);
-    frame.pool.run(ceil_div(patches, block) * ranges, [&](int64_t task, int thread) {
-      const int64_t first = task / ranges * block;
+    float* all_inputs = frame.at(scratch) + frame.pool.size() * sum_floats();
+    const bool shares_inputs = ranges() > 1;
+    if (shares_inputs) {
+      frame.pool.run_ranges(
+          patches, 2 * layout.points() * layout.channels, [&](int64_t first, int64_t last) {
+            for (int64_t i = first; i < last; ++i)
+              spread(frame, i,
+                     all_inputs + i / block * input_floats() + i % block * layout.channels);
+          });
+    }
+    frame.pool.run(blocks() * ranges(), [&](int64_t task, int thread) {
+      const int64_t first = task / ranges() * block;
       const int64_t count = std::min(block, patches - first);
-      float* inputs = frame.at(scratch) + thread * floats_per_thread();
-      float* sums = inputs + layout.points() * plane(layout.channels);
-      for (int64_t i = 0; i < count; ++i) spread(frame, first + i, inputs + i * layout.channels);
-      const int64_t start = task % ranges * filters_per_task;
-      for (int64_t chunk = start; chunk < std::min(start + filters_per_task, layout.filters);
-           chunk += kChunk) {
-        multiply(frame, chunk, inputs, count, sums);
-        for (int64_t i = 0; i < count; ++i) collect(frame, first + i, chunk, sums + i * kChunk);
+      float* inputs = all_inputs + (shares_inputs ? first / block : thread) * input_floats();
+      float* sums = frame.at(scratch) + thread * sum_floats();
+      for (int64_t i = 0; i < count && !shares_inputs; ++i)
+        spread(frame, first + i, inputs + i * layout.channels);
+      const int64_t start = task % ranges() * filters_per_task;
+      const int64_t end = std::min(start + filters_per_task, layout.filters);
+      for (Range part{0, start}; part.last < end;) {
+        part = {part.last, std::min(round_up(part.last + 1, kChunk), end)};
+        multiply(frame, part, inputs, count, sums);
+        for (int64_t i = 0; i < count; ++i) collect(frame, first + i, part, sums + i * kChunk);
       }
     });
   }
@@ -152,30 +178,29 @@ struct WinogradStep {
                                {pixels.data(), layout.channels, target, plane(layout.channels)});
   }
 
-  void multiply(const Frame& frame, int64_t chunk, const float* inputs, int64_t count,
+  void multiply(const Frame& frame, Range part, const float* inputs, int64_t count,
                 float* sums) const {
     Rows rows{nullptr, layout.channels, count, layout.channels, nullptr, kChunk};
     for (int64_t point = 0; point < layout.points(); ++point) {
       rows.input = inputs + point * plane(layout.channels);
       rows.output = sums + point * plane(kChunk);
-      for (int64_t first = chunk; first < std::min(chunk + kChunk, layout.filters);
-           first += layout.panel_columns) {
+      for (int64_t first = part.first; first < part.last; first += layout.panel_columns) {
         frame.kernels.multiply_panel(rows.times(frame.at(weights) + layout.offset(first, point),
-                                                first - chunk,
+                                                first - part.first,
                                                 round_up(layout.columns(first), layout.lanes)));
       }
     }
   }
 
-  void collect(const Frame& frame, int64_t patch, int64_t chunk, const float* sums) const {
+  void collect(const Frame& frame, int64_t patch, Range part, const float* sums) const {
     const Corner at = corner(patch);
     const int64_t start =
-        ((at.example * height.output + at.y) * width.output + at.x) * layout.filters + chunk;
+        ((at.example * height.output + at.y) * width.output + at.x) * layout.filters + part.first;
     const auto [low, high] = clamp_bounds(activation);
     const PatchOutput out{sums,
                           plane(kChunk),
-                          std::min(kChunk, layout.filters - chunk),
-                          frame.at(bias) + chunk,
+                          part.last - part.first,
+                          frame.at(bias) + part.first,
                           residual == kNoBuffer ? nullptr : frame.at(residual) + start,
                           frame.at(output) + start,
                           std::min(span(), height.output - at.y),
@@ -246,7 +271,7 @@ void emit_winograd(Lowering& lowering, const Job& job, int side) {
   step.bias = lowering.floats(job.bias(1));
   step.residual = lowering.read(job.epilogue.residual, Layout::channels_last);
   step.output = lowering.write(job.epilogue.output, Layout::channels_last);
-  step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
+  step.scratch = lowering.temporary(step.scratch_floats(lowering.threads()) * 4);
   lowering.count_product(step.patches, layout.floats());
   lowering.emit(step);
 }

@@ -24,6 +24,9 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(helpers_.size()) + 1; }
 
+  // The tasks in the last job that its threads shared.
+  int64_t last_shared() const { return count_; }
+
   // Runs tasks 0 to count - 1, with denormals flushed to zero, and returns when all are done.
   // A pool of one thread has no state, so any number of callers may use it at once.
   void run(int64_t count, const Task& task);

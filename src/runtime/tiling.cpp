@@ -50,15 +50,14 @@ int64_t least_tile(Engine& engine, const RowModel& rows) {
 }
 
 std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t least_tile,
-                                 int64_t count, int64_t most_batch) {
+                                 int64_t count) {
   const int threads = engine.pool()->size();
   const bool is_fixed = rows.fixed_batch > 0;
-  const int64_t most_tile =
-      std::min(count / (kTilesForEachThread * threads), is_fixed ? least_tile : most_batch);
+  const int64_t most_tile = count / (kTilesForEachThread * threads);
   if (least_tile > most_tile) return std::nullopt;
   // Doubling keeps the sizes few, and so their plans.
   int64_t tile = least_tile;
-  while (in_sixes(2 * tile) <= std::min(most_tile, cached_rows(rows) * 5 / 4))
+  while (!is_fixed && in_sixes(2 * tile) <= std::min(most_tile, cached_rows(rows) * 5 / 4))
     tile = in_sixes(2 * tile);
 
   // R reads a run of each column for each batch, so short runs waste its cache lines.
@@ -69,10 +68,8 @@ std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t l
   const int64_t tile_bytes = tile * std::accumulate(row_bytes.begin(), row_bytes.end(), int64_t{1});
   const int64_t wanted = std::max(ceil_div(kRowsInALine, tile), kLeastBytes / tile_bytes);
   const int64_t tiles =
-      is_fixed
-          ? 1
-          : std::max<int64_t>(
-                std::min({wanted, kMostBytes / tile_bytes, std::min(most_batch, count) / tile}), 1);
+      is_fixed ? 1
+               : std::max<int64_t>(std::min({wanted, kMostBytes / tile_bytes, count / tile}), 1);
   const int64_t slots = ceil_div(threads, tiles) + 1;
   std::shared_ptr<Plan> plan = plan_rows(engine, rows, tile, {threads, slots * tiles * tile_bytes});
   if (!engine.fits(*plan)) return std::nullopt;

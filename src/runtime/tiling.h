@@ -20,7 +20,7 @@ int64_t least_tile(Engine& engine, const RowModel& rows);
 // Nothing if `count` rows are too few to keep the threads evenly busy, or if memory is short. The
 // threads should then share each layer.
 std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t least_tile,
-                                 int64_t count, int64_t most_batch);
+                                 int64_t count);
 
 // Whether plan_tiles() could succeed, which costs nothing to tell.
 bool may_tile(const Engine& engine, const RowModel& rows, int64_t count);

@@ -139,13 +139,14 @@ Json Session::plan_rows(const Json& request) {
   shapes_->try_out(engine, model_);
   if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
   const int64_t count = request.at("rows").integer();
-  const int64_t most = std::min(request["batch_size"].integer_or(os::kUnlimited),
-                                request["most_batch"].integer_or(os::kUnlimited));
+  // Several tiles run at once, which a caller who chose the batch has not allowed.
+  const bool is_chosen = !request["batch_size"].is_null() && rows.fixed_batch == 0;
   std::optional<runtime::Tiling> tiling;
-  if (runtime::may_tile(engine, rows, count))
-    tiling = runtime::plan_tiles(engine, rows, shapes_->least_tile(engine), count, most);
-  const int64_t wanted = std::min(
-      {request["batch_size"].integer_or(default_batch(rows)), most, std::max<int64_t>(count, 1)});
+  if (!is_chosen && runtime::may_tile(engine, rows, count))
+    tiling = runtime::plan_tiles(engine, rows, shapes_->least_tile(engine), count);
+  const int64_t wanted =
+      std::min({request["batch_size"].integer_or(default_batch(rows)),
+                request["most_batch"].integer_or(os::kUnlimited), std::max<int64_t>(count, 1)});
   const int64_t batch = tiling ? tiling->batch : runtime::fit_batch(engine, rows, wanted);
   if (!tiling && batch < wanted && rows.fixed_batch == 0)
     log_line({"Memory is short: batches have ", batch, " rows, not ", wanted, "."});

@@ -96,6 +96,18 @@ void check_fast_path(const GraphBuilder& builder, const std::vector<std::string>
   }
 }
 
+std::pair<channel::Channel, channel::Channel> parent_and_worker() {
+  using channel::Channel;
+  const os::Descriptor shared = os::create_memory_file("test");
+  os::fix_size(shared, Channel::kSharedBytes);
+  const auto map = [&] {
+    return os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write);
+  };
+  auto sockets = os::socket_pair();
+  return {Channel(std::move(sockets.first), map(), channel::Side::parent),
+          Channel(std::move(sockets.second), map(), channel::Side::worker)};
+}
+
 Bytes bytes_of(std::string_view text) {
   const auto copy = std::make_shared<Tensor>(DType::u8, Shape{static_cast<int64_t>(text.size())});
   text.copy(copy->data(), text.size());

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "catch.h"
+#include "channel/channel.h"
 #include "cpu/kernels/kernels.h"
 #include "runtime/engine.h"
 
@@ -41,6 +42,9 @@ extern const cpu::Kernels kWideKernels;
 
 // Checks the wide kernels and every usable set, on one thread and on three, against the reference.
 void check_fast_path(const GraphBuilder& builder, const std::vector<std::string>& outputs);
+
+// The two ends of a channel, with two mappings of one file, as two processes would have.
+std::pair<channel::Channel, channel::Channel> parent_and_worker();
 
 Bytes bytes_of(std::string_view text);
 Bytes file_bytes(const std::string& path);

@@ -25,25 +25,15 @@ std::string reaction_to(const std::string& bytes) {
 }  // namespace
 
 TEST_CASE("a tensor far larger than the ring crosses it, and padding does not") {
-  // Two mappings of one file, as two processes would have.
-  const os::Descriptor shared = os::create_memory_file("test");
-  os::fix_size(shared, Channel::kSharedBytes);
-  auto sockets = os::socket_pair();
-  Channel parent(std::move(sockets.first),
-                 os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
-                 channel::Side::parent);
-  Channel child(std::move(sockets.second),
-                os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
-                channel::Side::worker);
-
+  auto ends = parent_and_worker();
   const Tensor sent = random_tensor({5, 701, 3, 101}, DType::f64);
   const Tensor received(DType::f64, sent.shape());
   std::thread writer([&] {
-    channel::Link link(parent);
+    channel::Link link(ends.first);
     link.write_rows(sent, 4, Tensor(DType::f64, sent.shape()).data());
     link.send(Json::object({{"done", true}}));
   });
-  channel::Link link(child);
+  channel::Link link(ends.second);
   link.read_rows(received, 4, Tensor(DType::f64, sent.shape()).data());
   CHECK(link.receive().at("done").boolean());
   writer.join();

@@ -55,7 +55,9 @@ TEST_CASE("dense layers") {
         g.node("MatMul", {g.input({2, m, k}), g.weight(random_tensor({k, n}, DType::f16))});
     const std::string added =
         g.node("Add", {g.node("Gemm", {x, g.weight({k, n}), g.weight({1})}), g.input({m, n})});
-    check_fast_path(g, {g.node("Relu", {g.batch_norm(gemm, n)}),
+    const std::string turned =
+        g.node("Gemm", {g.input({k, m}), g.weight({k, n})}, {{"transA", Attribute::of_int(1)}});
+    check_fast_path(g, {turned, g.node("Relu", {g.batch_norm(gemm, n)}),
                         g.node("Add", {g.weight({n}), half}), g.node("LeakyRelu", {added})});
   }
 }
@@ -63,7 +65,7 @@ TEST_CASE("dense layers") {
 TEST_CASE("convolutions of random geometry, with what fuses into them") {
   Dice dice;
   for (int trial = 0; trial < 120; ++trial) {
-    const size_t axes = trial % 6 == 0 ? 1 : 2;
+    const size_t axes = trial % 6 == 0 ? 1 : trial % 20 == 3 ? 3 : 2;
     const bool depthwise = trial % 4 == 1;
     const int64_t groups = depthwise ? dice.among({3, 16, 21, 70}) : dice.among({1, 1, 2, 3});
     const int64_t channels = depthwise ? 1 : dice.among({1, 3, 8, 35});
@@ -133,11 +135,43 @@ TEST_CASE("weights grow only where that is allowed") {
                            Precision::float32);
     return engine.plan({g.inputs[0].shape()})->needs().weights;
   };
-  CHECK(weights(true) - weights(false) == int64_t{64} * 64 * (36 - 9) * 4);
+  // All else that a plan holds is less than one tap's weights.
+  constexpr int64_t kTapBytes = int64_t{64} * 64 * 4;
+  CHECK(weights(true) / kTapBytes == 36);
+  CHECK(weights(false) / kTapBytes == 9);
+}
+
+TEST_CASE("one example's convolutions have work for most of 64 threads") {
+  // AVX-512's panels are four times as wide, which leaves the last stage with 24 tasks.
+  const cpu::Kernels* kernels = &cpu::kPortableKernels;
+  for (const cpu::Kernels* usable : cpu::usable_kernels())
+    kernels = usable->panel_columns == 16 ? usable : kernels;
+  const auto backend = std::make_shared<cpu::CpuBackend>(*kernels, 64);
+  // Channels, filters, the image's side and the kernel's, from each stage of ResNet-50.
+  for (const Ints& size : {Ints{3, 64, 112, 7},
+                           {64, 64, 56, 3},
+                           {64, 256, 56, 1},
+                           {128, 128, 28, 3},
+                           {256, 256, 14, 3},
+                           {1024, 256, 14, 1},
+                           {512, 512, 7, 3},
+                           {2048, 512, 7, 1}}) {
+    CAPTURE(size);
+    GraphBuilder g;
+    const std::string y = g.node(
+        "Conv",
+        {g.input({1, size[0], size[2], size[2]}), g.weight({size[1], size[0], size[3], size[3]})},
+        {{"pads", Attribute::of_ints(Ints(4, size[3] / 2))}});
+    // Channels last, so that no reordering comes after it.
+    const Graph graph =
+        g.finish({g.node("Transpose", {y}, {{"perm", Attribute::of_ints({0, 2, 3, 1})}})});
+    runtime::Engine(std::make_shared<Graph>(graph), {backend}, Precision::float32).run(g.inputs);
+    CHECK(backend->pool()->last_shared() >= 48);
+  }
 }
 
 TEST_CASE("the usual depthwise filters, inside the image and at its edges") {
-  for (const Ints& size : {Ints{3, 1}, {3, 2}, {5, 1}, {7, 1}}) {
+  for (const Ints& size : {Ints{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}}) {
     for (const int64_t width : {7, 14, 31}) {
       CAPTURE(size, width);
       GraphBuilder g;
@@ -229,13 +263,16 @@ TEST_CASE("recurrent layers in each direction and layout") {
     if (trial >= 18) {
       const Shape state =
           batch_first ? Shape{rows, directions, hidden} : Shape{directions, rows, hidden};
-      operands.insert(operands.end(),
-                      {g.weight({directions, 2 * gates * hidden}), "", g.input(state)});
+      operands.insert(
+          operands.end(),
+          {g.weight({directions, 2 * gates * hidden}),
+           trial % 4 == 0 ? "" : g.weight(Tensor::of_ints(dice.ints(rows, 0, 4).integers)),
+           g.input(state)});
       if (gates == 4) operands.push_back(g.input(state));
     }
     Attributes attributes{{"direction", Attribute::of_string(direction)},
                           {"layout", Attribute::of_int(batch_first ? 1 : 0)}};
-    if (gates == 3) attributes["linear_before_reset"] = Attribute::of_int(1);
+    if (gates == 3) attributes["linear_before_reset"] = Attribute::of_int(trial % 2);
     check_fast_path(g, {g.node(op, operands, attributes)});
   }
 }
@@ -315,7 +352,10 @@ TEST_CASE("arithmetic broadcasts in either layout") {
     check_fast_path(g, {g.node("Sub", {y, x}), g.node("Div", {channels_last, y}),
                         g.node("Mul", {g.weight(other), channels_last}),
                         g.node("Div", {g.batch_norm(x, 19), g.node("Exp", {g.weight(other)})}),
-                        g.node("Sub", {g.weight(other), g.batch_norm(x, 19)})});
+                        g.node("Sub", {g.weight(other), g.batch_norm(x, 19)}),
+                        g.node("Max", {channels_last, y}), g.node("Min", {y, x}),
+                        g.node("Where", {g.node("Less", {channels_last, y}), y, x}),
+                        g.node("Where", {g.node("GreaterOrEqual", {y, y}), x, y})});
   }
 }
 
@@ -329,6 +369,23 @@ TEST_CASE("softmax on each axis, of large scores") {
   }
 }
 
+TEST_CASE("an activation may wait until after a maximum") {
+  for (const int64_t pad : {0, 1}) {
+    GraphBuilder g;
+    const std::string x = g.input({2, 3, 9, 9});
+    const auto activated = [&](const char* op) {
+      return g.node(op, {g.node("Conv", {x, g.weight({20, 3, 2, 2})})});
+    };
+    const Attributes window{{"kernel_shape", Attribute::of_ints({2, 2})},
+                            {"pads", Attribute::of_ints(Ints(4, pad))}};
+    const std::string shared = activated("Tanh");
+    check_fast_path(g, {g.node("MaxPool", {shared}, window), shared,
+                        g.node("MaxPool", {activated("Sigmoid")}, window),
+                        g.node("MaxPool", {activated("Gelu")}, window),
+                        g.node("PRelu", {activated("Tanh"), g.weight({20, 1, 1})})});
+  }
+}
+
 TEST_CASE("NaN spreads as in the reference, and to no other example") {
   GraphBuilder g;
   const std::string x = g.input({2, 5, 6, 6});
@@ -337,7 +394,8 @@ TEST_CASE("NaN spreads as in the reference, and to no other example") {
   std::vector<std::string> outputs{
       conv, g.node("MaxPool", {x}, {{"kernel_shape", Attribute::of_ints({3, 3})}})};
   for (const char* op :
-       {"Relu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "LeakyRelu", "Softmax"})
+       {"Relu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "LeakyRelu", "Softmax", "Elu",
+        "Selu", "Softplus", "Softsign", "Mish", "Abs", "Neg", "Log", "Reciprocal"})
     outputs.push_back(g.node(op, {x}));
   check_fast_path(g, outputs);
 }
@@ -371,6 +429,12 @@ TEST_CASE("the layers of common networks have fast kernels") {
              {{"group", Attribute::of_int(4)}});
   x = g.node("MaxPool", {g.node("Add", {x, g.node("Tanh", {x})})},
              {{"kernel_shape", Attribute::of_ints({2, 2})}});
+  for (const char* op : {"Elu", "Selu", "Mish", "Softplus", "Abs", "Log", "Neg"})
+    x = g.node(op, {x});
+  x = g.node("Where", {g.node("Less", {x, g.weight({1})}), g.node("PRelu", {x, g.weight({1})}),
+                       g.node("Max", {x, x})});
+  x = g.node("Conv",
+             {g.node("Unsqueeze", {x, g.weight(Tensor::of_ints({2}))}), g.weight({4, 4, 1, 2, 2})});
   x = g.node("Flatten", {g.node("GlobalAveragePool", {g.batch_norm(x, 4)})});
   const Graph graph = g.finish({g.node("Softmax", {g.node("Gemm", {x, g.weight({4, 2})})})});
   // Only the reference back end allocates while it runs.
@@ -380,22 +444,33 @@ TEST_CASE("the layers of common networks have fast kernels") {
   CHECK(reference_engine(graph).plan({g.inputs[0].shape()})->needs().transient > 0);
 }
 
-TEST_CASE("vector sigmoid and tanh are accurate element by element") {
+TEST_CASE("vector functions are accurate element by element") {
   using Kind = passes::Activation::Kind;
-  std::vector<float> x{0, HUGE_VALF, -HUGE_VALF, 3e38F, -3e38F};
+  const std::vector<std::pair<Kind, double (*)(double)>> functions{
+      {Kind::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {Kind::tanh, [](double x) { return std::tanh(x); }},
+      {Kind::log, [](double x) { return std::log(x); }},
+      {Kind::elu, [](double x) { return x < 0 ? std::expm1(x) : x; }},
+      {Kind::softplus, [](double x) { return x > 40 ? x : std::log1p(std::exp(x)); }},
+      {Kind::mish, [](double x) { return x * std::tanh(std::log1p(std::exp(x))); }}};
+  std::vector<float> x{0, HUGE_VALF, -HUGE_VALF, 3e38F, -3e38F, 2e-38F, NAN};
   for (int i = -8000; i <= 8000; ++i)
     x.insert(x.end(), {static_cast<float>(i) * 0.01F, static_cast<float>(i) * 1e-7F});
   std::vector<float> y(x.size());
   for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
-    for (const Kind kind : {Kind::sigmoid, Kind::tanh}) {
-      kernels->activate({kind}, x.data(), y.data(), static_cast<int64_t>(x.size()));
+    for (const auto& [kind, function] : functions) {
+      kernels->activate({kind, 1, 1}, x.data(), y.data(), static_cast<int64_t>(x.size()));
       int wrong = 0;
       for (size_t i = 0; i < x.size(); ++i) {
-        const double exact =
-            kind == Kind::tanh ? std::tanh(double{x[i]}) : 1 / (1 + std::exp(-double{x[i]}));
-        wrong += std::fabs(y[i] - exact) <= 4e-7 * std::fabs(exact) ? 0 : 1;
+        const double exact = function(x[i]);
+        const bool is_right = std::isnan(exact) ? std::isnan(y[i])
+                              : std::isinf(exact)
+                                  ? y[i] == exact
+                                  : std::fabs(y[i] - exact) <= 4e-7 * std::fabs(exact);
+        wrong += is_right ? 0 : 1;
       }
-      CAPTURE(kernels->name);
+      const auto number = static_cast<int>(kind);
+      CAPTURE(kernels->name, number);
       CHECK(wrong == 0);
     }
   }

@@ -1,6 +1,7 @@
 // Whole graphs on the GPU: splits, batches that overlap, errors and memory.
 #include <iostream>
 
+#include "core/strided.h"
 #include "formats/load.h"
 #include "gpu_support.h"
 #include "os/child.h"

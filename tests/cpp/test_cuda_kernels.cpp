@@ -181,10 +181,13 @@ TEST_CASE("GPU epilogues apply the costlier functions too", "[gpu]") {
   const auto product = [&] { return b.node("MatMul", {x, b.weight({5, 7})}); };
   const std::string gated = product();
   std::vector<std::string> outputs{
+      b.node("Reciprocal",
+             {b.node("Add", {product(), b.weight(Tensor::of_reals(DType::f32, {}, {99}))})}),
       b.node("Mul", {gated, b.node("Sigmoid", {gated})}),
       b.node("Gelu", {product()}, {{"approximate", text("tanh")}}),
       b.node("Pow", {product(), b.weight(Tensor::of_reals(DType::f32, {}, {2}))})};
-  for (const char* op : {"Erf", "Exp", "Gelu", "Sqrt", "Swish"})
+  for (const char* op : {"Abs", "Elu", "Erf", "Exp", "Gelu", "Log", "Mish", "Neg", "Selu",
+                         "Softplus", "Softsign", "Sqrt", "Swish"})
     outputs.push_back(b.node(op, {product()}));
   check_gpu_path(b, outputs);
 }

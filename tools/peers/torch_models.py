@@ -8,6 +8,8 @@ import onnx
 import torch
 from case_files import write_case
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 from torchvision import models
 
 Recipe = tuple[Callable[[], nn.Module], tuple[int, ...]]
@@ -165,7 +167,18 @@ def drop_stack_traces(path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def export(name: str, folder: Path, dynamo: bool) -> None:
+def count_flops(network: nn.Module, shape: tuple[int, ...]) -> int:
+    """In one example's products. The counter cannot see into fused kernels."""
+    with (
+        torch.backends.mkldnn.flags(enabled=False),
+        sdpa_kernel(SDPBackend.MATH),
+        FlopCounterMode(display=False) as counter,
+    ):
+        network(torch.randn(1, *shape))
+    return int(counter.get_total_flops())
+
+
+def export(name: str, folder: Path, dynamo: bool, flops: bool) -> None:
     build, shape = RECIPES[name]
     torch.manual_seed(1)
     network = build()
@@ -188,6 +201,8 @@ def export(name: str, folder: Path, dynamo: bool) -> None:
     if dynamo:
         drop_stack_traces(folder / f"{stem}.onnx")
     write_case(folder, stem, [given.numpy()], [answer.numpy()])
+    if flops:
+        (folder / f"{stem}.flops").write_text(f"{count_flops(network, shape)}\n")
 
 
 def main() -> None:
@@ -195,12 +210,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=USUAL)
     parser.add_argument("--dynamo", action="store_true", help="the newer exporter")
+    parser.add_argument("--flops", action="store_true", help="also count arithmetic")
     args = parser.parse_args()
     # Its fused attention cannot be exported.
     torch.backends.mha.set_fastpath_enabled(False)
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in args.names:
-        export(name, args.folder, args.dynamo)
+        export(name, args.folder, args.dynamo, args.flops)
 
 
 if __name__ == "__main__":
