@@ -31,18 +31,7 @@ void lower_convolution(Lowering& lowering, const Job& job) {
   if (const int side = lowering.may_grow_weights() ? winograd_side(job.call) : 0)
     return emit_winograd(lowering, job, side);
   const ops::Window window = ops::window_of(job.call);
-  const Shape& weights = job.call.shape(1);
-  Filters filters;
-  filters.weights = job.call.inputs[1];
-  filters.count = weights[0];
-  filters.channels = weights[1];
-  filters.groups = job.call.shape(0)[1] / filters.channels;
-  filters.taps = window.taps;
-  filters.tap_stride = 1;
-  filters.channel_stride = window.taps;
-  filters.filter_stride = filters.terms();
-  filters.group_stride = filters.count / filters.groups * filters.terms();
-  filters.scale = job.epilogue.affine.scale;
+  const Filters filters = convolution_filters(job);
 
   // A few planes, as in a first layer, stay in cache however they lie.
   constexpr int64_t kFewChannels = 8;

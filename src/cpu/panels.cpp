@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/strided.h"
+
 namespace ferry::cpu {
 namespace {
 
@@ -21,37 +23,6 @@ std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels
   return panels;
 }
 
-template <class Read>
-void pack_panel(const Filters& filters, const Panel& panel, int64_t lanes, float* target,
-                Read read) {
-  const int64_t stride = round_up(panel.columns, lanes);
-  const int64_t corner = panel.group * filters.group_stride +
-                         panel.column % (filters.count / filters.groups) * filters.filter_stride;
-  const double* scale = &filters.scale[panel.column];
-  for (int64_t channel = 0; channel < filters.channels; ++channel) {
-    for (int64_t tap = 0; tap < filters.taps; ++tap) {
-      float* row = target + panel.weight_offset + (tap * filters.channels + channel) * stride;
-      const int64_t start = corner + tap * filters.tap_stride + channel * filters.channel_stride;
-      for (int64_t j = 0; j < panel.columns; ++j)
-        row[j] = static_cast<float>(read(start + j * filters.filter_stride) * scale[j]);
-    }
-  }
-}
-
-void pack_any_panel(const Filters& filters, const Panel& panel, int64_t lanes, float* target) {
-  const Tensor& weights = filters.weights;
-  if (weights.is_stored_as(DType::f32)) {
-    return pack_panel(filters, panel, lanes, target,
-                      [values = weights.data<float>()](int64_t i) { return values[i]; });
-  }
-  pack_panel(filters, panel, lanes, target, [&](int64_t i) {
-    double value = 0;
-    convert_elements(weights.dtype(), weights.data() + i * size_of(weights.dtype()), DType::f64,
-                     &value, 1);
-    return value;
-  });
-}
-
 Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& strides) {
   Filters filters;
   filters.weights = weights;
@@ -67,6 +38,50 @@ Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& stride
 
 }  // namespace
 
+Filters convolution_filters(const Job& job) {
+  const Shape& shape = job.call.shape(1);
+  Filters filters;
+  filters.weights = job.call.inputs[1];
+  filters.count = shape[0];
+  filters.channels = shape[1];
+  filters.groups = job.call.shape(0)[1] / filters.channels;
+  filters.taps = size_between(shape, 2, shape.size());
+  filters.tap_stride = 1;
+  filters.channel_stride = filters.taps;
+  filters.filter_stride = filters.terms();
+  filters.group_stride = filters.count / filters.groups * filters.terms();
+  filters.scale = job.epilogue.affine.scale;
+  return filters;
+}
+
+void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target) {
+  const DType type = filters.weights.dtype();
+  const int64_t corner = panel.group * filters.group_stride +
+                         panel.column % (filters.count / filters.groups) * filters.filter_stride;
+  const char* source = filters.weights.data() + corner * size_of(type);
+  const double* scale = &filters.scale[panel.column];
+  const bool is_float32 = filters.weights.is_stored_as(DType::f32);
+  if (is_float32) {
+    StridedCopy({filters.taps, filters.channels, panel.columns},
+                {filters.tap_stride, filters.channel_stride, filters.filter_stride},
+                {filters.channels * stride, stride, 1}, 4)
+        .run(source, target);
+    if (std::count(scale, scale + panel.columns, 1.0) == panel.columns) return;
+  }
+  for (int64_t term = 0; term < filters.terms(); ++term, target += stride) {
+    const int64_t start = term / filters.channels * filters.tap_stride +
+                          term % filters.channels * filters.channel_stride;
+    for (int64_t j = 0; j < panel.columns; ++j) {
+      double value = target[j];
+      if (!is_float32) {
+        convert_elements(type, source + (start + j * filters.filter_stride) * size_of(type),
+                         DType::f64, &value, 1);
+      }
+      target[j] = static_cast<float>(value * scale[j]);
+    }
+  }
+}
+
 PackedFilters::PackedFilters(Lowering& lowering, const Filters& filters)
     : panels(divide_filters(filters, lowering.kernels())) {
   const int64_t lanes = lowering.kernels().lanes;
@@ -79,7 +94,9 @@ PackedFilters::PackedFilters(Lowering& lowering, const Filters& filters)
     recipe += recipe_of(filters.scale);
   const auto pack = [filters, all = panels, lanes](char* memory, ThreadPool& pool) {
     pool.run(static_cast<int64_t>(all.size()), [&](int64_t index, int /*thread*/) {
-      pack_any_panel(filters, all[index], lanes, reinterpret_cast<float*>(memory));
+      const Panel& panel = all[index];
+      pack_panel(filters, panel, round_up(panel.columns, lanes),
+                 reinterpret_cast<float*>(memory) + panel.weight_offset);
     });
   };
   weights = lowering.packed(filters.weights, recipe, floats * 4, pack);

@@ -25,6 +25,9 @@ struct Filters {
   int64_t terms() const { return taps * channels; }
 };
 
+// Those of a Conv, with the job's scale.
+Filters convolution_filters(const Job& job);
+
 // Neighbouring filters of one group, packed as [tap][channel][filter].
 struct Panel {
   int64_t group;
@@ -32,6 +35,9 @@ struct Panel {
   int64_t columns;
   int64_t weight_offset;  // in floats
 };
+
+// Each term's filters start `stride` floats after the last's.
+void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target);
 
 struct PackedFilters {
   PackedFilters(Lowering& lowering, const Filters& filters);

@@ -11,14 +11,21 @@ namespace {
 constexpr int kMostPoints = 36;
 constexpr int64_t kChunk = kWidestPanel;  // filters whose products are collected together
 
-// For each point, what multiplies a filter's three taps.
-std::vector<std::array<double, 3>> tap_factors(int side) {
-  if (side == 4) return {{-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-  const double near = std::sqrt(0.5);
-  const auto at = [](double point, double divisor) {
-    return std::array{1 / divisor, point / divisor, point * point / divisor};
+using Floats = float __attribute__((vector_size(16)));
+
+// From a filter's three taps, `from` apart, to its values at the points, `to` apart.
+template <int Side>
+void transform_taps(const Floats* g, int64_t from, Floats* points, int64_t to) {
+  const Floats first = g[0], middle = g[from], last = g[2 * from];
+  const auto put_pair = [&](int64_t i, Floats even, Floats odd) {
+    points[i * to] = even + odd;
+    points[(i + 1) * to] = even - odd;
   };
-  return {at(0, 1), at(near, -1.5), at(-near, -1.5), at(2 * near, 6), at(-2 * near, 6), {0, 0, 1}};
+  points[0] = Side == 4 ? -first : first;
+  points[(Side - 1) * to] = last;
+  if (Side == 4) return put_pair(1, (first + last) / 2, middle / 2);
+  put_pair(1, (first + first + last) / -3, middle * (kNearPoint / -1.5F));
+  put_pair(3, (first + last + last) / 6, middle * (kFarPoint / 6));
 }
 
 // Packed weights lie as they are read: [chunk][point][panel][channel][filter].
@@ -40,31 +47,30 @@ struct PointWeights {
     return (chunk * points() + point * width + first - chunk) * channels;
   }
 
-  void pack_panel(const float* taps, const double* scale, int64_t first, float* target) const {
-    const auto factors = tap_factors(side);
-    const int64_t stride = round_up(columns(first), lanes);
-    std::array<float*, kMostPoints> planes{};
+  template <int Side>
+  void pack(const Filters& source, int64_t first, float* target) const {
+    const int64_t across = round_up(columns(first), lanes) / 4;
+    std::array<Floats*, kMostPoints> planes{};
     for (int64_t point = 0; point < points(); ++point)
-      planes[point] = target + offset(first, point);
-    // A row at a time, since the planes all compete for one set of the cache.
-    std::array<std::array<float, kChunk>, kMostPoints> rows{};
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      for (int64_t column = 0; column < columns(first); ++column) {
-        const float* g = taps + ((first + column) * channels + channel) * 9;
-        for (int i = 0; i < side; ++i) {
-          std::array<double, 3> line{};
-          for (int k = 0; k < 3; ++k) {
-            line[k] = (factors[i][0] * g[k] + factors[i][1] * g[3 + k] + factors[i][2] * g[6 + k]) *
-                      scale[first + column];
-          }
-          for (int j = 0; j < side; ++j) {
-            rows[i * side + j][column] = static_cast<float>(
-                factors[j][0] * line[0] + factors[j][1] * line[1] + factors[j][2] * line[2]);
-          }
-        }
+      planes[point] = reinterpret_cast<Floats*>(target + offset(first, point));
+    std::vector<Floats> taps(9 * channels * across);
+    pack_panel(source, {0, first, columns(first), 0}, 4 * across,
+               reinterpret_cast<float*>(taps.data()));
+    // A few rows at a time, since the planes all compete for one set of the cache.
+    constexpr int64_t kRun = 64;
+    Floats runs[Side * Side * kRun];
+    const int64_t total = channels * across;
+    for (int64_t start = 0; start < total; start += kRun) {
+      const int64_t count = std::min(kRun, total - start);
+      for (int64_t i = 0; i < count; ++i) {
+        Floats lines[Side * 3];
+        for (int64_t k = 0; k < 3; ++k)
+          transform_taps<Side>(&taps[k * total + start + i], 3 * total, &lines[k], 3);
+        for (int64_t j = 0; j < Side; ++j)
+          transform_taps<Side>(&lines[3 * j], 1, &runs[j * Side * kRun + i], kRun);
       }
       for (int64_t point = 0; point < points(); ++point)
-        std::copy_n(rows[point].data(), stride, planes[point] + channel * stride);
+        std::copy_n(&runs[point * kRun], count, planes[point] + start);
     }
   }
 };
@@ -258,16 +264,17 @@ void emit_winograd(Lowering& lowering, const Job& job, int side) {
   step.choose_blocks(job.call.shape(0)[0], lowering.threads());
   step.image = lowering.read(job.operation.inputs[0], Layout::channels_last);
   step.zeros = lowering.floats(std::vector<double>(layout.channels, 0));
-  step.weights = lowering.packed(
-      source, cat({"winograd", side, recipe_of(scale)}), layout.floats() * 4,
-      [source, layout, scale](char* target, ThreadPool& pool) {
-        const Tensor taps = source.is_stored_as(DType::f32) ? source : source.converted(DType::f32);
-        pool.run(ceil_div(layout.filters, layout.panel_columns),
-                 [&](int64_t panel, int /*thread*/) {
-                   layout.pack_panel(taps.data<float>(), scale.data(), panel * layout.panel_columns,
-                                     reinterpret_cast<float*>(target));
-                 });
-      });
+  step.weights =
+      lowering.packed(source, cat({"winograd", side, recipe_of(scale)}), layout.floats() * 4,
+                      [filters = convolution_filters(job), layout](char* memory, ThreadPool& pool) {
+                        auto* target = reinterpret_cast<float*>(memory);
+                        pool.run(ceil_div(layout.filters, layout.panel_columns),
+                                 [&](int64_t panel, int /*thread*/) {
+                                   const int64_t first = panel * layout.panel_columns;
+                                   layout.side == 4 ? layout.pack<4>(filters, first, target)
+                                                    : layout.pack<6>(filters, first, target);
+                                 });
+                      });
   step.bias = lowering.floats(job.bias(1));
   step.residual = lowering.read(job.epilogue.residual, Layout::channels_last);
   step.output = lowering.write(job.epilogue.output, Layout::channels_last);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <system_error>
+#include <utility>
 
 #include "core/progress.h"
 #include "core/shape.h"
@@ -72,7 +73,12 @@ void ThreadPool::serve(int thread) {
 void ThreadPool::take_tasks(int thread) {
   for (int64_t left = unclaimed_; left > 0; left = unclaimed_) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    (*task_)(count_ - left, thread);
+    try {
+      (*task_)(count_ - left, thread);
+    } catch (...) {
+      const std::lock_guard<std::mutex> lock(mutex_);
+      if (!failure_) failure_ = std::current_exception();
+    }
     progress::beat();
     --unfinished_;
   }
@@ -95,8 +101,9 @@ void ThreadPool::run(int64_t count, const Task& task) {
   }
   take_tasks(0);
   // A last task may be long, or may be waiting for its input.
-  if (spin_until([this] { return unfinished_ == 0; })) return;
+  spin_until([this] { return unfinished_ == 0; });
   while (unfinished_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void ThreadPool::run_ranges(int64_t count, int64_t cost,

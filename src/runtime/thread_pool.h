@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -13,7 +14,8 @@ namespace ferry::runtime {
 // Helpers spin briefly between jobs, since layers follow each other closely, and then sleep.
 class ThreadPool {
  public:
-  // `thread` is below size(), and no two running tasks have the same. Tasks must not throw.
+  // `thread` is below size(), and no two running tasks have the same. The first exception
+  // that a task throws is thrown again by run(), once all have ended.
   using Task = std::function<void(int64_t index, int thread)>;
 
   // The caller counts as one of `threads`. If the system refuses some, there are fewer.
@@ -47,6 +49,7 @@ class ThreadPool {
   alignas(64) std::atomic<int64_t> unfinished_{0};
   std::atomic<int> sleepers_{0};
   std::atomic<bool> stopping_{false};
+  std::exception_ptr failure_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<std::thread> helpers_;

@@ -31,10 +31,10 @@ class BatchRing {
   // Returns when the tile's inputs have come, or with false once any tile has failed.
   bool begin(int64_t tile) {
     std::unique_lock<std::mutex> lock(mutex_);
-    while (!failure_ && read_ <= batch_of(tile)) {
+    while (!is_abandoned_ && read_ <= batch_of(tile)) {
       if (!move_batch(lock)) changed_.wait(lock);
     }
-    return !failure_;
+    return !is_abandoned_;
   }
 
   void end(int64_t tile) {
@@ -44,15 +44,10 @@ class BatchRing {
     }
   }
 
-  // Call within a catch block.
-  void fail() {
+  void abandon() {
     const std::lock_guard<std::mutex> lock(mutex_);
-    if (!failure_) failure_ = std::current_exception();
+    is_abandoned_ = true;
     changed_.notify_all();
-  }
-
-  void rethrow_failure() const {
-    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
@@ -68,7 +63,7 @@ class BatchRing {
   bool move_batch(std::unique_lock<std::mutex>& lock) {
     const bool writes = written_ < read_ && unfinished_[written_ % tiling_.slots] == 0;
     const bool reads = read_ * tiling_.batch < rows_ && read_ < written_ + tiling_.slots;
-    if (is_moving_ || failure_ || !(writes || reads)) return false;
+    if (is_moving_ || is_abandoned_ || !(writes || reads)) return false;
     is_moving_ = true;
     lock.unlock();
     writes ? write(written_) : read(read_);
@@ -108,7 +103,7 @@ class BatchRing {
   int64_t written_ = 0;
   Ints unfinished_;  // tiles, by slot
   bool is_moving_ = false;
-  std::exception_ptr failure_;
+  bool is_abandoned_ = false;
 };
 
 class TileFeed final : public runtime::Feed {
@@ -146,10 +141,10 @@ void run_in_tiles(runtime::Engine& engine, const runtime::Tiling& tiling, int64_
                stopwatch != nullptr ? &stopwatches[thread] : nullptr);
       ring.end(tile);
     } catch (...) {
-      ring.fail();
+      ring.abandon();
+      throw;
     }
   });
-  ring.rethrow_failure();
   for (size_t i = 0; stopwatch != nullptr && i < stopwatches.size(); ++i)
     stopwatch->add_share(stopwatches[i], pool.size());
 }

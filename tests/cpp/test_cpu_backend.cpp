@@ -499,6 +499,18 @@ TEST_CASE("vector erf and GELU are accurate element by element") {
   }
 }
 
+TEST_CASE("the thread pool passes on a task's error, and stays usable") {
+  runtime::ThreadPool pool(3);
+  std::atomic<int> runs{0};
+  const auto task = [&](int64_t index, int /*thread*/) {
+    if (index == 17) fail(ErrorKind::input, {"Task 17."});
+    ++runs;
+  };
+  CHECK(error_of([&] { pool.run(40, task); }) == "input: Task 17.");
+  pool.run(10, task);
+  CHECK(runs == 49);
+}
+
 TEST_CASE("the thread pool runs each task once, whether its helpers spin or sleep") {
   runtime::ThreadPool pool(4);
   int wrong = 0;
