@@ -1,0 +1,23 @@
+# docs/ holds the manual's own pages, so the site goes elsewhere.
+destination: build/site
+template:
+  bootstrap: 5
+
+articles:
+  - title: Guides
+    navbar: ~
+    contents: [ferry, models, ec2, large-data]
+
+reference:
+  - title: Load and save
+    contents: [ferry_load, as_ferry, ferry_annotate, ferry_save, ferry_example]
+  - title: Predict
+    contents: [predict.ferry_model, augment.ferry_model, ferry_score, ferry_run]
+  - title: Devices and workers
+    contents: [ferry_status, ferry_devices, ferry_plan]
+  - title: Look inside
+    contents: [print.ferry_model, ferry_verify, ferry_profile]
+  - title: Errors and settings
+    contents: [ferry-conditions, ferry-package]
+  - title: MXNet scripts
+    contents: [mxnet]
