@@ -111,6 +111,12 @@ void check_count(size_t count, std::string_view things) {
   fail(ErrorKind::format, {"It is past the limit of ", limits::kNodes, " ", things, "."});
 }
 
+void check_nesting(int depth) {
+  if (depth <= limits::kGraphNesting) return;
+  fail(ErrorKind::format,
+       {"Its graphs nest past the limit of ", limits::kGraphNesting, " levels."});
+}
+
 void sort_and_check(Graph& graph) { sort_nested(graph, false); }
 
 }  // namespace ferry

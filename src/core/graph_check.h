@@ -11,4 +11,7 @@ void sort_and_check(Graph& graph);
 // For readers to call as they collect nodes, weights and the like, before memory is spent.
 void check_count(size_t count, std::string_view things);
 
+// For readers to call before they descend into a subgraph.
+void check_nesting(int depth);
+
 }  // namespace ferry

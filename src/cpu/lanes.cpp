@@ -35,10 +35,6 @@ void lower_softmax(Lowering& lowering, const Job& job) {
   });
 }
 
-bool is_standardization(const ops::Call& call) {
-  return ops::standardizes(call.node) && call.node.outputs.size() == 1;
-}
-
 void lower_standardization(Lowering& lowering, const Job& job) {
   const ops::Standardization how = ops::standardization_of(job.call);
   std::vector<BroadcastArithmetic> steps;
@@ -89,7 +85,7 @@ void lower_trailing_sum(Lowering& lowering, const Job& job) {
 
 const Rule kSoftmaxRule{[](const ops::Call& call) { return softmax_layout(call).has_value(); },
                         lower_softmax};
-const Rule kStandardizationRule{is_standardization, lower_standardization};
+const Rule kStandardizationRule{ops::is_plain_standardization, lower_standardization};
 const Rule kTrailingSumRule{is_trailing_sum, lower_trailing_sum};
 
 }  // namespace ferry::cpu

@@ -8,6 +8,7 @@
 #include "core/order.h"
 #include "cpu/schedule.h"
 #include "ops/movement.h"
+#include "ops/padding.h"
 
 namespace ferry::cpu {
 

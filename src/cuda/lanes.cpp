@@ -87,10 +87,6 @@ void lower_softmax(Lowering& lowering, const Job& job) {
              lowering.output(job.epilogue.output, order));
 }
 
-bool is_standardization(const ops::Call& call) {
-  return ops::standardizes(call.node) && call.node.outputs.size() == 1;
-}
-
 void lower_standardization(Lowering& lowering, const Job& job) {
   const ops::Standardization how = ops::standardization_of(job.call);
   const Order order = row_major(job.call.shape(0).size());
@@ -132,6 +128,6 @@ void lower_standardization(Lowering& lowering, const Job& job) {
 
 const Rule kReductionRule{is_reduction, lower_reduction};
 const Rule kSoftmaxRule{is_softmax, lower_softmax};
-const Rule kStandardizationRule{is_standardization, lower_standardization};
+const Rule kStandardizationRule{ops::is_plain_standardization, lower_standardization};
 
 }  // namespace ferry::cuda

@@ -1,10 +1,10 @@
 #include "cuda/probe.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/progress.h"
 #include "cuda/device.h"
+#include "os/environment.h"
 #include "os/host.h"
 #include "os/socket.h"
 
@@ -56,7 +56,7 @@ std::string Probe::death() {
 
 void run_probe(const std::string& plugin, int index) {
   const os::Descriptor socket(kReportFd);
-  if (index == kCountAll) ::unsetenv("CUDA_VISIBLE_DEVICES");
+  if (index == kCountAll) os::unset_variable("CUDA_VISIBLE_DEVICES");
   const FerryCuda* cuda = nullptr;
   try {
     cuda = &load_plugin(plugin);

@@ -1,20 +1,10 @@
 // Pad and Resize, one axis at a time, in whatever order the input lies.
-#include <algorithm>
-
 #include "cuda/rules.h"
-#include "ops/movement.h"
+#include "ops/padding.h"
 #include "ops/resize.h"
 
 namespace ferry::cuda {
 namespace {
-
-bool can_resample(const ops::Call& call) {
-  const Shape shape = ops::infer(call)[0].shape;
-  const auto is_short = [](int64_t size) { return size <= kLongestTable; };
-  return is_float(call.inputs[0].dtype()) && call.constant_from(1) &&
-         std::all_of(shape.begin(), shape.end(), is_short) &&
-         std::all_of(call.shape(0).begin(), call.shape(0).end(), is_short);
-}
 
 void emit_resamplings(Lowering& lowering, const Job& job,
                       const std::vector<ops::Resampling>& tables, double fill) {
@@ -50,7 +40,9 @@ void emit_resamplings(Lowering& lowering, const Job& job,
   lowering.define(job.epilogue.output, x);
 }
 
-bool is_pad(const ops::Call& call) { return call.node.op == "Pad" && can_resample(call); }
+bool is_pad(const ops::Call& call) {
+  return call.node.op == "Pad" && ops::can_tabulate(call, kLongestTable);
+}
 
 void lower_pad(Lowering& lowering, const Job& job) {
   const ops::Padding padding = ops::padding_of(job.call);
@@ -69,7 +61,7 @@ void lower_pad(Lowering& lowering, const Job& job) {
 }
 
 bool is_resize(const ops::Call& call) {
-  return (call.node.op == "Resize" || call.node.op == "Upsample") && can_resample(call);
+  return ops::resizes(call.node) && ops::can_tabulate(call, kLongestTable);
 }
 
 void lower_resize(Lowering& lowering, const Job& job) {

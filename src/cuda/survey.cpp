@@ -1,11 +1,11 @@
 #include "cuda/survey.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <list>
 
 #include "cuda/findings.h"
 #include "cuda/probe.h"
+#include "os/environment.h"
 #include "os/files.h"
 #include "os/host.h"
 #include "os/library.h"
@@ -13,10 +13,7 @@
 namespace ferry::cuda {
 namespace {
 
-std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
+std::string environment_value(const char* name) { return os::variable(name).value_or(""); }
 
 FerryOutcome outcome_in(const Json& report) {
   return static_cast<FerryOutcome>(report.at("outcome").integer());
@@ -76,7 +73,7 @@ class Surveyor {
   }
 
   bool are_hidden() const {
-    if (std::getenv("CUDA_VISIBLE_DEVICES") == nullptr) return false;
+    if (!os::variable("CUDA_VISIBLE_DEVICES")) return false;
     const Json report = Probe(worker_, plugin_, kCountAll).next_report(deadline_);
     return !report.is_null() && report["devices"].integer_or(0) > 0;
   }

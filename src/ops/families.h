@@ -16,6 +16,7 @@ void declare_logic(Table& table);
 void declare_movement(Table& table);
 void declare_normalization(Table& table);
 void declare_ordering(Table& table);
+void declare_padding(Table& table);
 void declare_pooling(Table& table);
 void declare_products(Table& table);
 void declare_recurrent(Table& table);

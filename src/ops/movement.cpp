@@ -2,180 +2,14 @@
 #include "ops/movement.h"
 
 #include <algorithm>
-#include <cstring>
-#include <numeric>
 
 #include "core/limits.h"
-#include "core/progress.h"
 #include "core/strided.h"
 #include "ops/broadcast.h"
 #include "ops/families.h"
 
 namespace ferry::ops {
 namespace {
-
-Ints first_axes(size_t count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-void copy_run(const Tensor& source, int64_t from, const Tensor& target, int64_t to, int64_t count) {
-  convert_elements(source.dtype(), source.data() + from * size_of(source.dtype()), target.dtype(),
-                   target.data() + to * size_of(target.dtype()), count);
-}
-
-Operator strided(const char* name, int64_t first_opset, Arity arity, const char* attributes,
-                 StridedView (*view_of)(const Call&, const Ints&)) {
-  const auto infer = [view_of](const Call& call) {
-    return Types{{call.inputs[0].dtype(), view_of(call, row_major_strides(call.shape(0))).shape}};
-  };
-  const auto run = [view_of](const Call& call, const Outputs& out) {
-    copy_view(call.inputs[0], view_of(call, row_major_strides(call.shape(0))), out[0]);
-  };
-  return {name, first_opset, arity, attributes, Kind::moves, infer, run};
-}
-
-Types infer_concat(const Call& call) {
-  const size_t axis = resolve_axis(call.node.integer("axis"), call.inputs[0].rank());
-  Shape shape = call.shape(0);
-  for (size_t i = 1; i < call.inputs.size(); ++i) {
-    call.require_same_type(0, i);
-    Shape other = call.shape(i);
-    if (other.size() == shape.size()) other[axis] = shape[axis] += other[axis];
-    if (other != shape) {
-      misfit({"Shapes ", format_shape(call.shape(0)), " and ", format_shape(call.shape(i)),
-              " cannot be joined on axis ", axis + 1, "."});
-    }
-  }
-  return {{call.inputs[0].dtype(), shape}};
-}
-
-void run_concat(const Call& call, const Outputs& out) {
-  const int64_t blocks =
-      size_between(out[0].shape(), 0, resolve_axis(call.node.integer("axis"), out[0].rank()));
-  int64_t written = 0;
-  for (int64_t block = 0; block < blocks; ++block) {
-    for (const Tensor& input : call.inputs) {
-      const int64_t run = input.count() / blocks;
-      copy_run(input, block * run, out[0], written, run);
-      written += run;
-    }
-  }
-}
-
-Types infer_gather(const Call& call) {
-  call.require_integer(1);
-  Shape shape = call.shape(0);
-  const auto axis =
-      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
-  shape.insert(shape.erase(shape.begin() + axis), call.shape(1).begin(), call.shape(1).end());
-  return {{call.inputs[0].dtype(), shape}};
-}
-
-void run_gather(const Call& call, const Outputs& out) {
-  const Shape& shape = call.shape(0);
-  const size_t axis = resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank());
-  const int64_t size = shape[axis];
-  const int64_t run = size_between(shape, axis + 1, shape.size());
-  const Tensor indices = call.inputs[1].converted(DType::i64);
-  int64_t written = 0;
-  for (int64_t block = 0; block < size_between(shape, 0, axis); ++block) {
-    for (int64_t i = 0; i < indices.count(); ++i, written += run) {
-      const int64_t index = resolve_index(indices.data<int64_t>()[i], size);
-      copy_run(call.inputs[0], (block * size + index) * run, out[0], written, run);
-    }
-  }
-}
-
-Types infer_split(const Call& call) {
-  Types types;
-  for (const StridedView& part : split_views(call, row_major_strides(call.shape(0))))
-    types.push_back({call.inputs[0].dtype(), part.shape});
-  return types;
-}
-
-void run_split(const Call& call, const Outputs& out) {
-  const std::vector<StridedView> parts = split_views(call, row_major_strides(call.shape(0)));
-  for (size_t i = 0; i < out.size(); ++i) copy_view(call.inputs[0], parts[i], out[i]);
-}
-
-Types infer_pad(const Call& call) {
-  call.require_rank(0, 1);
-  if (call.has(2) && call.inputs[2].count() > 1)
-    misfit({"Its padding value must be a single number."});
-  const Padding padding = padding_of(call);
-  Shape shape = call.shape(0);
-  for (size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] == 0 && call.node.string("mode", "constant") != "constant")
-      misfit({"It cannot extend an empty axis."});
-    shape[i] += padding.before[i] + padding.after[i];
-    if (shape[i] < 0) misfit({"It crops more than shape ", format_shape(call.shape(0)), " has."});
-  }
-  return {{call.inputs[0].dtype(), shape}};
-}
-
-void run_pad(const Call& call, const Outputs& out) {
-  const std::string mode = call.node.string("mode", "constant");
-  const Padding padding = padding_of(call);
-  const Tensor fill = pad_value(call).converted(out[0].dtype());
-  const Shape& from = call.shape(0);
-  const Ints strides = row_major_strides(from);
-  const int64_t width = out[0].shape().back();
-  Ints row(from.size() - 1, 0);
-  int64_t written = 0;
-  do {
-    int64_t start = 0;
-    for (size_t axis = 0; axis < row.size() && start >= 0; ++axis) {
-      const int64_t source = pad_source(row[axis] - padding.before[axis], from[axis], mode);
-      start = source < 0 ? -1 : start + source * strides[axis];
-    }
-    for (int64_t x = 0; x < width;) {
-      const int64_t position = x - padding.before.back();
-      const int64_t source = start < 0 ? -1 : pad_source(position, from.back(), mode);
-      const int64_t run =
-          source >= 0 && source == position ? std::min(width - x, from.back() - source) : 1;
-      copy_run(source < 0 ? fill : call.inputs[0], source < 0 ? 0 : start + source, out[0],
-               written + x, run);
-      x += run;
-    }
-    written += width;
-    progress::beat();
-  } while (next_index(row, out[0].shape()));
-}
-
-std::string pad_limitation(const Node& node) {
-  return unknown_choice(node, "mode", "constant edge reflect wrap");
-}
-
-}  // namespace
-
-void copy_view(const Tensor& input, const StridedView& view, const Tensor& out) {
-  if (out.count() == 0) return;
-  const Tensor source = input.converted(out.dtype());
-  const int64_t size = size_of(source.dtype());
-  gather_strided(source.data() + view.offset * size, view.strides, out.data(), view.shape, size);
-}
-
-bool is_strided(const Call& call) {
-  const std::string& op = call.node.op;
-  if (op == "Gather") return call.inputs[1].has_data() && call.inputs[1].count() == 1;
-  return op == "Transpose" || op == "Slice" || op == "Expand" || op == "Split";
-}
-
-std::vector<StridedView> strided_views(const Call& call, const Ints& strides) {
-  const std::string& op = call.node.op;
-  if (op == "Split") return split_views(call, strides);
-  if (op == "Transpose") return {transposed_view(call, strides)};
-  if (op != "Gather") return {(op == "Slice" ? sliced_view : expanded_view)(call, strides)};
-  const auto axis =
-      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
-  const int64_t index = resolve_index(call.inputs[1].to_ints()[0], call.shape(0)[axis]);
-  StridedView view{infer_gather(call)[0].shape, strides, index * strides[axis]};
-  view.strides.insert(view.strides.erase(view.strides.begin() + axis), call.shape(1).size(),
-                      strides[axis]);
-  return {view};
-}
 
 StridedView transposed_view(const Call& call, const Ints& strides) {
   const Shape& from = call.shape(0);
@@ -255,6 +89,115 @@ std::vector<StridedView> split_views(const Call& call, const Ints& strides) {
   return parts;
 }
 
+Operator strided(const char* name, int64_t first_opset, Arity arity, const char* attributes,
+                 StridedView (*view_of)(const Call&, const Ints&)) {
+  const auto infer = [view_of](const Call& call) {
+    return Types{{call.inputs[0].dtype(), view_of(call, row_major_strides(call.shape(0))).shape}};
+  };
+  const auto run = [view_of](const Call& call, const Outputs& out) {
+    copy_view(call.inputs[0], view_of(call, row_major_strides(call.shape(0))), out[0]);
+  };
+  return {name, first_opset, arity, attributes, Kind::moves, infer, run};
+}
+
+Types infer_concat(const Call& call) {
+  const size_t axis = resolve_axis(call.node.integer("axis"), call.inputs[0].rank());
+  Shape shape = call.shape(0);
+  for (size_t i = 1; i < call.inputs.size(); ++i) {
+    call.require_same_type(0, i);
+    Shape other = call.shape(i);
+    if (other.size() == shape.size()) other[axis] = shape[axis] += other[axis];
+    if (other != shape) {
+      misfit({"Shapes ", format_shape(call.shape(0)), " and ", format_shape(call.shape(i)),
+              " cannot be joined on axis ", axis + 1, "."});
+    }
+  }
+  return {{call.inputs[0].dtype(), shape}};
+}
+
+void run_concat(const Call& call, const Outputs& out) {
+  const int64_t blocks =
+      size_between(out[0].shape(), 0, resolve_axis(call.node.integer("axis"), out[0].rank()));
+  int64_t written = 0;
+  for (int64_t block = 0; block < blocks; ++block) {
+    for (const Tensor& input : call.inputs) {
+      const int64_t run = input.count() / blocks;
+      copy_run(input, block * run, out[0], written, run);
+      written += run;
+    }
+  }
+}
+
+Types infer_gather(const Call& call) {
+  call.require_integer(1);
+  Shape shape = call.shape(0);
+  const auto axis =
+      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
+  shape.insert(shape.erase(shape.begin() + axis), call.shape(1).begin(), call.shape(1).end());
+  return {{call.inputs[0].dtype(), shape}};
+}
+
+void run_gather(const Call& call, const Outputs& out) {
+  const Shape& shape = call.shape(0);
+  const size_t axis = resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank());
+  const int64_t size = shape[axis];
+  const int64_t run = size_between(shape, axis + 1, shape.size());
+  const Tensor indices = call.inputs[1].converted(DType::i64);
+  int64_t written = 0;
+  for (int64_t block = 0; block < size_between(shape, 0, axis); ++block) {
+    for (int64_t i = 0; i < indices.count(); ++i, written += run) {
+      const int64_t index = resolve_index(indices.data<int64_t>()[i], size);
+      copy_run(call.inputs[0], (block * size + index) * run, out[0], written, run);
+    }
+  }
+}
+
+Types infer_split(const Call& call) {
+  Types types;
+  for (const StridedView& part : split_views(call, row_major_strides(call.shape(0))))
+    types.push_back({call.inputs[0].dtype(), part.shape});
+  return types;
+}
+
+void run_split(const Call& call, const Outputs& out) {
+  const std::vector<StridedView> parts = split_views(call, row_major_strides(call.shape(0)));
+  for (size_t i = 0; i < out.size(); ++i) copy_view(call.inputs[0], parts[i], out[i]);
+}
+
+}  // namespace
+
+void copy_run(const Tensor& source, int64_t from, const Tensor& target, int64_t to, int64_t count) {
+  convert_elements(source.dtype(), source.data() + from * size_of(source.dtype()), target.dtype(),
+                   target.data() + to * size_of(target.dtype()), count);
+}
+
+void copy_view(const Tensor& input, const StridedView& view, const Tensor& out) {
+  if (out.count() == 0) return;
+  const Tensor source = input.converted(out.dtype());
+  const int64_t size = size_of(source.dtype());
+  gather_strided(source.data() + view.offset * size, view.strides, out.data(), view.shape, size);
+}
+
+bool is_strided(const Call& call) {
+  const std::string& op = call.node.op;
+  if (op == "Gather") return call.inputs[1].has_data() && call.inputs[1].count() == 1;
+  return op == "Transpose" || op == "Slice" || op == "Expand" || op == "Split";
+}
+
+std::vector<StridedView> strided_views(const Call& call, const Ints& strides) {
+  const std::string& op = call.node.op;
+  if (op == "Split") return split_views(call, strides);
+  if (op == "Transpose") return {transposed_view(call, strides)};
+  if (op != "Gather") return {(op == "Slice" ? sliced_view : expanded_view)(call, strides)};
+  const auto axis =
+      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
+  const int64_t index = resolve_index(call.inputs[1].to_ints()[0], call.shape(0)[axis]);
+  StridedView view{infer_gather(call)[0].shape, strides, index * strides[axis]};
+  view.strides.insert(view.strides.erase(view.strides.begin() + axis), call.shape(1).size(),
+                      strides[axis]);
+  return {view};
+}
+
 int64_t resolve_index(int64_t index, int64_t size) {
   if (index >= -size && index < size) return index < 0 ? index + size : index;
   fail(ErrorKind::input, {"The index ", index, " is outside a table of ", size, " entries."},
@@ -262,47 +205,10 @@ int64_t resolve_index(int64_t index, int64_t size) {
             size - 1, "."}));
 }
 
-int64_t pad_source(int64_t position, int64_t size, std::string_view mode) {
-  if (position >= 0 && position < size) return position;
-  if (mode == "constant") return -1;
-  if (mode == "edge" || size == 1) return position < 0 ? 0 : size - 1;
-  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
-  const int64_t phase = (position % period + period) % period;
-  return phase < size ? phase : period - phase;
-}
-
-Tensor pad_value(const Call& call) {
-  const bool given = call.has(2) && call.inputs[2].count() == 1;
-  return given ? call.inputs[2] : Tensor::of_reals(DType::f64, {}, {call.node.real("value", 0)});
-}
-
-Padding padding_of(const Call& call) {
-  const size_t rank = call.shape(0).size();
-  const Ints amounts = call.list("pads", 1).value_or(Ints{});
-  const Ints axes = call.list("", 3).value_or(first_axes(rank));
-  if (amounts.size() != 2 * axes.size()) {
-    misfit({"It pads ", amounts.size() / 2, " axes, but got shape ", format_shape(call.shape(0)),
-            "."});
-  }
-  for (const int64_t amount : amounts) {
-    if (amount < -limits::kElements || amount > limits::kElements)
-      misfit({"Its padding is out of range."});
-  }
-  Padding padding{Ints(rank, 0), Ints(rank, 0)};
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const size_t axis = resolve_axis(axes[i], call.inputs[0].rank());
-    padding.before[axis] = amounts[i];
-    padding.after[axis] = amounts[axes.size() + i];
-  }
-  return padding;
-}
-
 void declare_movement(Table& table) {
   table.push_back({"Concat", 4, {1, kAnyNumber}, "axis", Kind::moves, infer_concat, run_concat});
   table.push_back(strided("Expand", 8, {2, 2}, "", expanded_view));
   table.push_back({"Gather", 1, {2, 2}, "axis", Kind::moves, infer_gather, run_gather});
-  table.push_back(
-      {"Pad", 2, {1, 4}, "mode pads value", Kind::moves, infer_pad, run_pad, pad_limitation});
   table.push_back(strided("Slice", 1, {1, 5}, "starts ends axes", sliced_view));
   table.push_back({"Split",
                    2,

@@ -13,31 +13,16 @@ struct StridedView {
   int64_t offset = 0;
 };
 
+// These convert the elements to the target's type.
+void copy_run(const Tensor& source, int64_t from, const Tensor& target, int64_t to, int64_t count);
 void copy_view(const Tensor& input, const StridedView& view, const Tensor& out);
 
-StridedView transposed_view(const Call& call, const Ints& strides);
-StridedView sliced_view(const Call& call, const Ints& strides);
-StridedView expanded_view(const Call& call, const Ints& strides);
-std::vector<StridedView> split_views(const Call& call, const Ints& strides);
-
-// Whether the call is one of those, or a Gather of one constant index, as when queries, keys and
-// values are taken from one product. strided_views() then gives a view for each output.
+// Whether the call is one of those four, or a Gather of one constant index, as when queries, keys
+// and values are taken from one product. strided_views() then gives a view for each output.
 bool is_strided(const Call& call);
 std::vector<StridedView> strided_views(const Call& call, const Ints& strides);
 
 // Counts a negative index from the end. One outside the table is an input error.
 int64_t resolve_index(int64_t index, int64_t size);
-
-// What Pad adds before and after each axis; negative amounts crop.
-struct Padding {
-  Ints before;
-  Ints after;
-};
-
-Padding padding_of(const Call& call);
-Tensor pad_value(const Call& call);
-
-// The input position that Pad reads for `position`, or -1 for its constant.
-int64_t pad_source(int64_t position, int64_t size, std::string_view mode);
 
 }  // namespace ferry::ops

@@ -1,6 +1,7 @@
 #include "ops/operator.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/limits.h"
 
@@ -102,6 +103,12 @@ size_t resolve_axis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank)
     misfit({"Its axis setting, ", axis, ", does not suit ", rank, " axes."});
   return static_cast<size_t>(axis < 0 ? axis + rank : axis);
+}
+
+Ints first_axes(size_t count) {
+  Ints axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 std::vector<bool> axis_mask(const Ints& axes, int64_t rank) {

@@ -104,6 +104,9 @@ std::string unknown_choice(const Node& node, std::string_view setting, std::stri
 // Counts a negative axis from the end, and checks that it is below `rank`.
 size_t resolve_axis(int64_t axis, int64_t rank);
 
+// The axes from 0 to count - 1.
+Ints first_axes(size_t count);
+
 // Marks the given axes, which may not repeat.
 std::vector<bool> axis_mask(const Ints& axes, int64_t rank);
 

@@ -60,14 +60,27 @@ std::string gap_for(const Node& node) {
 const std::vector<Operator>& all_operators() {
   static const Table table = [] {
     Table all;
-    for (const auto declare :
-         {declare_binary,          declare_constants,     declare_convolution,
-          declare_einsum,          declare_indexing,      declare_logic,
-          declare_movement,        declare_normalization, declare_ordering,
-          declare_pooling,         declare_products,      declare_recurrent,
-          declare_reductions,      declare_rescaling,     declare_resize,
-          declare_standardization, declare_tiling,        declare_transposed_convolution,
-          declare_unary,           declare_views}) {
+    for (const auto declare : {declare_binary,
+                               declare_constants,
+                               declare_convolution,
+                               declare_einsum,
+                               declare_indexing,
+                               declare_logic,
+                               declare_movement,
+                               declare_normalization,
+                               declare_ordering,
+                               declare_padding,
+                               declare_pooling,
+                               declare_products,
+                               declare_recurrent,
+                               declare_reductions,
+                               declare_rescaling,
+                               declare_resize,
+                               declare_standardization,
+                               declare_tiling,
+                               declare_transposed_convolution,
+                               declare_unary,
+                               declare_views}) {
       declare(all);
     }
     all.push_back({"If",

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/limits.h"
 #include "core/progress.h"
@@ -41,9 +40,7 @@ std::vector<AxisScaling> scalings_of(const Call& call) {
   std::vector<AxisScaling> all;
   for (const int64_t size : call.shape(0))
     all.push_back({size, size, 1, static_cast<double>(size)});
-  Ints axes(all.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes = node.integers("axes", axes);
+  const Ints axes = node.integers("axes", first_axes(all.size()));
   axis_mask(axes, call.inputs[0].rank());
   const std::vector<double> scales =
       node.has("scales") ? node.reals("scales")
@@ -199,6 +196,16 @@ std::string resize_limitation(const Node& node) {
 }
 
 }  // namespace
+
+bool resizes(const Node& node) { return node.op == "Resize" || node.op == "Upsample"; }
+
+bool can_tabulate(const Call& call, int64_t longest) {
+  const auto is_short = [longest](const Shape& shape) {
+    return std::all_of(shape.begin(), shape.end(), [=](int64_t size) { return size <= longest; });
+  };
+  return is_float(call.inputs[0].dtype()) && call.constant_from(1) && is_short(call.shape(0)) &&
+         is_short(infer(call)[0].shape);
+}
 
 std::vector<Resampling> resamplings_of(const Call& call) {
   const std::vector<AxisScaling> axes = scalings_of(call);

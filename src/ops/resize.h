@@ -15,6 +15,12 @@ struct Resampling {
   std::vector<double> weights;
 };
 
+bool resizes(const Node& node);
+
+// Whether tables for the call's axes can be made while planning, before memory is checked: it takes
+// floats and constants, and no axis in or out is longer than `longest`.
+bool can_tabulate(const Call& call, int64_t longest);
+
 // The axes that change, in the order in which to apply them.
 std::vector<Resampling> resamplings_of(const Call& call);
 

@@ -56,6 +56,10 @@ bool standardizes(const Node& node) {
   return is_by_channel(node) || node.op == "LayerNormalization" || node.op == "RMSNormalization";
 }
 
+bool is_plain_standardization(const Call& call) {
+  return standardizes(call.node) && call.node.outputs.size() == 1;
+}
+
 Standardization standardization_of(const Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.has(i)) call.require_float(i);

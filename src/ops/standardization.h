@@ -17,6 +17,10 @@ struct Standardization {
 };
 
 bool standardizes(const Node& node);
+
+// One that gives no statistics besides its result.
+bool is_plain_standardization(const Call& call);
+
 Standardization standardization_of(const Call& call);
 
 }  // namespace ferry::ops

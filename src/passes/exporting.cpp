@@ -36,11 +36,7 @@ Program program_for(const Graph& graph, const std::optional<std::vector<Shape>>&
       for (size_t i = 0; i < shape.size(); ++i)
         shape[i] = shape[i] != kOpenSize ? shape[i] : i == 0 ? 1 : side;
     }
-    try {
-      return specialize(graph, trial);
-    } catch (const Error& error) {
-      if (error.kind != ErrorKind::input) throw;
-    }
+    if (std::optional<Program> program = try_specialize(graph, trial)) return std::move(*program);
   }
   ask_for_shape();
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/operator.h"
+#include "passes/program.h"
 
 namespace ferry::passes {
 namespace {
@@ -64,6 +64,27 @@ std::string final_operator(const Graph& graph, const Port& output) {
     value = node->inputs[0];
   }
   return "";
+}
+
+std::string square_sides_that_run(const Graph& graph, const Shape& pattern) {
+  constexpr int64_t kLargestSide = 1024;
+  constexpr size_t kMostNodes = 1000;  // keeps the search to about a second
+  if (graph.inputs.size() != 1 || graph.nodes.size() > kMostNodes || pattern.size() != 4 ||
+      pattern[1] == kOpenSize || pattern[2] != kOpenSize || pattern[3] != kOpenSize) {
+    return "";
+  }
+  const auto runs = [&](int64_t side) {
+    return try_specialize(graph, {{std::max<int64_t>(pattern[0], 1), pattern[1], side, side}})
+        .has_value();
+  };
+  int64_t first = 1;
+  while (first <= kLargestSide && !runs(first)) ++first;
+  if (first > kLargestSide) return "";
+  int64_t last = first;
+  constexpr int64_t kWidestRange = 64;
+  while (last < first + kWidestRange && runs(last + 1)) ++last;
+  if (last == first + kWidestRange) return cat({first, " or more"});
+  return last == first ? cat({first}) : cat({first, " to ", last});
 }
 
 }  // namespace ferry::passes

@@ -45,6 +45,9 @@ struct Program {
 // The program points into `graph`. Shapes that do not suit it give an input error naming the layer.
 Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes);
 
+// Nothing if the shapes do not suit the graph.
+std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes);
+
 // The next program, given what a program that stopped has computed. Its inputs are those outputs.
 Program resume(const Program& stopped, const std::vector<Tensor>& outputs);
 

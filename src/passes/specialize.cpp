@@ -182,6 +182,15 @@ Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes) {
   return Specializer(graph, input_shapes).run();
 }
 
+std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes) {
+  try {
+    return specialize(graph, shapes);
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::input) throw;
+    return std::nullopt;
+  }
+}
+
 Program resume(const Program& stopped, const std::vector<Tensor>& outputs) {
   return Specializer(stopped, outputs).run();
 }

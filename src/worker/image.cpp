@@ -9,9 +9,9 @@
 #include "os/files.h"
 #include "os/host.h"
 #include "passes/inspection.h"
+#include "passes/program.h"
 #include "passes/simplify.h"
 #include "passes/upgrade.h"
-#include "runtime/batching.h"
 #include "worker/log.h"
 
 namespace ferry::worker {
@@ -52,12 +52,12 @@ bool adds_up(const Model& model, const Json& example) {
   const Graph graph = passes::simplify(model.graph);
   if (graph.inputs.size() != 1) return false;
   if (example.is_null())
-    return !runtime::square_sides_that_run(
+    return !passes::square_sides_that_run(
                 graph, passes::implied_shape(graph, graph.inputs[0]).value_or(Shape{}))
                 .empty();
   Shape shape = example.integers();
   shape.insert(shape.begin(), 1);
-  return runtime::try_specialize(graph, {shape}).has_value();
+  return passes::try_specialize(graph, {shape}).has_value();
 }
 
 }  // namespace

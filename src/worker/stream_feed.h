@@ -2,7 +2,9 @@
 #pragma once
 
 #include "channel/link.h"
-#include "runtime/batching.h"
+#include "os/host.h"
+#include "runtime/plan.h"
+#include "runtime/row_model.h"
 
 namespace ferry::worker {
 

@@ -96,7 +96,7 @@ void ShapeReader::try_out(runtime::Engine& engine, const Model& model) {
 void ShapeReader::explain_misfit(Error error) const {
   if (error.kind == ErrorKind::input && !graph_->inputs.empty()) {
     const Shape pattern = passes::implied_shape(*graph_, graph_->inputs[0]).value_or(Shape{});
-    const std::string sides = runtime::square_sides_that_run(*graph_, pattern);
+    const std::string sides = passes::square_sides_that_run(*graph_, pattern);
     if (!sides.empty())
       error.details.push_back(cat({"Square images fit if their side is ", sides, "."}));
   }

@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/graph_check.h"
-#include "core/limits.h"
 
 namespace ferry::formats {
 namespace {
@@ -94,10 +93,7 @@ class ModelDecoder {
   }
 
   Graph graph(const Json& json, int depth) const {
-    if (depth > limits::kGraphNesting) {
-      fail(ErrorKind::format,
-           {"Its graphs nest past the limit of ", limits::kGraphNesting, " levels."});
-    }
+    check_nesting(depth);
     Graph graph{
         ports(json.at("inputs")), ports(json.at("outputs")), named_tensors(json.at("weights")), {}};
     check_count(json.at("nodes").items().size(), "nodes");

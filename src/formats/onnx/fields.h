@@ -64,8 +64,7 @@ enum ValueField {
   kElementType = 1,
   kShape = 2,
   kDim = 1,
-  kDimValue = 1,
-  kDimName = 2
+  kDimValue = 1
 };
 enum TensorField {
   kDims = 1,

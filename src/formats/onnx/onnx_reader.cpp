@@ -72,9 +72,7 @@ struct Context {
   }
 
   Context deeper() const {
-    if (depth >= limits::kGraphNesting)
-      fail(ErrorKind::format,
-           {"Its graphs nest past the limit of ", limits::kGraphNesting, " levels."});
+    check_nesting(depth + 1);
     return {opsets, depth + 1, prefix, actual, attributes};
   }
 };
