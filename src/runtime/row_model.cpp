@@ -5,10 +5,12 @@
 #include <set>
 
 #include "core/limits.h"
+#include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/products.h"
 #include "ops/recurrent.h"
 #include "ops/standardization.h"
+#include "ops/window.h"
 #include "runtime/engine.h"
 
 namespace ferry::runtime {
@@ -29,6 +31,21 @@ std::optional<Shape> row_of(const passes::Program& program, size_t output, int64
   return Shape(shape.begin() + 1, shape.end());
 }
 
+// The positions on the axes along which neighbouring windows share elements.
+int64_t overlapped_length(const ops::Window& window) {
+  int64_t length = 1;
+  for (const ops::WindowAxis& axis : window.axes)
+    length *= (axis.kernel - 1) * axis.dilation >= axis.stride ? axis.input : 1;
+  return length;
+}
+
+int64_t reversed_length(const ops::Call& slice) {
+  const ops::StridedView view = ops::strided_views(slice, Ints(slice.shape(0).size(), 1))[0];
+  int64_t length = 1;
+  for (size_t i = 0; i < view.shape.size(); ++i) length *= view.strides[i] < 0 ? view.shape[i] : 1;
+  return length;
+}
+
 // For an operation that keeps its input's size: how many elements each result depends on.
 int64_t joint_length(const ops::Call& call) {
   const std::string& op = call.node.op;
@@ -39,6 +56,12 @@ int64_t joint_length(const ops::Call& call) {
     return ops::lanes_along(call.shape(0), call.node.integer("axis", -1)).length;
   if (op == "RNN" || op == "GRU" || op == "LSTM") return ops::RecurrentShape(call).steps;
   if (op == "Gemm" || op == "MatMul") return ops::product_of(call).k;
+  if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool")
+    return overlapped_length(ops::window_of(call));
+  if (op == "ConvTranspose") return overlapped_length(ops::mirrored_window(call));
+  if (op == "Slice") return reversed_length(call);
+  if (op == "ReverseSequence") return call.shape(0)[call.node.integer("time_axis", 0)];
+  if (op == "LRN" && call.node.integer("size") > 1) return call.shape(0)[1];
   int64_t length = 1;
   for (const int64_t axis :
        op == "MeanVarianceNormalization" ? call.node.integers("axes", {0, 2, 3}) : Ints{})

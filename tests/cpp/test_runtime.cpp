@@ -136,3 +136,40 @@ TEST_CASE("a batch of 1 that is baked into a Reshape is a fixed batch") {
   CHECK(rows.fixed_batch == 1);
   CHECK(rows.obstacle.empty());
 }
+
+TEST_CASE("a layer that reverses the examples, or slides over them, is not run in batches") {
+  GraphBuilder g;
+  const std::string x = g.input({1, 4, 4});
+  const auto ints = [&](const Ints& values) { return g.weight(Tensor::of_ints(values)); };
+  const auto swapped = [&](const std::string& value, int64_t axis) {
+    Ints order{0, 1, 2};
+    std::swap(order[0], order[axis]);
+    return g.node("Transpose", {value}, {{"perm", Attribute::of_ints(order)}});
+  };
+  const Attributes padded{{"kernel_shape", Attribute::of_ints({3})},
+                          {"pads", Attribute::of_ints({1, 1})}};
+  struct Case {
+    const char* op;
+    int64_t axis;  // along which it works
+    std::vector<std::string> settings;
+    Attributes attributes;
+  };
+  const Case cases[] = {{"Slice", 1, {ints({-1}), ints({-99}), ints({1}), ints({-1})}, {}},
+                        {"Conv", 2, {g.weight({4, 4, 3})}, padded},
+                        {"ConvTranspose", 2, {g.weight({4, 4, 3})}, padded},
+                        {"AveragePool", 2, {}, padded},
+                        {"LRN", 1, {}, {{"size", Attribute::of_int(3)}}}};
+  for (const Case& one : cases) {
+    CAPTURE(one.op);
+    const auto obstacle = [&](int64_t examples_axis) {
+      std::vector<std::string> operands = one.settings;
+      operands.insert(operands.begin(), swapped(x, examples_axis));
+      const std::string y = swapped(g.node(one.op, operands, one.attributes), examples_axis);
+      return runtime::study_rows(g.finish({y}), {{4, 4}}, 1).obstacle;
+    };
+    CHECK(obstacle(0).empty());
+    CHECK(contains(obstacle(one.axis), "combines examples"));
+  }
+  const std::string reversed = g.node("ReverseSequence", {x, ints({2, 2, 2, 2})});
+  CHECK(contains(runtime::study_rows(g.finish({reversed}), {{4, 4}}, 1).obstacle, "combines"));
+}
