@@ -1,5 +1,7 @@
 // Convolution, on any number of axes, as a product whose rows are output pixels. Each row reads the
 // image where it lies, so nothing is unfolded.
+#include <algorithm>
+
 #include "core/limits.h"
 #include "cpu/packed_product.h"
 #include "cpu/rules.h"
@@ -24,7 +26,11 @@ bool is_convolution(const ops::Call& call) {
   double padded = 1;
   for (size_t i = 0; i < padding.before.size(); ++i)
     padded *= static_cast<double>(call.shape(0)[i] + padding.before[i] + padding.after[i]);
-  return padded <= static_cast<double>(limits::kElements);
+  // The padding is made real, which must not be what keeps a small layer from fitting.
+  constexpr int64_t kSmallExample = 1 << 26;
+  const int64_t examples = call.shape(0)[0];
+  const int64_t allowed = std::max(16 * call.inputs[0].count() / examples, kSmallExample);
+  return padded <= static_cast<double>(examples * std::min(allowed, limits::kElements / examples));
 }
 
 void lower_convolution(Lowering& lowering, const Job& job) {

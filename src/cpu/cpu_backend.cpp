@@ -81,7 +81,7 @@ std::unique_ptr<Schedule> CpuBackend::schedule(const passes::Segment& segment,
   activate_after_pooling(segment, jobs);
   for (const Job& job : jobs) {
     lowering.begin(job);
-    rule_for(job.call)->lower(lowering, job);
+    in_layer(job.operation.label, [&] { rule_for(job.call)->lower(lowering, job); });
     for (const ValueId id : job.results()) {
       if (segment.exports(id)) lowering.export_value(id);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/progress.h"
+#include "os/host.h"
 #include "runtime/memory_plan.h"
 
 namespace ferry::runtime {
@@ -18,9 +19,11 @@ Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, Preci
   if (side_by_side.threads == 0) return;
   constexpr int64_t kPage = 4096;
   side_by_side_.shared_bytes = round_up(side_by_side.shared_bytes, kPage);
-  thread_workspace_ = round_up(needs_.workspace, kPage);
+  // No machine has this much, so the plan is still refused, and the products cannot overflow.
+  const int64_t most = os::kUnlimited / side_by_side.threads;
+  thread_workspace_ = round_up(std::min(needs_.workspace, most), kPage);
   needs_.workspace = arena_offset(side_by_side.threads);
-  needs_.transient *= side_by_side.threads;
+  needs_.transient = std::min(needs_.transient, most) * side_by_side.threads;
 }
 
 Effort Plan::effort() const {

@@ -522,3 +522,10 @@ TEST_CASE("the thread pool runs each task once, whether its helpers spin or slee
   }
   CHECK(wrong == 0);
 }
+
+TEST_CASE("a convolution's padding takes no memory where its strides skip nearly all of it") {
+  GraphBuilder g;
+  const Attributes sparse{{"pads", Attribute::of_ints(Ints(4, 100'000))},
+                          {"strides", Attribute::of_ints({100'000, 100'000})}};
+  check_fast_path(g, {g.node("Conv", {g.input({1, 2, 3, 3}), g.weight({3, 2, 2, 2})}, sparse)});
+}

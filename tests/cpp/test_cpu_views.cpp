@@ -15,6 +15,92 @@ std::string ints(GraphBuilder& g, const Ints& values) { return g.weight(Tensor::
 
 Attributes on_axis(int64_t axis) { return {{"axis", Attribute::of_int(axis)}}; }
 
+// Each link rearranges an earlier value, or reads it through a kernel that wants some layout.
+class RandomViews {
+ public:
+  explicit RandomViews(unsigned seed) : random_(seed) {
+    Shape shape(between(1, 5));
+    for (int64_t& size : shape) size = between(1, 5);
+    std::vector<std::string> values{g.input(shape)};
+    for (int link = 0; link < 10; ++link) {
+      const std::string x = between(0, 3) > 0 ? values.back() : values[random_() % values.size()];
+      const std::string y = add_link(x, shape_of(x));
+      shape = shape_of(y);
+      const int64_t count = element_count(shape);
+      if (count > 0 && count < 3000 && !shape.empty() && shape.size() < 7) values.push_back(y);
+      if (link == 9 || count == 0 || between(0, 2) == 0) outputs.push_back(y);
+    }
+  }
+
+  GraphBuilder g;
+  std::vector<std::string> outputs;
+
+ private:
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+
+  Shape shape_of(const std::string& name) const {
+    const Graph graph = g.finish({name});
+    const passes::Program program = passes::specialize(graph, runtime::shapes_of(g.inputs));
+    return program.tensor(program.outputs[0]).shape();
+  }
+
+  Ints numbers(size_t count, int64_t low, int64_t high) {
+    Ints values(count);
+    for (int64_t& value : values) value = between(low, high);
+    return values;
+  }
+
+  std::string convolved(const std::string& x, const Shape& s) {
+    const size_t axes = s.size() - 2;
+    Shape weights{between(1, 10), s[1]};
+    for (size_t i = 2; i < s.size(); ++i) weights.push_back(between(1, std::min<int64_t>(s[i], 2)));
+    return g.node("Conv", {x, g.weight(weights)},
+                  {{"strides", Attribute::of_ints(numbers(axes, 1, 2))},
+                   {"pads", Attribute::of_ints(numbers(2 * axes, 0, between(0, 1)))}});
+  }
+
+  std::string add_link(const std::string& x, Shape s) {
+    const int64_t axis = between(0, static_cast<int64_t>(s.size()) - 1);
+    const int64_t size = s[axis];
+    switch (between(0, 10)) {
+      case 0: {
+        Ints order = ops::first_axes(s.size());
+        std::shuffle(order.begin(), order.end(), random_);
+        return g.node("Transpose", {x}, {{"perm", Attribute::of_ints(order)}});
+      }
+      case 1: {
+        const Ints bounds = numbers(2, -size - 1, size);
+        return g.node("Slice", {x, ints(g, {bounds[0]}), ints(g, {bounds[1]}), ints(g, {axis}),
+                                ints(g, {Ints{-2, -1, 1, 2}[between(0, 3)]})});
+      }
+      case 2:
+        s.insert(s.begin(), between(0, 1), 1);
+        std::replace(s.begin(), s.end(), int64_t{1}, between(1, 3));
+        return g.node("Expand", {x, ints(g, s)});
+      case 3: std::shuffle(s.begin(), s.end(), random_); return g.node("Reshape", {x, ints(g, s)});
+      case 4:
+        s[axis] = size % 2 == 0 ? 2 : 1;
+        s.insert(s.begin() + axis + 1, -1);
+        return g.node("Reshape", {x, ints(g, s)});
+      case 5: {
+        const Tensor index = Tensor::of_ints({between(-size, size - 1)});
+        return g.node("Gather", {x, g.weight(index.reshaped(Shape(between(0, 2), 1)))},
+                      on_axis(axis));
+      }
+      case 6: return g.node("Concat", {x, g.node("Neg", {x})}, on_axis(axis));
+      case 7: return g.node("Pad", {x, ints(g, numbers(2 * s.size(), 0, 1)), g.weight(Shape{})});
+      case 8: return s.size() > 1 ? g.batch_norm(x, s[1]) : g.node("Abs", {x});
+      case 9: return g.node("Max", {g.weight(Shape(s.begin() + axis, s.end())), x});
+      default:
+        return s.size() > 2 ? convolved(x, s) : g.node("MatMul", {x, g.weight({s.back(), 3})});
+    }
+  }
+
+  std::mt19937 random_;
+};
+
 }  // namespace
 
 TEST_CASE("a strided copy moves each element once, between any two orders and in any parts") {
@@ -89,4 +175,25 @@ TEST_CASE("padding with a number keeps either layout") {
       outputs.push_back(g.node("Pad", {source, ints(g, pads), fill}));
   }
   check_fast_path(g, outputs);
+}
+
+TEST_CASE("random chains of views, of any rank, and some with nothing left") {
+  for (unsigned seed = 1; seed <= 300; ++seed) {
+    CAPTURE(seed);
+    const RandomViews random(seed);
+    check_fast_path(random.g, random.outputs);
+  }
+}
+
+TEST_CASE("a constant index outside its table is blamed on its layer") {
+  GraphBuilder g;
+  const std::string y = g.node("Gather", {g.input({2, 3}), ints(g, {3})}, on_axis(1));
+  runtime::Engine engine = fast_engine(g.finish({y}), cpu::kPortableKernels, 1);
+  std::string layer;
+  try {
+    engine.run(g.inputs);
+  } catch (const Error& error) {
+    layer = error.layer;
+  }
+  CHECK(layer == cat({quote(y), " (Gather)"}));
 }

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "channel/batch_cursor.h"
+#include "core/limits.h"
 #include "support.h"
 #include "worker/tiled_run.h"
 
@@ -83,4 +84,17 @@ TEST_CASE("rows are tiled only if there are enough, and memory for them") {
   budget.limit = needed - 1;
   runtime::Engine tight = fast_engine(graph, cpu::kPortableKernels, 2, budget);
   CHECK_FALSE(tiling_of(tight, {500}, 10000));
+}
+
+TEST_CASE("the memory of a huge plan does not wrap round when many threads each need it") {
+  // 2^54 bytes are alive at once, which 1024 threads would make 2^64.
+  constexpr int kValues = 1 << 14;
+  GraphBuilder g;
+  const std::string x = g.input({1});
+  std::vector<std::string> outputs;
+  while (outputs.size() < kValues) outputs.push_back(g.node("Neg", {x}));
+  runtime::Engine engine = fast_engine(g.finish(outputs), cpu::kPortableKernels, 1);
+  const auto plan = engine.plan({{limits::kElements}}, {1024, 0});
+  CHECK(plan->needs().workspace >= kValues * limits::kElements * 4);
+  CHECK_FALSE(engine.fits(*plan));
 }
