@@ -22,6 +22,8 @@ abort_argument <- function(x, expected, arg, call) {
     "absent"
   } else if (rlang::is_string(x)) {
     quoted(x)
+  } else if (is.vector(x, "character") && length(x) > 1 && !anyNA(x)) {
+    paste(format_count(length(x)), "strings")
   } else if (rlang::is_scalar_atomic(x) && !is.object(x)) {
     format(x)
   } else {

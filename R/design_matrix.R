@@ -5,7 +5,7 @@
 #   bare      for each term that is just a numeric column, its number; else NA
 #   computed  the variables that other terms use, or that none does
 design_outline <- function(design) {
-  if (identical(the$outlined, design)) {
+  if (identical(the$outline$design, design)) {
     return(the$outline)
   }
   needed <- design_columns(design)
@@ -21,11 +21,11 @@ design_outline <- function(design) {
     used_by(design$terms[is.na(bare)])
   )
   the$outline <- list(
+    design = design,
     needed = needed,
     bare = bare,
     computed = setdiff(seq_along(design$variables), only_bare)
   )
-  the$outlined <- design
   the$outline
 }
 
