@@ -60,8 +60,9 @@ number_columns <- function(columns, rows, task, allow_matrix = FALSE) {
 
 check_number_columns <- function(columns, task, allow_matrix = FALSE) {
   is_usable <- function(column) {
+    width <- if (allow_matrix) as.double(NCOL(column)) else 1
     (is.numeric(column) || is.logical(column)) &&
-      (allow_matrix || length(column) == NROW(column)) &&
+      length(column) == NROW(column) * width &&
       !inherits(column, "integer64")
   }
   wrong <- columns[!vapply(columns, is_usable, NA)]

@@ -322,3 +322,16 @@ test_that("a ferry model is placed anew, in a worker of its own", {
   expect_match(ferry_status(copy)$reason, "Double precision")
   expect_identical(predict(copy, 1 + 2^-40), matrix(2^-40))
 })
+
+test_that("a column may be a matrix, but is never cut down to one", {
+  data <- data.frame(y = iris$Sepal.Length)
+  data$m <- as.matrix(iris[3:4])
+  for (formula in c(y ~ m, y ~ log(m))) {
+    fit <- nnet::nnet(formula, data, size = 1, maxit = 0, trace = FALSE)
+    model <- as_ferry(fit, precision = "double")
+    expect_equal(c(predict(model, data)), c(predict(fit, data)))
+    cube <- data
+    cube$m <- array(1, c(150, 2, 2))
+    expect_error(predict(model, cube), "\"m\"", class = "ferry_error_input")
+  }
+})
