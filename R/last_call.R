@@ -62,7 +62,7 @@ predict_again <- function(session, last, arrays, task) {
     run$stream["row_names"] <- list(arrays[[1]]$row_names)
   }
   task$rows <- last$shapes[[1]][[1]]
-  results <- if (!is.na(worker_pid(session))) {
+  results <- if (!is.null(session$worker)) {
     results_of(session, task, run, forgive_idle_death = TRUE)
   }
   if (!is.null(results)) {

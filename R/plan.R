@@ -9,8 +9,8 @@
 #'
 #' @param model A model from [ferry_load()], or a path as for that function.
 #' @param ... Must be empty.
-#' @param batch_size The batch to plan for. By default, the one that
-#'   [predict()][predict.ferry_model()] would choose.
+#' @param batch_size The batch to plan for. By default, one that suits the
+#'   device. A CPU with memory to spare may divide many rows differently.
 #' @param input_shape The shape of one example, if the model does not know it.
 #' @param instance `NULL` for this machine; EC2 types or families, such as
 #'   `"g4dn.xlarge"` or `"g6"`; or `"all"`, which ranks them with the smallest

@@ -7,7 +7,7 @@
 #' @inheritParams ferry_save
 #' @param newdata Data as for [predict()][predict.ferry_model()].
 #' @param x The result of `ferry_profile()`.
-#' @param ... Passed to [barplot()].
+#' @param ... Passed to [barplot()], or to [print()].
 #' @returns A data frame with the columns `layer`, `operator`, `device`,
 #'   `seconds` and `share`. Its last row is the time spent moving data, between
 #'   R, the worker and the GPU. The plot shows the 20 slowest rows.
@@ -40,6 +40,20 @@ ferry_profile <- function(model, newdata) {
   profile <- layer_table(layers, "seconds")
   profile$share <- profile$seconds / sum(profile$seconds)
   structure(profile, class = c("ferry_profile", "data.frame"))
+}
+
+#' @rdname ferry_profile
+#' @export
+print.ferry_profile <- function(x, ...) {
+  shown <- as.data.frame(x)
+  if (is.numeric(x[["seconds"]])) {
+    shown$seconds <- sprintf("%.6f", x$seconds)
+  }
+  if (is.numeric(x[["share"]])) {
+    shown$share <- sprintf("%5.1f%%", 100 * x$share)
+  }
+  print(shown, right = FALSE, ...)
+  invisible(x)
 }
 
 #' @rdname ferry_profile

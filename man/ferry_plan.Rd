@@ -11,8 +11,8 @@ ferry_plan(model, ..., batch_size = NULL, input_shape = NULL, instance = NULL)
 
 \item{...}{Must be empty.}
 
-\item{batch_size}{The batch to plan for. By default, the one that
-\link[=predict.ferry_model]{predict()} would choose.}
+\item{batch_size}{The batch to plan for. By default, one that suits the
+device. A CPU with memory to spare may divide many rows differently.}
 
 \item{input_shape}{The shape of one example, if the model does not know it.}
 

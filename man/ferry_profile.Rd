@@ -2,10 +2,13 @@
 % Please edit documentation in R/profile.R
 \name{ferry_profile}
 \alias{ferry_profile}
+\alias{print.ferry_profile}
 \alias{plot.ferry_profile}
 \title{Time each layer of a model}
 \usage{
 ferry_profile(model, newdata)
+
+\method{print}{ferry_profile}(x, ...)
 
 \method{plot}{ferry_profile}(x, ...)
 }
@@ -16,7 +19,7 @@ ferry_profile(model, newdata)
 
 \item{x}{The result of \code{ferry_profile()}.}
 
-\item{...}{Passed to \code{\link[=barplot]{barplot()}}.}
+\item{...}{Passed to \code{\link[=barplot]{barplot()}}, or to \code{\link[=print]{print()}}.}
 }
 \value{
 A data frame with the columns \code{layer}, \code{operator}, \code{device},

@@ -45,7 +45,8 @@ mx.gpu(dev.id = 0)
 which is at first as for \code{device = "auto"}. If the GPU cannot be used, the
 CPU is, with a \code{ferry_warning_fallback}.}
 
-\item{array.batch.size}{The most examples to run at once.}
+\item{array.batch.size}{The most examples to run at once. Unless it is
+given, ferry chooses.}
 
 \item{array.layout}{\code{"colmajor"} if the last dimension counts examples, or
 \code{"rowmajor"} if a matrix's rows do. \code{"auto"} takes an array as colmajor.

@@ -21,8 +21,10 @@ image files. For a model with several inputs, a named list of arrays.}
 
 \item{...}{Must be empty.}
 
-\item{batch_size}{The most rows in a batch. It changes answers by rounding at
-most. A model with a fixed batch always runs at its own size.}
+\item{batch_size}{The most rows to run at once. It changes answers by
+rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
+can then take rows of its own. A model with a fixed batch always runs at
+its own size.}
 
 \item{timeout}{The seconds to allow for the whole call.}
 }

@@ -236,3 +236,13 @@ test_that("odd arguments are input errors too", {
     class = "ferry_error_input"
   )
 })
+
+test_that("an image that lost its axes of size 1 is told how to keep them", {
+  model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
+  images <- fashion_test()$images
+  for (dropped in list(images[1, , , ], images[1:5, , , ])) {
+    expect_error(predict(model, dropped), "drop = FALSE", fixed = TRUE)
+  }
+  other <- catch_error(predict(model, images[1:5, , 1:9, ]))
+  expect_no_match(conditionMessage(other), "drop = FALSE", fixed = TRUE)
+})

@@ -49,6 +49,13 @@ test_that("a profile has each layer's device and time", {
   expect_ferry_error(ferry_profile(model, dense_case()$x[0, ]), "input")
 })
 
+test_that("a profile prints its shares as percentages", {
+  profile <- ferry_profile(ferry_load(dense_case()$path, "cpu"), dense_case()$x)
+  profile$share <- 0.1234
+  expect_output(print(profile), " 12.3%", fixed = TRUE)
+  expect_output(print(profile["layer"]), "(moving data)", fixed = TRUE)
+})
+
 test_that("both results plot, and leave the device's settings alone", {
   withr::local_pdf(NULL)
   margins <- graphics::par("mai")
