@@ -11,6 +11,184 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// handle_release
+void handle_release(SEXP handle);
+RcppExport SEXP _ferry_handle_release(SEXP handleSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
+    handle_release(handle);
+    return R_NilValue;
+END_RCPP
+}
+// batch_take
+SEXP batch_take(SEXP fill);
+RcppExport SEXP _ferry_batch_take(SEXP fillSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type fill(fillSEXP);
+    rcpp_result_gen = Rcpp::wrap(batch_take(fill));
+    return rcpp_result_gen;
+END_RCPP
+}
+// schema_numbers
+std::vector<bool> schema_numbers(SEXP fill);
+RcppExport SEXP _ferry_schema_numbers(SEXP fillSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type fill(fillSEXP);
+    rcpp_result_gen = Rcpp::wrap(schema_numbers(fill));
+    return rcpp_result_gen;
+END_RCPP
+}
+// batch_examples
+SEXP batch_examples(SEXP batch, SEXP columns, double first, double rows, double position, SEXP expected, SEXP range);
+RcppExport SEXP _ferry_batch_examples(SEXP batchSEXP, SEXP columnsSEXP, SEXP firstSEXP, SEXP rowsSEXP, SEXP positionSEXP, SEXP expectedSEXP, SEXP rangeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type batch(batchSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< double >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< double >::type position(positionSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type expected(expectedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type range(rangeSEXP);
+    rcpp_result_gen = Rcpp::wrap(batch_examples(batch, columns, first, rows, position, expected, range));
+    return rcpp_result_gen;
+END_RCPP
+}
+// csv_records
+SEXP csv_records(SEXP text, char delimiter, bool is_all, int most);
+RcppExport SEXP _ferry_csv_records(SEXP textSEXP, SEXP delimiterSEXP, SEXP is_allSEXP, SEXP mostSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type text(textSEXP);
+    Rcpp::traits::input_parameter< char >::type delimiter(delimiterSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_all(is_allSEXP);
+    Rcpp::traits::input_parameter< int >::type most(mostSEXP);
+    rcpp_result_gen = Rcpp::wrap(csv_records(text, delimiter, is_all, most));
+    return rcpp_result_gen;
+END_RCPP
+}
+// csv_parser
+SEXP csv_parser(char delimiter, int width, SEXP columns, double first_line);
+RcppExport SEXP _ferry_csv_parser(SEXP delimiterSEXP, SEXP widthSEXP, SEXP columnsSEXP, SEXP first_lineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< char >::type delimiter(delimiterSEXP);
+    Rcpp::traits::input_parameter< int >::type width(widthSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< double >::type first_line(first_lineSEXP);
+    rcpp_result_gen = Rcpp::wrap(csv_parser(delimiter, width, columns, first_line));
+    return rcpp_result_gen;
+END_RCPP
+}
+// csv_parse
+SEXP csv_parse(SEXP parser, SEXP chunk, bool is_last);
+RcppExport SEXP _ferry_csv_parse(SEXP parserSEXP, SEXP chunkSEXP, SEXP is_lastSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type parser(parserSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type chunk(chunkSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_last(is_lastSEXP);
+    rcpp_result_gen = Rcpp::wrap(csv_parse(parser, chunk, is_last));
+    return rcpp_result_gen;
+END_RCPP
+}
+// tfrecord_starts
+bool tfrecord_starts(SEXP head);
+RcppExport SEXP _ferry_tfrecord_starts(SEXP headSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type head(headSEXP);
+    rcpp_result_gen = Rcpp::wrap(tfrecord_starts(head));
+    return rcpp_result_gen;
+END_RCPP
+}
+// tfrecord_parser
+SEXP tfrecord_parser();
+RcppExport SEXP _ferry_tfrecord_parser() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(tfrecord_parser());
+    return rcpp_result_gen;
+END_RCPP
+}
+// tfrecord_parse
+SEXP tfrecord_parse(SEXP parser, SEXP chunk, bool is_last);
+RcppExport SEXP _ferry_tfrecord_parse(SEXP parserSEXP, SEXP chunkSEXP, SEXP is_lastSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type parser(parserSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type chunk(chunkSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_last(is_lastSEXP);
+    rcpp_result_gen = Rcpp::wrap(tfrecord_parse(parser, chunk, is_last));
+    return rcpp_result_gen;
+END_RCPP
+}
+// image_frame
+SEXP image_frame(SEXP image, int depth, SEXP framing);
+RcppExport SEXP _ferry_image_frame(SEXP imageSEXP, SEXP depthSEXP, SEXP framingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type image(imageSEXP);
+    Rcpp::traits::input_parameter< int >::type depth(depthSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type framing(framingSEXP);
+    rcpp_result_gen = Rcpp::wrap(image_frame(image, depth, framing));
+    return rcpp_result_gen;
+END_RCPP
+}
+// image_batch
+SEXP image_batch(SEXP tensors);
+RcppExport SEXP _ferry_image_batch(SEXP tensorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type tensors(tensorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(image_batch(tensors));
+    return rcpp_result_gen;
+END_RCPP
+}
+// file_replace
+SEXP file_replace(SEXP path, SEXP temporary, SEXP bytes);
+RcppExport SEXP _ferry_file_replace(SEXP pathSEXP, SEXP temporarySEXP, SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type temporary(temporarySEXP);
+    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(file_replace(path, temporary, bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// json_bytes
+SEXP json_bytes(SEXP value);
+RcppExport SEXP _ferry_json_bytes(SEXP valueSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(json_bytes(value));
+    return rcpp_result_gen;
+END_RCPP
+}
+// json_parse
+SEXP json_parse(SEXP bytes);
+RcppExport SEXP _ferry_json_parse(SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(json_parse(bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
+// checksum
+std::string checksum(SEXP bytes);
+RcppExport SEXP _ferry_checksum(SEXP bytesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(checksum(bytes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // reader_start
 bool reader_start(int parent);
 RcppExport SEXP _ferry_reader_start(SEXP parentSEXP) {
@@ -47,6 +225,34 @@ RcppExport SEXP _ferry_reader_note(SEXP itemSEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< const std::string& >::type item(itemSEXP);
     reader_note(item);
+    return R_NilValue;
+END_RCPP
+}
+// reader_count
+void reader_count(double rows);
+RcppExport SEXP _ferry_reader_count(SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    reader_count(rows);
+    return R_NilValue;
+END_RCPP
+}
+// reader_image
+SEXP reader_image();
+RcppExport SEXP _ferry_reader_image() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(reader_image());
+    return rcpp_result_gen;
+END_RCPP
+}
+// worker_stream_during
+void worker_stream_during(SEXP worker, SEXP chores);
+RcppExport SEXP _ferry_worker_stream_during(SEXP workerSEXP, SEXP choresSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type worker(workerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type chores(choresSEXP);
+    worker_stream_during(worker, chores);
     return R_NilValue;
 END_RCPP
 }
@@ -171,10 +377,29 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_ferry_handle_release", (DL_FUNC) &_ferry_handle_release, 1},
+    {"_ferry_batch_take", (DL_FUNC) &_ferry_batch_take, 1},
+    {"_ferry_schema_numbers", (DL_FUNC) &_ferry_schema_numbers, 1},
+    {"_ferry_batch_examples", (DL_FUNC) &_ferry_batch_examples, 7},
+    {"_ferry_csv_records", (DL_FUNC) &_ferry_csv_records, 4},
+    {"_ferry_csv_parser", (DL_FUNC) &_ferry_csv_parser, 4},
+    {"_ferry_csv_parse", (DL_FUNC) &_ferry_csv_parse, 3},
+    {"_ferry_tfrecord_starts", (DL_FUNC) &_ferry_tfrecord_starts, 1},
+    {"_ferry_tfrecord_parser", (DL_FUNC) &_ferry_tfrecord_parser, 0},
+    {"_ferry_tfrecord_parse", (DL_FUNC) &_ferry_tfrecord_parse, 3},
+    {"_ferry_image_frame", (DL_FUNC) &_ferry_image_frame, 3},
+    {"_ferry_image_batch", (DL_FUNC) &_ferry_image_batch, 1},
+    {"_ferry_file_replace", (DL_FUNC) &_ferry_file_replace, 3},
+    {"_ferry_json_bytes", (DL_FUNC) &_ferry_json_bytes, 1},
+    {"_ferry_json_parse", (DL_FUNC) &_ferry_json_parse, 1},
+    {"_ferry_checksum", (DL_FUNC) &_ferry_checksum, 1},
     {"_ferry_reader_start", (DL_FUNC) &_ferry_reader_start, 1},
     {"_ferry_reader_receive", (DL_FUNC) &_ferry_reader_receive, 0},
     {"_ferry_reader_reply", (DL_FUNC) &_ferry_reader_reply, 2},
     {"_ferry_reader_note", (DL_FUNC) &_ferry_reader_note, 1},
+    {"_ferry_reader_count", (DL_FUNC) &_ferry_reader_count, 1},
+    {"_ferry_reader_image", (DL_FUNC) &_ferry_reader_image, 0},
+    {"_ferry_worker_stream_during", (DL_FUNC) &_ferry_worker_stream_during, 2},
     {"_ferry_worker_start", (DL_FUNC) &_ferry_worker_start, 2},
     {"_ferry_worker_take_image", (DL_FUNC) &_ferry_worker_take_image, 1},
     {"_ferry_worker_end", (DL_FUNC) &_ferry_worker_end, 1},

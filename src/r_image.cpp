@@ -3,6 +3,7 @@
 #include <R_ext/Altrep.h>
 
 #include "os/memory.h"
+#include "r_values.h"
 
 namespace ferry::bridge {
 namespace {
@@ -67,8 +68,7 @@ Rcpp::RObject wrap_image(os::Descriptor file) {
 }
 
 os::Descriptor sealed_file_of(SEXP bytes) {
-  return os::sealed_copy("ferry-model", {reinterpret_cast<const char*>(RAW(bytes)),
-                                         static_cast<size_t>(Rf_xlength(bytes))});
+  return os::sealed_copy("ferry-model", raw_view(bytes));
 }
 
 const os::Descriptor* file_of_image(SEXP image) {

@@ -1,8 +1,12 @@
 // The reader's end of the channel. A reader is a second R process, which decodes users' files so
 // that a decoder's crash cannot reach their own.
+#include <thread>
+
 #include "channel/link.h"
 #include "os/subordinate.h"
+#include "r_image.h"
 #include "r_values.h"
+#include "r_worker.h"
 
 namespace {
 
@@ -58,3 +62,33 @@ SEXP reader_reply(SEXP reply, SEXP values) {
 // Says what is being read, for the parent to find after a crash.
 // [[Rcpp::export(rng = false)]]
 void reader_note(const std::string& item) { ferry::progress::set_layer(item); }
+
+// [[Rcpp::export(rng = false)]]
+void reader_count(double rows) {
+  ferry::progress::set_rows(static_cast<int64_t>(rows));
+  ferry::progress::beat();
+}
+
+// The model that the reader was started with. Call it once.
+// [[Rcpp::export(rng = false)]]
+SEXP reader_image() {
+  return ferry::bridge::wrap_image(ferry::os::Descriptor(ferry::channel::kImageFd));
+}
+
+// Calls `chores`, while a thread keeps the arrays of the worker's request moving.
+// [[Rcpp::export(rng = false)]]
+void worker_stream_during(SEXP worker, SEXP chores) {
+  struct Streaming {
+    std::atomic<bool> stop{false};
+    std::thread thread;
+
+    ~Streaming() {
+      stop = true;
+      if (thread.joinable()) thread.join();
+    }
+  } streaming;
+  ferry::channel::Supervisor& supervisor = ferry::bridge::worker_of(worker).supervisor;
+  streaming.thread = std::thread([&] { supervisor.stream(streaming.stop); });
+  const Rcpp::Function run(chores);
+  run();
+}

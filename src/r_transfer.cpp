@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "os/host.h"
+#include "r_handle.h"
 #include "r_values.h"
 
 namespace ferry::bridge {
@@ -93,6 +94,11 @@ const ArrayTransfer::Block& ArrayTransfer::Input::block_of(int64_t column) const
 }
 
 double ArrayTransfer::Input::at(const Block& block, int64_t column, int64_t row) const {
+  if (examples) {
+    double value = 0;
+    examples->copy<double>({row, 1, column, 1}, &value);
+    return value;
+  }
   const int64_t index = (column - block.first_column) * rows + row;
   if (block.reals != nullptr) return block.reals[index];
   return block.integers[index] == NA_INTEGER ? NAN : static_cast<double>(block.integers[index]);
@@ -132,7 +138,14 @@ std::vector<channel::Extent> ArrayTransfer::adopt_inputs() {
                 stored_type(to_json(source["stored"])),
                 numbers_or_none(source["center"]),
                 numbers_or_none(source["scale"]),
-                {}};
+                {},
+                nullptr};
+    if (TYPEOF(data) == EXTPTRSXP) {
+      input.examples = held<data::Examples>(data);
+      input.blocks = {{0, extent.columns, nullptr, nullptr}};
+      inputs_.push_back(std::move(input));
+      continue;
+    }
     const bool is_list = TYPEOF(data) == VECSXP;
     input.blocks.resize(is_list ? Rf_xlength(data) : 1);
     int64_t column = 0;
@@ -180,9 +193,19 @@ std::vector<channel::Extent> ArrayTransfer::allocate_outputs(const Json& outputs
 template <class Stored>
 void ArrayTransfer::send_patch(Input& input, const Block& block, channel::Patch patch,
                                char* target) {
+  const bool is_unscaled = input.center.empty() && input.scale.empty();
+  const data::Block cells{patch.row, patch.rows, patch.column, patch.columns};
+  if (std::is_same_v<Stored, float> && input.examples && is_unscaled &&
+      input.examples->copy<float>(cells, target))
+    return;
+  if (input.examples) {
+    gathered_.resize(patch.rows * patch.columns);
+    input.examples->copy<double>(cells, gathered_.data());
+  }
+  const double* gathered = gathered_.data();
   if constexpr (std::is_floating_point_v<Stored>) {
     const int64_t corner = (patch.column - block.first_column) * input.rows + patch.row;
-    if (block.reals != nullptr && input.center.empty() && input.scale.empty() &&
+    if (block.reals != nullptr && is_unscaled &&
         narrow_runs<Stored>(block.reals + corner, input.rows, patch.columns, patch.rows, target))
       return;
   }
@@ -190,7 +213,7 @@ void ArrayTransfer::send_patch(Input& input, const Block& block, channel::Patch 
     const double center = input.center.empty() ? 0 : input.center[column % input.center.size()];
     const double scale = input.scale.empty() ? 1 : input.scale[column % input.scale.size()];
     for (int64_t row = patch.row; row < patch.row + patch.rows; ++row, target += sizeof(Stored)) {
-      double value = input.at(block, column, row);
+      double value = input.examples ? *gathered++ : input.at(block, column, row);
       if (std::isnan(value) && by_rows_) {
         missing_.resize(std::max<size_t>(missing_.size(), row + 1));
         missing_[row] = true;

@@ -5,6 +5,7 @@
 
 #include "channel/batch_cursor.h"
 #include "channel/supervisor.h"
+#include "data/examples.h"
 
 namespace ferry::bridge {
 
@@ -12,7 +13,7 @@ class ArrayTransfer final : public channel::Transfer {
  public:
   // `plan` is the worker's reply to a plan command. `stream` has:
   //   inputs     each a list(data, shape, stored, center, scale). `data` may be a list of
-  //              vectors and matrices, which stand side by side
+  //              vectors and matrices, which stand side by side, or a handle to Arrow's examples
   //   by_rows    whether all arrays have the same rows, so that a row with NA can give NA
   //   row_names  for the results, or NULL
   //   copies     how many times their size the results will need, as R goes on to use them
@@ -40,7 +41,8 @@ class ArrayTransfer final : public channel::Transfer {
     DType stored = DType::f32;
     std::vector<double> center;  // recycled over the columns
     std::vector<double> scale;
-    std::vector<double> stand_ins;  // by column; NaN until needed
+    std::vector<double> stand_ins;                   // by column; NaN until needed
+    std::shared_ptr<const data::Examples> examples;  // in place of R's vectors
 
     const Block& block_of(int64_t column) const;
     double at(const Block& block, int64_t column, int64_t row) const;
@@ -72,7 +74,8 @@ class ArrayTransfer final : public channel::Transfer {
   std::optional<channel::BatchCursor> sending_;
   std::optional<channel::BatchCursor> receiving_;
   bool by_rows_;
-  std::vector<bool> missing_;  // by row, and only as long as the last row that has an NA
+  std::vector<double> gathered_;  // a patch of Arrow's numbers
+  std::vector<bool> missing_;     // by row, and only as long as the last row that has an NA
 };
 
 }  // namespace ferry::bridge

@@ -47,11 +47,21 @@ Rcpp::RObject vector_to_r(const Json* items, R_xlen_t count) {
 
 }  // namespace
 
+std::string_view raw_view(SEXP bytes) {
+  return {reinterpret_cast<const char*>(RAW(bytes)), static_cast<size_t>(Rf_xlength(bytes))};
+}
+
+Rcpp::RObject raw_copy(std::string_view bytes) {
+  Rcpp::RObject copy = Rcpp::unwindProtect(
+      [&] { return Rf_allocVector(RAWSXP, static_cast<R_xlen_t>(bytes.size())); });
+  bytes.copy(reinterpret_cast<char*>(RAW(copy)), bytes.size());
+  return copy;
+}
+
 Json to_json(SEXP value) {
   if (Rf_isNull(value) != 0) return {};
   const R_xlen_t length = Rf_xlength(value);
-  if (TYPEOF(value) == RAWSXP)
-    return std::string(reinterpret_cast<const char*>(RAW(value)), length);
+  if (TYPEOF(value) == RAWSXP) return raw_view(value);
   if (TYPEOF(value) != VECSXP && length == 1 && Rf_inherits(value, "AsIs") == 0)
     return element_to_json(value, 0);
   const Rcpp::RObject names =

@@ -14,6 +14,10 @@ Json to_json(SEXP value);
 // Numbers become doubles, and an array of scalars of one type becomes a vector.
 Rcpp::RObject to_r(const Json& json);
 
+// The bytes of a raw vector, and a new raw vector.
+std::string_view raw_view(SEXP bytes);
+Rcpp::RObject raw_copy(std::string_view bytes);
+
 // Runs `body`, and returns list(error = ) instead of throwing an engine error.
 template <class Body>
 Rcpp::RObject guarded(Body body) {

@@ -50,8 +50,24 @@ bool Supervisor::step() {
     refuse_garbage("data that nobody asked for");
   }
   const uint64_t beats = channel_->record().beats;
-  if (std::exchange(beats_seen_, beats) != beats || moved) last_progress_ = Clock::now();
+  if (std::exchange(beats_seen_, beats) != beats || moved) {
+    last_progress_ = Clock::now();
+    // This process may be watched in its turn.
+    progress::beat();
+  }
   return moved;
+}
+
+void Supervisor::stream(const std::atomic<bool>& stop) noexcept {
+  constexpr double kSecondsToNoticeStop = 0.002;
+  try {
+    while (!stop && transfer_ && !transfer_->is_complete() && !channel_->is_closed()) {
+      if (!step()) os::wait_for({channel_->interest()}, kSecondsToNoticeStop);
+    }
+  } catch (const std::exception& error) {
+    child_->kill();
+    failure_ = Failure{{}, error.what()};
+  }
 }
 
 std::optional<Json> Supervisor::take_reply() {

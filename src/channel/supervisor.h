@@ -1,6 +1,7 @@
 // The parent's side of one worker process: starts it, talks to it, and notices how it fails.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 
 #include "channel/channel.h"
@@ -44,6 +45,10 @@ class Supervisor {
 
   // The reply, with "result" or "error". Nothing if the time passed, or if failure() is now set.
   std::optional<Json> await(double seconds);
+
+  // Moves the request's arrays until they are through or `stop` is set, and leaves the reply to
+  // await(). Another thread may do this, while nothing else is called.
+  void stream(const std::atomic<bool>& stop) noexcept;
 
   const std::optional<Failure>& failure() const { return failure_; }
   double seconds_without_progress() const;

@@ -5,6 +5,9 @@
 
 #include "channel/channel.h"
 #include "cpu/cpu_backend.h"
+#include "data/csv.h"
+#include "data/examples.h"
+#include "data/tfrecord.h"
 #include "formats/ferry/crc32c.h"
 #include "formats/ferry/ferry_file.h"
 #include "formats/mxnet/importer.h"
@@ -140,6 +143,54 @@ void channel(std::string_view bytes) {
       parent.wrote(room.bytes);
     }
   });
+}
+
+namespace {
+
+// Parses in two chunks, and reads every column that holds numbers.
+template <class Parser>
+void parse_and_read(Parser parser, std::string_view bytes) {
+  const size_t half = bytes.size() / 2;
+  for (const bool is_last : {false, true}) {
+    const auto batch = parser.parse(is_last ? bytes.substr(half) : bytes.substr(0, half), is_last);
+    const int64_t rows = batch->array.length;
+    for (int64_t column = 0; column < batch->array.n_children; ++column) {
+      allowing_errors([&] {
+        data::Examples(batch, {column}, 0, rows, 1, {kOpenSize}).check_integers(-1e9, 1e9);
+      });
+    }
+  }
+}
+
+// The bytes as one record, since a fuzzer would hardly ever get past the checksums.
+std::string as_record(std::string_view bytes) {
+  const auto checked = [](std::string_view part) {
+    const uint32_t crc = formats::crc32c(part);
+    const uint32_t masked = ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
+    return std::string(part).append(reinterpret_cast<const char*>(&masked), sizeof masked);
+  };
+  const uint64_t length = bytes.size();
+  return checked({reinterpret_cast<const char*>(&length), sizeof length}) + checked(bytes);
+}
+
+}  // namespace
+
+void tfrecord(std::string_view bytes) {
+  allowing_errors([&] { parse_and_read(data::TfRecordParser(), bytes); });
+  // The same records, with their checksums mended.
+  std::string mended;
+  for (size_t length = 0; bytes.size() > 12;
+       bytes.remove_prefix(std::min(bytes.size(), 16 + length))) {
+    length = static_cast<uint8_t>(bytes[0]) + 256 * static_cast<uint8_t>(bytes[1]);
+    mended += as_record(bytes.substr(12, length));
+  }
+  allowing_errors([&] { parse_and_read(data::TfRecordParser(), mended); });
+}
+
+void csv(std::string_view bytes) {
+  const std::vector<data::CsvColumn> columns{{"a", 0, true}, {"b", 1, false}, {"c", 2, true}};
+  for (const char delimiter : {',', ';', '\t'})
+    allowing_errors([&] { parse_and_read(data::CsvParser(delimiter, 3, columns, 2), bytes); });
 }
 
 }  // namespace ferry::fuzz

@@ -1,0 +1,104 @@
+#include "data/resampling.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ferry::data {
+namespace {
+
+using Rgba = float __attribute__((vector_size(16)));
+
+struct Taps {
+  int64_t first;
+  std::vector<float> weights;
+
+  int64_t end() const { return first + static_cast<int64_t>(weights.size()); }
+
+  Rgba apply(const Rgba* values, int64_t stride) const {
+    Rgba sum{};
+    for (size_t i = 0; i < weights.size(); ++i) sum += weights[i] * values[i * stride];
+    return sum;
+  }
+};
+
+// When shrinking, the triangle widens to cover every source, as Pillow's and torchvision's do.
+std::vector<Taps> taps_along(int64_t length, const Framing& framing, int axis) {
+  const double step = static_cast<double>(length) / static_cast<double>(framing.resized[axis]);
+  const double reach = std::max(step, 1.0);
+  std::vector<Taps> all;
+  for (int64_t i = 0; i < framing.size[axis]; ++i) {
+    const double centre = (static_cast<double>(framing.offset[axis] + i) + 0.5) * step - 0.5;
+    const auto first = std::max<int64_t>(std::lround(std::floor(centre - reach)) + 1, 0);
+    const auto end = std::min<int64_t>(std::lround(std::ceil(centre + reach)), length);
+    const auto weight = [&](int64_t at) {
+      return 1 - std::abs(static_cast<double>(at) - centre) / reach;
+    };
+    double total = 0;
+    for (int64_t at = first; at < end; ++at) total += weight(at);
+    Taps& taps = all.emplace_back(Taps{first, {}});
+    for (int64_t at = first; at < end; ++at)
+      taps.weights.push_back(static_cast<float>(weight(at) / total));
+  }
+  return all;
+}
+
+void unpack_row(const Pixels& pixels, int64_t row, int64_t begin, int64_t end, Rgba* target) {
+  using Lanes = int32_t __attribute__((vector_size(16)));
+  for (int64_t x = begin; x < end && pixels.packed != nullptr; ++x) {
+    // The baseline processor cannot shift each lane by its own amount, so the division does that.
+    const uint32_t pixel = pixels.packed[row * pixels.width + x];
+    const auto colours = static_cast<int32_t>(pixel & 0xFFFFFF);
+    const Lanes bytes = Lanes{colours, colours, colours, static_cast<int32_t>(pixel >> 24)} &
+                        Lanes{0xFF, 0xFF00, 0xFF0000, 0xFF};
+    target[x] = __builtin_convertvector(bytes, Rgba) / Rgba{0xFF, 0xFF00, 0xFF0000, 0xFF};
+  }
+  for (int64_t x = begin; x < end && pixels.packed == nullptr; ++x) {
+    const auto plane = [&](int64_t index) {
+      return static_cast<float>(pixels.planes[(index * pixels.width + x) * pixels.height + row]);
+    };
+    const int64_t step = pixels.depth < 3 ? 0 : 1;
+    target[x] = Rgba{plane(0), plane(step), plane(2 * step),
+                     pixels.depth % 2 == 0 ? plane(pixels.depth - 1) : 1};
+  }
+}
+
+}  // namespace
+
+std::vector<float> frame_image(const Pixels& pixels, const Framing& framing) {
+  const auto [height, width] = framing.size;
+  const std::vector<Taps> down = taps_along(pixels.height, framing, 0);
+  const std::vector<Taps> across = taps_along(pixels.width, framing, 1);
+
+  const int64_t top = down.front().first;
+  std::vector<Rgba> line(pixels.width);
+  std::vector<Rgba> narrowed((down.back().end() - top) * width);
+  for (int64_t y = top; y < down.back().end(); ++y) {
+    unpack_row(pixels, y, across.front().first, across.back().end(), line.data());
+    for (int64_t x = 0; x < width; ++x)
+      narrowed[(y - top) * width + x] = across[x].apply(&line[across[x].first], 1);
+  }
+
+  // Transparency is dropped unless it is asked for. Grey is ITU-R 601's luma.
+  const bool is_grey = framing.channels == "grey";
+  const bool is_reversed = framing.channels == "bgr";
+  const auto depth = static_cast<int64_t>(is_grey ? 1 : framing.channels.size());
+  const auto black = static_cast<float>(framing.range[0]);
+  const auto span = static_cast<float>(framing.range[1] - framing.range[0]);
+  const int64_t pixel_stride = framing.channels_first ? depth : 1;
+  const int64_t channel_stride = framing.channels_first ? 1 : height * width;
+  std::vector<float> example(depth * height * width);
+  for (int64_t y = 0; y < height; ++y) {
+    for (int64_t x = 0; x < width; ++x) {
+      Rgba pixel = down[y].apply(&narrowed[(down[y].first - top) * width + x], width);
+      if (is_grey && pixels.depth >= 3)
+        pixel[0] = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
+      pixel = black + pixel * span;
+      for (int64_t c = 0; c < depth; ++c)
+        example[(x * height + y) * pixel_stride + c * channel_stride] =
+            pixel[is_reversed ? 2 - c : c];
+    }
+  }
+  return example;
+}
+
+}  // namespace ferry::data

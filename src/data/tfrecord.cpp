@@ -1,0 +1,141 @@
+#include "data/tfrecord.h"
+
+#include "formats/ferry/crc32c.h"
+#include "formats/onnx/protobuf.h"
+
+namespace ferry::data {
+namespace {
+
+using formats::protobuf::Message;
+
+// A record is its length, that length's checksum, its bytes, and their checksum.
+constexpr size_t kLengthBytes = 8;
+constexpr size_t kChecksumBytes = 4;
+constexpr size_t kHeadBytes = kLengthBytes + kChecksumBytes;
+constexpr uint64_t kLongestRecord = 1 << 30;
+constexpr size_t kMostFeatures = 100'000;
+constexpr size_t kMostCells = 1 << 26;
+
+// The fields of tf.Feature.
+enum Kind : uint64_t { kBytesList = 1, kFloatList = 2, kInt64List = 3 };
+
+// Whether the first `count` bytes are followed by their checksum, as TensorFlow masks it.
+bool is_checked(std::string_view bytes, size_t count) {
+  const uint32_t crc = formats::crc32c(bytes.substr(0, count));
+  return formats::ByteReader(bytes.substr(count)).read<uint32_t>() ==
+         ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
+}
+
+// Calls visit(name, kind, list) for each feature.
+template <class Visit>
+void each_feature(std::string_view example, Visit visit) {
+  for (Message entries(formats::protobuf::bytes_of(example, 1)); entries.next();) {
+    if (entries.field().number() != 1) continue;
+    const std::string_view entry = entries.field().bytes();
+    for (Message lists(formats::protobuf::bytes_of(entry, 2)); lists.next();) {
+      if (lists.field().number() <= kInt64List)
+        visit(formats::protobuf::bytes_of(entry, 1), lists.field().number(), lists.field().bytes());
+    }
+  }
+}
+
+void add_list(std::string_view list, uint64_t kind, Builder& items) {
+  std::vector<double> floats;
+  std::vector<int64_t> integers;
+  for (Message values(list); values.next();) {
+    if (values.field().number() != 1) continue;
+    if (kind == kBytesList) items.add_bytes(values.field().bytes());
+    if (kind == kFloatList) values.field().append_floats(floats);
+    if (kind == kInt64List) values.field().append_integers(integers);
+  }
+  for (const double value : floats) items.add(static_cast<float>(value));
+  for (const int64_t value : integers) items.add(value);
+}
+
+template <class Body>
+void in_record(int64_t number, Body body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    fail(ErrorKind::format,
+         {"Record ", number, " ",
+          error.kind == ErrorKind::input ? error.message : "is not a tf.Example."});
+  }
+}
+
+}  // namespace
+
+bool is_tfrecord(std::string_view head) {
+  return head.size() >= kHeadBytes && is_checked(head, kLengthBytes);
+}
+
+std::vector<std::string_view> TfRecordParser::take_records(std::string_view& bytes) const {
+  std::vector<std::string_view> records;
+  while (bytes.size() >= kHeadBytes) {
+    const auto refuse = [&](std::string_view why) {
+      fail(ErrorKind::format, {"Record ", records_ + records.size() + 1, " ", why});
+    };
+    const auto length = formats::ByteReader(bytes).read<uint64_t>();
+    if (!is_tfrecord(bytes)) refuse("is damaged: its length fails its checksum.");
+    if (length > kLongestRecord) refuse("is longer than 1 GB.");
+    if (bytes.size() < kHeadBytes + length + kChecksumBytes) break;
+    if (!is_checked(bytes.substr(kHeadBytes), length)) refuse("is damaged: it fails its checksum.");
+    records.push_back(bytes.substr(kHeadBytes, length));
+    bytes.remove_prefix(kHeadBytes + length + kChecksumBytes);
+  }
+  return records;
+}
+
+void TfRecordParser::add_example(std::string_view example, std::vector<Builder>& columns,
+                                 int64_t row) const {
+  each_feature(example, [&](std::string_view name, uint64_t kind, std::string_view list) {
+    const auto found = features_.find(name);
+    if (found == features_.end()) return;
+    Builder& column = columns[found->second.column];
+    if (kind != found->second.kind)
+      fail(ErrorKind::input, {"has another type for the feature ", quote(name), "."});
+    if (column.length() > row) fail(ErrorKind::input, {"has the feature ", quote(name), " twice."});
+    const int64_t before = column.items().length();
+    add_list(list, kind, column.items());
+    if (column.items().length() > before) column.end_list();
+  });
+  for (Builder& column : columns) {
+    if (column.length() == row) column.add_null();
+  }
+}
+
+std::shared_ptr<Batch> TfRecordParser::parse(std::string_view chunk, bool is_last) {
+  unparsed_.append(chunk);
+  std::string_view rest = unparsed_;
+  const std::vector<std::string_view> records = take_records(rest);
+  const auto rows = static_cast<int64_t>(records.size());
+  if (is_last && !rest.empty())
+    fail(ErrorKind::format, {"It is cut short, in record ", records_ + rows + 1, "."});
+
+  for (int64_t row = 0; row < rows && records_ == 0; ++row) {
+    in_record(row + 1, [&] {
+      each_feature(records[row], [&](std::string_view name, uint64_t kind, std::string_view) {
+        if (features_.find(name) == features_.end()) features_.emplace(name, Feature{0, kind});
+      });
+    });
+  }
+  if (features_.size() > kMostFeatures || features_.size() * records.size() > kMostCells)
+    fail(ErrorKind::format, {"Its records have too many different features."});
+
+  // A writer's order of features is arbitrary, so the columns go by name.
+  std::vector<Builder> columns;
+  for (auto& [name, feature] : features_) {
+    feature.column = columns.size();
+    columns.push_back(
+        Builder::list_of(valid_utf8(name), feature.kind == kBytesList   ? Builder::kBytes
+                                           : feature.kind == kFloatList ? Builder::kFloat32
+                                                                        : Builder::kInt64));
+  }
+  for (int64_t row = 0; row < rows; ++row)
+    in_record(records_ + row + 1, [&] { add_example(records[row], columns, row); });
+  records_ += rows;
+  unparsed_.erase(0, unparsed_.size() - rest.size());
+  return Builder::finish(std::move(columns), rows);
+}
+
+}  // namespace ferry::data
