@@ -110,6 +110,9 @@ exchange <- function(
     }
   )
   results <- unwrap(sent, task, session)[["results"]]
+  if (!is.null(task$meanwhile)) {
+    worker_stream_during(worker, task$meanwhile)
+  }
   repeat {
     reply <- unwrap(worker_await(worker, wait_slice(task)), task, session)
     state <- reply[["state"]]
