@@ -18,8 +18,12 @@ dependencies:
   - make
   - pandoc
   - qpdf
+  - r-arrow
+  - r-bit64
   - r-callr
   - r-data.table
+  # sparklyr 1.9 cannot read the SQL of 2.6.
+  - r-dbplyr=2.5
   - r-future
   - r-jpeg
   - r-jsonlite
@@ -33,6 +37,7 @@ dependencies:
   - r-ps
   - r-rmarkdown
   - r-roxygen2
+  - r-sparklyr
   - r-testthat
   - r-tibble
   - r-withr

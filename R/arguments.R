@@ -94,3 +94,16 @@ absolute_path <- function(path) {
 path_bytes <- function(path) {
   charToRaw(if (Encoding(path) == "unknown") path else enc2native(path))
 }
+
+# Without loading them, since only a reader may.
+check_installed <- function(packages, purpose, task) {
+  absent <- Filter(\(name) !nzchar(system.file(package = name)), packages)
+  if (length(absent) > 0) {
+    abort_task(
+      task,
+      kind = "unsupported",
+      x = "{purpose} needs the {cli::qty(absent)}package{?s} {.pkg {absent}}.",
+      i = "Install {cli::qty(absent)}{?it/them} with {.fn install.packages}."
+    )
+  }
+}

@@ -15,7 +15,7 @@
 #' * `ferry_error_crash`: the worker died. The fields are `signal`, `device`,
 #'   `layer` and `log`.
 #' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
-#' * `ferry_error_io`: a write failed.
+#' * `ferry_error_io`: a write or a remote read failed.
 #'
 #' An error that arose in a layer has the field `layer`.
 #'
@@ -23,8 +23,8 @@
 #' that the work, or part of it, went to the CPU. It comes once for each change
 #' of placement. Its fields are `device`, `reason` and `status`, which
 #' [ferry_devices()] lists. `ferry_warning_levels` and `ferry_warning_image` say
-#' why some rows gave `NA`, and `ferry_warning_layout` is from the [mxnet]
-#' stand-ins.
+#' why some rows gave `NA`, `ferry_warning_skipped` which files [ferry_score()]
+#' left out, and `ferry_warning_layout` is from the [mxnet] stand-ins.
 #'
 #' @name ferry-conditions
 #' @examples

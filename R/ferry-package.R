@@ -4,6 +4,10 @@
 #'   `Inf` turns the check off.
 #' * `options(ferry.probe_timeout = 30)`: the seconds that a GPU has to pass
 #'   its first trial.
+#' * `options(ferry.retry_timeout = 120)`: the seconds for which
+#'   [ferry_score()] retries a request that S3 fails.
+#' * `options(ferry.chunk_bytes = 2^25)`: about how much it reads at a time, and
+#'   the size of the parts that it writes.
 #' * `options(cli.progress_show_after = 2)`: the seconds before a progress bar
 #'   appears.
 #' * `OMP_THREAD_LIMIT` and `OMP_NUM_THREADS` cap the default number of

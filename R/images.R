@@ -108,18 +108,7 @@ is_image_files <- function(newdata, annotations) {
 # An array with a row for each file, which is NA if the file cannot be read.
 # The causes are added to `task$unreadable`.
 read_images <- function(files, settings, task) {
-  absent <- Filter(
-    \(name) !nzchar(system.file(package = name)),
-    c("png", "jpeg")
-  )
-  if (length(absent) > 0) {
-    abort_task(
-      task,
-      kind = "unsupported",
-      x = "Reading image files needs the package{?s} {.pkg {absent}}.",
-      i = "Install {cli::qty(absent)}{?it/them} with {.fn install.packages}."
-    )
-  }
+  check_installed(c("png", "jpeg"), "Reading image files", task)
   causes <- ifelse(is.na(files), "Its path is NA.", "")
   images <- if (length(files) == 0) array(0, c(0, image_shape(settings)))
   while (is.null(images)) {

@@ -1,5 +1,6 @@
 # The reader is a second R process, guarded as a worker is, in which decoders
-# run. All models of a process share one.
+# run. All models of a process share one for predict(), and ferry_score() starts
+# its own (R/reader_calls.R).
 
 # Gives the one array that the reader makes for `request`. What else it replied
 # is left in `task$prepared`.
@@ -19,25 +20,37 @@ end_reader <- function() {
   }
 }
 
-# The process id of this R follows as a last argument.
-reader_command <- function() {
+# Starts an R that finds this very ferry.
+rscript_command <- function() {
   libraries <- c(dirname(getNamespaceInfo("ferry", "path")), .libPaths())
   c(
     "/usr/bin/env",
     "R_TESTS=",
+    # Its threads would spin at the start, and never be used.
+    "OPENBLAS_NUM_THREADS=1",
     paste0("R_LIBS=", paste(libraries, collapse = ":")),
     file.path(R.home("bin"), "Rscript"),
     "--vanilla",
     "--default-packages=NULL",
-    "-e",
-    "asNamespace('ferry')$serve_reader()"
+    # From its usual small heap, R makes many full collections as it grows.
+    "--min-nsize=1600k",
+    "--min-vsize=80M"
   )
+}
+
+# The process id of this R follows as a last argument.
+reader_command <- function() {
+  c(rscript_command(), "-e", "asNamespace('ferry')$serve_reader()")
 }
 
 serve_reader <- function() {
   parent <- as.integer(utils::tail(commandArgs(), 1))
   # A reader is ended by a signal, and would leave this behind.
   unlink(tempdir(), recursive = TRUE)
+  # In the C locale, arrow cannot open a file whose name is not ASCII.
+  if (Sys.getlocale("LC_CTYPE") %in% c("C", "POSIX")) {
+    suppressWarnings(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
+  }
   values <- NULL
   request <- if (reader_start(parent)) reader_receive()
   while (!is.null(request)) {
@@ -47,6 +60,12 @@ serve_reader <- function() {
         values
       )
       values <- NULL
+    } else if (request$command == "call") {
+      result <- list(outcome = answer_call(request$call))
+      reader_reply(
+        list(serial = as.integer(request$serial), result = result),
+        NULL
+      )
     } else {
       decoded <- decode_images(request$paths, request$settings)
       values <- decoded$values

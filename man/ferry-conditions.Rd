@@ -21,7 +21,7 @@ that is for lack of memory, it is a \code{ferry_error_memory} too.
 \item \code{ferry_error_crash}: the worker died. The fields are \code{signal}, \code{device},
 \code{layer} and \code{log}.
 \item \code{ferry_error_timeout}: the time limit passed, or the worker stalled.
-\item \code{ferry_error_io}: a write failed.
+\item \code{ferry_error_io}: a write or a remote read failed.
 }
 
 An error that arose in a layer has the field \code{layer}.
@@ -30,8 +30,8 @@ An error that arose in a layer has the field \code{layer}.
 that the work, or part of it, went to the CPU. It comes once for each change
 of placement. Its fields are \code{device}, \code{reason} and \code{status}, which
 \code{\link[=ferry_devices]{ferry_devices()}} lists. \code{ferry_warning_levels} and \code{ferry_warning_image} say
-why some rows gave \code{NA}, and \code{ferry_warning_layout} is from the \link{mxnet}
-stand-ins.
+why some rows gave \code{NA}, \code{ferry_warning_skipped} which files \code{\link[=ferry_score]{ferry_score()}}
+left out, and \code{ferry_warning_layout} is from the \link{mxnet} stand-ins.
 }
 \examples{
 tryCatch(

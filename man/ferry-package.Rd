@@ -16,6 +16,10 @@ without any progress before it is ended with a \code{ferry_error_timeout}.
 \code{Inf} turns the check off.
 \item \code{options(ferry.probe_timeout = 30)}: the seconds that a GPU has to pass
 its first trial.
+\item \code{options(ferry.retry_timeout = 120)}: the seconds for which
+\code{\link[=ferry_score]{ferry_score()}} retries a request that S3 fails.
+\item \code{options(ferry.chunk_bytes = 2^25)}: about how much it reads at a time, and
+the size of the parts that it writes.
 \item \code{options(cli.progress_show_after = 2)}: the seconds before a progress bar
 appears.
 \item \code{OMP_THREAD_LIMIT} and \code{OMP_NUM_THREADS} cap the default number of

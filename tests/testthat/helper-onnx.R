@@ -114,3 +114,12 @@ embedding_onnx <- function(table) {
     weights = list(table = table)
   )
 }
+
+# Gives back the image that it is fed.
+echo_model <- function(shape, ...) {
+  path <- write_onnx(
+    list(onnx_node("Identity", "x", "y")),
+    onnx_port("x", c(NA, shape))
+  )
+  ferry_annotate(ferry_load(path), image = list(...))
+}

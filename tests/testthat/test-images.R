@@ -1,15 +1,6 @@
 skip_if_not_installed("png")
 skip_if_not_installed("jpeg")
 
-# Gives back what it is fed.
-echo_model <- function(shape, ...) {
-  path <- write_onnx(
-    list(onnx_node("Identity", "x", "y")),
-    onnx_port("x", c(NA, shape))
-  )
-  ferry_annotate(ferry_load(path), image = list(...))
-}
-
 write_png <- function(pixels) {
   path <- tempfile("caf\u00e9 {x} ", fileext = ".png")
   png::writePNG(pixels, path)

@@ -1,0 +1,199 @@
+#' Score a data set that is larger than memory
+#'
+#' Streams files through the model into a Parquet data set, a few megabytes at a
+#' time. Files are read in a guarded process, by the arrow package. If the call
+#' is killed or fails, the same call goes on from where it stopped, and every
+#' row appears once. `vignette("large-data")` shows it at work.
+#'
+#' @section Sources:
+#' Formats are told by content: Parquet, Arrow IPC, CSV and TSV (plain or
+#' gzipped), and TFRecord files of `tf.Example` (plain or gzipped). PNG and JPEG
+#' files, and columns that hold their bytes, need an `image` annotation. Folders
+#' are searched at every depth, and those named `column=value` give columns.
+#' Names that start with `.` or `_` are passed over.
+#'
+#' S3 takes its credentials as arrow does: from the environment, from `~/.aws`
+#' or from the instance. A URI may end in arrow's options, as in
+#' `s3://bucket/data?region=eu-west-1`.
+#'
+#' @section Columns:
+#' * A model that knows its features (see [ferry_annotate()]), or came from a
+#'   formula, takes those columns.
+#' * A model with several inputs takes the columns that are named as they are.
+#' * Otherwise it takes the one list column, or else all columns but `keep`, in
+#'   the order of the first file.
+#'
+#' A list column holds one tensor in each row, nested or flat. A flat one is
+#' row-major, as Python writes it. A row with a null gives `NA`.
+#'
+#' @section GPUs and clusters:
+#' A model on `"auto"` or `"gpu"` runs on every usable GPU. Under a
+#' [future::plan()], the files go to its workers, which must all see `source`
+#' and `dest`. A sparklyr table is scored on Spark's executors. In both cases
+#' each host needs ferry and arrow.
+#'
+#' @inheritParams ferry_save
+#' @param source A file, a folder, a glob or an `s3://` URI; or a sparklyr
+#'   table.
+#' @param dest The folder to write, on a disk or on S3. Leave it out for a
+#'   sparklyr table.
+#' @param keep The names of columns to copy to the output, exactly as they are.
+#'   Those of a text file stay text.
+#' @inheritParams augment.ferry_model
+#' @param overwrite Whether to replace scores that came from another model,
+#'   other options or other input, or from this call if it has finished. Files
+#'   that ferry did not write are never deleted.
+#' @param on_error What to do about a damaged file: `"stop"`, or `"skip"` all of
+#'   its rows, with a `ferry_warning_skipped`. An image that cannot be decoded
+#'   always gives `NA`, with a `ferry_warning_image`.
+#' @inheritParams predict.ferry_model
+#' @returns A list of class `ferry_scores`:
+#'   * `dest`: where the scores are. They have the `keep` columns, those of
+#'     [augment()][augment.ferry_model()], and each row's `.file` and its `.row`
+#'     in that file, from 1.
+#'   * `rows`, `na_rows`: how many rows are there, and how many are `NA`.
+#'   * `new_rows`, `seconds`, `rate`: the rows that this call scored, its time,
+#'     and their ratio.
+#'   * `devices`: where they ran.
+#'   * `skipped`: a data frame with each damaged `file` and the `reason`.
+#'   * `ignored`: files that are not data, such as a `README`.
+#'
+#'   For a sparklyr table, a sparklyr table of `keep` and the predictions.
+#' @export
+#' @examplesIf rlang::is_installed(c("arrow", "nnet"))
+#' model <- as_ferry(nnet::multinom(Species ~ ., iris, trace = FALSE))
+#' source <- tempfile(fileext = ".csv")
+#' write.csv(cbind(id = 1:150, iris), source, row.names = FALSE)
+#'
+#' dest <- tempfile()
+#' ferry_score(model, source, dest, keep = "id", type = "class")
+#' head(as.data.frame(arrow::open_dataset(dest)))
+#' unlink(c(source, dest), recursive = TRUE)
+ferry_score <- function(
+  model,
+  source,
+  dest,
+  ...,
+  keep = NULL,
+  type = NULL,
+  overwrite = FALSE,
+  on_error = c("stop", "skip"),
+  batch_size = NULL
+) {
+  rlang::local_error_call(quote(ferry_score()))
+  without_arguments({
+    check_no_dots(...)
+    check_model(model)
+    settings <- score_settings(model, keep, type, batch_size)
+    if (!rlang::is_bool(overwrite)) {
+      abort_argument(overwrite, "`TRUE` or `FALSE`", "overwrite", current_env())
+    }
+    on_error <- if (identical(on_error, c("stop", "skip"))) "stop" else on_error
+    check_choice(on_error, c("stop", "skip"))
+    task <- new_task("Can't score the data.")
+    check_installed(
+      c("arrow", if (!is.null(model$annotations[["image"]])) c("png", "jpeg")),
+      "Scoring",
+      task
+    )
+    if (!missing(source) && inherits(source, "tbl_spark")) {
+      score_in_spark(model, source, !missing(dest), settings, task)
+    } else {
+      check_string(source)
+      check_string(dest)
+      request <- list(
+        source = as_location(source, "source", task),
+        dest = as_location(dest, "dest", task),
+        overwrite = overwrite,
+        on_error = on_error
+      )
+      score_files(model, c(request, settings), task)
+    }
+  })
+}
+
+# A backtrace would show the call as it was typed, with a URI's credentials.
+without_arguments <- function(code) {
+  withCallingHandlers(code, ferry_error = function(error) {
+    error$trace <- NULL
+    error$call <- quote(ferry_score())
+    stop(error)
+  })
+}
+
+score_settings <- function(model, keep, type, batch_size, call = caller_env()) {
+  if (
+    !is.null(keep) &&
+      (!is.character(keep) || anyNA(keep) || anyDuplicated(keep))
+  ) {
+    abort_argument(keep, "distinct names of columns", "keep", call)
+  }
+  if (!is.null(type)) {
+    check_choice(type, c("raw", "prob", "class"), call = call)
+  }
+  check_count(batch_size, call = call)
+  check_count(chunk_bytes(), 2^12, 2^30, "options(ferry.chunk_bytes)", call)
+  patience <- getOption("ferry.retry_timeout", 120)
+  check_positive(patience, "seconds", "options(ferry.retry_timeout)", call)
+  list(
+    keep = as_utf8(as.character(keep)),
+    types = type %||%
+      if (is.null(model$annotations[["classes"]])) {
+        "raw"
+      } else {
+        c("class", "prob")
+      },
+    batch_size = batch_size
+  )
+}
+
+score_files <- function(model, request, task) {
+  task$heading <- \() paste0("Can't score ", quoted(request$source$shown), ".")
+  task$phase <- "Listing the files"
+  request <- c(
+    request,
+    list(
+      ports = description_of(model, task)$inputs,
+      annotations = model$annotations,
+      precision = model$options$precision,
+      layout = default_layout()
+    )
+  )
+  # Lanes have their own workers, and may need the memory that this one holds.
+  end_worker(session_of(model))
+  reader <- new_reader(model, c(request$source$secrets, request$dest$secrets))
+  on.exit(end_worker(reader))
+  prepared <- call_reader(reader, task, "prepare_job", request)
+  job <- prepared$job
+  receipts <- prepared$receipts
+  is_due <- !vapply(receipts, \(receipt) receipt$finished, NA)
+  units <- Map(
+    \(unit, receipt) c(unit, is_begun = receipt$rows > 0),
+    prepared$units,
+    receipts
+  )[is_due]
+
+  tally <- new_tally()
+  progress <- progress_reporter(prepared$units, is_due, tally, task)
+  if (length(units) > 0 && has_future_plan()) {
+    end_worker(reader)
+    score_in_futures(model, job, units, tally, task, reader$secrets, progress)
+  } else if (length(units) > 0) {
+    score_locally(model, job, units, tally, task, reader, progress)
+  }
+  summary <- summarise_job(prepared, tally)
+  call_reader(
+    reader,
+    task,
+    "finish_job",
+    job,
+    summary$dropped,
+    list(
+      rows = summary$rows,
+      na_rows = summary$na_rows,
+      skipped = lapply(summary$skipped, I)
+    )
+  )
+  warn_of_scoring(tally, task)
+  new_scores(summary, request$dest$shown, elapsed(task))
+}

@@ -1,0 +1,134 @@
+# Scoring under a future plan. Each future takes some units, and scores them on
+# its host just as the user's R would.
+
+has_future_plan <- function() {
+  isNamespaceLoaded("future") && !inherits(future::plan(), "sequential")
+}
+
+start_future <- function(name, ...) {
+  call <- bquote(do.call(asNamespace("ferry")[[.(name)]], arguments))
+  future::future(
+    call,
+    substitute = FALSE,
+    globals = list(arguments = list(...)),
+    packages = "ferry",
+    seed = NULL
+  )
+}
+
+own_address <- function() {
+  list(host = Sys.info()[["nodename"]], pid = Sys.getpid())
+}
+
+# A worker stays taken until its value is asked for, so these land on one each.
+# A scheduler's jobs need no census, since it gives each its own cores.
+take_census <- function(workers) {
+  if (
+    !inherits(future::plan(), "batchtools") && is.finite(future::nbrOfWorkers())
+  ) {
+    futures <- lapply(seq_len(workers), \(i) start_future("own_address"))
+    lapply(futures, future::value)
+  }
+}
+
+# `slot` stands in for the rank of a worker that is new for each future.
+host_share <- function(census, slot) {
+  own <- own_address()
+  neighbours <- Filter(\(address) address$host == own$host, census)
+  pids <- vapply(neighbours, \(address) address$pid, 0)
+  count <- max(length(neighbours), 1)
+  list(count = count, rank = (match(own$pid, pids, slot) - 1) %% count)
+}
+
+score_share <- function(model, job, units, census, slot, settings, secrets) {
+  rlang::local_options(!!!settings, cli.progress_show_after = Inf)
+  task <- new_headless_task()
+  tally <- new_tally()
+  reader <- new_reader(model, secrets)
+  on.exit(end_worker(reader))
+  share <- host_share(census, slot)
+  outcome <- outcome_of(
+    score_locally(model, job, units, tally, task, reader, identity, share),
+    secrets
+  )
+  list(error = outcome$error, warnings = task$warnings, tally = as.list(tally))
+}
+
+score_in_futures <- function(
+  model,
+  job,
+  units,
+  tally,
+  task,
+  secrets,
+  progress
+) {
+  rlang::local_options(future.globals.maxSize = Inf)
+  workers <- min(future::nbrOfWorkers(), length(units), 100)
+  # Several shares a worker even out their speeds, but each starts a reader.
+  shares <- max(workers, min(4 * workers, length(units) %/% 4))
+  waiting <- unname(split(units, seq_along(units) %% shares))
+  settings <- options()[startsWith(names(options()), "ferry.")]
+  running <- vector("list", workers)
+  on.exit(lapply(Filter(Negate(is.null), running), cancel_future), add = TRUE)
+  rows <- 0
+  with_future_errors(task, {
+    census <- take_census(workers)
+    while (length(waiting) > 0 || any(lengths(running) > 0)) {
+      for (slot in seq_len(workers)) {
+        if (is.null(running[[slot]]) && length(waiting) > 0) {
+          running[[slot]] <- start_future(
+            "score_share",
+            model,
+            job,
+            waiting[[1]],
+            census,
+            slot,
+            settings,
+            secrets
+          )
+          waiting <- waiting[-1]
+        } else if (
+          !is.null(running[[slot]]) && future::resolved(running[[slot]])
+        ) {
+          result <- future::value(running[[slot]])
+          running[slot] <- list(NULL)
+          add_share(tally, result, task)
+          rows <- rows + total_of(result$tally$receipts, "rows")
+        }
+      }
+      progress(rows)
+      show_progress(task, list())
+      Sys.sleep(0.02)
+    }
+  })
+}
+
+add_share <- function(tally, result, task) {
+  if (!is.null(result$error)) {
+    resignal(result$error, task, task$heading())
+  }
+  task$warnings <- unique(c(task$warnings, result$warnings))
+  tally$receipts <- c(tally$receipts, result$tally$receipts)
+  tally$skipped[names(result$tally$skipped)] <- result$tally$skipped
+  tally$devices <- union(tally$devices, result$tally$devices)
+  tally$unreadable <- union(tally$unreadable, result$tally$unreadable)
+}
+
+cancel_future <- function(future) {
+  try(future::cancel(future), silent = TRUE)
+}
+
+with_future_errors <- function(task, code) {
+  withCallingHandlers(code, error = function(error) {
+    if (!inherits(error, "ferry_error")) {
+      abort_task(
+        task,
+        kind = "crash",
+        x = "A {.pkg future} worker failed: {conditionMessage(error)}",
+        i = "Each needs ferry and arrow installed.",
+        i = resume_remedy
+      )
+    }
+  })
+}

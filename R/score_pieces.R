@@ -1,0 +1,286 @@
+# From a unit to pieces: runs of rows that go through the worker in one request.
+# This runs in a reader. A piece has:
+#   arrays   the examples, for each input
+#   kept     arrow arrays, by name
+#   file     the rows' file, or each row's
+#   row      their numbers in it
+#   is_last  of its unit. Only such a piece may have no rows
+
+# Gives a function that gives the next piece, from `skip` rows into the unit.
+unit_pieces <- function(lane, unit, skip) {
+  if (lane$job$feed$kind == "files") {
+    return(image_file_pieces(lane, unit, skip))
+  }
+  task <- lane$task
+  read_chunk <- NULL
+  chunk <- NULL
+  # After a passing error, the file is opened anew at the same row.
+  next_chunk <- function() {
+    reader <- read_chunk %||% open_chunks(lane, unit, skip)
+    read_chunk <<- NULL
+    chunk <- reader()
+    read_chunk <<- reader
+    chunk
+  }
+  rows_left <- \() if (is.null(chunk)) 0 else chunk$start + chunk$rows - skip
+  function() {
+    while (rows_left() <= 0) {
+      if (isTRUE(chunk$is_last)) {
+        return(list(is_last = TRUE))
+      }
+      chunk <<- with_retries(task, \() with_arrow_errors(task, next_chunk()))
+      reader_note(as.character(unit$number))
+    }
+    first <- skip - chunk$start
+    piece <- with_arrow_errors(task, cut_piece(lane, unit, chunk, first))
+    skip <<- skip + length(piece$row)
+    if (rows_left() == 0) {
+      piece$is_last <- chunk$is_last
+      piece$is_heavy <- chunk$is_heavy
+      if (!is.null(chunk$batch)) {
+        handle_release(chunk$batch)
+      }
+      chunk <<- NULL
+    }
+    piece
+  }
+}
+
+# As a shard's chunks, but with their `rows` counted, the `kept` columns apart,
+# and the inputs as a `batch` for the bridge or else as a `table`.
+open_chunks <- function(lane, unit, skip) {
+  job <- lane$job
+  feed <- job$feed
+  needed <- c(feed$inputs, job$keep)
+  shard <- open_shard(lane$source, unit$names, unit$sizes, needed, lane$task)
+  # A file that is not Parquet after all is read whole by its first unit.
+  if (is.null(shard$names) || (unit$slice > 1 && !isTRUE(shard$can_slice))) {
+    shard$close()
+    return(\() list(start = 0, rows = 0, is_last = TRUE))
+  }
+  partitions <- setdiff(names(job$partitions), shard$names)
+  check_columns(c(shard$names, partitions), feed, job$keep, lane$task)
+  wanted <- list(
+    inputs = setdiff(feed$inputs, partitions),
+    labels = feed$labels,
+    keep = setdiff(job$keep, partitions)
+  )
+  # Some column must be read, to count the rows by.
+  if (length(wanted_names(wanted)) == 0) {
+    wanted$keep <- shard$names[[1]]
+  }
+  read <- shard$chunks(wanted, unit, skip)
+  function() {
+    chunk <- read()
+    if (chunk$is_last) {
+      shard$close()
+    }
+    table <- chunk$table
+    chunk$table <- NULL
+    chunk$rows <- table$num_rows
+    if (chunk$start + chunk$rows <= skip || chunk$rows == 0) {
+      return(chunk)
+    }
+    c(chunk, split_table(lane, table, wanted, unit$names))
+  }
+}
+
+split_table <- function(lane, table, wanted, name) {
+  job <- lane$job
+  feed <- job$feed
+  rows <- table$num_rows
+  kept <- lapply(lane$kept$fields, function(field) {
+    at <- length(wanted$inputs) + match(field$name, wanted$keep)
+    if (is.na(at)) {
+      return(partition_column(job, name, field$name, rows))
+    }
+    as_kept(table$column(at - 1), field, lane$task)
+  })
+  inputs <- table$SelectColumns(seq_along(wanted$inputs) - 1L)
+  for (key in setdiff(feed$inputs, wanted$inputs)) {
+    column <- partition_column(job, name, key, rows)
+    if (!key %in% feed$labels) {
+      column <- cast_or_null(column, arrow::float64()) %||% column
+    }
+    field <- arrow::field(key, column$type)
+    inputs <- inputs$AddColumn(
+      inputs$num_columns,
+      field,
+      arrow::chunked_array(column)
+    )
+  }
+  inputs <- as_readable(inputs)
+  is_heavy <- inputs$nbytes() > 4 * chunk_bytes()
+  c(
+    list(
+      kept = rlang::set_names(kept, job$keep),
+      names = names(inputs),
+      is_heavy = is_heavy
+    ),
+    if (feed$kind == "numbers") {
+      list(batch = take_batch(inputs))
+    } else {
+      list(table = inputs)
+    }
+  )
+}
+
+# For `rows` rows of one file, or for one row of each file.
+partition_column <- function(job, files, key, rows) {
+  values <- vapply(files, \(name) unname(partition_values(name)[key]), "")
+  type <- partition_type(job, key)
+  if (length(files) == 1) {
+    arrow::Scalar$create(unname(values))$cast(type)$as_array(rows)
+  } else {
+    arrow::Array$create(unname(values))$cast(type)
+  }
+}
+
+cut_piece <- function(lane, unit, chunk, first) {
+  feed <- lane$job$feed
+  position <- chunk$position + first
+  arrays_of <- function(rows) {
+    switch(
+      feed$kind,
+      numbers = batch_arrays(
+        lane$model,
+        chunk$batch,
+        lapply(feed$ports, match, chunk$names),
+        first,
+        rows,
+        position,
+        lane$task
+      ),
+      formula = formula_arrays(
+        lane$model,
+        chunk$table$Slice(first, rows),
+        feed$labels,
+        lane$task
+      ),
+      images = {
+        encoded <- unclass(as.vector(chunk$table$column(0)$Slice(first, rows)))
+        labels <- sprintf(
+          "%s, row %.0f",
+          quoted(unit$names),
+          position + seq_len(rows)
+        )
+        image_arrays(lane, unit, chunk$start + first, labels, \(i) encoded[[i]])
+      }
+    )
+  }
+  rows <- min(chunk$rows - first, piece_rows(lane, \() arrays_of(1)))
+  list(
+    arrays = arrays_of(rows),
+    kept = lapply(chunk$kept, \(column) column$Slice(first, rows)),
+    file = unit$names,
+    row = position + seq_len(rows),
+    is_last = FALSE
+  )
+}
+
+image_file_pieces <- function(lane, unit, skip) {
+  job <- lane$job
+  function() {
+    rows <- min(length(unit$names) - skip, piece_rows(lane))
+    files <- unit$names[skip + seq_len(rows)]
+    read <- function(i) {
+      if (is.null(job$root$bucket)) {
+        read_image_file(below(job$root$path, files[[i]]))
+      } else {
+        with_retries(lane$task, \() read_whole(lane$source, files[[i]]))
+      }
+    }
+    arrays <- image_arrays(lane, unit, skip, quoted(files), read)
+    skip <<- skip + rows
+    list(
+      arrays = arrays,
+      kept = lapply(rlang::set_names(as.character(job$keep)), \(key) {
+        partition_column(job, files, key, rows)
+      }),
+      file = files,
+      row = rep(1, rows),
+      is_last = skip == length(unit$names)
+    )
+  }
+}
+
+# `bytes_of(i)` gives the image that `labels[i]` names, or NULL. One that cannot
+# be decoded gives NA, as does one that has crashed its decoder before.
+image_arrays <- function(lane, unit, before, labels, bytes_of) {
+  decode <- function(i) {
+    note <- sprintf("%d:%.0f", unit$number, before + i)
+    if (note %in% unit$crashes) {
+      stop("Its decoder crashed.")
+    }
+    bytes <- bytes_of(i)
+    reader_note(note)
+    on.exit(reader_note(as.character(unit$number)))
+    if (!is.null(bytes)) image_tensor(bytes, lane$model$annotations$image)
+  }
+  tensors <- lapply(seq_along(labels), function(i) {
+    tryCatch(decode(i), error = function(error) {
+      if (inherits(error, "ferry_error")) {
+        stop(error)
+      }
+      cause <- paste0(labels[[i]], ": ", conditionMessage(error))
+      lane$unreadable <- c(lane$unreadable, cause)
+      NULL
+    })
+  })
+  batch <- image_batch(tensors)
+  on.exit(handle_release(batch))
+  shape <- image_shape(lane$model$annotations$image)
+  batch_arrays(
+    lane$model,
+    batch,
+    list(1),
+    0,
+    length(labels),
+    0,
+    lane$task,
+    shape
+  )
+}
+
+# Few enough rows that results and decoded images stay small, and that a large
+# model does not go long between parts. Neither the device nor the clock has a
+# say, so that every call cuts its parts in the same places.
+piece_rows <- function(lane, one_example = NULL) {
+  kind <- lane$job$feed$kind
+  size <- if (kind %in% c("files", "images")) {
+    prod(image_shape(lane$model$annotations$image))
+  } else {
+    arrays <- one_example()
+    on.exit(lapply(arrays, release_array))
+    sum(vapply(arrays, \(array) prod(array$shape), 0))
+  }
+  rows <- min(
+    chunk_bytes() / (8 * lane$output_width(size)),
+    chunk_bytes() / (if (kind == "numbers") 128 else 4 * size),
+    2^37 / length(lane$model$image)
+  )
+  2^max(floor(log2(rows)), 0)
+}
+
+# Gives a function from the numbers in an example to those in its outputs. The
+# worker is asked now, since it is busy while pieces are cut.
+output_width_rule <- function(model, task) {
+  description <- description_of(model, task)
+  image <- model$annotations[["image"]]
+  examples <- known_examples(description, model$annotations) %||%
+    if (!is.null(image)) list(image_shape(image))
+  arrays <- lapply(examples, \(shape) list(shape = c(1, shape)))
+  planned <- if (length(arrays) > 0) {
+    with_recovery(model, task, \() plan_rows(model, task, arrays))$outputs
+  }
+  shapes <- lapply(planned %||% description$outputs, \(port) port$shape[-1])
+  # A size that is open is taken to be as large as the example.
+  function(size) {
+    width <- \(shape) prod(shape, if (anyNA(shape)) size, na.rm = TRUE)
+    sum(vapply(shapes, width, 0))
+  }
+}
+
+release_array <- function(array) {
+  if (typeof(array$data) == "externalptr") handle_release(array$data)
+}

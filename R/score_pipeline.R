@@ -1,0 +1,198 @@
+# A lane is a reader with its own copy of the model, and so its own worker.
+# While that predicts one piece, the lane writes the last and reads the next,
+# even if they belong to other units. This runs in the reader.
+
+reader_model_image <- function() {
+  the$image <- the$image %||% reader_image()
+}
+
+# `seat` has the `device`, the `threads`, and perhaps the one GPU that is
+# `visible`. Gives the device that the model is placed on.
+open_lane <- function(task, job, model, seat) {
+  if (!is.null(the$lane)) {
+    ferry_close(the$lane$model)
+  }
+  arrow::set_cpu_count(max(seat$threads, 2L))
+  if (!is.null(seat$visible)) {
+    Sys.setenv(CUDA_VISIBLE_DEVICES = seat$visible)
+  }
+  if (nrow(open_store(job$dest, task)$info(manifest_name)) == 0) {
+    abort_task(
+      task,
+      kind = "io",
+      x = "{.arg dest} cannot be seen from {Sys.info()[['nodename']]}.",
+      i = "Use S3, or a file system that all workers share."
+    )
+  }
+  options <- new_options(
+    seat$device,
+    seat$threads,
+    model$memory_limit,
+    model$precision
+  )
+  anchor <- new.env(parent = emptyenv())
+  session <- new_session(seat$threads, seat$device, seat$may_move)
+  session$warned <- seat$warned
+  register_session(session, options$id, anchor)
+  the$lane <- rlang::new_environment(list(
+    model = new_model(reader_model_image(), options, model$annotations, anchor),
+    job = job,
+    task = task,
+    source = open_store(job$root, task),
+    dest = open_store(job$dest, task),
+    kept = arrow::read_schema(job$kept),
+    rows = 0,
+    arrow_floor = 0
+  ))
+  place(the$lane$model, task)
+  the$lane$output_width <- output_width_rule(the$lane$model, task)
+  session$placement$device
+}
+
+# Reads all of `unit`, and leaves its last pieces under way. With NULL, finishes
+# those. Gives the `outcomes` of the units that ended meanwhile, each with its
+# `number` and its `receipt` or `error`.
+score_unit <- function(task, unit) {
+  lane <- the$lane
+  lane$outcomes <- list()
+  lane$devices <- lane$unreadable <- NULL
+  if (!is.null(unit)) {
+    work <- rlang::new_environment(list(unit = unit, tables = list()))
+    in_unit(lane, work, {
+      work$receipt <- if (unit$is_begun) {
+        read_receipt(lane$dest, lane$job$id, unit$number, task)
+      } else {
+        new_receipt()
+      }
+      work$next_piece <- if (work$receipt$finished) {
+        \() list(is_last = TRUE)
+      } else {
+        unit_pieces(lane, unit, work$receipt$rows)
+      }
+      lane$reading <- work
+    })
+  }
+  is_under_way <- \() !is.null(lane$read) || !is.null(lane$scored)
+  while (!is.null(lane$reading) || (is.null(unit) && is_under_way())) {
+    advance_lane(lane)
+  }
+  mget(c("outcomes", "devices", "unreadable"), lane)
+}
+
+# An error ends the unit that it arose in, and no other.
+in_unit <- function(lane, work, code) {
+  if (!is.null(work$has_failed)) {
+    return(NULL)
+  }
+  tryCatch(code, error = function(error) {
+    work$has_failed <- TRUE
+    error <- as_plain_condition(error, lane$task$secrets)
+    end_unit(lane, work, list(error = error))
+    NULL
+  })
+}
+
+end_unit <- function(lane, work, outcome) {
+  outcome$number <- work$unit$number
+  lane$outcomes <- c(lane$outcomes, list(outcome))
+}
+
+advance_lane <- function(lane) {
+  piece <- lane$read
+  lane$read <- NULL
+  is_due <- TRUE
+  chores <- function() {
+    if (!is_due) {
+      return()
+    }
+    is_due <<- FALSE
+    scored <- lane$scored
+    lane$scored <- NULL
+    if (!is.null(scored)) {
+      in_unit(lane, scored$work, write_piece(lane, scored))
+    }
+    # Two large row groups are never held at once.
+    if (!is.null(lane$reading) && !isTRUE(piece$is_heavy)) {
+      read_piece(lane)
+    }
+    collect_arrow_garbage(lane)
+  }
+  if (!is.null(piece$arrays)) {
+    piece$columns <- in_unit(
+      lane,
+      piece$work,
+      predict_columns(lane$model, piece$arrays, lane$job, lane$task, chores)
+    )
+    lapply(piece$arrays, release_array)
+    piece$arrays <- NULL
+    lane$devices <- union(lane$devices, session_of(lane$model)$placement$device)
+    reader_count(lane$rows <- lane$rows + length(piece$row))
+  }
+  chores()
+  lane$scored <- piece
+}
+
+read_piece <- function(lane) {
+  work <- lane$reading
+  reader_note(as.character(work$unit$number))
+  piece <- in_unit(lane, work, work$next_piece())
+  reader_note("")
+  if (is.null(piece) || piece$is_last) {
+    lane$reading <- work$next_piece <- NULL
+  }
+  if (!is.null(piece)) {
+    lane$read <- c(piece, work = work)
+  }
+}
+
+# R's collector cannot see arrow's memory. A quick pass frees most of it, and a
+# full one is made only when what that misses has mounted up.
+collect_arrow_garbage <- function(lane) {
+  held <- \() arrow::default_memory_pool()$bytes_allocated
+  gc(verbose = FALSE, full = FALSE)
+  if (held() > lane$arrow_floor + 2 * chunk_bytes()) {
+    gc(verbose = FALSE)
+    lane$arrow_floor <- held()
+  }
+  lane$arrow_floor <- min(lane$arrow_floor, held())
+}
+
+# Gives a function that gives augment()'s columns, so that making them can wait
+# until the worker is busy again. `meanwhile` is called while it is busy now.
+predict_columns <- function(model, arrays, job, task, meanwhile = NULL) {
+  annotations <- model$annotations
+  on.exit(task$meanwhile <- NULL)
+  with_recovery(model, task, function() {
+    plan <- plan_rows(model, task, arrays, job$batch_size)
+    scoring <- if (!identical(job$types, "raw")) {
+      class_scoring(description_of(model, task), annotations, plan, task)
+    }
+    task$meanwhile <- meanwhile
+    results <- run_planned(model, task, plan, arrays, by_rows = TRUE)
+    columns_later(results, scoring, job$types, annotations)
+  })
+}
+
+columns_later <- function(results, scoring, types, annotations) {
+  function() {
+    if (is.null(scoring)) {
+      outputs <- if (length(results) == 1) results[[1]] else results
+      return(prediction_columns(outputs, "raw", annotations))
+    }
+    # A piece is small enough to be classified at once, which is the fastest.
+    scores <- results[[scoring$output]]
+    if (!is.matrix(scores)) {
+      dim(scores) <- c(NROW(scores), scoring$columns)
+    }
+    columns_of <- function(type) {
+      prediction <- if (type == "class") {
+        best <- as.integer(best_class(scores, scoring$link))
+        structure(best, levels = scoring$classes, class = "factor")
+      } else {
+        `colnames<-`(as_probabilities(scores, scoring$link), scoring$classes)
+      }
+      prediction_columns(prediction, type, annotations)
+    }
+    do.call(c, lapply(types, columns_of))
+  }
+}
