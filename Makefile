@@ -4,6 +4,8 @@ USE = tools/with-r use
 DEVELOP = tools/with-r develop
 TORCH = tools/with-python torch
 KERAS = tools/with-python keras
+DATA = tools/with-python data
+SERVICES = tools/with-services
 MXNET = tools/with-python mxnet
 PLAIN_MXNET = MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE $(MXNET)
 BENCHMARKS = mlp lenet resnet18 resnet50 mobilenet-v2 encoder
@@ -13,8 +15,9 @@ FIXTURES = tests/testthat/fixtures
 FUZZ_SECONDS = 600
 SOAK_PREDICTIONS = 10000
 
-.PHONY: demo test test-full neon sanitize lint format docs bench conformance soak fuzz \
-	example fixtures install clean cuda-emulator cuda-builds gpu-kit gpu-check
+.PHONY: demo test test-services test-full neon sanitize lint format docs bench bench-data \
+	conformance soak fuzz example fixtures install clean \
+	cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
 	@$(USE) tools/install
@@ -23,7 +26,10 @@ demo:
 test:
 	@$(DEVELOP) tools/test
 
-test-full: test neon sanitize conformance soak cuda-builds
+test-services: install
+	$(DEVELOP) $(SERVICES) Rscript tests/services/run.R
+
+test-full: test test-services neon sanitize conformance soak cuda-builds
 	$(DEVELOP) tools/test-engine thread -DFERRY_SANITIZE=thread
 
 sanitize:
@@ -64,6 +70,10 @@ bench: install
 	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 
+bench-data: install
+	$(TORCH) python tools/peers/torch_models.py build/bench mlp resnet18
+	$(DEVELOP) $(SERVICES) $(DATA) Rscript bench/data.R build/bench build/bench-data
+
 conformance: install
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
@@ -92,13 +102,14 @@ example:
 	$(MXNET) python tools/example/train.py inst/extdata build
 	$(USE) Rscript tools/example/pack.R build/fashion-test.csv inst/extdata/fashion-test.rds
 
-# The format-* and model-* fixtures are not made here: a release wrote them.
+# The format-*, model-* and scores-* fixtures are not made here: a release wrote them.
 fixtures:
 	$(TORCH) python tools/peers/onnx_models.py $(FIXTURES)
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet --dynamo
 	$(TORCH) python tools/peers/resized_photo.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
+	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
 	$(MXNET) python tools/peers/mxnet_models.py $(FIXTURES) mkldnn
 	$(PLAIN_MXNET) python tools/peers/mxnet_models.py $(FIXTURES) plain
 	$(PLAIN_MXNET) python tools/peers/mxnet_models.py $(FIXTURES)/public public
