@@ -60,6 +60,7 @@ docs:
 	$(DEVELOP) Rscript -e 'Rcpp::compileAttributes(); roxygen2::roxygenise(load_code = "source")'
 	$(DEVELOP) tools/build-engine engine
 	tools/document-operators engine
+	$(DEVELOP) Rscript bench/chart.R
 
 install:
 	$(DEVELOP) tools/install

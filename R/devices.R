@@ -120,11 +120,11 @@ device_table <- function(survey) {
       ", and on the CPU what does not fit."
     )
   }
-  name <- cli::pluralize(
+  name <- cli::format_inline(
     "{default_threads()} thread{?s}, {survey$kernels} kernels"
   )
   rbind(
-    row("cpu", cpu, as.character(name), TRUE, free = host_free_memory()),
+    row("cpu", cpu, name, TRUE, free = host_free_memory()),
     gpus
   )
 }

@@ -16,8 +16,11 @@
 #' * `CUDA_VISIBLE_DEVICES` hides GPUs, and renumbers the rest from 0. It is
 #'   read when a worker starts.
 #' * When installing: `FERRY_CUDA=yes` fails without CUDA, and `no` builds for
-#'   the CPU only. `CUDA_HOME` names the toolkit, `CUDAHOSTCXX` a host compiler
-#'   for it, and `FERRY_CUDA_ARCH` its architectures (`all-major`).
+#'   the CPU only. `CUDA_HOME` or `CUDA_PATH` names the toolkit, `CUDAHOSTCXX`
+#'   or `NVCC_CCBIN` a host compiler for it, and `FERRY_CUDA_ARCH` its
+#'   architectures (`all-major`).
+#' * The `AWS_` variables give arrow its credentials, region and endpoint.
+#' * Outside Linux, `TMPDIR` is where shared memory is kept.
 #' * For tests: `FERRY_CUDA_PLUGIN` names another CUDA plug-in, and
 #'   `FERRY_SYSTEM_ROOT` a folder whose `sys` and `dev` describe the hardware.
 #' @seealso [ferry_load()] to start, and [ferry-conditions] for what can go

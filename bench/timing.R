@@ -4,6 +4,7 @@ source("tests/testthat/helper-cases.R")
 source("tests/testthat/helper-processes.R")
 
 folder <- commandArgs(trailingOnly = TRUE)[[1]]
+options(cli.progress_show_after = Inf)
 threads <- 2
 rounds <- 15
 

@@ -28,8 +28,11 @@ default is at most 2.
 \item \code{CUDA_VISIBLE_DEVICES} hides GPUs, and renumbers the rest from 0. It is
 read when a worker starts.
 \item When installing: \code{FERRY_CUDA=yes} fails without CUDA, and \code{no} builds for
-the CPU only. \code{CUDA_HOME} names the toolkit, \code{CUDAHOSTCXX} a host compiler
-for it, and \code{FERRY_CUDA_ARCH} its architectures (\code{all-major}).
+the CPU only. \code{CUDA_HOME} or \code{CUDA_PATH} names the toolkit, \code{CUDAHOSTCXX}
+or \code{NVCC_CCBIN} a host compiler for it, and \code{FERRY_CUDA_ARCH} its
+architectures (\code{all-major}).
+\item The \code{AWS_} variables give arrow its credentials, region and endpoint.
+\item Outside Linux, \code{TMPDIR} is where shared memory is kept.
 \item For tests: \code{FERRY_CUDA_PLUGIN} names another CUDA plug-in, and
 \code{FERRY_SYSTEM_ROOT} a folder whose \code{sys} and \code{dev} describe the hardware.
 }

@@ -1,5 +1,5 @@
 // The files that scoring writes.
-#include "formats/ferry/crc32c.h"
+#include "core/crc32c.h"
 #include "os/files.h"
 #include "r_values.h"
 
@@ -32,4 +32,4 @@ SEXP json_parse(SEXP bytes) {
 }
 
 // [[Rcpp::export(rng = false)]]
-std::string checksum(SEXP bytes) { return ferry::formats::crc32c_text(raw_view(bytes)); }
+std::string checksum(SEXP bytes) { return ferry::crc32c_text(raw_view(bytes)); }

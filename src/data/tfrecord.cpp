@@ -1,12 +1,12 @@
 #include "data/tfrecord.h"
 
-#include "formats/ferry/crc32c.h"
-#include "formats/onnx/protobuf.h"
+#include "core/crc32c.h"
+#include "core/protobuf.h"
 
 namespace ferry::data {
 namespace {
 
-using formats::protobuf::Message;
+using protobuf::Message;
 
 // A record is its length, that length's checksum, its bytes, and their checksum.
 constexpr size_t kLengthBytes = 8;
@@ -21,20 +21,20 @@ enum Kind : uint64_t { kBytesList = 1, kFloatList = 2, kInt64List = 3 };
 
 // Whether the first `count` bytes are followed by their checksum, as TensorFlow masks it.
 bool is_checked(std::string_view bytes, size_t count) {
-  const uint32_t crc = formats::crc32c(bytes.substr(0, count));
-  return formats::ByteReader(bytes.substr(count)).read<uint32_t>() ==
+  const uint32_t crc = crc32c(bytes.substr(0, count));
+  return ByteReader(bytes.substr(count)).read<uint32_t>() ==
          ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
 }
 
 // Calls visit(name, kind, list) for each feature.
 template <class Visit>
 void each_feature(std::string_view example, Visit visit) {
-  for (Message entries(formats::protobuf::bytes_of(example, 1)); entries.next();) {
+  for (Message entries(protobuf::bytes_of(example, 1)); entries.next();) {
     if (entries.field().number() != 1) continue;
     const std::string_view entry = entries.field().bytes();
-    for (Message lists(formats::protobuf::bytes_of(entry, 2)); lists.next();) {
+    for (Message lists(protobuf::bytes_of(entry, 2)); lists.next();) {
       if (lists.field().number() <= kInt64List)
-        visit(formats::protobuf::bytes_of(entry, 1), lists.field().number(), lists.field().bytes());
+        visit(protobuf::bytes_of(entry, 1), lists.field().number(), lists.field().bytes());
     }
   }
 }
@@ -75,7 +75,7 @@ std::vector<std::string_view> TfRecordParser::take_records(std::string_view& byt
     const auto refuse = [&](std::string_view why) {
       fail(ErrorKind::format, {"Record ", records_ + records.size() + 1, " ", why});
     };
-    const auto length = formats::ByteReader(bytes).read<uint64_t>();
+    const auto length = ByteReader(bytes).read<uint64_t>();
     if (!is_tfrecord(bytes)) refuse("is damaged: its length fails its checksum.");
     if (length > kLongestRecord) refuse("is longer than 1 GB.");
     if (bytes.size() < kHeadBytes + length + kChecksumBytes) break;

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "formats/ferry/crc32c.h"
+#include "core/crc32c.h"
 #include "formats/ferry/ferry_file.h"
 #include "support.h"
 
@@ -49,7 +49,7 @@ std::string with_header_edit(std::string bytes, std::string_view from, std::stri
   bytes.replace(bytes.find(from), from.size(), to);
   const uint64_t length = *reinterpret_cast<uint64_t*>(bytes.data()) += to.size() - from.size();
   bytes.replace(48, 8, "00000000");
-  return bytes.replace(48, 8, formats::crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
+  return bytes.replace(48, 8, crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
 }
 
 std::string refusal(std::string_view bytes) {
@@ -59,7 +59,7 @@ std::string refusal(std::string_view bytes) {
 }  // namespace
 
 TEST_CASE("CRC-32C gives RFC 3720's check values") {
-  for (const auto crc : {formats::crc32c, formats::crc32c_portable}) {
+  for (const auto crc : {crc32c, crc32c_portable}) {
     CHECK(crc("") == 0);
     CHECK(crc("123456789") == 0xE3069283);
     CHECK(crc(std::string(32, '\0')) == 0x8A9136AA);

@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "channel/channel.h"
+#include "core/crc32c.h"
 #include "cpu/cpu_backend.h"
 #include "data/csv.h"
 #include "data/examples.h"
 #include "data/tfrecord.h"
-#include "formats/ferry/crc32c.h"
 #include "formats/ferry/ferry_file.h"
 #include "formats/mxnet/importer.h"
 #include "formats/mxnet/params.h"
@@ -89,8 +89,7 @@ std::string with_right_checksum(std::string bytes) {
   std::memcpy(&length, bytes.data(), 8);
   if (length > bytes.size() - 8) return bytes;
   bytes.replace(kChecksumAt, 8, "00000000");
-  return bytes.replace(kChecksumAt, 8,
-                       formats::crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
+  return bytes.replace(kChecksumAt, 8, crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
 }
 
 }  // namespace
@@ -165,7 +164,7 @@ void parse_and_read(Parser parser, std::string_view bytes) {
 // The bytes as one record, since a fuzzer would hardly ever get past the checksums.
 std::string as_record(std::string_view bytes) {
   const auto checked = [](std::string_view part) {
-    const uint32_t crc = formats::crc32c(part);
+    const uint32_t crc = crc32c(part);
     const uint32_t masked = ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
     return std::string(part).append(reinterpret_cast<const char*>(&masked), sizeof masked);
   };

@@ -24,3 +24,24 @@ test_that("the examples are listed", {
   expect_equal(ferry_example(), c("fashion", "fashion-test"))
   expect_ferry_error(ferry_example("cats"), "input")
 })
+
+test_that("everyday calls load no package but those that ferry imports", {
+  loaded <- in_new_r({
+    before <- loadedNamespaces()
+    model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
+    images <- readRDS(ferry_example("fashion-test"))$images
+    ferry_save(model, tempfile())
+    utils::capture.output(
+      summary(model),
+      predict(model, images, type = "class"),
+      ferry_sitrep(),
+      ferry_plan(model, instance = "all"),
+      ferry_verify(model),
+      ferry_profile(model, images)
+    )
+    setdiff(loadedNamespaces(), before)
+  })
+  base <- rownames(utils::installed.packages(priority = "base"))
+  imports <- c("cli", "generics", "Rcpp", "rlang")
+  expect_identical(setdiff(loaded, c(base, imports)), character())
+})

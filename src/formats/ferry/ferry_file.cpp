@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/byte_reader.h"
+#include "core/crc32c.h"
 #include "core/graph_check.h"
 #include "core/limits.h"
-#include "formats/byte_reader.h"
-#include "formats/ferry/crc32c.h"
 #include "formats/ferry/model_json.h"
 
 namespace ferry::formats {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/byte_reader.h"
 #include "core/graph_check.h"
 #include "core/limits.h"
-#include "formats/byte_reader.h"
 #include "os/memory.h"
 
 namespace ferry::formats::mxnet {

@@ -5,10 +5,10 @@
 #include "core/graph_check.h"
 #include "core/limits.h"
 #include "core/progress.h"
+#include "core/protobuf.h"
 #include "formats/onnx/classifier.h"
 #include "formats/onnx/fields.h"
 #include "formats/onnx/onnx_tensor.h"
-#include "formats/onnx/protobuf.h"
 #include "ops/operator.h"
 
 namespace ferry::formats::onnx {

@@ -1,7 +1,7 @@
 #include "formats/onnx/onnx_tensor.h"
 
+#include "core/protobuf.h"
 #include "formats/onnx/fields.h"
-#include "formats/onnx/protobuf.h"
 #include "os/files.h"
 #include "os/memory.h"
 

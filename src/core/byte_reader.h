@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 
-namespace ferry::formats {
+namespace ferry {
 
 // Takes bytes from the front of a file, and never more than it has.
 class ByteReader {
@@ -35,4 +35,4 @@ class ByteReader {
   std::string_view rest_;
 };
 
-}  // namespace ferry::formats
+}  // namespace ferry

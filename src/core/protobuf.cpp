@@ -1,6 +1,6 @@
-#include "formats/onnx/protobuf.h"
+#include "core/protobuf.h"
 
-namespace ferry::formats::protobuf {
+namespace ferry::protobuf {
 namespace {
 
 [[noreturn]] void refuse_encoding() {
@@ -78,4 +78,4 @@ std::string_view bytes_of(std::string_view message, uint64_t number) {
   return found;
 }
 
-}  // namespace ferry::formats::protobuf
+}  // namespace ferry::protobuf

@@ -1,11 +1,11 @@
-#include "formats/ferry/crc32c.h"
+#include "core/crc32c.h"
 
 #include <array>
 #include <cstring>
 
 #include "core/progress.h"
 
-namespace ferry::formats {
+namespace ferry {
 namespace {
 
 // Entry [n][b] is the remainder of byte b followed by n zero bytes.
@@ -80,4 +80,4 @@ std::string crc32c_text(std::string_view bytes) {
   return text;
 }
 
-}  // namespace ferry::formats
+}  // namespace ferry

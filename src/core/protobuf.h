@@ -1,11 +1,11 @@
-// The protobuf wire format, as much as ONNX files use.
+// The protobuf wire format, as much as the files that ferry reads use.
 #pragma once
 
 #include <vector>
 
-#include "formats/byte_reader.h"
+#include "core/byte_reader.h"
 
-namespace ferry::formats::protobuf {
+namespace ferry::protobuf {
 
 // One field of a message. Each accessor gives a format error for the wrong wire type.
 class Field {
@@ -47,4 +47,4 @@ class Message {
 // The last occurrence of a nested message or string; empty if there is none.
 std::string_view bytes_of(std::string_view message, uint64_t number);
 
-}  // namespace ferry::formats::protobuf
+}  // namespace ferry::protobuf
