@@ -62,10 +62,9 @@ shape_mismatch <- function(array, port, annotations, examples, task) {
   fits <- \(shape) shapes_agree(shape[-1], expected[-1])
   rank <- length(given)
   long <- \(shape) shape[is.na(shape) | shape != 1]
+  is_example <- \(shape) identical(long(shape), long(expected[-1]))
   lacks_ones <- rank < length(expected) &&
-    !anyNA(expected[-1]) &&
-    (identical(long(given), long(expected[-1])) ||
-      identical(long(given[-1]), long(expected[-1])))
+    (is_example(given) || is_example(given[-1]))
   rearranged <- if (examples && rank > 1 && lacks_ones) {
     "Axes of size 1 are missing. Index with {.code drop = FALSE} to keep them."
   } else if (!examples || rank != length(expected) || fits(given)) {

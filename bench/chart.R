@@ -13,7 +13,8 @@ top <- 40 + 22 * (seq_along(speeds) - 1)
 bottom <- max(top) + 24
 width <- left + ceiling(unit * max(speeds)) + 50
 label <- function(x, y, text, anchor) {
-  sprintf('<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>', x, y, anchor, text)
+  tag <- '<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>'
+  sprintf(tag, x, y, anchor, text)
 }
 writeLines(
   c(

@@ -35,7 +35,11 @@ against_nnet <- function() {
   from_matrix <- fit(x, nnet::class.ind(frame$y), softmax = TRUE)
   from_formula <- fit(y ~ ., frame)
   row <- x[1, , drop = FALSE]
-  compare("One row, matrix, us: ferry | nnet", race(from_matrix, row, 500), 1e-6)
+  compare(
+    "One row, matrix, us: ferry | nnet",
+    race(from_matrix, row, 500),
+    1e-6
+  )
   compare("  with 5 ms between calls", race(from_matrix, row, 30, 0.005), 1e-6)
   compare(
     "One row, formula, us: ferry | nnet",
@@ -61,7 +65,8 @@ first_answer <- function() {
       })
     }
   }
-  seconds <- alternate(from(saved), from(peer$case$path), \() peer$seconds("load"))
+  theirs <- \() peer$seconds("load")
+  seconds <- alternate(from(saved), from(peer$case$path), theirs)
   compare("Load ResNet-50 and answer, ms: .ferry | peer", seconds[-2, ])
   compare("  from ONNX", seconds[-1, ])
 }
@@ -115,7 +120,7 @@ two_workers <- function() {
   )
 }
 
-cat("\nMedian (quartiles) of", rounds, "rounds, and the second over the first.\n")
+cat("\nMedian (quartiles) of", rounds, "rounds; the second over the first.\n")
 against_nnet()
 first_answer()
 more_rows()

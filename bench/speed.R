@@ -34,7 +34,7 @@ peak_gflops <- function() {
   compiler <- system2("R", c("CMD", "config", "CXX17"), stdout = TRUE)
   native <- if (R.version$arch == "x86_64") "-march=native"
   flags <- c("-O2", "-ffp-contract=fast", "-pthread", native, "-o", program)
-  stopifnot(system(paste(c(compiler, "bench/peak.cpp", flags), collapse = " ")) == 0)
+  stopifnot(system2("env", c(compiler, "bench/peak.cpp", flags)) == 0)
   as.double(system2(program, threads, stdout = TRUE))
 }
 
@@ -93,8 +93,8 @@ peak <- peak_gflops()
 cat(
   "Milliseconds: median (quartiles) of ", rounds, " rounds. Pairs are ferry's/",
   "ONNX Runtime's.\nThe peak is ", peak, " GFLOP/s. Shares of it count direct ",
-  "convolution, so Winograd's can pass 100.\nMemory is the peak of the worker, ",
-  "and of the Python process.\n",
+  "convolution, so Winograd's can pass 100.\nMemory is the peak of the ",
+  "worker, and of the Python process.\n",
   sep = ""
 )
 cat(sprintf(
