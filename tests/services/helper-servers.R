@@ -107,6 +107,7 @@ local_spark <- function(master, env = parent.frame()) {
       spark.ui.enabled = "false",
       spark.local.dir = folder,
       spark.sql.shuffle.partitions = 2,
+      spark.sql.parquet.outputTimestampType = "TIMESTAMP_MICROS",
       sparklyr.gateway.address = "127.0.0.1",
       sparklyr.gateway.port = free_port(),
       sparklyr.connect.enablehivesupport = FALSE,
