@@ -74,7 +74,11 @@ classify <- function(scores, scoring, type, row_names) {
   offsets <- rows * (seq_len(scoring$columns) - 1)
   for (first in seq(1, by = height, length.out = ceiling(rows / height))) {
     at <- first:min(first + height - 1, rows)
-    block <- matrix(scores[at + rep(offsets, each = length(at))], length(at))
+    block <- if (is.matrix(scores)) {
+      scores[at, , drop = FALSE]
+    } else {
+      matrix(scores[at + rep(offsets, each = length(at))], length(at))
+    }
     if (type == "prob") {
       answer[at, ] <- as_probabilities(block, scoring$link)
     } else {
