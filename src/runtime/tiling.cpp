@@ -66,7 +66,9 @@ std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t l
   constexpr int64_t kMostBytes = 16 << 20;
   Ints row_bytes = row_bytes_of(engine, rows);
   const int64_t tile_bytes = tile * std::accumulate(row_bytes.begin(), row_bytes.end(), int64_t{1});
-  const int64_t wanted = std::max(ceil_div(kRowsInALine, tile), kLeastBytes / tile_bytes);
+  constexpr int64_t kEnoughRows = 4096;
+  const int64_t wanted = std::max(ceil_div(kRowsInALine, tile),
+                                  std::min(kLeastBytes / tile_bytes, kEnoughRows / tile));
   const int64_t tiles =
       is_fixed ? 1
                : std::max<int64_t>(std::min({wanted, kMostBytes / tile_bytes, count / tile}), 1);

@@ -40,6 +40,7 @@ class BatchRing {
   void end(int64_t tile) {
     std::unique_lock<std::mutex> lock(mutex_);
     --unfinished_[batch_of(tile) % tiling_.slots];
+    progress::set_rows(std::min(++finished_ * tiling_.tile, rows_));
     while (move_batch(lock)) {
     }
   }
@@ -87,7 +88,6 @@ class BatchRing {
       link_.write({at(batch, i), static_cast<size_t>(height(batch) * tiling_.row_bytes[i])},
                   size_of(storage_type(type, Precision::float32)));
     }
-    progress::set_rows(batch * tiling_.batch + height(batch));
   }
 
   const runtime::Tiling& tiling_;
@@ -101,7 +101,8 @@ class BatchRing {
   std::condition_variable changed_;
   int64_t read_ = 0;  // batches
   int64_t written_ = 0;
-  Ints unfinished_;  // tiles, by slot
+  int64_t finished_ = 0;  // tiles
+  Ints unfinished_;       // by slot
   bool is_moving_ = false;
   bool is_abandoned_ = false;
 };

@@ -154,7 +154,7 @@ test_that("1 GB streams past a 64 MB /dev/shm and a useless temporary folder", {
       full <- run()
       unlink(tempdir(), recursive = TRUE)
       cleaned <- run()
-      stopifnot(system2("mount", c("-o remount,ro", !!temporary)) == 0)
+      stopifnot(system2("mount", c("-o remount,bind,ro", !!temporary)) == 0)
       rbind(full, cleaned, read_only = run())
     },
     shell = paste(

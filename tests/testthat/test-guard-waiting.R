@@ -87,9 +87,12 @@ test_that("work that lasts over 2 seconds shows its progress", {
   model <- slow_model()
   path <- wide_onnx(256, 20000, at_load = TRUE)
   expect_equal(shown(predict(model, endless_rows(), timeout = 1)), "")
-  expect_match(
-    shown(predict(model, endless_rows(), batch_size = 32, timeout = 2.5)),
-    "\\[[= ]{12}\\] [0-9,]+/400,000 rows \\| [0-9,.]+ rows/s \\| [0-9,]+ s left"
-  )
+  bar <- "\\[[= ]{12}\\] [0-9,]+/400,000 rows \\| [0-9,.]+ rows/s \\| [0-9,]+ s"
+  for (size in list(32, NULL)) {
+    expect_match(
+      shown(predict(model, endless_rows(), batch_size = size, timeout = 2.5)),
+      paste(bar, "left")
+    )
+  }
   expect_match(shown(ferry_load(path, timeout = 2.5)), "Checking the model")
 })
