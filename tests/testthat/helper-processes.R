@@ -105,7 +105,15 @@ new_r_command <- function(code, result) {
     ),
     script
   )
-  c(file.path(R.home("bin"), "Rscript"), "--vanilla", script, job)
+  # Under nohup or a shell's `&`, R would inherit an ignored interrupt.
+  can_reset <- system2("env", "--default-signal=INT true", FALSE, FALSE) == 0
+  c(
+    if (can_reset) c("env", "--default-signal=INT"),
+    file.path(R.home("bin"), "Rscript"),
+    "--vanilla",
+    script,
+    job
+  )
 }
 
 # Evaluates `code` in a new R, and returns its value. `!!` injects values.
