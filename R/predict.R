@@ -4,6 +4,8 @@
 #' memory. As many rows come out as went in, in order. A row with `NA` gives
 #' `NA`, and disturbs no other. A model that combines its examples, as a
 #' softmax along the first axis does, is refused; use [ferry_run()].
+#' That is judged from its layers' shapes, so it can be missed in a model that
+#' has a fixed batch, or whose indices reach into other examples.
 #'
 #' @section Arrays:
 #' Examples are on the first axis, in and out. `x[n, c, h, w]` is the element

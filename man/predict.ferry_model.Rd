@@ -36,6 +36,8 @@ Runs the examples in \code{newdata} through the model, in batches that fit in
 memory. As many rows come out as went in, in order. A row with \code{NA} gives
 \code{NA}, and disturbs no other. A model that combines its examples, as a
 softmax along the first axis does, is refused; use \code{\link[=ferry_run]{ferry_run()}}.
+That is judged from its layers' shapes, so it can be missed in a model that
+has a fixed batch, or whose indices reach into other examples.
 }
 \section{Arrays}{
 

@@ -1,3 +1,5 @@
+#include "ops/einsum.h"
+
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -120,6 +122,11 @@ void run_einsum(const Call& call, const Outputs& out) {
 }
 
 }  // namespace
+
+int64_t einsum_terms(const Call& call) {
+  const Contraction contraction(call);
+  return size_between(contraction.sizes, contraction.kept, contraction.sizes.size());
+}
 
 void declare_einsum(Table& table) {
   table.push_back(

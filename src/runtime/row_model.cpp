@@ -1,17 +1,11 @@
 #include "runtime/row_model.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "core/limits.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/products.h"
-#include "ops/recurrent.h"
-#include "ops/standardization.h"
-#include "ops/window.h"
 #include "runtime/engine.h"
+#include "runtime/row_mixing.h"
 
 namespace ferry::runtime {
 namespace {
@@ -29,71 +23,6 @@ std::optional<Shape> row_of(const passes::Program& program, size_t output, int64
   const Shape& shape = program.tensor(program.outputs[output]).shape();
   if (shape.empty() || shape[0] != batch) return std::nullopt;
   return Shape(shape.begin() + 1, shape.end());
-}
-
-// The positions on the axes along which neighbouring windows share elements.
-int64_t overlapped_length(const ops::Window& window) {
-  int64_t length = 1;
-  for (const ops::WindowAxis& axis : window.axes)
-    length *= (axis.kernel - 1) * axis.dilation >= axis.stride ? axis.input : 1;
-  return length;
-}
-
-int64_t reversed_length(const ops::Call& slice) {
-  const ops::StridedView view = ops::strided_views(slice, Ints(slice.shape(0).size(), 1))[0];
-  int64_t length = 1;
-  for (size_t i = 0; i < view.shape.size(); ++i) length *= view.strides[i] < 0 ? view.shape[i] : 1;
-  return length;
-}
-
-// For an operation that keeps its input's size: how many elements each result depends on.
-int64_t joint_length(const ops::Call& call) {
-  const std::string& op = call.node.op;
-  if (ends_with(op, "Softmax") || op == "Hardmax") return ops::softmax_lanes(call).length;
-  if (ops::standardizes(call.node)) return ops::standardization_of(call).length;
-  if (op == "CumSum") return ops::lanes_along(call.shape(0), call.inputs[1].to_ints()[0]).length;
-  if (op == "LpNormalization" || op == "TopK")
-    return ops::lanes_along(call.shape(0), call.node.integer("axis", -1)).length;
-  if (op == "RNN" || op == "GRU" || op == "LSTM") return ops::RecurrentShape(call).steps;
-  if (op == "Gemm" || op == "MatMul") return ops::product_of(call).k;
-  if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool")
-    return overlapped_length(ops::window_of(call));
-  if (op == "ConvTranspose") return overlapped_length(ops::mirrored_window(call));
-  if (op == "Slice") return reversed_length(call);
-  if (op == "ReverseSequence") return call.shape(0)[call.node.integer("time_axis", 0)];
-  if (op == "LRN" && call.node.integer("size") > 1) return call.shape(0)[1];
-  int64_t length = 1;
-  for (const int64_t axis :
-       op == "MeanVarianceNormalization" ? call.node.integers("axes", {0, 2, 3}) : Ints{})
-    length *= ops::lanes_along(call.shape(0), axis).length;
-  return length;
-}
-
-// Compares one graph at two batch sizes. An operation mixes rows if its input grows with the batch
-// and its output does not, or if it works along an axis that grows.
-const Node* first_to_mix_rows(const passes::Program& a, const passes::Program& b) {
-  std::map<const Node*, const passes::Operation*> twins;
-  for (const passes::Operation& operation : b.operations) twins[operation.node] = &operation;
-  for (const passes::Operation& operation : a.operations) {
-    const passes::Operation* twin = twins[operation.node];
-    if (twin == nullptr) continue;
-    const auto any_grows = [&](const std::vector<passes::ValueId>& ours,
-                               const std::vector<passes::ValueId>& theirs) {
-      // What is constant in either follows from shapes alone, and holds no example.
-      return !std::equal(ours.begin(), ours.end(), theirs.begin(),
-                         [&](passes::ValueId one, passes::ValueId other) {
-                           return one == passes::kNoValue || a.tensor(one).has_data() ||
-                                  b.tensor(other).has_data() ||
-                                  a.tensor(one).count() == b.tensor(other).count();
-                         });
-    };
-    if (any_grows(operation.inputs, twin->inputs) &&
-        (!any_grows(operation.outputs, twin->outputs) ||
-         joint_length(a.call(operation)) != joint_length(b.call(*twin)))) {
-      return operation.node;
-    }
-  }
-  return nullptr;
 }
 
 std::string lacks_rows(size_t output) {

@@ -94,26 +94,6 @@ TEST_CASE("the batch halves until it fits the limit, or the free memory") {
                     "memory: Predicting one example needs"));
 }
 
-TEST_CASE("a first axis that is not one of independent rows is noticed") {
-  GraphBuilder g;
-  const std::string x = g.input({1, 2});
-  const auto obstacle = [&](const std::string& output, int64_t batch) {
-    Graph graph = passes::simplify(g.finish({x, output}));
-    graph.inputs[0].shape = {batch, 2};
-    return runtime::study_rows(graph, {{2}}, 1).obstacle;
-  };
-  const std::string transposed = g.node("Transpose", {x});
-  const std::string mean = g.node("ReduceMean", {x, g.weight(Tensor::of_ints({0}))});
-  for (const int64_t batch : {kOpenSize, int64_t{2}}) {
-    CHECK(contains(obstacle(transposed, batch), "Output 2 does not have one row"));
-    CHECK(contains(obstacle(g.node("MatMul", {x, transposed}), batch), "Output 2"));
-    CHECK(contains(obstacle(g.node("Sub", {x, mean}), batch), "(ReduceMean) combines"));
-    CHECK(contains(obstacle(g.node("Softmax", {x}, {{"axis", Attribute::of_int(0)}}), batch),
-                   "(Softmax) combines"));
-    CHECK(obstacle(g.node("Transpose", {g.node("Relu", {transposed})}), batch).empty());
-  }
-}
-
 TEST_CASE("constants folded for a shape count as memory, and cached plans stay within the limit") {
   GraphBuilder g;
   std::string y = g.input({1, 1});
@@ -125,51 +105,4 @@ TEST_CASE("constants folded for a shape count as memory, and cached plans stay w
   CHECK(engine.memory_held() > 100 * 4000 * 4);
   engine.run({random_tensor({1, 3999})});
   CHECK(first.expired());
-}
-
-TEST_CASE("a batch of 1 that is baked into a Reshape is a fixed batch") {
-  GraphBuilder g;
-  const std::string x = g.input({1, 2, 3});
-  const std::string flat = g.node("Reshape", {x, g.weight(Tensor::of_ints({1, -1}))});
-  const Graph graph = g.finish({g.node("MatMul", {flat, g.weight({6, 2})})});
-  const runtime::RowModel rows = runtime::study_rows(graph, {{2, 3}}, 1);
-  CHECK(rows.fixed_batch == 1);
-  CHECK(rows.obstacle.empty());
-}
-
-TEST_CASE("a layer that reverses the examples, or slides over them, is not run in batches") {
-  GraphBuilder g;
-  const std::string x = g.input({1, 4, 4});
-  const auto ints = [&](const Ints& values) { return g.weight(Tensor::of_ints(values)); };
-  const auto swapped = [&](const std::string& value, int64_t axis) {
-    Ints order{0, 1, 2};
-    std::swap(order[0], order[axis]);
-    return g.node("Transpose", {value}, {{"perm", Attribute::of_ints(order)}});
-  };
-  const Attributes padded{{"kernel_shape", Attribute::of_ints({3})},
-                          {"pads", Attribute::of_ints({1, 1})}};
-  struct Case {
-    const char* op;
-    int64_t axis;  // along which it works
-    std::vector<std::string> settings;
-    Attributes attributes;
-  };
-  const Case cases[] = {{"Slice", 1, {ints({-1}), ints({-99}), ints({1}), ints({-1})}, {}},
-                        {"Conv", 2, {g.weight({4, 4, 3})}, padded},
-                        {"ConvTranspose", 2, {g.weight({4, 4, 3})}, padded},
-                        {"AveragePool", 2, {}, padded},
-                        {"LRN", 1, {}, {{"size", Attribute::of_int(3)}}}};
-  for (const Case& one : cases) {
-    CAPTURE(one.op);
-    const auto obstacle = [&](int64_t examples_axis) {
-      std::vector<std::string> operands = one.settings;
-      operands.insert(operands.begin(), swapped(x, examples_axis));
-      const std::string y = swapped(g.node(one.op, operands, one.attributes), examples_axis);
-      return runtime::study_rows(g.finish({y}), {{4, 4}}, 1).obstacle;
-    };
-    CHECK(obstacle(0).empty());
-    CHECK(contains(obstacle(one.axis), "combines examples"));
-  }
-  const std::string reversed = g.node("ReverseSequence", {x, ints({2, 2, 2, 2})});
-  CHECK(contains(runtime::study_rows(g.finish({reversed}), {{4, 4}}, 1).obstacle, "combines"));
 }
