@@ -1,5 +1,6 @@
 # A formula's right-hand side as data, and the design matrix that it makes.
-#   variables  each has an `expression`, and `levels` if it is a factor
+#   variables  each has an `expression`; a factor has `levels`, and a matrix a
+#              `width`
 #   terms      each is a list of parts, whose columns multiply, first fastest
 #   intercept  whether a column of ones comes first
 # A part has a `variable` number. For a factor it also has a `coding`: a matrix
@@ -32,6 +33,9 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, task) {
       c("FALSE", "TRUE")
     } else {
       levels[[name]]
+    }
+    if (grepl("^nmatrix[.]", class)) {
+      variable$width <- as.integer(sub("^nmatrix[.]", "", class))
     }
     variable
   }
@@ -84,7 +88,9 @@ read_design <- function(x, description, annotations, task) {
   is_variable <- function(variable) {
     is.list(variable) &&
       is_expression(variable[["expression"]]) &&
-      is.character(variable[["levels"]] %||% "")
+      is.character(variable[["levels"]] %||% "") &&
+      length(variable[["width"]] %||% 1) == 1 &&
+      are_whole(variable[["width"]] %||% 1, 1)
   }
   is_part <- function(part) {
     number <- if (is.list(part)) part[["variable"]]

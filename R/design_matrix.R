@@ -11,7 +11,7 @@ design_outline <- function(design) {
   needed <- design_columns(design)
   column_of <- function(term) {
     variable <- design$variables[[term[[1]]$variable]]
-    is_bare <- length(term) == 1 && is.null(variable$levels)
+    is_bare <- length(term) == 1 && is.null(variable$levels %||% variable$width)
     match((if (is_bare) variable$expression[["column"]]) %||% NA, needed)
   }
   bare <- vapply(design$terms, column_of, 0L)
@@ -66,6 +66,7 @@ variable_values <- function(design, wanted, columns, rows, task) {
   values[wanted] <- lapply(design$variables[wanted], function(variable) {
     value <- evaluate_variable(variable, read_column, rows, task)
     if (is.null(variable$levels)) {
+      check_variable_width(variable, NCOL(value), task)
       return(matrix(as.double(value), rows, NCOL(value)))
     }
     codes <- match(as.character(value), variable$levels)
@@ -86,6 +87,19 @@ variable_values <- function(design, wanted, columns, rows, task) {
   })
   warn_of_levels(unseen, task)
   values
+}
+
+# Two matrices of the wrong widths could still add up to the model's.
+check_variable_width <- function(variable, width, task) {
+  if (width != (variable$width %||% width)) {
+    abort_task(
+      task,
+      x = paste(
+        "{format_names(columns_in(variable$expression))} gives {width}",
+        "column{?s}, but the model was fitted with {variable$width}."
+      )
+    )
+  }
 }
 
 part_columns <- function(part, design, values) {

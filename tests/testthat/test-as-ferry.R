@@ -102,6 +102,22 @@ test_that("formulas give nnet's answers", {
   )
 })
 
+test_that("matrix columns must have the widths that they were fitted with", {
+  data <- data.frame(Species = iris$Species)
+  data$few <- as.matrix(iris[1:2])
+  data$many <- sqrt(as.matrix(iris[2:4]))
+  fit <- nnet::multinom(Species ~ few + many, data, maxit = 5, trace = FALSE)
+  expect_same_answers(fit, data, predict(fit, data, type = "probs"))
+
+  path <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(as_ferry(fit), path)
+  expect_error(
+    predict(ferry_load(path), rlang::set_names(data[-1], c("many", "few"))),
+    "few.* gives 3 columns, but the model was fitted with 2",
+    class = "ferry_error_input"
+  )
+})
+
 test_that("classes are those that nnet and multinom give", {
   fits <- list(
     fit_formula(Species ~ .),
