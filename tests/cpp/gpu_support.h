@@ -8,7 +8,9 @@
 #define NEED_GPU() \
   if (!ferry::test::test_gpu()) SKIP("There is neither a GPU nor the emulator.")
 
+// The emulator reads its list of GPUs once, so NEED_GPU() must set that before any other call.
 #define NEED_EMULATOR() \
+  NEED_GPU();           \
   if (!ferry::test::is_emulated()) SKIP("The emulator is not in use.")
 
 namespace ferry::test {

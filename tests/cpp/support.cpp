@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <utility>
 
 #include "core/graph_check.h"
 #include "cpu/cpu_backend.h"
@@ -14,7 +15,11 @@
 namespace ferry::test {
 
 Tensor random_tensor(const Shape& shape, DType dtype) {
-  static std::mt19937 generator(1);
+  // Test cases run in random order, and each must see the same values wherever it comes.
+  static std::mt19937 generator;
+  static std::string seeded_for;
+  const std::string test = Catch::getResultCapture().getCurrentTestName();
+  if (std::exchange(seeded_for, test) != test) generator.seed(1);
   std::vector<double> values(element_count(shape));
   for (double& value : values) value = std::uniform_real_distribution<double>(-1, 1)(generator);
   return Tensor::of_reals(dtype, shape, values);
