@@ -2,7 +2,7 @@
 
 "plain" and "mkldnn" are small networks that between them use each setting.
 "zoo" are Gluon's ResNets and MobileNets.
-"public" are only the answers, for the real checkpoints under --shared.
+"public" are only the answers, for the real checkpoints under --shared or FERRY_SHARED.
 
 MXNet 1.9.1 has two sets of CPU kernels, and each has faults. MKL-DNN's
 SoftmaxOutput disagrees with the docs on images. The plain set gets dilated
@@ -11,6 +11,7 @@ MXNET_MKLDNN_ENABLED=0 and MXNET_SUBGRAPH_BACKEND=NONE, and the rest without.
 """
 
 import argparse
+import os
 from pathlib import Path
 
 import mxnet as mx
@@ -127,7 +128,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("kind", choices=["plain", "mkldnn", "zoo", "public"])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
+    parser.add_argument(
+        "--shared", type=Path, default=os.environ.get("FERRY_SHARED") or "../shared"
+    )
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     mx.random.seed(args.seed)
