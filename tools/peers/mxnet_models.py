@@ -2,7 +2,7 @@
 
 "plain" and "mkldnn" are small networks that between them use each setting.
 "zoo" are Gluon's ResNets and MobileNets.
-"public" are only the answers, for the real checkpoints under --shared or FERRY_SHARED.
+"public" are only the answers, for the real checkpoints under FERRY_SHARED or ../shared.
 
 MXNet 1.9.1 has two sets of CPU kernels, and each has faults. MKL-DNN's
 SoftmaxOutput disagrees with the docs on images. The plain set gets dilated
@@ -110,7 +110,8 @@ def write_zoo(folder: Path) -> None:
         write_gluon(folder, f"mxnet-{model}", network, given)
 
 
-def write_public(folder: Path, shared: Path) -> None:
+def write_public(folder: Path) -> None:
+    shared = Path(os.environ.get("FERRY_SHARED") or "../shared")
     for name, (shape, largest) in PUBLIC.items():
         (params,) = (shared / "mxnet-checkpoints" / name).glob("*-[0-9]*.params")
         prefix, iteration = str(params.with_suffix("")).rsplit("-", 1)
@@ -124,22 +125,21 @@ def write_public(folder: Path, shared: Path) -> None:
 
 
 def main() -> None:
+    writers = {
+        "plain": write_plain,
+        "mkldnn": write_mkldnn,
+        "zoo": write_zoo,
+        "public": write_public,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("kind", choices=["plain", "mkldnn", "zoo", "public"])
+    parser.add_argument("kind", choices=writers)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument(
-        "--shared", type=Path, default=os.environ.get("FERRY_SHARED") or "../shared"
-    )
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     mx.random.seed(args.seed)
     np.random.seed(args.seed)
-    if args.kind == "public":
-        write_public(args.folder, args.shared)
-    else:
-        writers = {"plain": write_plain, "mkldnn": write_mkldnn, "zoo": write_zoo}
-        writers[args.kind](args.folder)
+    writers[args.kind](args.folder)
 
 
 if __name__ == "__main__":
