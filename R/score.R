@@ -176,8 +176,7 @@ score_files <- function(model, request, task) {
   tally <- new_tally()
   progress <- progress_reporter(prepared$units, is_due, tally, task)
   if (length(units) > 0 && has_future_plan()) {
-    end_worker(reader)
-    score_in_futures(model, job, units, tally, task, reader$secrets, progress)
+    score_in_futures(model, job, units, tally, task, reader, progress)
   } else if (length(units) > 0) {
     score_locally(model, job, units, tally, task, reader, progress)
   }

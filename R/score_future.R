@@ -45,7 +45,7 @@ score_share <- function(model, job, units, census, slot, settings, secrets) {
   task <- new_headless_task()
   tally <- new_tally()
   reader <- new_reader(model, secrets)
-  on.exit(end_worker(reader))
+  on.exit(end_worker(reader), add = TRUE)
   share <- host_share(census, slot)
   outcome <- outcome_of(
     score_locally(model, job, units, tally, task, reader, identity, share),
@@ -54,15 +54,7 @@ score_share <- function(model, job, units, census, slot, settings, secrets) {
   list(error = outcome$error, warnings = task$warnings, tally = as.list(tally))
 }
 
-score_in_futures <- function(
-  model,
-  job,
-  units,
-  tally,
-  task,
-  secrets,
-  progress
-) {
+score_in_futures <- function(model, job, units, tally, task, reader, progress) {
   rlang::local_options(future.globals.maxSize = Inf)
   workers <- min(future::nbrOfWorkers(), length(units), 100)
   # Several shares a worker even out their speeds, but each starts a reader.
@@ -70,7 +62,9 @@ score_in_futures <- function(
   waiting <- unname(split(units, seq_along(units) %% shares))
   settings <- options()[startsWith(names(options()), "ferry.")]
   running <- vector("list", workers)
-  on.exit(lapply(Filter(Negate(is.null), running), cancel_future), add = TRUE)
+  job$lease <- call_reader(reader, task, "grant_lease", job)
+  end_worker(reader)
+  on.exit(end_shares(running, job, reader, task), add = TRUE)
   rows <- 0
   with_future_errors(task, {
     census <- take_census(workers)
@@ -85,7 +79,7 @@ score_in_futures <- function(
             census,
             slot,
             settings,
-            secrets
+            reader$secrets
           )
           waiting <- waiting[-1]
         } else if (
@@ -115,8 +109,20 @@ add_share <- function(tally, result, task) {
   tally$unreadable <- union(tally$unreadable, result$tally$unreadable)
 }
 
-cancel_future <- function(future) {
-  try(future::cancel(future), silent = TRUE)
+# Leaves the plan idle. Cancelling kills one of the user's workers, so they are
+# first given time to see that the lease has gone. Until its result is asked
+# for, a cancelled future holds its worker, and makes the next future warn.
+end_shares <- function(running, job, reader, task, grace = 5) {
+  quietly <- \(code) try(suppressWarnings(code), silent = TRUE)
+  quietly(call_reader(reader, task, "revoke_lease", job))
+  running <- Filter(Negate(is.null), running)
+  is_running <- \(future) isFALSE(quietly(future::resolved(future)))
+  deadline <- steady_seconds() + grace
+  while (any(vapply(running, is_running, NA)) && steady_seconds() < deadline) {
+    Sys.sleep(0.02)
+  }
+  lapply(Filter(is_running, running), \(future) quietly(future::cancel(future)))
+  lapply(running, \(future) quietly(future::result(future)))
 }
 
 with_future_errors <- function(task, code) {

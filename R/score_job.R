@@ -19,7 +19,7 @@ prepare_job <- function(task, request) {
     )
   }
   job <- c(
-    request[c("dest", "keep", "types", "batch_size", "on_error")],
+    request[c("dest", "keep", "types", "batch_size", "on_error", "overwrite")],
     list(root = listing$root, partitions = partition_kinds(listing$files$name))
   )
   job <- c(job, probe_columns(job, listing, request, task))
@@ -126,10 +126,13 @@ partition_type <- function(job, name) {
 }
 
 # Takes out what was written for the units that are `dropped`, and marks the
-# destination as finished.
+# destination as finished. The workers of a job that was overwritten may each
+# have been writing one more part.
 finish_job <- function(task, job, dropped, summary) {
   store <- open_store(job$dest, task)
   own <- own_files(store)
-  store$delete(own$name[own$id %in% job$id & own$unit %in% dropped])
+  is_dropped <- own$id %in% job$id & own$unit %in% dropped
+  is_replaced <- job$overwrite & !own$id %in% c(job$id, NA)
+  store$delete(own$name[is_dropped | is_replaced])
   store$write(summary_name, json_bytes(summary))
 }

@@ -30,7 +30,7 @@ own_files <- function(store) {
   }
   files$id <- field("\\1")
   files$unit <- as.integer(field("\\2"))
-  is_leftover <- grepl("(^|/)[.]ferry-[0-9a-f]+[.]part$", names)
+  is_leftover <- grepl("(^|/)[.]ferry-[0-9a-f]+[.](part|lease)$", names)
   files[
     !files$is_folder & (is_numbered | is_leftover | names == summary_name),
   ]

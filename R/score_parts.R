@@ -4,6 +4,7 @@
 most_pieces <- 8
 
 write_piece <- function(lane, piece) {
+  check_lease(lane)
   work <- piece$work
   if (!is.null(piece$columns)) {
     columns <- piece$columns()

@@ -53,6 +53,14 @@ test_that("scores can be written to S3, resumed and overwritten there", {
   expect_identical(dim(read_scores(out)), c(4000L, 5L))
 })
 
+test_that("a future plan's workers write to S3, and leave no lease there", {
+  local_plan("multisession")
+  ferry_score(score_model(), minio$uri("rows"), minio$uri("many"), keep = "id")
+  out <- minio$bucket$cd("many")
+  expect_linear_scores(read_scores(out), frame)
+  expect_match(out$ls("_ferry"), "[.]json$")
+})
+
 test_that("several reads of one file are in flight at once", {
   wide <- cbind(score_frame(20000), noise = matrix(sin(1:8e4), ncol = 4))
   arrow::write_parquet(

@@ -40,6 +40,11 @@ local_dest <- function(env = parent.frame()) {
   file.path(withr::local_tempdir(.local_envir = env), "scores")
 }
 
+local_plan <- function(strategy, ..., env = parent.frame()) {
+  old <- future::plan(strategy, workers = 2, ...)
+  withr::defer(future::plan(old), env)
+}
+
 # In the order of the source.
 read_scores <- function(dest) {
   scores <- as.data.frame(as.data.frame(arrow::open_dataset(dest)))

@@ -70,6 +70,22 @@ test_that("another job's scores are refused, and others' files are spared", {
   expect_linear_scores(read_scores(dest), frame[1:20, ])
 })
 
+test_that("a part that an overwritten job writes late is taken out", {
+  frame <- score_frame(30)
+  source <- local_shards(frame)
+  dest <- local_dest()
+  ferry_score(score_model(), source, dest)
+  late <- parts_in(dest)[[1]]
+  bytes <- readBin(late, "raw", file.size(late))
+  score <- score_locally
+  local_mocked_bindings(score_locally = function(...) {
+    writeBin(bytes, late)
+    score(...)
+  })
+  ferry_score(score_model(), source, dest, keep = "id", overwrite = TRUE)
+  expect_linear_scores(read_scores(dest), frame)
+})
+
 test_that("a version 1 destination is resumed", {
   # The first release wrote this, and was stopped within its second file.
   folder <- withr::local_tempdir()

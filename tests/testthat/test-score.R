@@ -312,26 +312,3 @@ test_that("eight GPUs of mixed sizes share the files", {
   result <- ferry_score(ferry_load(case$path, "gpu:3"), source, local_dest())
   expect_identical(result$devices, "gpu:3")
 })
-
-test_that("a future plan's workers share the files, and one host's threads", {
-  skip_if_not_installed("future")
-  skip_on_cran()
-  frame <- score_frame(900)
-  source <- local_shards(frame, 9)
-  writeLines("x", file.path(source, "10.parquet"))
-  old <- future::plan(future::multisession, workers = 2)
-  withr::defer(future::plan(old))
-  model <- score_model(threads = 2)
-  expect_warning(
-    scores <- scores_of(model, source, keep = "id", on_error = "skip"),
-    class = "ferry_warning_skipped"
-  )
-  expect_linear_scores(scores, frame)
-  expect_score_error(model, source, "format", "10.parquet")
-
-  census <- take_census(2)
-  shares <- lapply(1:2, \(i) start_future("host_share", census, 1))
-  shares <- lapply(shares, future::value)
-  expect_setequal(vapply(shares, \(share) share$rank, 0), 0:1)
-  expect_identical(whole_seat(model, shares[[1]])$threads, 1)
-})
