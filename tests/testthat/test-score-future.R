@@ -13,10 +13,8 @@ local_long_source <- function(env = parent.frame()) {
 # Calls `action()` in the user's R, once a worker has written a part.
 local_midway <- function(dest, action, env = parent.frame()) {
   is_due <- TRUE
-  # A forked worker has the hook too.
-  caller <- Sys.getpid()
   hook <- function(...) {
-    if (is_due && Sys.getpid() == caller && length(parts_in(dest)) > 0) {
+    if (is_due && length(parts_in(dest)) > 0) {
       is_due <<- FALSE
       action()
     }
@@ -61,9 +59,8 @@ test_that("the caller's options do not stay in a plan's workers", {
 })
 
 # A cluster plan, as for SSH, cannot interrupt its workers.
-for (strategy in c("multisession", "multicore", "cluster")) {
+for (strategy in c("multisession", "cluster")) {
   test_that(paste("a call that stops leaves no work in a", strategy, "plan"), {
-    skip_if(strategy == "multicore" && !future::supportsMulticore())
     source <- local_long_source()
     local_plan(strategy)
     model <- score_model()
@@ -93,15 +90,32 @@ for (strategy in c("multisession", "multicore", "cluster")) {
   })
 }
 
+# In a new R, since forks and processx compete for the signal of a child's end.
+test_that("a call that fails leaves no work in a multicore plan", {
+  skip_if_not(future::supportsMulticore())
+  source <- local_long_source()
+  writeLines("x", file.path(source, "02.parquet"))
+  outcome <- in_new_r({
+    options(ferry.chunk_bytes = 2^12, warn = 2)
+    future::plan("multicore", workers = 2)
+    list(
+      error = catch_error(ferry_score(score_model(), !!source, tempfile())),
+      free = future::nbrOfFreeWorkers(),
+      later = future::value(lapply(1:2, \(i) future::future(i)))
+    )
+  })
+  expect_s3_class(outcome$error, "ferry_error_format")
+  expect_equal(outcome$free, 2)
+  expect_identical(outcome$later, list(1L, 2L))
+})
+
 test_that("a future that does not stop by itself is cancelled and collected", {
   local_mocked_bindings(call_reader = \(...) NULL)
-  for (strategy in c("multisession", "multicore"[future::supportsMulticore()])) {
-    local_plan(strategy)
-    stuck <- future::future(Sys.sleep(600))
-    end_shares(list(NULL, stuck), grace = 0)
-    expect_error(future::value(stuck), class = "FutureError")
-    expect_idle_plan()
-  }
+  local_plan("multisession")
+  stuck <- future::future(Sys.sleep(600))
+  end_shares(list(NULL, stuck), grace = 0)
+  expect_idle_plan()
+  expect_error(future::value(stuck), class = "FutureError")
 })
 
 test_that("workers stop writing once another call has taken the destination", {
