@@ -45,6 +45,10 @@ image_frame <- function(image, depth, framing) {
     .Call(`_ferry_image_frame`, image, depth, framing)
 }
 
+image_values <- function(tensor) {
+    .Call(`_ferry_image_values`, tensor)
+}
+
 image_batch <- function(tensors) {
     .Call(`_ferry_image_batch`, tensors)
 }

@@ -11,7 +11,7 @@ decode_images <- function(paths, settings) {
       rows[, i] <- rawToChar(as.raw(paths[[i]])) |>
         read_image_file() |>
         image_tensor(settings) |>
-        readBin("double", prod(shape), size = 4),
+        image_values(),
       error = \(error) causes[[i]] <<- conditionMessage(error)
     )
   }
@@ -27,7 +27,7 @@ read_image_file <- function(path) {
   if (size > 0) readBin(path, "raw", size) else raw()
 }
 
-# The example, as the bytes of its float32 values in R's order.
+# A handle to the example's float32 values, in R's order.
 image_tensor <- function(bytes, settings) {
   pixels <- decode_image(bytes)
   from <- dim(pixels)[1:2]

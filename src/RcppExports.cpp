@@ -137,6 +137,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// image_values
+std::vector<double> image_values(SEXP tensor);
+RcppExport SEXP _ferry_image_values(SEXP tensorSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type tensor(tensorSEXP);
+    rcpp_result_gen = Rcpp::wrap(image_values(tensor));
+    return rcpp_result_gen;
+END_RCPP
+}
 // image_batch
 SEXP image_batch(SEXP tensors);
 RcppExport SEXP _ferry_image_batch(SEXP tensorsSEXP) {
@@ -388,6 +398,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_tfrecord_parser", (DL_FUNC) &_ferry_tfrecord_parser, 0},
     {"_ferry_tfrecord_parse", (DL_FUNC) &_ferry_tfrecord_parse, 3},
     {"_ferry_image_frame", (DL_FUNC) &_ferry_image_frame, 3},
+    {"_ferry_image_values", (DL_FUNC) &_ferry_image_values, 1},
     {"_ferry_image_batch", (DL_FUNC) &_ferry_image_batch, 1},
     {"_ferry_file_replace", (DL_FUNC) &_ferry_file_replace, 3},
     {"_ferry_json_bytes", (DL_FUNC) &_ferry_json_bytes, 1},

@@ -15,6 +15,8 @@ using ferry::data::Builder;
 
 namespace {
 
+using Frame = std::vector<float>;
+
 // An address for arrow, which stays valid as long as it is held.
 Rcpp::RObject address_in(const std::shared_ptr<void>& owner, void* address) {
   return R_MakeExternalPtr(address, R_NilValue, hold(owner));
@@ -137,40 +139,48 @@ SEXP tfrecord_parse(SEXP parser, SEXP chunk, bool is_last) {
   return parse_chunk<ferry::data::TfRecordParser>(parser, chunk, is_last);
 }
 
-// The bytes of a column-major float32 tensor. `image` is a nativeRaster or an array of doubles, and
-// `framing` has the members of a data::Framing.
+// Holds a column-major tensor, off R's heap, where a batch of them would force full collections.
+// `image` is a nativeRaster or an array of doubles, and `framing` has a data::Framing's members.
 // [[Rcpp::export(rng = false)]]
 SEXP image_frame(SEXP image, int depth, SEXP framing) {
   const auto [height, width] = pair_of<int64_t>(Rf_getAttrib(image, R_DimSymbol));
   const bool is_packed = TYPEOF(image) == INTSXP;
   const Rcpp::List settings(framing);
-  const std::vector<float> example = ferry::data::frame_image(
+  return hold(std::make_shared<Frame>(ferry::data::frame_image(
       {height, width, depth,
        is_packed ? reinterpret_cast<const uint32_t*>(INTEGER(image)) : nullptr,
        is_packed ? nullptr : REAL(image)},
       {pair_of<int64_t>(settings["resized"]), pair_of<int64_t>(settings["offset"]),
        pair_of<int64_t>(settings["size"]), Rcpp::as<std::string>(settings["channels"]),
        Rcpp::as<std::string>(settings["layout"]) == "channels_first",
-       pair_of<double>(settings["range"])});
-  return ferry::bridge::raw_copy(
-      {reinterpret_cast<const char*>(example.data()), example.size() * sizeof(float)});
+       pair_of<double>(settings["range"])})));
 }
 
-// A batch of one column, from a list of such tensors or NULLs.
+// The numbers of such a tensor, which is released.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> image_values(SEXP tensor) {
+  const std::shared_ptr<Frame> frame = held<Frame>(tensor);
+  handle_release(tensor);
+  return {frame->begin(), frame->end()};
+}
+
+// A batch of one column, from a list of NULLs and such tensors, which are released.
 // [[Rcpp::export(rng = false)]]
 SEXP image_batch(SEXP tensors) {
   const R_xlen_t rows = Rf_xlength(tensors);
   std::vector<Builder> columns{Builder::list_of("image", Builder::kFloat32)};
-  size_t bytes = 0;
-  for (R_xlen_t i = 0; i < rows; ++i) bytes += Rf_xlength(VECTOR_ELT(tensors, i));
-  columns[0].items().reserve(bytes);
   for (R_xlen_t i = 0; i < rows; ++i) {
-    if (Rf_isNull(VECTOR_ELT(tensors, i)) != 0) {
+    SEXP tensor = VECTOR_ELT(tensors, i);
+    if (Rf_isNull(tensor) != 0) {
       columns[0].add_null();
-    } else {
-      columns[0].items().add_numbers(raw_view(VECTOR_ELT(tensors, i)));
-      columns[0].end_list();
+      continue;
     }
+    const std::shared_ptr<Frame> frame = held<Frame>(tensor);
+    handle_release(tensor);
+    const size_t bytes = frame->size() * sizeof(float);
+    columns[0].items().reserve(rows * bytes);
+    columns[0].items().add_numbers({reinterpret_cast<const char*>(frame->data()), bytes});
+    columns[0].end_list();
   }
   return hold(Builder::finish(std::move(columns), rows));
 }

@@ -29,6 +29,25 @@ std::vector<double> numbers_or_none(SEXP vector) {
   return Rf_isNull(vector) != 0 ? std::vector<double>() : Rcpp::as<std::vector<double>>(vector);
 }
 
+// Numbers repeated end to end, or `neutral` if there are none. An image has so many columns that a
+// division for each would be most of its time.
+class Recycled {
+ public:
+  Recycled(const std::vector<double>& numbers, double neutral, size_t first)
+      : numbers_(numbers), neutral_(neutral), at_(numbers.empty() ? 0 : first % numbers.size()) {}
+
+  double next() {
+    if (numbers_.empty()) return neutral_;
+    if (at_ == numbers_.size()) at_ = 0;
+    return numbers_[at_++];
+  }
+
+ private:
+  const std::vector<double>& numbers_;
+  double neutral_;
+  size_t at_;
+};
+
 // The kernel would grant the memory, and kill R as it was filled.
 void check_room_for(int64_t bytes) {
   constexpr int64_t kWorthAsking = 8 << 20;
@@ -209,9 +228,11 @@ void ArrayTransfer::send_patch(Input& input, const Block& block, channel::Patch 
         narrow_runs<Stored>(block.reals + corner, input.rows, patch.columns, patch.rows, target))
       return;
   }
+  Recycled centers(input.center, 0, patch.column);
+  Recycled scales(input.scale, 1, patch.column);
   for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
-    const double center = input.center.empty() ? 0 : input.center[column % input.center.size()];
-    const double scale = input.scale.empty() ? 1 : input.scale[column % input.scale.size()];
+    const double center = centers.next();
+    const double scale = scales.next();
     for (int64_t row = patch.row; row < patch.row + patch.rows; ++row, target += sizeof(Stored)) {
       double value = input.examples ? *gathered++ : input.at(block, column, row);
       if (std::isnan(value) && by_rows_) {

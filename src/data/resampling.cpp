@@ -14,9 +14,9 @@ struct Taps {
 
   int64_t end() const { return first + static_cast<int64_t>(weights.size()); }
 
-  Rgba apply(const Rgba* values, int64_t stride) const {
+  Rgba apply(const std::vector<Rgba>& line) const {
     Rgba sum{};
-    for (size_t i = 0; i < weights.size(); ++i) sum += weights[i] * values[i * stride];
+    for (size_t i = 0; i < weights.size(); ++i) sum += weights[i] * line[first + i];
     return sum;
   }
 };
@@ -42,23 +42,33 @@ std::vector<Taps> taps_along(int64_t length, const Framing& framing, int axis) {
   return all;
 }
 
-void unpack_row(const Pixels& pixels, int64_t row, int64_t begin, int64_t end, Rgba* target) {
+// The baseline processor cannot shift each lane by its own amount, so a packed pixel's colours stay
+// where they are, and each has its own value for white.
+constexpr Rgba kPackedWhite{0xFF, 0xFF00, 0xFF0000, 0xFF};
+
+Rgba unpack(uint32_t pixel) {
+  using Words = uint32_t __attribute__((vector_size(16)));
   using Lanes = int32_t __attribute__((vector_size(16)));
-  for (int64_t x = begin; x < end && pixels.packed != nullptr; ++x) {
-    // The baseline processor cannot shift each lane by its own amount, so the division does that.
-    const uint32_t pixel = pixels.packed[row * pixels.width + x];
-    const auto colours = static_cast<int32_t>(pixel & 0xFFFFFF);
-    const Lanes bytes = Lanes{colours, colours, colours, static_cast<int32_t>(pixel >> 24)} &
-                        Lanes{0xFF, 0xFF00, 0xFF0000, 0xFF};
-    target[x] = __builtin_convertvector(bytes, Rgba) / Rgba{0xFF, 0xFF00, 0xFF0000, 0xFF};
+  const Words copies{pixel, pixel, pixel, pixel};
+  const Words values =
+      (copies & Words{0xFF, 0xFF00, 0xFF0000, 0}) | (copies >> 24 & Words{0, 0, 0, 0xFF});
+  return __builtin_convertvector(__builtin_convertvector(values, Lanes), Rgba);
+}
+
+void add_row(const Pixels& pixels, int64_t row, float weight, int64_t begin, int64_t end,
+             Rgba* line) {
+  if (pixels.packed != nullptr) {
+    const uint32_t* source = pixels.packed + row * pixels.width;
+    for (int64_t x = begin; x < end; ++x) line[x] += weight * unpack(source[x]);
+    return;
   }
-  for (int64_t x = begin; x < end && pixels.packed == nullptr; ++x) {
+  const int64_t step = pixels.depth < 3 ? 0 : 1;
+  for (int64_t x = begin; x < end; ++x) {
     const auto plane = [&](int64_t index) {
       return static_cast<float>(pixels.planes[(index * pixels.width + x) * pixels.height + row]);
     };
-    const int64_t step = pixels.depth < 3 ? 0 : 1;
-    target[x] = Rgba{plane(0), plane(step), plane(2 * step),
-                     pixels.depth % 2 == 0 ? plane(pixels.depth - 1) : 1};
+    line[x] += weight * Rgba{plane(0), plane(step), plane(2 * step),
+                             pixels.depth % 2 == 0 ? plane(pixels.depth - 1) : 1};
   }
 }
 
@@ -69,15 +79,6 @@ std::vector<float> frame_image(const Pixels& pixels, const Framing& framing) {
   const std::vector<Taps> down = taps_along(pixels.height, framing, 0);
   const std::vector<Taps> across = taps_along(pixels.width, framing, 1);
 
-  const int64_t top = down.front().first;
-  std::vector<Rgba> line(pixels.width);
-  std::vector<Rgba> narrowed((down.back().end() - top) * width);
-  for (int64_t y = top; y < down.back().end(); ++y) {
-    unpack_row(pixels, y, across.front().first, across.back().end(), line.data());
-    for (int64_t x = 0; x < width; ++x)
-      narrowed[(y - top) * width + x] = across[x].apply(&line[across[x].first], 1);
-  }
-
   // Transparency is dropped unless it is asked for. Grey is ITU-R 601's luma.
   const bool is_grey = framing.channels == "grey";
   const bool is_reversed = framing.channels == "bgr";
@@ -87,9 +88,16 @@ std::vector<float> frame_image(const Pixels& pixels, const Framing& framing) {
   const int64_t pixel_stride = framing.channels_first ? depth : 1;
   const int64_t channel_stride = framing.channels_first ? 1 : height * width;
   std::vector<float> example(depth * height * width);
+  const Rgba white = pixels.packed != nullptr ? kPackedWhite : Rgba{1, 1, 1, 1};
+  std::vector<Rgba> line;
   for (int64_t y = 0; y < height; ++y) {
+    line.assign(across.back().end(), Rgba{});
+    for (int64_t row = down[y].first; row < down[y].end(); ++row) {
+      add_row(pixels, row, down[y].weights[row - down[y].first], across.front().first,
+              across.back().end(), line.data());
+    }
     for (int64_t x = 0; x < width; ++x) {
-      Rgba pixel = down[y].apply(&narrowed[(down[y].first - top) * width + x], width);
+      Rgba pixel = across[x].apply(line) / white;
       if (is_grey && pixels.depth >= 3)
         pixel[0] = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
       pixel = black + pixel * span;

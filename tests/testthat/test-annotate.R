@@ -40,6 +40,14 @@ test_that("images are scaled by channel, or by a whole example", {
   expect_ferry_error(ferry_annotate(model, center = 1:2), "input")
 })
 
+test_that("scaling keeps its place in examples that are sent in many parts", {
+  shape <- c(7, 201, 203)
+  model <- ferry_load(write_onnx(list(), onnx_port("x", c(NA, shape)), "x")) |>
+    ferry_annotate(center = 1:7, scale = 2^(1:7))
+  x <- array(seq_len(5 * prod(shape)) %% 101, c(5, shape))
+  expect_identical(predict(model, x), sweep(sweep(x, 2, 1:7), 2, 2^(1:7), "/"))
+})
+
 test_that("columns are matched to features by name", {
   model <- ferry_load(linear_onnx(diag(2))) |>
     ferry_annotate(features = c("a", "b"), center = c(b = 10, a = 0))
