@@ -14,6 +14,7 @@ dependencies:
   - r-rlang
   # Tests, checks and documentation
   - catch2
+  - ccache
   - cmake
   - make
   - pandoc
