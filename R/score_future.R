@@ -5,7 +5,14 @@ has_future_plan <- function() {
   isNamespaceLoaded("future") && !inherits(future::plan(), "sequential")
 }
 
+# A model may be larger than the user's limit on globals. A plan copies that
+# option into its backend as it is set; only older backends read it here.
 start_future <- function(name, ...) {
+  backend <- future::plan("backend")
+  limit <- backend[["maxSizeOfObjects"]]
+  on.exit(backend[["maxSizeOfObjects"]] <- limit)
+  backend[["maxSizeOfObjects"]] <- Inf
+  rlang::local_options(future.globals.maxSize = Inf)
   call <- bquote(do.call(asNamespace("ferry")[[.(name)]], arguments))
   future::future(
     call,
@@ -55,7 +62,6 @@ score_share <- function(model, job, units, census, slot, settings, secrets) {
 }
 
 score_in_futures <- function(model, job, units, tally, task, reader, progress) {
-  rlang::local_options(future.globals.maxSize = Inf)
   workers <- min(future::nbrOfWorkers(), length(units), 100)
   # Several shares a worker even out their speeds, but each starts a reader.
   shares <- max(workers, min(4 * workers, length(units) %/% 4))

@@ -50,10 +50,17 @@ test_that("a future plan's workers share the files, and one host's threads", {
   expect_identical(whole_seat(model, shares[[1]])$threads, 1)
 })
 
-test_that("the caller's options do not stay in a plan's workers", {
+test_that("a plan's limit on globals is lifted, and no option stays changed", {
+  withr::local_options(future.globals.maxSize = 1000)
   local_plan("multisession")
   withr::local_options(ferry.chunk_bytes = 2^12)
-  scores_of(score_model(), local_shards(score_frame(30)), keep = "id")
+  frame <- score_frame(30)
+  scores <- scores_of(score_model(), local_shards(frame), keep = "id")
+  expect_linear_scores(scores, frame)
+  expect_error(
+    future::future(NULL, globals = list(large = raw(2000))),
+    "size of the globals"
+  )
   left <- lapply(1:2, \(i) future::future(getOption("ferry.chunk_bytes")))
   expect_identical(future::value(left), list(NULL, NULL))
 })
