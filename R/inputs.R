@@ -65,7 +65,9 @@ shape_mismatch <- function(array, port, annotations, examples, task) {
   is_example <- \(shape) identical(long(shape), long(expected[-1]))
   lacks_ones <- rank < length(expected) &&
     (is_example(given) || is_example(given[-1]))
-  rearranged <- if (examples && rank > 1 && lacks_ones) {
+  rearranged <- if (rank == 2 && length(expected) == 3) {
+    sequence_advice(given, expected, examples)
+  } else if (examples && rank > 1 && lacks_ones) {
     "Axes of size 1 are missing. Index with {.code drop = FALSE} to keep them."
   } else if (!examples || rank != length(expected) || fits(given)) {
     NULL
@@ -74,6 +76,9 @@ shape_mismatch <- function(array, port, annotations, examples, task) {
   } else if (rank == 4 && fits(given[c(1, 4, 2, 3)])) {
     "The channels seem to come last. Use {.code aperm(x, c(1, 4, 2, 3))}."
   }
+  advice <- task$shape_note %||%
+    rearranged %||%
+    if (examples && !fits(given)) "Examples go on the first axis."
   interpolate(c(
     x = if (is.null(expected)) {
       "Input {quoted(port$name)} got shape {format_shape(given)}."
@@ -83,12 +88,43 @@ shape_mismatch <- function(array, port, annotations, examples, task) {
         "{format_shape(expected, examples)}, and got {format_shape(given)}."
       )
     },
-    i = task$shape_note %||%
-      rearranged %||%
-      if (examples && !fits(given)) {
-        "Examples go on the first axis."
-      }
+    rlang::set_names(as.character(advice), "i")
   ))
+}
+
+# A matrix can stand for sequences in several ways, so none is guessed.
+sequence_advice <- function(given, expected, examples) {
+  example <- expected[-1]
+  if_each_row <- function(meaning, code, ...) {
+    sprintf("If each row is %s, use {.code %s}.", meaning, sprintf(code, ...))
+  }
+  ways <- c(
+    if (shapes_agree(given, example)) {
+      if_each_row("a step of one example", "array(x, c(1, dim(x)))")
+    },
+    if (shapes_agree(c(given[[2]], 1), example)) {
+      if_each_row("a sequence of single values", "array(x, c(dim(x), 1))")
+    },
+    if (shapes_agree(c(1, given[[2]]), example)) {
+      if_each_row("a sequence of one step", "array(x, c(nrow(x), 1, ncol(x)))")
+    },
+    if (isTRUE(all(example > 1) && prod(example) == given[[2]])) {
+      if_each_row(
+        "a whole sequence, step after step",
+        "aperm(array(x, c(nrow(x), %.0f, %.0f)), c(1, 3, 2))",
+        example[[2]],
+        example[[1]]
+      )
+    }
+  )
+  c(
+    paste(
+      "A matrix has 2 axes, but this input takes an array of 3. For a sequence",
+      "model, they are usually examples, time steps and features."
+    ),
+    if (examples) ways,
+    if (examples) "Indexing an array keeps its axes with {.code drop = FALSE}."
+  )
 }
 
 # For a layer's complaint, which may or may not be about shapes.

@@ -11,10 +11,7 @@ examples_for <- function(model, newdata, task, arg = "newdata") {
     newdata <- read_images(newdata, annotations$image, task)
     warn_of_unreadable(task)
   }
-  if (length(ports) == 1 && (!is.list(newdata) || is.data.frame(newdata))) {
-    newdata <- rlang::set_names(list(newdata), names(ports))
-  }
-  arrays <- match_inputs(newdata, ports, arg, task)
+  arrays <- data_by_input(newdata, ports, annotations, arg, task)
   for (i in seq_along(ports)) {
     array <- as_example_array(arrays[[i]], ports[[i]], annotations, task)
     arrays[[i]] <- check_array(array, ports[[i]], annotations, task, TRUE)
@@ -30,6 +27,62 @@ examples_for <- function(model, newdata, task, arg = "newdata") {
   }
   task$rows <- rows[[1]]
   arrays
+}
+
+# Each input's share of the data. What no input is named for is left out.
+data_by_input <- function(newdata, ports, annotations, arg, task) {
+  if (is.list(newdata) && !is.data.frame(newdata)) {
+    if (all(names(ports) %in% names(newdata))) {
+      newdata <- newdata[names(newdata) %in% names(ports)]
+    }
+  } else if (are_columns_inputs(newdata, ports, annotations)) {
+    frame <- as_named_frame(newdata, task)
+    columns <- as.list(frame)[match_columns(names(frame), names(ports), task)]
+    row_names <- if (.row_names_info(frame) > 0) row.names(frame)
+    newdata <- Map(column_as_rows, columns, ports, list(annotations))
+    if (!is.null(row_names)) {
+      newdata[[1]] <- with_row_names(newdata[[1]], row_names)
+    }
+  } else if (length(ports) == 1) {
+    newdata <- rlang::set_names(list(newdata), names(ports))
+  }
+  match_inputs(newdata, ports, arg, task)
+}
+
+# A lone input takes all the columns, unless one has its name and just fills it.
+are_columns_inputs <- function(data, ports, annotations) {
+  is_table <- length(dim(data)) == 2
+  names <- if (is_table) colnames(data) else if (is.null(dim(data))) names(data)
+  if (length(ports) != 1) {
+    return(is.data.frame(data) || (is.atomic(data) && !is.null(names)))
+  }
+  is_named <- is_table &&
+    names(ports) %in% names &&
+    is.null(annotations[["features"]] %||% annotations[["design"]])
+  if (!is_named) {
+    return(FALSE)
+  }
+  expected <- expected_shape(ports[[1]], annotations)
+  sizes <- if (is.data.frame(data)) dim(data[[names(ports)]])
+  length(expected) > 0 && isTRUE(prod(expected[-1]) == prod(sizes[-1]))
+}
+
+# Unlike a plain vector, a column is never one long example.
+column_as_rows <- function(column, port, annotations) {
+  example <- (expected_shape(port, annotations) %||% c(NA, NA))[-1]
+  is_numbers <- is.numeric(column) || is.logical(column)
+  if (is_numbers && is.null(dim(column)) && !all(example %in% 1)) {
+    dim(column) <- c(length(column), 1)
+  }
+  column
+}
+
+with_row_names <- function(column, row_names) {
+  if (is.null(dim(column))) {
+    rlang::set_names(column, row_names)
+  } else {
+    `rownames<-`(column, row_names)
+  }
 }
 
 as_example_array <- function(data, port, annotations, task) {
