@@ -9,7 +9,8 @@
 #'   stated limit.
 #' * `ferry_error_unsupported`: a valid model uses what ferry lacks.
 #' * `ferry_error_memory`: it does not fit. The fields `needed` and `free` give
-#'   bytes, where they are known.
+#'   bytes, where they are known. If the model's `memory_limit` is the cause,
+#'   the message says so, and `free` is what the limit allows.
 #' * `ferry_error_device`: the device that was asked for cannot be used. If
 #'   that is for lack of memory, it is a `ferry_error_memory` too.
 #' * `ferry_error_crash`: the worker died. The fields are `signal`, `device`,
@@ -74,7 +75,7 @@ default_remedies <- c(
   input = "Check the data against the shapes that `print(model)` shows.",
   format = "Copy or export the model again.",
   unsupported = "Export the model without these, or try a newer ferry.",
-  memory = "Free some memory, raise `memory_limit`, or use a larger machine.",
+  memory = "Free some memory, or use a larger machine.",
   device = "Use `device = \"cpu\"`.",
   crash = "Try again. If this keeps happening, reinstall ferry.",
   io = "Check that the folder exists, is writable and has room."

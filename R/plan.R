@@ -20,7 +20,8 @@
 #'   * `fits`: whether the whole model runs there.
 #'   * `batch_size`: the largest that fits, halving from the one asked for.
 #'   * `needed`: the bytes for that batch, or for one example if none fits.
-#'   * `free`: the bytes that are free.
+#'   * `free`: the bytes that the model may use: those that are free, or its
+#'     `memory_limit` if that is less, in which case `reason` says so.
 #'   * `reason`: the verdict in words.
 #' @seealso [ferry_devices()]
 #' @export
@@ -64,7 +65,7 @@ ferry_plan <- function(
   }
   rows <- do.call(rbind, Map(plan_row, forecast$gpus, gpus$free))
   if (is.null(instance)) {
-    rows <- rbind(plan_row(forecast$cpu, forecast$cpu$free), rows)
+    rows <- rbind(cpu_row(forecast$cpu, model$options$memory_limit), rows)
     rows <- rule_out(rows, !devices$usable, devices$reason)
     return(data.frame(devices[c("device", "name")], rows, row.names = NULL))
   }
@@ -104,6 +105,20 @@ plan_row <- function(forecast, free) {
     free = free,
     reason = reason
   )
+}
+
+cpu_row <- function(forecast, limit) {
+  row <- plan_row(forecast, forecast$free)
+  if (row$free == floor(limit %||% Inf)) {
+    row$reason <- paste0(
+      row$reason,
+      " Its `memory_limit` allows ",
+      format_bytes(row$free),
+      if (!row$fits) ": load it with a higher one, or with none",
+      "."
+    )
+  }
+  row
 }
 
 rule_out <- function(rows, which, reasons) {

@@ -15,7 +15,8 @@ call starts another.
 stated limit.
 \item \code{ferry_error_unsupported}: a valid model uses what ferry lacks.
 \item \code{ferry_error_memory}: it does not fit. The fields \code{needed} and \code{free} give
-bytes, where they are known.
+bytes, where they are known. If the model's \code{memory_limit} is the cause,
+the message says so, and \code{free} is what the limit allows.
 \item \code{ferry_error_device}: the device that was asked for cannot be used. If
 that is for lack of memory, it is a \code{ferry_error_memory} too.
 \item \code{ferry_error_crash}: the worker died. The fields are \code{signal}, \code{device},

@@ -27,7 +27,8 @@ A data frame with a row for each device or instance type:
 \item \code{fits}: whether the whole model runs there.
 \item \code{batch_size}: the largest that fits, halving from the one asked for.
 \item \code{needed}: the bytes for that batch, or for one example if none fits.
-\item \code{free}: the bytes that are free.
+\item \code{free}: the bytes that the model may use: those that are free, or its
+\code{memory_limit} if that is less, in which case \code{reason} says so.
 \item \code{reason}: the verdict in words.
 }
 }

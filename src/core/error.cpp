@@ -33,4 +33,15 @@ void fail_memory(std::string_view subject, int64_t needed, int64_t available,
   throw std::move(error);
 }
 
+Error allowance_error(std::string_view subject, int64_t needed, int64_t allowed, int64_t limit) {
+  Error error = memory_error(subject, needed, allowed);
+  error.remedy = "Free some memory, or use a larger machine.";
+  if (allowed == limit) {
+    error.message = cat({subject, " needs ", format_bytes(needed),
+                         ", but `memory_limit` allows only ", format_bytes(limit), "."});
+    error.remedy = "Load the model with a higher `memory_limit`, or with none.";
+  }
+  return error;
+}
+
 }  // namespace ferry

@@ -32,6 +32,9 @@ Error memory_error(std::string_view subject, int64_t needed, int64_t available);
 [[noreturn]] void fail_memory(std::string_view subject, int64_t needed, int64_t available,
                               std::string_view remedy = {});
 
+// `allowed` is the lesser of what is free and the user's `limit`. The error blames that one.
+Error allowance_error(std::string_view subject, int64_t needed, int64_t allowed, int64_t limit);
+
 // Runs `body`, and marks any error that leaves it as coming from `layer`.
 template <class Body>
 auto in_layer(std::string_view layer, Body&& body) {

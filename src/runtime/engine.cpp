@@ -109,7 +109,7 @@ void Engine::require_fit(const Plan& plan, std::string_view subject) const {
     error.on_gpu = true;
     throw std::move(error);
   }
-  if (!fits(plan)) fail_memory(subject, memory_for(plan), allowance());
+  if (!fits(plan)) throw shortage(subject, memory_for(plan));
 }
 
 void Engine::prepare(Plan& plan) {

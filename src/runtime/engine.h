@@ -45,6 +45,10 @@ class Engine {
   // The most that the process may hold, as things stand now.
   int64_t allowance() const;
 
+  Error shortage(std::string_view subject, int64_t needed) const {
+    return allowance_error(subject, needed, allowance(), budget_.limit);
+  }
+
   bool fits(const Plan& plan) const;
 
   // Gives a memory error about `subject` unless the plan fits.

@@ -77,7 +77,7 @@ void import_to_image(const Json& source, channel::Link& link, int64_t memory_lim
   const formats::FerryImage layout(model);
   const int64_t allowed = std::min(memory_limit, kBaseMemory + os::Host().free_memory());
   if (kBaseMemory + layout.size() > allowed)
-    fail_memory("Holding the model", kBaseMemory + layout.size(), allowed);
+    throw allowance_error("Holding the model", kBaseMemory + layout.size(), allowed, memory_limit);
   layout.write_to(image);
   os::seal(image);
 }

@@ -164,11 +164,9 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   const std::shared_ptr<runtime::Plan> plan = engine->plan(*workload.smallest);
   if (plan->needs().device() == 0) return std::nullopt;
   if (!engine->fits(*plan)) {
-    return Finding{
-        "memory",
-        cat({"Using ", gpu.id(), " needs ", format_bytes(engine->memory_for(*plan)),
-             " of host memory, and only ", format_bytes(engine->allowance()), " is free."}),
-        "Raise `memory_limit`, or free some memory."};
+    const Error error =
+        engine->shortage(cat({"In host memory, using ", gpu.id()}), engine->memory_for(*plan));
+    return Finding{"memory", error.message, error.remedy};
   }
   progress::set_phase("Checking the GPU");
   progress::set_gpu(gpu.id());

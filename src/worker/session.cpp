@@ -100,8 +100,7 @@ Json Session::place(const Json& request) {
     int64_t needed = engine.memory_held();
     const bool packs = !placer_->uses_gpu() && engine.precision() == Precision::float32;
     for (const auto& weight : graph_->weights) needed += packs ? weight.second.count() * 4 : 0;
-    if (needed > engine.allowance())
-      fail_memory("Preparing the weights", needed, engine.allowance());
+    if (needed > engine.allowance()) throw engine.shortage("Preparing the weights", needed);
     return Json::object({{"placement", placer_->report()}, {"memory", needed}});
   }
   const int64_t batch =

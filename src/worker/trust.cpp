@@ -34,7 +34,7 @@ std::optional<runtime::Finding> check_gpu(runtime::Engine& tested, runtime::Engi
              error.message}),
         error.kind == ErrorKind::input
             ? "Save the model with `ferry_save(example = )`, and load that file."
-            : "Raise `memory_limit`, or free some memory."};
+            : error.remedy};
   }
   const double error = runtime::largest_error(tested.run(inputs), expected);
   if (error <= kTrustedError) return std::nullopt;

@@ -67,6 +67,28 @@ test_that("weights that cannot fit are refused at load", {
   )
 })
 
+test_that("`memory_limit` is named wherever it is the cause", {
+  blames_limit <- function(code) {
+    error <- expect_error(code, class = "ferry_error_memory")
+    expect_match(conditionMessage(error), "`memory_limit` allows only 12")
+    expect_no_match(conditionMessage(error), "free", ignore.case = TRUE)
+  }
+  # These 1.2 MB fit in the limit once, and not again when they are packed.
+  weights <- list(w = matrix(1, 1000, 300))
+  nodes <- list(onnx_node("MatMul", c("x", "w"), "y"))
+  for (shape in list(c(NA, 1000), c(NA, NA, 1000))) {
+    path <- write_onnx(nodes, onnx_port("x", shape), weights = weights)
+    blames_limit(ferry_load(path, memory_limit = 12.3e6))
+  }
+
+  path <- write_onnx(list(onnx_node("Relu", "x", "y")), onnx_port("x"))
+  model <- ferry_load(path, memory_limit = 12e6)
+  blames_limit(ferry_run(model, list(x = numeric(1e6))))
+  plan <- ferry_plan(model, input_shape = 1e6)
+  expect_match(plan$reason[[1]], "not fit.*`memory_limit` allows 12.*higher")
+  expect_identical(ferry_plan(path, input_shape = 1)$reason[[1]], "It fits.")
+})
+
 test_that("a result too big for R is refused", {
   path <- linear_onnx(matrix(1, 1, 1e5))
   model <- ferry_load(path)
