@@ -31,29 +31,29 @@ std::optional<int64_t> field_of(std::string_view text, std::string_view key) {
   return std::nullopt;
 }
 
-struct MemoryFiles {
-  const char* limit;
-  const char* usage;
-  const char* stat_prefix;
-};
+int64_t limit_in(const std::string& path) { return number_in(path).value_or(kUnlimited); }
+
+// What `limit` leaves of a group's memory, if its file cache is reclaimed.
+int64_t room_under(int64_t limit, const std::string& folder, const char* usage_file,
+                   const char* stat_prefix) {
+  if (limit >= kUnlimited) return kUnlimited;
+  const std::string stat = read_small_file(folder + "/memory.stat");
+  const int64_t cache = field_of(stat, cat({stat_prefix, "inactive_file"})).value_or(0) +
+                        field_of(stat, cat({stat_prefix, "active_file"})).value_or(0);
+  return limit - std::max<int64_t>(number_in(folder + usage_file).value_or(0) - cache, 0);
+}
 
 int64_t free_in_cgroup(const std::string& folder) {
-  // Past memory.high the kernel throttles a group almost to a halt, so it counts as a limit.
-  constexpr MemoryFiles kVersions[] = {
-      {"/memory.max", "/memory.current", ""},
-      {"/memory.high", "/memory.current", ""},
-      {"/memory.limit_in_bytes", "/memory.usage_in_bytes", "total_"}};
-  int64_t room = kUnlimited;
-  for (const MemoryFiles& files : kVersions) {
-    const int64_t limit = number_in(folder + files.limit).value_or(kUnlimited);
-    if (limit >= kUnlimited) continue;
-    const std::string stat = read_small_file(folder + "/memory.stat");
-    const int64_t cache = field_of(stat, cat({files.stat_prefix, "inactive_file"})).value_or(0) +
-                          field_of(stat, cat({files.stat_prefix, "active_file"})).value_or(0);
-    const int64_t used = number_in(folder + files.usage).value_or(0) - cache;
-    room = std::min(room, limit - std::max<int64_t>(used, 0));
+  if (const auto own = number_in(folder + "/memory.limit_in_bytes")) {
+    // Version 1 also gives the least limit of all ancestors, which a container cannot see.
+    const auto inherited =
+        field_of(read_small_file(folder + "/memory.stat"), "hierarchical_memory_limit");
+    return room_under(std::min(*own, inherited.value_or(kUnlimited)), folder,
+                      "/memory.usage_in_bytes", "total_");
   }
-  return room;
+  // Past memory.high the kernel throttles a group almost to a halt, so it counts as a limit.
+  return room_under(std::min(limit_in(folder + "/memory.max"), limit_in(folder + "/memory.high")),
+                    folder, "/memory.current", "");
 }
 
 int64_t quota_in_cgroup(const std::string& folder) {

@@ -55,6 +55,33 @@ TEST_CASE("cgroup v1, as a container sees it") {
   CHECK(host.oom_kills() == 2);
 }
 
+TEST_CASE("cgroup v1: the limit of an ancestor that the container cannot see counts") {
+  const ScratchFolder root;
+  root.write("proc/meminfo", "MemAvailable:    8000000 kB\n");
+  root.write("proc/self/cgroup", "4:memory:/ecs/task/app/job\n");
+  root.write("proc/self/mountinfo",
+             "36 32 0:33 /ecs/task/app /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n");
+  const auto write_group = [&](const char* group, int64_t own, int64_t least, int64_t used) {
+    const std::string stem = cat({"sys/fs/cgroup/memory/", group, "memory."});
+    root.write(stem + "limit_in_bytes", cat({own, "\n"}));
+    root.write(stem + "usage_in_bytes", cat({used, "\n"}));
+    root.write(stem + "stat", cat({"hierarchical_memory_limit ", least,
+                                   "\nhierarchical_memsw_limit 1\ntotal_active_file 100\n"}));
+  };
+  constexpr int64_t kNone = 9223372036854771712;
+  const os::Host host(root.path());
+  write_group("", kNone, kNone, 4000);
+  write_group("job/", kNone, kNone, 1000);
+  CHECK(host.free_memory() == 8'192'000'000);
+
+  write_group("", kNone, 9000, 4000);
+  write_group("job/", kNone, 9000, 1000);
+  CHECK(host.free_memory() == 5100);
+
+  write_group("job/", 2000, 2000, 1000);
+  CHECK(host.free_memory() == 1100);
+}
+
 TEST_CASE("a write that fails half way leaves the old file whole, and nothing else") {
   const ScratchFolder folder;
   const std::string path = folder.write("model", "old");
