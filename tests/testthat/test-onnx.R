@@ -101,3 +101,18 @@ test_that("scikit-learn's classifiers bring their classes", {
   expect_identical(colnames(probabilities), c("3", "7"))
   expect_lt(relative_error(probabilities, case$expected[[2]]), 1e-5)
 })
+
+test_that("an export has the IR version that its opset needs", {
+  # From onnx.helper.VERSION_TABLE.
+  versions <- c(8, 8, 9, 9, 10, 10, 11, 12, 13, 13, 13, 14, 14)
+  source <- linear_onnx(diag(2))
+  bytes <- readBin(source, "raw", 1e4)
+  path <- withr::local_tempfile(fileext = ".onnx")
+  written <- vapply(17:29, FUN.VALUE = 0, function(opset) {
+    # The source ends with its opset, and an export begins with its IR version.
+    writeBin(replace(bytes, length(bytes), as.raw(opset)), source)
+    ferry_save(ferry_load(source), path)
+    as.double(readBin(path, "raw", 2)[[2]])
+  })
+  expect_identical(written, versions)
+})

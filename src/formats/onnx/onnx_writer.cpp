@@ -6,9 +6,33 @@
 
 #include "core/text.h"
 #include "formats/onnx/fields.h"
+#include "ops/operator.h"
 
 namespace ferry::formats::onnx {
 namespace {
+
+// The first opsets that need each IR version, from ONNX's table of its releases.
+struct IrVersion {
+  const char* domain;
+  int64_t first_opset;
+  int64_t version;
+};
+constexpr IrVersion kIrVersions[] = {{"", 19, 9},          {"", 21, 10},         {"", 23, 11},
+                                     {"", 24, 12},         {"", 25, 13},         {"", 28, 14},
+                                     {"ai.onnx.ml", 4, 9}, {"ai.onnx.ml", 5, 10}};
+static_assert(ops::kNewestOpset == 29, "See whether the new opsets need a newer IR version.");
+
+// The oldest that the opsets allow, from 8 up, so that older engines read what they can.
+int64_t ir_version_for(const std::map<std::string, int64_t>& opsets) {
+  int64_t version = 8;
+  for (const auto& [domain, opset] : opsets) {
+    for (const IrVersion& row : kIrVersions) {
+      if (domain == row.domain && opset >= row.first_opset)
+        version = std::max(version, row.version);
+    }
+  }
+  return version;
+}
 
 // A protobuf message under construction.
 class Draft {
@@ -147,11 +171,7 @@ OnnxFiles write_files(const Model& model, const std::string& weights_name) {
   ModelWriter writer(weights_name);
   const Draft graph = writer.graph(model.graph, true);
   Draft draft;
-  // The oldest that each opset allows, so that older engines read what they can.
-  draft.integer(kIrVersion, writer.opsets[""] <= 18   ? 8
-                            : writer.opsets[""] <= 20 ? 9
-                                                      : 10)
-      .text(kProducer, "ferry");
+  draft.integer(kIrVersion, ir_version_for(writer.opsets)).text(kProducer, "ferry");
   draft.nested(kModelGraph, graph);
   for (const auto& [domain, version] : writer.opsets)
     draft.nested(kOpsetImport, Draft().text(kOpsetDomain, domain).integer(kOpsetVersion, version));
