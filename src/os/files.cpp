@@ -44,6 +44,11 @@ std::optional<std::string> real_path(const std::string& path) {
   return resolved.get();
 }
 
+bool lies_in(const std::string& real, const std::string& folder) {
+  const std::optional<std::string> inside = real_path(folder);
+  return inside && (*inside == "/" || starts_with(real, *inside + "/"));
+}
+
 Descriptor open_regular_file(const std::string& path) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status {};

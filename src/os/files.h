@@ -20,6 +20,9 @@ std::vector<std::string> list_folder(const std::string& path);
 // Absolute, with every link followed; nothing if the path does not exist.
 std::optional<std::string> real_path(const std::string& path);
 
+// Whether the real path `real` is below `folder`, which may be reached through links.
+bool lies_in(const std::string& real, const std::string& folder);
+
 // Gives a format error for anything but a readable regular file, and never blocks on a pipe.
 Descriptor open_regular_file(const std::string& path);
 

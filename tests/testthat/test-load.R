@@ -25,6 +25,43 @@ test_that("a bad file's error names the file and the fault", {
   expect_ferry_error(ferry_load("."), "format")
 })
 
+test_that("TensorFlow's files are named, with the way to convert them", {
+  node <- function(name) c(pb(1, name), pb(2, "Placeholder"))
+  for (name in c("x", strrep("scope/", 30))) {
+    graph <- pb(1, list(node(name), node("y")))
+    expect_error(load_bytes(graph), "frozen TensorFlow graph.*--graphdef")
+    meta_graph <- c(pb(1, list(pb(4, "serve"))), pb(2, list(graph)))
+    saved <- c(pb(1, 1), pb(2, list(meta_graph)))
+    expect_error(load_bytes(saved), "SavedModel.*--saved-model")
+  }
+
+  withr::local_dir(withr::local_tempdir())
+  dir.create("export")
+  writeBin(saved, "export/saved_model.pb")
+  writeBin(pb(1, 1e6), "export/fingerprint.pb")
+  expect_ferry_error(ferry_load("export"), "format")
+  expect_error(ferry_load("export/fingerprint.pb"), "SavedModel")
+})
+
+test_that("an ONNX file that begins as a SavedModel does still loads", {
+  onnx <- readBin(linear_onnx(diag(1)), "raw", 1e4)
+  expect_identity_answer(load_bytes(c(pb(1, 1), pb(2, "\"learner\":"), onnx)))
+})
+
+test_that("xgboost's files are named, however they are written", {
+  json <- '{"learner":{"attributes":{}},"version":[3,0,0]}'
+  expect_ferry_error(load_bytes(charToRaw(json)), "format")
+  others <- list(
+    charToRaw(paste0("\ufeff", jsonlite::prettify(json))),
+    charToRaw(paste0('{"Config":', json, "}")),
+    c(charToRaw("{L"), as.raw(c(rep(0, 7), 7)), charToRaw("learner{}}"))
+  )
+  for (bytes in others) {
+    expect_error(load_bytes(bytes), "xgboost", class = "ferry_error_format")
+  }
+  expect_error(load_bytes(charToRaw('{"name": "learner"}')), "MXNet symbol")
+})
+
 test_that("a named pipe is refused, not waited for", {
   path <- withr::local_tempfile()
   system2("mkfifo", path)

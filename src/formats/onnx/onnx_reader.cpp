@@ -283,14 +283,14 @@ bool looks_like_model(std::string_view start) {
   return start.size() >= 2 && start[0] == 0x08 && start[1] > 0 && start[1] < 64;
 }
 
-Model read_model(const Bytes& bytes, const std::string& folder) {
+Model read_model(const Bytes& bytes, const std::string& folder, const std::string& target_folder) {
   const Opsets opsets = read_opsets(bytes.view, kOpsetImport);
   const std::string_view graph = bytes_of(bytes.view, kModelGraph);
   if (graph.empty() || opsets.empty()) {
     fail(ErrorKind::format, {"The file is truncated, or not an ONNX model: it has no ",
                              graph.empty() ? "graph." : "opset."});
   }
-  GraphReader reader(bytes.view, TensorReader(bytes.owner, folder));
+  GraphReader reader(bytes.view, TensorReader(bytes.owner, folder, target_folder));
   Model model;
   model.origin = "onnx";
   model.graph = reader.graph(graph, {opsets, 0, "", {}, {}});

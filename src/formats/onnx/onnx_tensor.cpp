@@ -27,8 +27,11 @@ DType element_type(int64_t code) {
        {code == kStringType ? "strings" : cat({"ONNX element type ", code})});
 }
 
-TensorReader::TensorReader(std::shared_ptr<const void> owner, std::string folder)
-    : owner_(std::move(owner)), folder_(std::move(folder)) {}
+TensorReader::TensorReader(std::shared_ptr<const void> owner, std::string folder,
+                           std::string target_folder)
+    : owner_(std::move(owner)),
+      folder_(std::move(folder)),
+      target_folder_(std::move(target_folder)) {}
 
 std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
   std::string name;
@@ -85,7 +88,8 @@ Bytes TensorReader::external_data(const std::map<std::string, std::string>& entr
     const auto refuse_outside = [&] {
       fail(ErrorKind::format,
            {"Its weights file ", quote(location), " lies outside the model's folder."},
-           "Keep the weights, themselves and not a link to them, beside the model.");
+           "Keep the weights, and not just a link to them, beside the model or the file that it "
+           "links to.");
     };
     // Checked before and after links are followed, so that no outside path is even probed by name.
     if (starts_with(location, "/") || cat({"/", location, "/"}).find("/../") != std::string::npos ||
@@ -97,8 +101,7 @@ Bytes TensorReader::external_data(const std::map<std::string, std::string>& entr
       fail(ErrorKind::format, {"Its weights file ", quote(location), " does not exist."},
            "Copy that file into the model's folder too.");
     }
-    const std::string inside = os::real_path(folder_).value_or(folder_);
-    if (inside != "/" && !starts_with(*path, inside + "/")) refuse_outside();
+    if (!os::lies_in(*path, folder_) && !os::lies_in(*path, target_folder_)) refuse_outside();
     files_[location] = os::map_whole(os::open_regular_file(*path));
   }
   const Bytes& file = files_[location];

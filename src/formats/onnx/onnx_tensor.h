@@ -11,8 +11,9 @@ DType element_type(int64_t code);
 
 class TensorReader {
  public:
-  // `owner` keeps the messages alive. External data must lie inside `folder`.
-  TensorReader(std::shared_ptr<const void> owner, std::string folder);
+  // `owner` keeps the messages alive. The folders are as for read_model().
+  TensorReader(std::shared_ptr<const void> owner, std::string folder,
+               std::string target_folder = {});
 
   std::pair<std::string, Tensor> read(std::string_view message);
 
@@ -21,6 +22,7 @@ class TensorReader {
 
   std::shared_ptr<const void> owner_;
   std::string folder_;
+  std::string target_folder_;
   std::map<std::string, Bytes> files_;
 };
 

@@ -1,0 +1,79 @@
+#include "formats/foreign.h"
+
+#include "core/error.h"
+#include "os/files.h"
+
+namespace ferry::formats {
+namespace {
+
+struct Foreign {
+  const char* description;
+  const char* remedy;
+};
+
+constexpr const char* kExportRemedy = "Export the model to ONNX from the framework that made it.";
+
+constexpr Foreign kWebPage{"a web page", "Download the model again, from its direct link."};
+constexpr Foreign kSavedModel{"a TensorFlow SavedModel",
+                              "Convert its whole folder: `python -m tf2onnx.convert --saved-model "
+                              "FOLDER --output model.onnx`."};
+constexpr Foreign kFrozenGraph{"a frozen TensorFlow graph",
+                               "Convert it: `python -m tf2onnx.convert --graphdef FILE --inputs "
+                               "X:0 --outputs Y:0 --output model.onnx`."};
+// An export to ONNX would not help, since ferry has no operator for trees.
+constexpr Foreign kXgboost{
+    "an xgboost model",
+    "ferry runs neural networks. Read this with `xgboost::xgb.load()`, and predict with xgboost."};
+
+// In a signature, # stands for the length of a protobuf field, and one * after those for any bytes.
+constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
+    {"PK\x03\x04", {"a ZIP archive, such as a PyTorch or Keras model", kExportRemedy}},
+    {"\x89HDF", {"an HDF5 file, such as a Keras model", kExportRemedy}},
+    {"\x1f\x8b",
+     {"a gzip file, such as an RDS file",
+      "Read an RDS file with `readRDS()`; unpack any other first."}},
+    {"version https://git-lfs", {"a Git LFS pointer", "Fetch the real file with `git lfs pull`."}},
+    {"<!DOCTYPE", kWebPage},
+    {"<html", kWebPage},
+    // Schema version 1, then a message. ONNX's IR version 1 has its producer's name there.
+    {"\x08\x01\x12#\x0a", kSavedModel},
+    {"saved_model_schema_version", kSavedModel},
+    // A node, with its name and then its operator.
+    {"\x0a#\x0a#*\x12", kFrozenGraph},
+    {"node {", kFrozenGraph},
+    // The key "learner", in JSON and then in UBJSON, which puts a length before it.
+    {"{*\"learner\":", kXgboost},
+    {"{*\x07learner{", kXgboost},
+    {"binf", kXgboost},
+};
+
+bool has_signature(std::string_view bytes, std::string_view signature) {
+  for (; !signature.empty(); signature.remove_prefix(1), bytes.remove_prefix(1)) {
+    if (signature[0] == '*') return bytes.find(signature.substr(1)) != std::string_view::npos;
+    // Each byte of a length but the last has its high bit set.
+    while (signature[0] == '#' && !bytes.empty() && (bytes[0] & 0x80) != 0) bytes.remove_prefix(1);
+    if (bytes.empty() || (signature[0] != '#' && signature[0] != bytes[0])) return false;
+  }
+  return true;
+}
+
+[[noreturn]] void refuse_as(const Foreign& foreign) {
+  fail(ErrorKind::format, {"It is ", foreign.description, ", which ferry does not read."},
+       foreign.remedy);
+}
+
+}  // namespace
+
+void refuse_foreign_file(std::string_view start) {
+  for (const auto& [signature, foreign] : kSignatures) {
+    if (has_signature(start, signature)) refuse_as(foreign);
+  }
+}
+
+void refuse_foreign_folder(const std::string& path) {
+  for (const char* name : {"/saved_model.pb", "/saved_model.pbtxt"}) {
+    if (os::kind_of(path + name) == os::PathKind::file) refuse_as(kSavedModel);
+  }
+}
+
+}  // namespace ferry::formats
