@@ -12,13 +12,18 @@ number <- function(line, pattern) {
 }
 
 catch <- last_line(lines_of("engine.log"), "^(test cases:|All tests passed)")
+# Catch2 2 counts a skipped test as passed, so tests/cpp/main.cpp corrects it.
+correction <- last_line(lines_of("engine.log"), "^Counted as passed")
+miscounted <- number(correction, "skipped: ([0-9]+)")
 engine <- c(
-  number(catch, "([0-9]+) passed") + number(catch, "in ([0-9]+) test case"),
+  number(catch, "([0-9]+) passed") +
+    number(catch, "in ([0-9]+) test case") -
+    miscounted,
   max(
     number(catch, "([0-9]+) failed"),
     !identical(lines_of("engine.status"), "0")
   ),
-  number(catch, "([0-9]+) skipped")
+  number(catch, "([0-9]+) skipped") + miscounted
 )
 
 output <- lines_of("ferry.Rcheck/tests/testthat.Rout*")

@@ -8,8 +8,11 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ferry-tests ${sources})
-set_target_properties(ferry-tests PROPERTIES UNITY_BUILD OFF)
+# A unity build parses the headers once. Names in unnamed namespaces must be unique in this folder.
+set_target_properties(ferry-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(main.cpp wide_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(ferry-tests PRIVATE -O0)
 set_source_files_properties(wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
-target_compile_definitions(ferry-tests PRIVATE FERRY_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings")
+target_compile_definitions(ferry-tests PRIVATE FERRY_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings"
+  FERRY_PASSING_CASES="${CMAKE_CURRENT_SOURCE_DIR}/passing_onnx_cases.txt")
 target_link_libraries(ferry-tests PRIVATE fuzz-targets Catch2::Catch2)

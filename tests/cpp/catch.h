@@ -5,10 +5,17 @@
 #include <catch2/interfaces/catch_interfaces_capture.hpp>
 #else
 #include <catch2/catch.hpp>
-// Version 2 cannot skip.
-#define SKIP(reason) \
-  do {               \
-    WARN(reason);    \
-    return;          \
+#include <set>
+#include <string>
+
+// Version 2 cannot skip, and counts such a test as passed. main() reports these afterwards.
+inline std::set<std::string> skipped_tests;
+
+#define SKIP(reason)                                                      \
+  do {                                                                    \
+    skipped_tests.insert(Catch::getResultCapture().getCurrentTestName()); \
+    WARN(reason);                                                         \
+    SUCCEED();                                                            \
+    return;                                                               \
   } while (false)
 #endif

@@ -2,7 +2,20 @@
 #include <catch2/catch_session.hpp>
 #else
 #define CATCH_CONFIG_RUNNER
-#include <catch2/catch.hpp>
+#include <iostream>
+
+#include "catch.h"
 #endif
 
-int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
+int main(int argc, char** argv) {
+  Catch::Session session;
+  // A test that returns before it has asserted anything fails.
+  session.configData().warnings = Catch::WarnAbout::NoAssertions;
+  const int status = session.run(argc, argv);
+#ifdef CATCH_CONFIG_RUNNER
+  // tools/count-results.R reads this line.
+  if (!skipped_tests.empty())
+    std::cout << "Counted as passed above, but skipped: " << skipped_tests.size() << "\n";
+#endif
+  return status;
+}

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <set>
 
 #include "formats/load.h"
 #include "formats/onnx/onnx_tensor.h"
@@ -42,7 +43,7 @@ bool matches(const Tensor& actual, const Tensor& expected) {
 
 // With `as_constants`, all inputs but the first become weights, as they are in real models. Only
 // then do most fast kernels apply.
-void run_case(const std::string& folder, bool as_constants) {
+void run_case(const std::string& folder, bool as_constants, bool on_gpu) {
   Graph graph = formats::read_model({formats::Format::onnx, folder + "/model.onnx", ""}).graph;
   passes::upgrade_opset_6(graph);
   ops::check_support(graph);
@@ -58,10 +59,23 @@ void run_case(const std::string& folder, bool as_constants) {
         fail(ErrorKind::crash, {"Output ", i + 1, " is wrong on the path: ", path});
     }
   };
+  if (on_gpu) return check(GpuEngine(graph).engine, "GPU");
   check(reference_engine(graph), "reference");
   for (const cpu::Kernels* kernels : cpu::usable_kernels())
     check(fast_engine(graph, *kernels, 2), kernels->name);
-  if (test_gpu()) check(GpuEngine(graph).engine, "GPU");
+}
+
+std::string outcome_of_case(const std::string& folder, bool on_gpu) {
+  return error_of([&] {
+    for (const bool as_constants : {false, true}) run_case(folder, as_constants, on_gpu);
+  });
+}
+
+std::set<std::string> passing_cases() {
+  std::ifstream list(FERRY_PASSING_CASES);
+  std::set<std::string> names;
+  for (std::string name; std::getline(list, name);) names.insert(name);
+  return names;
 }
 
 // Their float64 values are past the range of float32, so they pass only on the reference path.
@@ -73,20 +87,23 @@ bool is_past_float32(std::string_view name) {
 
 }  // namespace
 
-TEST_CASE("each required ONNX case passes, and any other passes or is refused") {
+TEST_CASE("ONNX's required cases pass, as do all that did before, and the rest are refused") {
   const char* root = std::getenv("FERRY_ONNX_CASES");
   if (root == nullptr) SKIP("ONNX's test cases are not here.");
   std::ifstream list(cat({root, "/cases.tsv"}));
+  std::set<std::string> unseen = passing_cases();
   int passed[2] = {};  // by whether they are required
   int listed[2] = {};
   std::string line;
   for (std::getline(list, line); std::getline(list, line);) {
     const std::string name(split(line, '\t').at(0));
     const bool required = split(line, '\t').at(1) == "yes";
-    const std::string outcome = error_of([&] {
-      for (const bool as_constants : {false, true}) run_case(cat({root, "/", name}), as_constants);
-    });
+    const std::string outcome = outcome_of_case(cat({root, "/", name}), false);
     CAPTURE(name, outcome);
+    const bool passed_before = unseen.erase(name) > 0;
+    if (passed_before) CHECK(outcome == "no error");
+    if (!passed_before && outcome == "no error")
+      FAIL_CHECK("Add this new pass to " FERRY_PASSING_CASES);
     if (is_past_float32(name)) {
       const Tensor expected =
           read_tensors(cat({root, "/", name, "/test_data_set_0/output_"})).at(0);
@@ -102,4 +119,15 @@ TEST_CASE("each required ONNX case passes, and any other passes or is refused") 
   std::cout << "ONNX cases passed: " << passed[1] << " of " << listed[1] << " required, and "
             << passed[0] + passed[1] << " of all " << listed[0] + listed[1] << "\n";
   CHECK(listed[1] > 0);
+  CHECK(unseen == std::set<std::string>{});
+}
+
+TEST_CASE("each ONNX case that passes on the CPU passes on the GPU") {
+  NEED_GPU();
+  const char* root = std::getenv("FERRY_ONNX_CASES");
+  if (root == nullptr) SKIP("ONNX's test cases are not here.");
+  for (const std::string& name : passing_cases()) {
+    CAPTURE(name);
+    CHECK(outcome_of_case(cat({root, "/", name}), true) == "no error");
+  }
 }

@@ -172,4 +172,5 @@ TEST_CASE("random graphs agree on every path, and after saving and exporting") {
             formats::onnx::read_model(bytes_of(joined_bytes(files.model)), folder.path()).graph)) ==
         0);
   }
+  NEED_GPU();  // without which a path was left out
 }
