@@ -1,4 +1,4 @@
-# These fixtures were written by the first release. They are never regenerated.
+# These fixtures were written by a release. They are never regenerated.
 
 test_that("version 1 files open, and give their source's answers", {
   for (name in c("windows", "shapes")) {
@@ -35,3 +35,66 @@ test_that("a file from a newer ferry is refused as such", {
   writeBin(bytes, "new.ferry")
   expect_ferry_error(ferry_load("new.ferry"), "format")
 })
+
+for (archive in Sys.glob(fixture("release-*.tgz"))) {
+  release <- sub("[.]tgz$", "", basename(archive))
+
+  test_that(paste("the models that", release, "stored give their answers"), {
+    skip_if_not_installed("png")
+    cases <- local_release(archive)$models
+    expect_named(cases, c("formula", "regression", "annotated", "image"))
+    files <- outer(names(cases), c(".ferry", ".rds"), paste0)
+    for (file in c(files, "annotated.onnx")) {
+      case <- cases[[sub("[.].*", "", file)]]
+      model <- if (endsWith(file, ".rds")) readRDS(file) else ferry_load(file)
+      answer <- predict(model, case$input, case$type)
+      expect_equal(unname(answer), unname(case$expected), tolerance = 1e-5)
+      if (case$type == "prob") {
+        expect_identical(colnames(answer), c("x", "y", "z"))
+      }
+      checks <- ferry_verify(model)
+      expect_true(all(checks$ok))
+      expect_identical(
+        "saved example" %in% checks$against,
+        endsWith(file, ".ferry")
+      )
+      ferry_close(model)
+    }
+  })
+
+  test_that(paste("the scores of", release, "resume, and keep their parts"), {
+    for (package in c("arrow", "nnet", "png")) skip_if_not_installed(package)
+    jobs <- local_release(archive)$jobs
+    expect_length(jobs, 5)
+    for (dest in names(jobs)) {
+      job <- jobs[[dest]]
+      move_source(dest, "/source", normalizePath(job$source))
+      parts <- parts_in(dest)
+      files <- c(parts, list.files(job$source, full.names = TRUE))
+      Sys.setFileTime(files, release_file_time)
+      rows <- nrow(job$expected)
+      left <- rows - nrow(read_scores(dest))
+      expect_identical(left > 0, endsWith(dest, "stopped"))
+
+      # The model that is made anew must count as the one that was stored.
+      models <- list(
+        release_recipes[[job$model]](),
+        readRDS(paste0(job$model, ".rds"))
+      )
+      for (model in models) {
+        result <- ferry_score(model, job$source, dest, keep = job$keep)
+        expect_equal(c(result$rows, result$new_rows), c(rows, left))
+        left <- 0
+      }
+      expect_true(all(file.mtime(parts) == release_file_time))
+      scores <- read_scores(dest)
+      expect_identical(scores[["id"]], job$ids)
+      expect_equal(scores$.row, sequence(rle(scores$.file)$lengths))
+      expect_equal(
+        predictions_in(scores[names(scores) != ".pred_class"]),
+        unname(job$expected),
+        tolerance = 1e-5
+      )
+    }
+  })
+}
