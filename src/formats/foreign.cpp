@@ -45,6 +45,8 @@ constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
     {"{*\"learner\":", kXgboost},
     {"{*\x07learner{", kXgboost},
     {"binf", kXgboost},
+    {"[*\"nodeid\":",
+     {"a dump of xgboost's trees", "ferry runs neural networks. Predict with xgboost itself."}},
 };
 
 bool has_signature(std::string_view bytes, std::string_view signature) {

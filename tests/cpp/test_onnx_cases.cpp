@@ -119,7 +119,7 @@ TEST_CASE("ONNX's required cases pass, as do all that did before, and the rest a
   std::cout << "ONNX cases passed: " << passed[1] << " of " << listed[1] << " required, and "
             << passed[0] + passed[1] << " of all " << listed[0] + listed[1] << "\n";
   CHECK(listed[1] > 0);
-  CHECK(unseen == std::set<std::string>{});
+  for (const std::string& name : unseen) FAIL_CHECK(name + " once passed, and is not here.");
 }
 
 TEST_CASE("each ONNX case that passes on the CPU passes on the GPU") {

@@ -54,6 +54,7 @@ test_that("xgboost's files are named, however they are written", {
   others <- list(
     charToRaw(paste0("\ufeff", jsonlite::prettify(json))),
     charToRaw(paste0('{"Config":', json, "}")),
+    charToRaw('[\n  { "nodeid": 0, "leaf": 1 }\n]'),
     c(charToRaw("{L"), as.raw(c(rep(0, 7), 7)), charToRaw("learner{}}"))
   )
   for (bytes in others) {
