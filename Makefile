@@ -109,6 +109,7 @@ fixtures:
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet --dynamo
 	$(TORCH) python tools/peers/resized_photo.py $(FIXTURES)
+	$(TORCH) python tools/peers/turned_photos.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
 	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
 	$(MXNET) python tools/peers/mxnet_models.py $(FIXTURES) mkldnn

@@ -8,7 +8,8 @@
 #' @param features The names of the input's columns, in the model's order.
 #' @param classes The names of the classes, in the order of the output's
 #'   columns. A model with one column has two classes, and scores the second.
-#'   Without names, classes are `"1"` to `"k"`.
+#'   Without names, classes are `"1"` to `"k"`. Names that repeat go through
+#'   [make.unique()], so that a second `"crane"` is `"crane.1"`.
 #' @param center,scale The model is given `(x - center) / scale`, computed in
 #'   double precision. Each is one number, one for each feature or channel, or
 #'   an array that stretches to the shape of one example. Named values are
@@ -17,8 +18,11 @@
 #'   several inputs.
 #' @param output The name or number of the output that holds the class scores.
 #' @param link What turns scores into probabilities: `"softmax"`, `"sigmoid"`,
-#'   `"identity"` or `"auto"`. That is identity after a final Softmax or
-#'   Sigmoid layer, and otherwise softmax, or sigmoid for one column.
+#'   `"identity"` or `"auto"`. That is identity if the layers keep the output
+#'   between 0 and 1, as a softmax or a mean of sigmoids does, and otherwise
+#'   softmax, or sigmoid for one column. `print()` shows which. An output that
+#'   is only built as probabilities are, such as a sum of some, is taken as it
+#'   is too, and a value outside 0 to 1 is then an error.
 #' @param image How to turn image files into examples: a list with any of the
 #'   following, so that `list()` takes every default. `center` and `scale` apply
 #'   afterwards.
@@ -28,10 +32,11 @@
 #'   * `shorter_side`: to crop, what the shorter side is first resized to. By
 #'     default the image just covers `size`.
 #'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many
-#'     as the model takes. Transparency is dropped unless it is asked for, and
-#'     EXIF rotation is not applied.
+#'     as the model takes. Transparency is dropped unless it is asked for.
 #'   * `layout`: `"channels_first"` or `"channels_last"`.
 #'   * `range`: the values for black and white, by default `c(0, 1)`.
+#'   * `orient`: whether first to turn and flip each image as its EXIF data say,
+#'     as cameras expect. By default `FALSE`.
 #' @returns The annotated model, which shares its worker with `model`.
 #' @export
 #' @examples
@@ -65,5 +70,5 @@ ferry_annotate <- function(
   if (!is.null(facts[["input_shape"]])) {
     place(model, task)
   }
-  model
+  with_version(model)
 }

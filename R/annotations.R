@@ -10,6 +10,10 @@ annotation_readers <- list(
   design = \(x, ...) read_design(x, ...),
   image = \(x, ...) read_image_settings(x, ...),
   output = \(x, ...) read_output(x, ...),
+  outcome = function(x, description, annotations, task) {
+    check_choice(x, "numeric", "outcome", task$frame)
+    x
+  },
   link = function(x, description, annotations, task) {
     choices <- c("auto", "softmax", "sigmoid", "identity")
     check_choice(x, choices, "link", task$frame)
@@ -44,16 +48,28 @@ annotations_to_store <- function(annotations) {
   if (!is.null(stored[["input_shape"]])) {
     stored$input_shape <- lapply(annotations$input_shape, \(x) I(as.integer(x)))
   }
-  scalars <- intersect(names(annotations), c("output", "link"))
+  scalars <- intersect(names(annotations), c("output", "outcome", "link"))
   stored[scalars] <- annotations[scalars]
-  rlang::set_names(stored, as.character(names(annotations)))
+  features <- required_features(annotations)
+  stored$requires <- if (length(features) > 0) I(features)
+  rlang::set_names(stored, as.character(names(stored)))
 }
 
 read_labels <- function(x, arg, description, annotations, task) {
   labels <- if (is.atomic(x)) enc2utf8(as.character(x))
   valid <- length(labels) > 0 && !anyNA(labels) && all(validUTF8(labels))
+  if (valid && arg == "classes") {
+    labels <- make.unique(labels)
+  }
   if (!valid || anyDuplicated(labels)) {
-    abort_task(task, x = "{.arg {arg}} must be distinct names, without NA.")
+    abort_task(
+      task,
+      x = if (arg == "classes") {
+        "{.arg classes} must be names, without NA."
+      } else {
+        "{.arg {arg}} must be distinct names, without NA."
+      }
+    )
   }
   labels
 }
@@ -204,7 +220,7 @@ check_annotations <- function(annotations, description, task) {
       )
     }
   }
-  scored <- annotations[["output"]] %||% if (length(description$outputs) == 1) 1
+  scored <- scored_output(description, annotations)
   shape <- if (!is.null(scored)) description$outputs[[scored]]$shape
   if (
     !is.null(annotations[["classes"]]) &&

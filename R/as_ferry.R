@@ -7,19 +7,39 @@
 #' nnet's logistic units give exactly 0 below -15 and 1 above 15, and so do
 #' these. Use `precision = "double"` for inputs that are not scaled.
 #'
+#' A fit with a numeric outcome and a linear output has no classes, and refuses
+#' `type = "class"` and `"prob"` until it is given `classes` or a `link`.
+#'
 #' @section Formulas:
 #' Column names, factor levels, contrasts and classes are kept as data, and
-#' never as code. So a formula may use interactions, and only these functions:
+#' never as code. So a formula may use interactions, and may apply only these
+#' functions to its columns:
 #'
-#' * `I()`, arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `c()` and
-#'   `ifelse()`;
+#' * `I()`, arithmetic, comparisons, `&`, `|`, `!`, `%in%`, `ifelse()`,
+#'   `is.na()` and `cbind()`;
 #' * `log()`, `log2()`, `log10()`, `log1p()`, `exp()`, `expm1()`, `sqrt()`,
 #'   `abs()`, `sign()`, `sin()`, `cos()`, `tan()`, `tanh()`, `floor()`,
 #'   `ceiling()`, `round()`, `pmin()` and `pmax()`;
-#' * `poly()` and `scale()`, as whole terms;
-#' * `factor()`, `as.factor()`, `ordered()` and `relevel()`, without `labels`.
+#' * `poly()`, `scale()`, `splines::ns()` and `splines::bs()`, as whole terms;
+#' * `cut()`, with its breaks given;
+#' * `factor()`, `ordered()`, `as.factor()`, `as.ordered()`, `relevel()` and
+#'   `addNA()`, without `labels`.
 #'
 #' Any other is a `ferry_error_unsupported` that names it.
+#'
+#' Whatever uses no column, such as `cutoff` in `I(x > cutoff)`, is worked out
+#' once, in the formula's environment, and its value is kept. As in R, a column
+#' of that name in new data takes the place of a single value.
+#'
+#' Levels that are numbers match however R prints them, so `100000` is
+#' `"1e+05"`. If `NA` is a level, a missing value in a file is that level. In a
+#' data frame it must be a level too, as for the fit's own `predict()`.
+#'
+#' To keep what `I(size >= "medium")` needs, the order of `size`, `as_ferry()`
+#' evaluates the fit's `data` argument again, where the formula was written or
+#' else where it is called. If those data are gone, the order must come from new
+#' data. A text file has none, and is refused, unless the levels are numbers:
+#' those are compared as such, with a `ferry_warning_levels`.
 #'
 #' @param x A model from `nnet::nnet()`, `nnet::multinom()`,
 #'   `neuralnet::neuralnet()`, `mx.serialize()` or [ferry_load()].
@@ -55,8 +75,9 @@ as_ferry.ferry_model <- function(x, device = "auto", ...) {
 
 #' @export
 as_ferry.nnet <- function(x, device = "auto", ...) {
+  caller <- caller_env()
   load <- new_load("Can't convert the model.", device, ...)
-  load_source(nnet_source(x, load$task), load)
+  load_source(nnet_source(x, caller, load$task), load)
 }
 
 #' @rdname as_ferry

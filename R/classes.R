@@ -3,14 +3,15 @@
 # Which output holds the scores, how many there are, and what they mean.
 class_scoring <- function(description, annotations, plan, task) {
   names <- names(description$outputs)
-  if (length(names) > 1 && is.null(annotations[["output"]])) {
+  check_has_classes(description, annotations, task)
+  output <- scored_output(description, annotations)
+  if (is.null(output)) {
     abort_task(
       task,
       x = "The model has several outputs: {format_names(names)}.",
       i = "Say which holds the scores with {.code ferry_annotate(output = )}."
     )
   }
-  output <- match(annotations[["output"]] %||% names, names)
   planned <- plan$outputs[[output]]
   example <- planned$shape[-1]
   if (
@@ -28,16 +29,14 @@ class_scoring <- function(description, annotations, plan, task) {
     as.character(seq_len(max(columns, 2)))
   check_class_count(classes, columns, task)
 
-  link <- annotations[["link"]] %||% "auto"
-  if (link == "auto") {
-    final <- description$outputs[[output]]$operator
-    link <- if (final %in% c("Softmax", "Sigmoid")) "identity" else "softmax"
-  }
-  # A softmax over two classes, with the first one's score at zero.
-  if (link == "softmax" && columns == 1) {
-    link <- "sigmoid"
-  }
-  list(output = output, columns = columns, classes = classes, link = link)
+  port <- description$outputs[[output]]
+  list(
+    output = output,
+    columns = columns,
+    classes = classes,
+    link = link_of(port, annotations, columns),
+    is_presumed = port$meaning == "presumed" && !is_link_stated(annotations)
+  )
 }
 
 check_class_count <- function(classes, columns, task) {
@@ -61,7 +60,8 @@ scoring_copies <- function(scoring, type) {
   }
 }
 
-classify <- function(scores, scoring, type, row_names) {
+classify <- function(scores, scoring, type, row_names, task) {
+  check_presumed(scores, scoring, type, task)
   rows <- length(scores) / scoring$columns
   answer <- if (type == "prob") {
     names <- list(row_names, scoring$classes)

@@ -30,6 +30,9 @@ read_image_file <- function(path) {
 # A handle to the example's float32 values, in R's order.
 image_tensor <- function(bytes, settings) {
   pixels <- decode_image(bytes)
+  if (isTRUE(settings[["orient"]])) {
+    pixels <- orient_image(pixels, exif_orientation(bytes))
+  }
   from <- dim(pixels)[1:2]
   size <- settings$size
   settings$resized <- if (settings$resize == "stretch") {
@@ -50,7 +53,7 @@ image_tensor <- function(bytes, settings) {
 # A nativeRaster, which is many times faster to make, or else an array from 0 to
 # 1. The format is told by content.
 decode_image <- function(bytes) {
-  if (starts_with_bytes(bytes, c(0x89, 0x50, 0x4e, 0x47))) {
+  if (is_png(bytes)) {
     bits <- as.integer(bytes[25])
     suppressWarnings(png::readPNG(bytes, native = bits <= 8))
   } else if (starts_with_bytes(bytes, c(0xff, 0xd8))) {
@@ -59,6 +62,8 @@ decode_image <- function(bytes) {
     stop("It is not a PNG or a JPEG.")
   }
 }
+
+is_png <- function(bytes) starts_with_bytes(bytes, c(0x89, 0x50, 0x4e, 0x47))
 
 decode_jpeg <- function(bytes) {
   # libjpeg fills in what is missing, and only says so.

@@ -1,12 +1,12 @@
 # A formula's right-hand side as data, and the design matrix that it makes.
-#   variables  each has an `expression`; a factor has `levels`, and a matrix a
-#              `width`
+#   variables  each has an `expression`; a factor has `levels`, as
+#              store_levels() gives them, and a matrix a `width`
 #   terms      each is a list of parts, whose columns multiply, first fastest
 #   intercept  whether a column of ones comes first
 # A part has a `variable` number. For a factor it also has a `coding`: a matrix
 # with a row for each level, listed column by column.
 
-describe_design <- function(terms, levels, contrasts, keep_intercept, task) {
+describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
   terms <- stats::delete.response(terms)
   written <- as.list(attr(terms, "variables"))[-1]
   expressions <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))[
@@ -18,22 +18,15 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, task) {
     if (identical(class, "other")) {
       refuse_in_formula(
         name,
-        task,
+        scope,
         ", of a class that is not a number or a factor"
       )
     }
-    variable <- list(
-      expression = describe_expression(
-        expression,
-        environment(terms) %||% globalenv(),
-        task
-      )
+    is_flag <- identical(class, "logical")
+    variable <- c(
+      list(expression = expression),
+      store_levels(if (is_flag) c(FALSE, TRUE) else levels[[name]])
     )
-    variable$levels <- if (identical(class, "logical")) {
-      c("FALSE", "TRUE")
-    } else {
-      levels[[name]]
-    }
     if (grepl("^nmatrix[.]", class)) {
       variable$width <- as.integer(sub("^nmatrix[.]", "", class))
     }
@@ -48,7 +41,7 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, task) {
   used <- sort(union(which(rowSums(uses) > 0), attr(terms, "offset")))
   variables <- unname(Map(
     describe,
-    expressions[used],
+    describe_variables(expressions[used], scope),
     names[used],
     classes[used]
   ))
@@ -88,7 +81,7 @@ read_design <- function(x, description, annotations, task) {
   is_variable <- function(variable) {
     is.list(variable) &&
       is_expression(variable[["expression"]]) &&
-      is.character(variable[["levels"]] %||% "") &&
+      has_valid_levels(variable) &&
       length(variable[["width"]] %||% 1) == 1 &&
       are_whole(variable[["width"]] %||% 1, 1)
   }
@@ -112,8 +105,8 @@ read_design <- function(x, description, annotations, task) {
   x
 }
 
-design_columns <- function(design) {
+design_columns <- function(design, field = "column") {
   unique(as.character(unlist(lapply(design$variables, \(x) {
-    columns_in(x$expression)
+    columns_in(x$expression, field)
   }))))
 }

@@ -2,6 +2,7 @@
 
 # What follows from a design alone, kept for the one that was last used.
 #   needed    the data's columns
+#   optional  the constants that a column may replace
 #   bare      for each term that is just a numeric column, its number; else NA
 #   computed  the variables that other terms use, or that none does
 design_outline <- function(design) {
@@ -23,6 +24,7 @@ design_outline <- function(design) {
   the$outline <- list(
     design = design,
     needed = needed,
+    optional = setdiff(design_columns(design, "name"), needed),
     bare = bare,
     computed = setdiff(seq_along(design$variables), only_bare)
   )
@@ -32,7 +34,9 @@ design_outline <- function(design) {
 # The design matrix, as a block of columns for each term.
 design_blocks <- function(design, frame, task) {
   outline <- design_outline(design)
-  columns <- as.list(frame)[match_columns(names(frame), outline$needed, task)]
+  given <- outline$optional[outline$optional %in% names(frame)]
+  used <- c(outline$needed, given)
+  columns <- as.list(frame)[match_columns(names(frame), used, task)]
   rows <- .row_names_info(frame, 2L)
   is_bare <- !is.na(outline$bare)
   blocks <- vector("list", length(is_bare))
@@ -43,7 +47,12 @@ design_blocks <- function(design, frame, task) {
     allow_matrix = TRUE
   )
   if (length(outline$computed) > 0) {
-    values <- variable_values(design, outline$computed, columns, rows, task)
+    is_file <- isTRUE(attr(frame, "ferry_file"))
+    data <- formula_data(columns, rows, is_file, task)
+    values <- vector("list", length(design$variables))
+    computed <- outline$computed
+    values[computed] <- lapply(design$variables[computed], variable_value, data)
+    warn_of_levels(data)
     blocks[!is_bare] <- lapply(design$terms[!is_bare], function(term) {
       Reduce(interact, lapply(term, part_columns, design, values))
     })
@@ -51,42 +60,22 @@ design_blocks <- function(design, frame, task) {
   if (design$intercept) c(list(rep(1, rows)), blocks) else blocks
 }
 
-# A matrix for each of the `wanted` variables, or a factor's level numbers.
-variable_values <- function(design, wanted, columns, rows, task) {
-  read_column <- function(name, as_labels) {
-    column <- columns[[name]]
-    if (as_labels) {
-      return(as.character(column))
-    }
-    check_number_columns(columns[name], task, allow_matrix = TRUE)
-    column + 0
+variable_reading <- function(variable) {
+  if (is.null(variable$levels)) "numbers" else "labels"
+}
+
+# A matrix, or a factor's level numbers.
+variable_value <- function(variable, data) {
+  value <- evaluate_variable(variable, data)
+  kept <- seq_len(data$rows)
+  if (is.null(variable$levels)) {
+    check_variable_width(variable, NCOL(value), data$task)
+    value <- matrix(as.double(value), NROW(value), NCOL(value))
+    return(if (nrow(value) == data$rows) value else value[kept, , drop = FALSE])
   }
-  unseen <- character()
-  values <- vector("list", length(design$variables))
-  values[wanted] <- lapply(design$variables[wanted], function(variable) {
-    value <- evaluate_variable(variable, read_column, rows, task)
-    if (is.null(variable$levels)) {
-      check_variable_width(variable, NCOL(value), task)
-      return(matrix(as.double(value), rows, NCOL(value)))
-    }
-    codes <- match(as.character(value), variable$levels)
-    novel <- unique(as.character(value[is.na(codes) & !is.na(value)]))
-    if (length(novel) > 0) {
-      unseen <<- c(
-        unseen,
-        paste0(
-          "In ",
-          format_names(columns_in(variable$expression)),
-          ": ",
-          format_names(novel),
-          "."
-        )
-      )
-    }
-    codes
-  })
-  warn_of_levels(unseen, task)
-  values
+  codes <- level_codes(value, stored_levels(variable), data$is_file)
+  note_unseen(data, variable$expression, value, codes)
+  codes[kept]
 }
 
 # Two matrices of the wrong widths could still add up to the model's.
@@ -109,19 +98,15 @@ part_columns <- function(part, design, values) {
 }
 
 # What gives NaN, as log(-1) does, makes its row NA like any missing value.
-evaluate_variable <- function(variable, read_column, rows, task) {
-  as_labels <- !is.null(variable$levels)
+evaluate_variable <- function(variable, data) {
+  reading <- variable_reading(variable)
   value <- tryCatch(
-    suppressWarnings(evaluate_expression(
-      variable$expression,
-      read_column,
-      as_labels
-    )),
+    suppressWarnings(evaluate_expression(variable$expression, data, reading)),
     error = \(error) if (inherits(error, "ferry_error")) stop(error)
   )
-  if (NROW(value) != rows || !is.atomic(value) || is.null(value)) {
+  if (NROW(value) != data$padded_rows || !is.atomic(value) || is.null(value)) {
     abort_task(
-      task,
+      data$task,
       x = paste(
         "The formula cannot be worked out from",
         "{format_names(columns_in(variable$expression))}."
@@ -134,17 +119,4 @@ evaluate_variable <- function(variable, read_column, rows, task) {
 interact <- function(left, right) {
   left[, rep(seq_len(ncol(left)), ncol(right)), drop = FALSE] *
     right[, rep(seq_len(ncol(right)), each = ncol(left)), drop = FALSE]
-}
-
-warn_of_levels <- function(lines, task) {
-  if (length(lines) > 0) {
-    rlang::warn(
-      c(
-        "Rows with a level that the model has not seen give NA.",
-        bullets("!", lines)
-      ),
-      class = "ferry_warning_levels",
-      call = task$frame
-    )
-  }
 }

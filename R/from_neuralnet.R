@@ -56,25 +56,38 @@ neuralnet_annotations <- function(fit, task) {
   responses <- fit$model.list$response
   columns <- colnames(fit$data)
   # A factor's levels take the place of its name among the responses.
-  has_classes <- length(responses) > 1 &&
-    (!fit$linear.output || !any(responses %in% columns))
+  is_coded <- is.logical(fit$response) && !any(responses %in% columns)
+  has_classes <- length(responses) > 1 && (!fit$linear.output || is_coded)
   annotations <- list(
     features = gsub("^`|`$", "", variables),
-    classes = if (has_classes) responses,
+    classes = if (has_classes) neuralnet_classes(fit),
     link = if (has_classes || !fit$linear.output) "identity"
   )
   expressions <- lapply(variables, \(x) {
     if (x %in% columns) as.name(x) else str2lang(x)
   })
   if (!all(vapply(expressions, is.name, NA))) {
-    describe <- \(x) {
-      list(expression = describe_expression(x, globalenv(), task))
-    }
+    scope <- formula_scope(globalenv(), \() fit$data, nrow(fit$data), task)
+    nodes <- describe_variables(expressions, scope)
     annotations$design <- list(
       intercept = FALSE,
-      variables = lapply(expressions, describe),
+      variables = lapply(nodes, \(node) list(expression = node)),
       terms = lapply(seq_along(variables), \(i) list(list(variable = i)))
     )
   }
   annotations
+}
+
+# neuralnet sorts a factor's columns by label, but names them in the order in
+# which the labels first appear.
+neuralnet_classes <- function(fit) {
+  names <- fit$model.list$response
+  is_term <- function(name) {
+    used <- tryCatch(all.vars(str2lang(name)), error = \(error) NULL)
+    length(used) > 0 && all(used %in% colnames(fit$data))
+  }
+  if (!is.logical(fit$response) || all(vapply(names, is_term, NA))) {
+    return(names)
+  }
+  names[rank(apply(fit$response, 2, which.max))]
 }

@@ -1,7 +1,7 @@
 # nnet numbers its units from 0: the bias, the inputs, the hidden units and the
 # outputs. `nconn` says where each one's sources begin in `conn` and `wts`.
 
-nnet_source <- function(fit, task) {
+nnet_source <- function(fit, caller, task) {
   weights <- nnet_weights(fit, task)
   sizes <- fit$n
   inputs <- 1 + seq_len(sizes[[1]])
@@ -44,7 +44,7 @@ nnet_source <- function(fit, task) {
       fit$xlevels,
       fit$contrasts,
       is_multinom,
-      task
+      nnet_scope(fit, caller, task)
     )
     annotations$features <- make.unique(fit$coefnames)
   }
@@ -100,5 +100,5 @@ nnet_classes <- function(fit) {
   } else if (fit$softmax) {
     colnames(fit$fitted.values)
   }
-  if (length(labels) == max(fit$n[[3]], 2) && !anyDuplicated(labels)) labels
+  if (length(labels) == max(fit$n[[3]], 2)) labels
 }

@@ -3,17 +3,24 @@
 image_channels <- c(grey = 1, rgb = 3, bgr = 3, rgba = 4)
 
 read_image_settings <- function(x, description, annotations, task) {
-  fields <- c("size", "resize", "shorter_side", "channels", "layout", "range")
+  fields <- c(
+    c("size", "resize", "shorter_side"),
+    c("channels", "layout", "range", "orient")
+  )
   if (!is.list(x) || !all(rlang::names2(x) %in% fields)) {
     abort_task(
       task,
-      x = "{.arg image} must be a list, with any of {format_names(fields)}."
+      x = "{.arg image} must be a list, with any of {format_names(fields, 7)}."
     )
   }
   choose <- function(field, choices, default = choices[[1]]) {
     value <- x[[field]] %||% default
     check_choice(value, choices, paste0("image$", field), task$frame)
     value
+  }
+  orient <- x[["orient"]] %||% FALSE
+  if (!rlang::is_bool(orient)) {
+    abort_argument(orient, "`TRUE` or `FALSE`", "image$orient", task$frame)
   }
   layout <- choose("layout", c("channels_first", "channels_last"))
   example <- first_example_shape(description, annotations)
@@ -35,7 +42,9 @@ read_image_settings <- function(x, description, annotations, task) {
     shorter_side = x[["shorter_side"]],
     channels = choose("channels", names(image_channels), usual),
     layout = layout,
-    range = x[["range"]] %||% c(0, 1)
+    range = x[["range"]] %||% c(0, 1),
+    # Left out unless it is asked for, since 0.1.0 refuses the field.
+    orient = if (orient) TRUE
   )
   check_image_numbers(settings, task)
   settings$size <- as.double(rep_len(settings$size, 2))

@@ -3,10 +3,18 @@
 #   options      how to run it, with the version of this layout
 #   annotations  the facts that the next save will write
 #   anchor       an empty environment, whose life is that of the worker
-model_version <- 1L
+model_version <- 1.1
+
+# `orient` may not be in the image, so only the version can keep 0.1.0 from
+# passing over it.
+with_version <- function(model) {
+  is_new <- isTRUE(model$annotations[["image"]][["orient"]])
+  model$options$version <- if (is_new) model_version else 1L
+  model
+}
 
 new_model <- function(image, options, annotations, anchor) {
-  structure(
+  model <- structure(
     list(
       image = image,
       options = options,
@@ -15,12 +23,13 @@ new_model <- function(image, options, annotations, anchor) {
     ),
     class = "ferry_model"
   )
+  with_version(model)
 }
 
 new_options <- function(device, threads, memory_limit, precision) {
   the$loads <- (the$loads %||% 0) + 1
   list(
-    version = model_version,
+    version = 1L,
     # Tells copies of a model from other loads. R's random seed is left alone.
     id = sprintf("%.6f-%d-%.0f", Sys.time(), Sys.getpid(), the$loads),
     device = device,

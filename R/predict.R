@@ -19,7 +19,7 @@
 #' formula, named columns are matched by name, and others are ignored. A
 #' formula's factors match factor and character columns by label. A level that
 #' the model has not seen gives `NA` for its row, and one
-#' `ferry_warning_levels`.
+#' `ferry_warning_levels`. See [as_ferry()] for more on formulas.
 #'
 #' @section Image files:
 #' A model with an `image` annotation takes paths of PNG and JPEG files. They
@@ -99,7 +99,8 @@ predict_types <- function(model, newdata, types, batch_size, task) {
     return(list(if (length(results) == 1) results[[1]] else results))
   }
   lapply(types, function(type) {
-    classify(results[[scoring$output]], scoring, type, arrays[[1]]$row_names)
+    scores <- results[[scoring$output]]
+    classify(scores, scoring, type, arrays[[1]]$row_names, task)
   })
 }
 

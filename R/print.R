@@ -1,6 +1,7 @@
 #' Print or summarise a model
 #'
-#' `print()` shows a model's inputs, outputs, annotations and device.
+#' `print()` shows a model's inputs, outputs, annotations and device, and the
+#' link that turns its scores into probabilities.
 #' `summary()` lists its layers, with their output shapes if the input shape is
 #' known. In a shape, `n` counts examples and `?` is a size that is left open.
 #'
@@ -99,10 +100,16 @@ model_overview <- function(model, task) {
     field(
       "Images",
       if (!is.null(image)) {
-        toString(c(format_shape(image$size), image$channels, image$resize))
+        toString(c(
+          format_shape(image$size),
+          image$channels,
+          image$resize,
+          if (isTRUE(image[["orient"]])) "oriented"
+        ))
       }
     ),
     field("Classes", labels(annotations[["classes"]])),
+    field("Link", describe_link(description, annotations)),
     field("Scaling", if (length(scaling) > 0) toString(scaling)),
     field(
       "Device",

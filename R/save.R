@@ -51,12 +51,20 @@ ferry_save <- function(model, path, ..., example = NULL) {
   temporary <- tempfile(".ferry-", dirname(target), ".part")
   # A worker that is killed cannot clean up after itself.
   on.exit(unlink(temporary, expand = FALSE), add = TRUE)
+  onnx <- grepl("[.]onnx$", path, ignore.case = TRUE, useBytes = TRUE)
+  annotations <- model$annotations
+  if (onnx) {
+    annotations$design <- NULL
+    if (is_regression(description_of(model, task), annotations)) {
+      annotations$outcome <- "numeric"
+    }
+  }
   request <- list(
     command = "save",
-    onnx = grepl("[.]onnx$", path, ignore.case = TRUE, useBytes = TRUE),
+    onnx = onnx,
     path = path_bytes(target),
     temporary = path_bytes(temporary),
-    annotations = annotations_to_store(model$annotations)
+    annotations = annotations_to_store(annotations)
   )
   ask_worker(model, task, c(request, shapes), stream)
   invisible(model)

@@ -19,7 +19,8 @@
 #' @section Columns:
 #' * A model that knows its features (see [ferry_annotate()]), or came from a
 #'   formula, takes those columns.
-#' * A model with several inputs takes the columns that are named as they are.
+#' * A model with several inputs takes the columns that are named as they are,
+#'   and so does one that takes a single number, if there is such a column.
 #' * Otherwise it takes the one list column, or else all columns but `keep`, in
 #'   the order of the first file.
 #'
@@ -149,6 +150,9 @@ score_settings <- function(model, keep, type, batch_size, call = caller_env()) {
 
 score_files <- function(model, request, task) {
   task$heading <- \() paste0("Can't score ", quoted(request$source$shown), ".")
+  if (!identical(request$types, "raw")) {
+    check_has_classes(description_of(model, task), model$annotations, task)
+  }
   task$phase <- "Listing the files"
   request <- c(
     request,

@@ -15,12 +15,7 @@ stated_columns <- function(annotations, keep) {
 choose_feed <- function(shard, ports, annotations, keep, partitions, task) {
   design <- annotations[["design"]]
   if (!is.null(design)) {
-    inputs <- design_columns(design)
-    return(list(
-      kind = "formula",
-      inputs = inputs,
-      labels = label_columns(design)
-    ))
+    return(formula_feed(design, c(shard$names, partitions)))
   }
   having <- function(test) {
     Filter(\(name) test(shard$type_of(name)), setdiff(shard$names, shard$plain))
@@ -36,6 +31,8 @@ choose_feed <- function(shard, ports, annotations, keep, partitions, task) {
     as.list(names(ports))
   } else if (!is.null(features) && (any(features %in% present) || !are_named)) {
     list(features)
+  } else if (are_named && takes_one_number(ports[[1]], annotations)) {
+    list(names(ports))
   } else {
     others <- shard$names[!shard$names %in% c(keep, partitions)]
     lists <- having(is_list_type)
@@ -53,6 +50,11 @@ choose_feed <- function(shard, ports, annotations, keep, partitions, task) {
     )
   }
   list(kind = "numbers", inputs = unique(unlist(columns)), ports = columns)
+}
+
+takes_one_number <- function(port, annotations) {
+  shape <- expected_shape(port, annotations)
+  length(shape) > 0 && isTRUE(prod(shape[-1]) == 1)
 }
 
 image_column <- function(encoded, ports, task) {

@@ -1,23 +1,41 @@
 # Scoring a data set with a model that came from a formula.
 
-# The columns that a formula reads as text, found by trying it on one row.
-label_columns <- function(design) {
-  labels <- character()
-  note <- function(name, as_labels) {
-    labels <<- union(labels, name[as_labels])
-    if (as_labels) "" else 1
+# As choose_feed() gives. A column that is ever a number is read as numbers.
+# The `ranked` ones are compared in an order that the model does not keep.
+formula_feed <- function(design, present) {
+  readings <- unlist(lapply(design$variables, function(variable) {
+    column_readings(variable$expression, variable_reading(variable))
+  }))
+  inputs <- union(
+    design_columns(design),
+    intersect(design_columns(design, "name"), present)
+  )
+  labels <- setdiff(inputs, names(readings)[readings != "labels"])
+  ranked <- lapply(design$variables, \(x) ranked_columns(x$expression))
+  list(
+    kind = "formula",
+    inputs = inputs,
+    labels = labels,
+    ranked = unique(unlist(ranked))
+  )
+}
+
+ranked_columns <- function(node) {
+  if (any(node[["call"]] %in% orderings) && !has_basis(node)) {
+    return(columns_in(node))
   }
-  for (variable in design$variables) {
-    try(
-      suppressWarnings(evaluate_expression(
-        variable$expression,
-        note,
-        !is.null(variable$levels)
-      )),
-      silent = TRUE
-    )
+  unlist(lapply(node[["arguments"]], ranked_columns))
+}
+
+# Puts back the ordered factors that making a table `readable` turned to text.
+with_orders <- function(readable, table, ranked) {
+  for (name in ranked) {
+    type <- table[[name]]$type
+    if (inherits(type, "DictionaryType") && type$ordered) {
+      readable[[name]] <- table[[name]]
+    }
   }
-  labels
+  readable
 }
 
 # A formula is worked out in R, as it is for predict().
@@ -27,9 +45,13 @@ formula_arrays <- function(model, table, labels, task) {
     if (is_wide && !name %in% labels) {
       column <- column$cast(arrow::float64(), safe = FALSE)
     }
+    # As a double, 0.1 would gain digits that its level lacks.
+    if (inherits(column$type, "Float32") && name %in% labels) {
+      column <- column$cast(arrow::utf8())
+    }
     values <- as.vector(column)
     # In a text file, this is how a missing label is written.
-    if (is.character(values) && !"NA" %in% design_levels(model)) {
+    if (is.character(values) && !"NA" %in% known_labels(model, name)) {
       values[values %in% "NA"] <- NA
     }
     values
@@ -38,9 +60,19 @@ formula_arrays <- function(model, table, labels, task) {
     Map(read, table$columns, names(table)),
     names(table)
   )
-  examples_for(model, list2DF(columns, table$num_rows), task)
+  frame <- structure(list2DF(columns, table$num_rows), ferry_file = TRUE)
+  examples_for(model, frame, task)
 }
 
-design_levels <- function(model) {
-  unlist(lapply(model$annotations$design$variables, \(x) x$levels))
+# The levels and the text of the variables that use a column.
+known_labels <- function(model, column) {
+  labels_in <- function(node) {
+    inner <- lapply(node[["arguments"]], labels_in)
+    c(node[["text"]], stored_levels(node), unlist(inner))
+  }
+  unlist(lapply(model$annotations$design$variables, function(variable) {
+    if (column %in% columns_in(variable$expression)) {
+      c(stored_levels(variable), labels_in(variable$expression))
+    }
+  }))
 }

@@ -109,7 +109,7 @@ split_table <- function(lane, table, wanted, name) {
       arrow::chunked_array(column)
     )
   }
-  inputs <- as_readable(inputs)
+  inputs <- with_orders(as_readable(inputs), inputs, feed$ranked)
   is_heavy <- inputs$nbytes() > 4 * chunk_bytes()
   c(
     list(

@@ -169,11 +169,11 @@ predict_columns <- function(model, arrays, job, task, meanwhile = NULL) {
     }
     task$meanwhile <- meanwhile
     results <- run_planned(model, task, plan, arrays, by_rows = TRUE)
-    columns_later(results, scoring, job$types, annotations)
+    columns_later(results, scoring, job$types, annotations, task)
   })
 }
 
-columns_later <- function(results, scoring, types, annotations) {
+columns_later <- function(results, scoring, types, annotations, task) {
   function() {
     if (is.null(scoring)) {
       outputs <- if (length(results) == 1) results[[1]] else results
@@ -185,6 +185,7 @@ columns_later <- function(results, scoring, types, annotations) {
       dim(scores) <- c(NROW(scores), scoring$columns)
     }
     columns_of <- function(type) {
+      check_presumed(scores, scoring, type, task)
       prediction <- if (type == "class") {
         best <- as.integer(best_class(scores, scoring$link))
         structure(best, levels = scoring$classes, class = "factor")

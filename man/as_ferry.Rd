@@ -32,22 +32,42 @@ saved with \code{\link[=ferry_save]{ferry_save()}}. Given a ferry model, it plac
 \details{
 nnet's logistic units give exactly 0 below -15 and 1 above 15, and so do
 these. Use \code{precision = "double"} for inputs that are not scaled.
+
+A fit with a numeric outcome and a linear output has no classes, and refuses
+\code{type = "class"} and \code{"prob"} until it is given \code{classes} or a \code{link}.
 }
 \section{Formulas}{
 
 Column names, factor levels, contrasts and classes are kept as data, and
-never as code. So a formula may use interactions, and only these functions:
+never as code. So a formula may use interactions, and may apply only these
+functions to its columns:
 \itemize{
-\item \code{I()}, arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{\%in\%}, \code{c()} and
-\code{ifelse()};
+\item \code{I()}, arithmetic, comparisons, \code{&}, \code{|}, \code{!}, \code{\%in\%}, \code{ifelse()},
+\code{is.na()} and \code{cbind()};
 \item \code{log()}, \code{log2()}, \code{log10()}, \code{log1p()}, \code{exp()}, \code{expm1()}, \code{sqrt()},
 \code{abs()}, \code{sign()}, \code{sin()}, \code{cos()}, \code{tan()}, \code{tanh()}, \code{floor()},
 \code{ceiling()}, \code{round()}, \code{pmin()} and \code{pmax()};
-\item \code{poly()} and \code{scale()}, as whole terms;
-\item \code{factor()}, \code{as.factor()}, \code{ordered()} and \code{relevel()}, without \code{labels}.
+\item \code{poly()}, \code{scale()}, \code{splines::ns()} and \code{splines::bs()}, as whole terms;
+\item \code{cut()}, with its breaks given;
+\item \code{factor()}, \code{ordered()}, \code{as.factor()}, \code{as.ordered()}, \code{relevel()} and
+\code{addNA()}, without \code{labels}.
 }
 
 Any other is a \code{ferry_error_unsupported} that names it.
+
+Whatever uses no column, such as \code{cutoff} in \code{I(x > cutoff)}, is worked out
+once, in the formula's environment, and its value is kept. As in R, a column
+of that name in new data takes the place of a single value.
+
+Levels that are numbers match however R prints them, so \code{100000} is
+\code{"1e+05"}. If \code{NA} is a level, a missing value in a file is that level. In a
+data frame it must be a level too, as for the fit's own \code{predict()}.
+
+To keep what \code{I(size >= "medium")} needs, the order of \code{size}, \code{as_ferry()}
+evaluates the fit's \code{data} argument again, where the formula was written or
+else where it is called. If those data are gone, the order must come from new
+data. A text file has none, and is refused, unless the levels are numbers:
+those are compared as such, with a \code{ferry_warning_levels}.
 }
 
 \examples{

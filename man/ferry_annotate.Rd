@@ -26,7 +26,8 @@ ferry_annotate(
 
 \item{classes}{The names of the classes, in the order of the output's
 columns. A model with one column has two classes, and scores the second.
-Without names, classes are \code{"1"} to \code{"k"}.}
+Without names, classes are \code{"1"} to \code{"k"}. Names that repeat go through
+\code{\link[=make.unique]{make.unique()}}, so that a second \code{"crane"} is \code{"crane.1"}.}
 
 \item{center, scale}{The model is given \code{(x - center) / scale}, computed in
 double precision. Each is one number, one for each feature or channel, or
@@ -39,8 +40,11 @@ several inputs.}
 \item{output}{The name or number of the output that holds the class scores.}
 
 \item{link}{What turns scores into probabilities: \code{"softmax"}, \code{"sigmoid"},
-\code{"identity"} or \code{"auto"}. That is identity after a final Softmax or
-Sigmoid layer, and otherwise softmax, or sigmoid for one column.}
+\code{"identity"} or \code{"auto"}. That is identity if the layers keep the output
+between 0 and 1, as a softmax or a mean of sigmoids does, and otherwise
+softmax, or sigmoid for one column. \code{print()} shows which. An output that
+is only built as probabilities are, such as a sum of some, is taken as it
+is too, and a value outside 0 to 1 is then an error.}
 
 \item{image}{How to turn image files into examples: a list with any of the
 following, so that \code{list()} takes every default. \code{center} and \code{scale} apply
@@ -52,10 +56,11 @@ in proportion. Both are bilinear, and smooth as they shrink.
 \item \code{shorter_side}: to crop, what the shorter side is first resized to. By
 default the image just covers \code{size}.
 \item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many
-as the model takes. Transparency is dropped unless it is asked for, and
-EXIF rotation is not applied.
+as the model takes. Transparency is dropped unless it is asked for.
 \item \code{layout}: \code{"channels_first"} or \code{"channels_last"}.
 \item \code{range}: the values for black and white, by default \code{c(0, 1)}.
+\item \code{orient}: whether first to turn and flip each image as its EXIF data say,
+as cameras expect. By default \code{FALSE}.
 }}
 }
 \value{

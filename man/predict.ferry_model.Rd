@@ -54,7 +54,7 @@ If the model knows its features (see \code{\link[=ferry_annotate]{ferry_annotate
 formula, named columns are matched by name, and others are ignored. A
 formula's factors match factor and character columns by label. A level that
 the model has not seen gives \code{NA} for its row, and one
-\code{ferry_warning_levels}.
+\code{ferry_warning_levels}. See \code{\link[=as_ferry]{as_ferry()}} for more on formulas.
 }
 
 \section{Image files}{

@@ -20,7 +20,8 @@ with a row for each layer, and the columns \code{layer}, \code{operator}, \code{
 and \code{parameters}.
 }
 \description{
-\code{print()} shows a model's inputs, outputs, annotations and device.
+\code{print()} shows a model's inputs, outputs, annotations and device, and the
+link that turns its scores into probabilities.
 \code{summary()} lists its layers, with their output shapes if the input shape is
 known. In a shape, \code{n} counts examples and \verb{?} is a size that is left open.
 }

@@ -55,17 +55,6 @@ std::optional<Shape> implied_shape(const Graph& graph, const Port& input) {
   return shape;
 }
 
-std::string final_operator(const Graph& graph, const Port& output) {
-  std::string value = output.name;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->outputs[0] != value) continue;
-    const ops::Kind kind = ops::operator_of(*node).kind;
-    if (kind != ops::Kind::views && kind != ops::Kind::casts) return node->op;
-    value = node->inputs[0];
-  }
-  return "";
-}
-
 std::string square_sides_that_run(const Graph& graph, const Shape& pattern) {
   constexpr int64_t kLargestSide = 1024;
   constexpr size_t kMostNodes = 1000;  // keeps the search to about a second

@@ -10,9 +10,6 @@ namespace ferry::passes {
 // values.
 std::optional<Shape> implied_shape(const Graph& graph, const Port& input);
 
-// The operator that makes an output, looking through changes of shape; "" if there is none.
-std::string final_operator(const Graph& graph, const Port& output);
-
 // For a model with one input whose last two sizes are open: the sides of square images that run,
 // as text ("28 to 31"), or "" if none is found.
 std::string square_sides_that_run(const Graph& graph, const Shape& pattern);

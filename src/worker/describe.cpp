@@ -1,5 +1,6 @@
 #include "worker/describe.h"
 
+#include "ops/ranges.h"
 #include "passes/inspection.h"
 #include "passes/program.h"
 
@@ -26,10 +27,12 @@ Json describe_model(const Model& model, const Graph& simplified) {
     inputs.push(describe_port(port))
         .add("implied", shape_or_null(passes::implied_shape(simplified, port)));
   }
+  constexpr const char* kMeanings[] = {"scores", "probabilities", "presumed"};
+  const std::vector<ops::Meaning> meanings = ops::output_meanings(simplified);
   Json outputs = Json::array();
   for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
     outputs.push(describe_port(model.graph.outputs[i]))
-        .add("operator", passes::final_operator(simplified, simplified.outputs[i]));
+        .add("meaning", kMeanings[static_cast<int>(meanings[i])]);
   }
   int64_t parameters = 0;
   for (const auto& weight : simplified.weights) parameters += parameters_in(weight.second);

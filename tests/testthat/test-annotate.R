@@ -99,7 +99,7 @@ test_that("facts that cannot hold are refused", {
     ferry_annotate(model, features = c("a", "b", "c")),
     "input"
   )
-  expect_ferry_error(ferry_annotate(model, classes = c("a", "a")), "input")
+  expect_ferry_error(ferry_annotate(model, classes = c("a", NA)), "input")
   expect_ferry_error(
     predict(ferry_annotate(model, classes = 1:3), 1:2, "class"),
     "input"

@@ -165,3 +165,52 @@ test_that("image settings are checked", {
   expect_ferry_error(echo_model(c(3, 4, 6), colour = "rgb"), "input")
   expect_ferry_error(echo_model(c(4, 6, 3), channels = "rgb"), "input")
 })
+
+test_that("orient applies each EXIF orientation as Pillow does", {
+  files <- list.files(fixture("turned"), full.names = TRUE)
+  expected <- read_case_arrays(fixture("turned.arrays"))
+  path <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(echo_model(c(3, 4, 6), orient = TRUE), path)
+  model <- ferry_load(path)
+  errors <- apply(abs(predict(model, files) - expected), 1, max)
+  # JPEG decoders may round differently.
+  expect_lt(max(errors[endsWith(files, "jpg")]), 2 / 255)
+  expect_lt(max(errors[endsWith(files, "png")]), 1e-6)
+
+  as_stored <- predict(echo_model(c(3, 4, 6)), files)
+  is_same <- apply(abs(as_stored - expected), 1, max) < 2 / 255
+  expect_identical(is_same, startsWith(basename(files), "1"))
+  expect_error(
+    ferry_annotate(model, image = list(orient = NA)),
+    "orient",
+    class = "ferry_error_input"
+  )
+
+  skip_if_not_installed("arrow")
+  encoded <- withr::local_tempfile(fileext = ".parquet")
+  bytes <- lapply(files, readBin, "raw", 1e4)
+  images <- arrow::Array$create(bytes, arrow::binary())
+  arrow::write_parquet(arrow::arrow_table(image = images), encoded)
+  for (source in c(fixture("turned"), encoded)) {
+    scores <- predictions_in(scores_of(model, source))
+    expect_lt(max(abs(scores - matrix(expected, 24))), 2 / 255)
+  }
+})
+
+test_that("an image whose EXIF data are absent or damaged stays as it is", {
+  bytes <- readBin(fixture("turned/3a.jpg"), "raw", 1e4)
+  start <- grepRaw("Exif", bytes) + 6
+  entry <- grepRaw(as.raw(c(0x12, 0x01, 3, 0)), bytes)
+  damaged <- list(
+    replace(bytes, start, as.raw(0)),
+    replace(bytes, start + 4:7, as.raw(255)),
+    replace(bytes, entry + 8, as.raw(9))
+  )
+  files <- file.path(withr::local_tempdir(), paste0(1:3, ".jpg"))
+  Map(writeBin, damaged, files)
+  files <- c(files, write_png(colours))
+  expect_identical(
+    predict(echo_model(c(3, 4, 6), orient = TRUE), files),
+    predict(echo_model(c(3, 4, 6)), files)
+  )
+})

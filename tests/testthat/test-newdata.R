@@ -61,3 +61,10 @@ test_that("a matrix given to a sequence model is told how to become an array", {
   code <- sub(".*`(aperm[^`]*)`.*", "\\1", conditionMessage(error))
   expect_equal(predict(model, eval(str2lang(code)))[2, 2, ], 10:12)
 })
+
+test_that("scoring takes the column that a lone input is named for", {
+  skip_if_not_installed("arrow")
+  model <- ferry_load(linear_onnx(matrix(2)))
+  source <- local_shards(data.frame(id = c("p", "q"), z = 1, x = 3:4), 1)
+  expect_identical(scores_of(model, source)$.pred, c(6, 8))
+})

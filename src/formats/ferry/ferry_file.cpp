@@ -19,6 +19,11 @@ constexpr std::string_view kOpening = R"({"__metadata__":{"ferry.header_crc32c":
 constexpr std::string_view kBlankChecksum = "00000000";
 constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
 
+// What a file may require. R/requirements.R says when one does.
+constexpr std::string_view kKnownFeatures[] = {
+    "formula.comparisons", "formula.constants", "formula.intervals", "formula.levels",
+    "formula.matrices",    "formula.missing",   "formula.splines",   "image.orient"};
+
 // In the order of DType.
 constexpr std::string_view kSafetensorsTypes[] = {"F32", "F64", "F16", "BF16", "I8",  "I16", "I32",
                                                   "I64", "U8",  "U16", "U32",  "U64", "BOOL"};
@@ -53,8 +58,9 @@ void check_header(const Json& metadata, bool intact) {
   }
   if (!intact) fail(ErrorKind::format, {"Its header is damaged: the checksum does not match."});
   if (version < 1) fail(ErrorKind::format, {"It states no valid format version."});
-  const std::vector<std::string> features =
-      Json::parse(metadata.at("ferry.requires").string()).strings();
+  std::vector<std::string> features = Json::parse(metadata.at("ferry.requires").string()).strings();
+  for (const std::string_view known : kKnownFeatures)
+    features.erase(std::remove(features.begin(), features.end(), known), features.end());
   if (!features.empty()) {
     fail(ErrorKind::format,
          {"It requires ", quote(join(features, ", ")), ", which only a newer ferry has."},
@@ -145,10 +151,12 @@ FerryImage::FerryImage(const Model& model) {
   for (const auto* entry : order)
     checksums.add(entry->first, crc32c_text(contents_of(entry->second)));
 
+  const Json& features = model.annotations["requires"];
+  const std::string required = features.is_null() ? "[]" : features.dump();
   Json header = Json::object();
   header.add("__metadata__", Json::object({{"ferry.header_crc32c", kBlankChecksum},
                                            {"ferry.version", std::to_string(kFormatVersion)},
-                                           {"ferry.requires", "[]"},
+                                           {"ferry.requires", required},
                                            {"ferry.model", description},
                                            {"ferry.tensor_crc32c", checksums.dump()}}));
   for (const auto* entry : order) {

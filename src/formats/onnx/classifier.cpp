@@ -68,10 +68,7 @@ std::vector<std::string> adopt_labels(
         output.shape = Shape{kOpenSize, static_cast<int64_t>(labels.size())};
     }
   }
-  std::vector<std::string> sorted = labels;
-  std::sort(sorted.begin(), sorted.end());
-  const bool are_distinct = std::adjacent_find(sorted.begin(), sorted.end()) == sorted.end();
-  if (labels.size() > 1 && are_distinct && scores.size() == 1)
+  if (labels.size() > 1 && scores.size() == 1)
     model.annotations =
         Json::object({{"classes", labels}, {"output", scores[0]}, {"link", "identity"}});
   return adopted;

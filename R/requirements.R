@@ -1,0 +1,40 @@
+# What a model's annotations need that ferry 0.1.0 lacks, and would misread or
+# pass over. docs/format.md defines the names, and the reader's list of them is
+# in src/formats/ferry/ferry_file.cpp.
+
+function_requirements <- c(
+  addNA = "formula.missing",
+  bs = "formula.splines",
+  cbind = "formula.matrices",
+  cut = "formula.intervals",
+  is.na = "formula.missing",
+  ns = "formula.splines"
+)
+
+required_features <- function(annotations) {
+  of_variable <- function(variable) {
+    c(
+      if (!is.null(variable[["na_level"]])) "formula.missing",
+      expression_requirements(variable$expression)
+    )
+  }
+  unique(c(
+    unlist(lapply(annotations[["design"]]$variables, of_variable)),
+    if (isTRUE(annotations[["image"]][["orient"]])) "image.orient"
+  ))
+}
+
+expression_requirements <- function(node) {
+  name <- node[["call"]]
+  # 0.1.0 compares labels only for equality, and only beside text or factor().
+  is_new_comparison <- compares_labels(node) &&
+    (name %in% orderings || !any(vapply(node$arguments, gives_labels, NA)))
+  c(
+    unname(function_requirements[names(function_requirements) %in% name]),
+    if (is_new_comparison) "formula.comparisons",
+    if (!is.null(node[["name"]])) "formula.constants",
+    if (!is.null(node[["levels"]])) "formula.levels",
+    if (!is.null(node[["missing"]] %||% node[["na_level"]])) "formula.missing",
+    unlist(lapply(node[["arguments"]], expression_requirements))
+  )
+}
