@@ -92,7 +92,13 @@ are_by_row <- function(name, arguments, varies) {
 has_fixed_settings <- function(name, arguments, scope) {
   setting <- function(key) {
     signature <- standard_function(if (name == "cut") "cut.default" else name)
-    call <- match.call(signature, as.call(c(as.name(name), arguments)))
+    call <- tryCatch(
+      match.call(signature, as.call(c(as.name(name), arguments))),
+      error = function(error) {
+        how <- " with settings that are not named"
+        refuse_in_formula(paste0(name, "()"), scope, how)
+      }
+    )
     constant_in(call[[key]], scope)
   }
   is_given <- \(key) !is.null(setting(key)) && !isTRUE(setting(key))

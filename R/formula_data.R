@@ -33,7 +33,7 @@ read_column <- function(data, name, reading) {
 }
 
 note_unseen <- function(data, node, values, codes) {
-  novel <- unique(as.character(values[is.na(codes) & !is.na(values)]))
+  novel <- setdiff(as.character(values[is.na(codes) & !is.na(values)]), NA)
   if (length(novel) > 0 && data$rows > 0) {
     where <- format_names(unique(columns_in(node)))
     line <- paste0("In ", where, ": ", format_names(novel), ".")

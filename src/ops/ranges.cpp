@@ -213,6 +213,18 @@ Range clip(const Operands& x) {
   return lesser(greater(x[0], x.setting(1, "min", -kUnbounded)), x.setting(2, "max", kUnbounded));
 }
 
+// An ordinal model puts the steps between its cumulative probabilities beside the first of them.
+Range joined(const Operands& x) {
+  const Range range = of_all<either>(x);
+  const bool could_be_steps = range.stuff == Stuff::probabilities && magnitude(range).is_unit();
+  return could_be_steps && x[0].is_probability() ? range.presumed() : range;
+}
+
+Range log_sum_exp(const Operands& x) {
+  const Range range = logarithm({});
+  return x[0].high <= 0 ? range.presumed(-kUnbounded, 0) : range;
+}
+
 Range filled(const Operands& x) {
   if (x.node.has("value_float")) return exactly(x.node.real("value_float", 0));
   if (!x.node.has("value")) return x.node.op == "Constant" ? Range{} : exactly(0);
@@ -262,7 +274,7 @@ const std::map<std::string, Rule, std::less<>>& rules() {
        }},
       {"OneHot", [](X x) { return x[2]; }},
       {"Constant ConstantOfShape", filled},
-      {"Concat", of_all<either>},
+      {"Concat", joined},
       {"Add Sum", of_all<sum>},
       {"Sub", of_all<difference>},
       {"Mul", of_all<product>},
@@ -276,7 +288,8 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"Abs", of_first<magnitude>},
       {"Reciprocal", of_first<inverse>},
       {"Log", of_first<logarithm>},
-      {"ReduceLogSum ReduceLogSumExp", [](X) { return logarithm({}); }},
+      {"ReduceLogSum", [](X x) { return logarithm(total(x[0])); }},
+      {"ReduceLogSumExp", log_sum_exp},
       {"ReduceSum CumSum", of_first<total>},
       {"ReduceL1", [](X x) { return total(magnitude(x[0])); }},
       {"ReduceProd", [](X x) { return x[0].is_unit() ? x[0].between(0, 1) : Range{}; }},

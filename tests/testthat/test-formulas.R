@@ -234,13 +234,14 @@ test_that("splines and polynomials keep what they learned", {
   expect_like_fit(y ~ poly(cbind(a, b, limit), degree = 2), "matrices")
 })
 
-test_that("what depends on other rows is refused", {
+test_that("what cannot be worked out row by row is refused", {
   a <- orders$a
   pair <- 1:2
   formulas <- c(
     y ~ I(a - mean(a)),
     y ~ I(2 * splines::ns(a, 3)),
     y ~ cut(b, 3),
+    y ~ scale(b, 1, 2),
     y ~ I(b * pair),
     y ~ I(size %in% wanted)
   )

@@ -97,6 +97,31 @@ test_that("probabilities are known however they are written", {
   expect_link(model, "identity", cbind(p[, 3], 1 - p[, 3]))
 })
 
+test_that("so are an ordinal model's steps, and a mean taken in logarithms", {
+  model <- ensemble(
+    onnx_node("MatMul", c("x", "column"), "z"),
+    onnx_node("Add", c("z", "one"), "next"),
+    onnx_node("Sigmoid", "z", "low"),
+    onnx_node("Sigmoid", "next", "high"),
+    onnx_node("Sub", c("high", "low"), "step"),
+    onnx_node("Sub", c("one", "high"), "rest"),
+    onnx_node("Concat", c("low", "step", "rest"), "y", axis = 1),
+    weights = list(column = first[, 1, drop = FALSE])
+  )
+  below <- plogis(outer(drop(x %*% first[, 1]), c(-Inf, 0, 1, Inf), "+"))
+  expect_link(model, "identity", below[, -1] - below[, -4])
+  model <- ensemble(
+    onnx_node("Concat", c("a", "b"), "both", axis = 1),
+    onnx_node("Reshape", c("both", "shape"), "stack"),
+    onnx_node("LogSoftmax", "stack", "logs"),
+    onnx_node("ReduceLogSumExp", "logs", "sum", axes = I(1), keepdims = 0),
+    onnx_node("Sub", c("sum", "count"), "mean"),
+    onnx_node("Exp", "mean", "y"),
+    weights = list(shape = c(-1L, 2L, 3L), count = log(2))
+  )
+  expect_link(model, "identity", (p + q) / 2)
+})
+
 test_that("scores that could leave 0 to 1 are still squashed", {
   model <- ensemble(onnx_node("Mean", c("a", "b"), "y"))
   expect_link(model, "softmax", softmax(x %*% (first + second) / 2))
