@@ -20,6 +20,9 @@
 #'
 #' An error that arose in a layer has the field `layer`.
 #'
+#' `ferry_warning_precision` says that a finite input became infinite or zero in
+#' single precision. Its fields are `input`, and the first such `value`.
+#'
 #' `ferry_warning_fallback` says that a GPU is present or was asked for, but
 #' that the work, or part of it, went to the CPU. It comes once for each change
 #' of placement. Its fields are `device`, `reason` and `status`, which

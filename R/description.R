@@ -45,6 +45,10 @@ expected_shape <- function(port, annotations) {
   }
 }
 
+is_scalar_port <- function(port) {
+  identical(port$shape, double())
+}
+
 shapes_agree <- function(shape, pattern) {
   length(shape) == length(pattern) && all(shape == pattern, na.rm = TRUE)
 }
@@ -66,11 +70,12 @@ abort_unknown_shape <- function(task, remedy) {
 }
 
 # One example's shape for each input, as the worker takes them. NULL unless all
-# are known, and all inputs share their first axis.
+# are known, and all inputs but scalars share their first axis.
 known_examples <- function(description, annotations) {
   shapes <- lapply(unname(description$inputs), expected_shape, annotations)
-  known <- vapply(shapes, \(shape) length(shape) > 0 && !anyNA(shape[-1]), NA)
-  if (all(known) && length(unique(lapply(shapes, `[`, 1))) == 1) {
+  known <- vapply(shapes, \(shape) !is.null(shape) && !anyNA(shape[-1]), NA)
+  firsts <- lapply(shapes[lengths(shapes) > 0], `[`, 1)
+  if (all(known) && length(unique(firsts)) == 1) {
     lapply(shapes, \(shape) I(shape[-1]))
   }
 }

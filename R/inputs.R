@@ -35,7 +35,7 @@ check_numeric <- function(data, port, task) {
 # where NA is allowed.
 check_array <- function(array, port, annotations, task, examples) {
   required <- required_shape(port, annotations)
-  if (examples && length(required) > 0) {
+  if (examples && !is.null(required)) {
     required[[1]] <- NA
   }
   if (!is.null(required) && !shapes_agree(array$shape, required)) {

@@ -53,7 +53,9 @@ predict_again <- function(session, last, arrays, task) {
   }
   run <- last$run
   for (i in seq_along(arrays)) {
-    if (!identical(arrays[[i]]$shape, last$shapes[[i]])) {
+    is_alike <- identical(arrays[[i]]$shape, last$shapes[[i]]) &&
+      isTRUE(arrays[[i]]$is_shared) == run$stream$inputs[[i]]$is_shared
+    if (!is_alike) {
       return(NULL)
     }
     run$stream$inputs[[i]]$data <- arrays[[i]]$data

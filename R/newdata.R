@@ -16,6 +16,9 @@ examples_for <- function(model, newdata, task, arg = "newdata") {
     array <- as_example_array(arrays[[i]], ports[[i]], annotations, task)
     arrays[[i]] <- check_array(array, ports[[i]], annotations, task, TRUE)
   }
+  if (length(ports) > 1) {
+    arrays <- share_single_numbers(arrays, ports)
+  }
   rows <- vapply(arrays, \(array) array$shape[[1]], 0)
   if (length(unique(rows)) != 1) {
     abort_task(
@@ -26,6 +29,23 @@ examples_for <- function(model, newdata, task, arg = "newdata") {
     )
   }
   task$rows <- rows[[1]]
+  arrays
+}
+
+# An input that takes just one number, such as a temperature, may be given once
+# for all the examples. It is repeated so that all arrays have the same rows.
+share_single_numbers <- function(arrays, ports) {
+  rows <- vapply(arrays, \(array) array$shape[[1]], 0)
+  takes_one <- vapply(ports, \(port) all((port$shape %||% NA) %in% 1), NA)
+  lead <- order(takes_one, rows == 1)[[1]]
+  for (i in setdiff(which(takes_one & rows == 1), lead)) {
+    arrays[[i]] <- list(
+      data = rep(unlist(arrays[[i]]$data, use.names = FALSE), rows[[lead]]),
+      shape = replace(arrays[[i]]$shape, 1, rows[[lead]]),
+      row_names = arrays[[lead]]$row_names,
+      is_shared = rows[[lead]] != 1 || is_scalar_port(ports[[i]])
+    )
+  }
   arrays
 }
 
@@ -52,7 +72,11 @@ data_by_input <- function(newdata, ports, annotations, arg, task) {
 # A lone input takes all the columns, unless one has its name and just fills it.
 are_columns_inputs <- function(data, ports, annotations) {
   is_table <- length(dim(data)) == 2
-  names <- if (is_table) colnames(data) else if (is.null(dim(data))) names(data)
+  names <- if (is_table) {
+    colnames(data)
+  } else if (is.null(dim(data))) {
+    names(data)
+  }
   if (length(ports) != 1) {
     return(is.data.frame(data) || (is.atomic(data) && !is.null(names)))
   }

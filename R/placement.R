@@ -33,6 +33,7 @@ note_placement <- function(session, plan) {
   session$memory <- plan[["memory"]]
   session$batch_size <- plan[["batch"]] %||% session$batch_size
   session$least_batch <- plan[["least_batch"]]
+  session$doubt <- plan[["doubt"]]
   session$placement <- session$retreat %||% plan[["placement"]]
   session$may_move <- FALSE
 }

@@ -16,6 +16,7 @@ plan_rows <- function(model, task, arrays, batch_size = NULL) {
   request <- list(
     command = "plan_rows",
     examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
+    shared = shared_inputs(arrays),
     rows = arrays[[1]]$shape[[1]],
     batch_size = batch_size,
     most_batch = session_of(model)$most_batch

@@ -27,7 +27,7 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
 
   as_given <- function(data, port) {
     check_numeric(data, port, task)
-    is_scalar <- identical(port$shape, double()) && length(data) == 1
+    is_scalar <- is_scalar_port(port) && length(data) == 1
     shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
     check_array(
       list(data = data, shape = shape),

@@ -72,10 +72,9 @@ new_scores <- function(summary, dest, seconds) {
 warn_of_scoring <- function(tally, task) {
   call <- quote(ferry_score())
   kinds <- vapply(task$warnings, \(warning) warning$class[[1]], "")
-  # Each piece may have its own unseen levels, and the first will do.
-  for (warning in task$warnings[
-    kinds != "ferry_warning_levels" | !duplicated(kinds)
-  ]) {
+  # Each piece may give these with values of its own, and the first will do.
+  of_values <- kinds %in% c("ferry_warning_levels", "ferry_warning_precision")
+  for (warning in task$warnings[!of_values | !duplicated(kinds)]) {
     rlang::warn(warning$message, warning$class, !!!warning$fields, call = call)
   }
   warn_of_unreadable(rlang::env(unreadable = tally$unreadable, frame = call))

@@ -17,6 +17,9 @@
 #'   * `restarts`: how often a new worker has replaced one that was lost to a
 #'     crash, a time limit or an interrupt.
 #'   * `log`: the last lines that the latest worker wrote.
+#'   * `doubt`: why the rows that were last planned could not be proved
+#'     independent, and so went on trial; otherwise `NA`. See
+#'     [predict()][predict.ferry_model()].
 #'
 #'   `ferry_close()` returns `model`, invisibly.
 #' @export
@@ -39,7 +42,8 @@ ferry_status <- function(model) {
     batch_size = as.integer(session$batch_size),
     memory = if (is.na(pid)) NA_real_ else session$memory,
     restarts = session$restarts,
-    log = read_log(session)
+    log = read_log(session),
+    doubt = session$doubt %||% NA_character_
   )
 }
 

@@ -19,7 +19,8 @@ new_stream <- function(
       shape = I(array$shape),
       stored = if (is_float_type(port$type)) float else "int64",
       center = annotations[["center"]],
-      scale = annotations[["scale"]]
+      scale = annotations[["scale"]],
+      is_shared = isTRUE(array$is_shared) || is_scalar_port(port)
     )
   }
   list(
@@ -53,7 +54,9 @@ example_stream <- function(model, arrays, most, arg, task) {
   }
   rows <- utils::head(complete, most)
   take <- function(values, array) {
-    list(data = values[rows, ], shape = c(length(rows), array$shape[-1]))
+    array$data <- values[rows, ]
+    array$shape[[1]] <- length(rows)
+    array
   }
   ports <- description_of(model, task)$inputs
   new_stream(
@@ -69,7 +72,40 @@ example_stream <- function(model, arrays, most, arg, task) {
 stream_shapes <- function(stream) {
   list(
     examples = lapply(unname(stream$inputs), \(input) I(input$shape[-1])),
+    shared = shared_inputs(stream$inputs),
     stated = TRUE,
     rows = stream$inputs[[1]]$shape[[1]]
+  )
+}
+
+# The inputs that have one number for all the examples, counted from 0.
+shared_inputs <- function(arrays) {
+  is_shared <- vapply(unname(arrays), \(array) isTRUE(array$is_shared), NA)
+  I(which(is_shared) - 1L)
+}
+
+# `misfit` is as src/r_transfer.h has it. One call warns once.
+warn_of_misfit <- function(misfit, stream, task) {
+  if (isTRUE(task$is_warned_of_misfit)) {
+    return(invisible())
+  }
+  task$is_warned_of_misfit <- TRUE
+  value <- misfit[[1]]
+  input <- names(stream$inputs)[[misfit[[2]]]]
+  scaled <- stream$inputs[[misfit[[2]]]][c("center", "scale")]
+  rlang::warn(
+    interpolate(c(
+      "Input {quoted(input)} has numbers that single precision cannot hold.",
+      `!` = paste0(
+        "The first is {format(value)}",
+        if (any(lengths(scaled) > 0)) ", before it is centred and scaled",
+        ". Such numbers become infinite or zero."
+      ),
+      i = "Rescale the data, or load with {.code precision = \"double\"}."
+    )),
+    class = "ferry_warning_precision",
+    input = input,
+    value = value,
+    call = task$frame
   )
 }

@@ -120,6 +120,9 @@ exchange <- function(
       # If the worker has died since, it is the next exchange that reports it.
       on.exit()
       task$reply <- reply[["result"]]
+      if (!is.null(stream) && sent$misfit[[2]] > 0) {
+        warn_of_misfit(sent$misfit, stream, task)
+      }
       return(if (isTRUE(stream$planned)) results else task$reply)
     }
     if (!is.null(state$failure)) {

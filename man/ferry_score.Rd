@@ -52,7 +52,7 @@ always gives \code{NA}, with a \code{ferry_warning_image}.}
 \item{batch_size}{The most rows to run at once. It changes answers by
 rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
 can then take rows of its own. A model with a fixed batch always runs at
-its own size.}
+its own size, and one on trial runs all the rows at once if they fit.}
 }
 \value{
 A list of class \code{ferry_scores}:

@@ -25,6 +25,9 @@ both, as in \code{"gpu:0+cpu"}.
 \item \code{restarts}: how often a new worker has replaced one that was lost to a
 crash, a time limit or an interrupt.
 \item \code{log}: the last lines that the latest worker wrote.
+\item \code{doubt}: why the rows that were last planned could not be proved
+independent, and so went on trial; otherwise \code{NA}. See
+\link[=predict.ferry_model]{predict()}.
 }
 
 \code{ferry_close()} returns \code{model}, invisibly.

@@ -24,7 +24,7 @@ image files. For a model with several inputs, a named list of arrays.}
 \item{batch_size}{The most rows to run at once. It changes answers by
 rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
 can then take rows of its own. A model with a fixed batch always runs at
-its own size.}
+its own size, and one on trial runs all the rows at once if they fit.}
 
 \item{timeout}{The seconds to allow for the whole call.}
 }
@@ -34,18 +34,36 @@ See \code{type}. Row names are kept.
 \description{
 Runs the examples in \code{newdata} through the model, in batches that fit in
 memory. As many rows come out as went in, in order. A row with \code{NA} gives
-\code{NA}, and disturbs no other. A model that combines its examples, as a
-softmax along the first axis does, is refused; use \code{\link[=ferry_run]{ferry_run()}}.
-That is judged from its layers' shapes, so it can be missed in a model that
-has a fixed batch, or whose indices reach into other examples.
+\code{NA}, and disturbs no other.
 }
+\section{Rows}{
+
+An answer must not depend on the other rows, or on how many there are. ferry
+follows the examples through the layers, with one of three outcomes:
+\itemize{
+\item They are independent, as in nearly every network, and are batched freely.
+\item They mix, as in a softmax along the first axis or a division by the number
+of rows. The model is refused; use \code{\link[=ferry_run]{ferry_run()}}.
+\item The layers cannot tell, as when rows are sorted and sorted back. The model
+then goes on trial: some of the rows are also run alone, reordered and in
+other batches, and it is refused if their answers move. A trial can miss,
+so all the rows run at once if memory allows. \code{\link[=ferry_status]{ferry_status()}} says why.
+}
+}
+
 \section{Arrays}{
 
 Examples are on the first axis, in and out. \code{x[n, c, h, w]} is the element
 that Python calls \code{x[n-1, c-1, h-1, w-1]}; layout is never guessed. Index
 values, such as token ids, are never shifted.
 
-A plain vector is one example, or many if the model takes one number.
+A plain vector is one example, or many if the model takes one number. Among
+several inputs, one that takes a single number, such as a temperature, may be
+given once for all the examples. An output that the model flattens over its
+examples comes back with a row for each.
+
+A finite number that single precision turns into infinity or zero gives a
+\code{ferry_warning_precision}.
 }
 
 \section{Columns}{

@@ -1,5 +1,6 @@
 #include "r_transfer.h"
 
+#include <cfenv>
 #include <cmath>
 #include <cstring>
 
@@ -131,10 +132,26 @@ double ArrayTransfer::Input::stand_in(int64_t column) {
   return value;
 }
 
+bool ArrayTransfer::Input::varies() {
+  for (int64_t row = 0; row < rows; ++row) {
+    const double value = at(blocks[0], 0, row);
+    if (!std::isnan(value) && value != stand_in(0)) return true;
+  }
+  return false;
+}
+
 ArrayTransfer::ArrayTransfer(const Rcpp::List& stream, const Json& plan)
     : sources_(Rcpp::as<Rcpp::List>(stream["inputs"])),
       by_rows_(Rcpp::as<bool>(stream["by_rows"])) {
   const std::vector<channel::Extent> sent = adopt_inputs();
+  for (R_xlen_t i = 0; i < sources_.size(); ++i) {
+    if (Rcpp::as<bool>(Rcpp::List(sources_[i])["is_shared"]) && inputs_[i].varies()) {
+      const std::string name = to_json(sources_.names()).strings().at(i);
+      fail(ErrorKind::input,
+           {"Input ", quote(name), " takes one number for all the examples, and got several."},
+           "Predict the examples that share a value together.");
+    }
+  }
   try {
     const int64_t batch = plan["batch"].integer_or(os::kUnlimited);
     if (batch < 1 || batch > os::kUnlimited) channel::refuse_garbage("an impossible batch size");
@@ -247,6 +264,30 @@ void ArrayTransfer::send_patch(Input& input, const Block& block, channel::Patch 
   }
 }
 
+// The processor notes an overflow or an underflow for nothing, so the numbers are looked at only
+// after one. A subnormal result raises the flag too, but keeps its meaning.
+void ArrayTransfer::look_for_misfit(const Input& input, const Block& block, channel::Patch patch) {
+  constexpr int kFlags = FE_OVERFLOW | FE_UNDERFLOW;
+  if (std::fetestexcept(kFlags) == 0 || misfit_[1] > 0) return;
+  Recycled centers(input.center, 0, patch.column);
+  Recycled scales(input.scale, 1, patch.column);
+  for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
+    const double center = centers.next();
+    const double scale = scales.next();
+    for (int64_t row = patch.row; row < patch.row + patch.rows; ++row) {
+      const double given = input.at(block, column, row);
+      const double value = (given - center) / scale;
+      const auto stored = static_cast<float>(value);
+      if (std::isfinite(given) && (std::isinf(stored) || (stored == 0 && value != 0))) {
+        misfit_[0] = given;
+        misfit_[1] = static_cast<double>(&input - inputs_.data() + 1);
+        return;
+      }
+    }
+  }
+  std::feclearexcept(kFlags);
+}
+
 template <class Stored>
 int64_t ArrayTransfer::send_as(char* target, int64_t limit) {
   Input& input = inputs_[sending_->array()];
@@ -256,6 +297,7 @@ int64_t ArrayTransfer::send_as(char* target, int64_t limit) {
       const Block& block = input.block_of(patch.column);
       patch.columns = std::min(end, block.end_column) - patch.column;
       send_patch<Stored>(input, block, patch, target);
+      if constexpr (std::is_same_v<Stored, float>) look_for_misfit(input, block, patch);
       target += patch.columns * patch.rows * sizeof(Stored);
     }
   });

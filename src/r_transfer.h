@@ -12,8 +12,9 @@ namespace ferry::bridge {
 class ArrayTransfer final : public channel::Transfer {
  public:
   // `plan` is the worker's reply to a plan command. `stream` has:
-  //   inputs     each a list(data, shape, stored, center, scale). `data` may be a list of
-  //              vectors and matrices, which stand side by side, or a handle to Arrow's examples
+  //   inputs     each a list(data, shape, stored, center, scale, is_shared). `data` may be a list
+  //              of vectors and matrices, which stand side by side, or a handle to Arrow's
+  //              examples. An input that is shared must have the same number in every row
   //   by_rows    whether all arrays have the same rows, so that a row with NA can give NA
   //   row_names  for the results, or NULL
   //   copies     how many times their size the results will need, as R goes on to use them
@@ -22,6 +23,10 @@ class ArrayTransfer final : public channel::Transfer {
   // Double arrays, filled as the transfer goes. They are complete with their attributes, since
   // setting one in R would copy them.
   const Rcpp::List& results() const { return results_; }
+
+  // The first finite number that became infinite or zero as a float, and its input, from 1. These
+  // are zeros until there is one.
+  const Rcpp::NumericVector& misfit() const { return misfit_; }
 
   bool advance(channel::Channel& channel) override;
   bool is_complete() const override { return sending_->is_done() && receiving_->is_done(); }
@@ -49,6 +54,8 @@ class ArrayTransfer final : public channel::Transfer {
 
     // A value from elsewhere in the column, to send in place of NA. Zero might not be valid input.
     double stand_in(int64_t column);
+
+    bool varies();
   };
 
   struct Output {
@@ -62,6 +69,7 @@ class ArrayTransfer final : public channel::Transfer {
 
   template <class Stored>
   void send_patch(Input& input, const Block& block, channel::Patch patch, char* target);
+  void look_for_misfit(const Input& input, const Block& block, channel::Patch patch);
   template <class Stored>
   int64_t send_as(char* target, int64_t limit);
   template <class Stored>
@@ -69,6 +77,7 @@ class ArrayTransfer final : public channel::Transfer {
 
   Rcpp::List sources_;  // keeps the inputs from the garbage collector
   Rcpp::List results_;
+  Rcpp::NumericVector misfit_ = Rcpp::NumericVector(2);
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
   std::optional<channel::BatchCursor> sending_;

@@ -78,21 +78,23 @@ SEXP worker_log(SEXP worker) {
 }
 
 // A `stream` is as for ArrayTransfer. If it is `planned`, the arrays that will hold the
-// outputs which the worker last described are returned.
+// outputs which the worker last described are returned. They and `misfit` fill as the request goes.
 // [[Rcpp::export(rng = false)]]
 SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
   return guarded([&]() -> Rcpp::RObject {
     Worker& self = worker_of(worker);
     std::unique_ptr<ferry::bridge::ArrayTransfer> transfer;
     Rcpp::List results;
+    Rcpp::RObject misfit;
     if (Rf_isNull(stream) == 0) {
       const bool planned = Rcpp::List(stream)["planned"];
       const Json plan = planned ? self.last_plan : Json::object({{"outputs", Json::array()}});
       transfer = std::make_unique<ferry::bridge::ArrayTransfer>(stream, plan);
       results = transfer->results();
+      misfit = transfer->misfit();
     }
     self.supervisor.request(to_json(request), std::move(transfer));
-    return Rcpp::List::create(Rcpp::Named("results") = results);
+    return Rcpp::List::create(Rcpp::Named("results") = results, Rcpp::Named("misfit") = misfit);
   });
 }
 

@@ -70,6 +70,10 @@ void Link::read_rows(const Tensor& tensor, int64_t rows, char* spare) {
   leading_rows(tensor, rows, spare).copy_to(tensor);
 }
 
+void Link::read_shared(const Tensor& tensor, int64_t rows) {
+  for (int64_t row = 0; row < rows; ++row) read(tensor.data(), tensor.bytes());
+}
+
 void Link::write_rows(const Tensor& tensor, int64_t rows, char* spare) {
   leading_rows(tensor, rows, spare).copy_from(tensor);
   write({spare, static_cast<size_t>(leading_bytes(tensor, rows))}, size_of(tensor.dtype()));

@@ -32,6 +32,9 @@ class Link {
   void read_rows(const Tensor& tensor, int64_t rows, char* spare);
   void write_rows(const Tensor& tensor, int64_t rows, char* spare);
 
+  // Takes a column of `rows` equal numbers, for a tensor of one element.
+  void read_shared(const Tensor& tensor, int64_t rows);
+
   // Elements of `unit` bytes, in the order of the stream.
   void read(char* target, int64_t bytes);
   void write(std::string_view bytes, int64_t unit);

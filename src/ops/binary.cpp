@@ -14,6 +14,7 @@ struct Binary {
   size_t most_inputs;
   double (*real)(double, double);
   uint64_t (*integer)(uint64_t, uint64_t);
+  Arithmetic arithmetic = Arithmetic::other;
 };
 
 int64_t as_signed(uint64_t x) { return static_cast<int64_t>(x); }
@@ -33,7 +34,7 @@ uint64_t floored_remainder(uint64_t a, uint64_t b) {
 }
 
 constexpr Binary kAdd{"Add", 2, [](double a, double b) { return a + b; },
-                      [](uint64_t a, uint64_t b) { return a + b; }};
+                      [](uint64_t a, uint64_t b) { return a + b; }, Arithmetic::sum};
 constexpr Binary kTruncatedMod{"Mod", 2, [](double a, double b) { return std::fmod(a, b); },
                                truncated_remainder};
 constexpr Binary kFlooredMod{"Mod", 2,
@@ -51,10 +52,10 @@ constexpr Binary kBinary[] = {
     {"Min", kAnyNumber, [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
      [](uint64_t a, uint64_t b) { return as_signed(a) < as_signed(b) ? a : b; }},
     {"Mul", 2, [](double a, double b) { return a * b; },
-     [](uint64_t a, uint64_t b) { return a * b; }},
+     [](uint64_t a, uint64_t b) { return a * b; }, Arithmetic::product},
     {"Sub", 2, [](double a, double b) { return a - b; },
      [](uint64_t a, uint64_t b) { return a - b; }},
-    {"Sum", kAnyNumber, kAdd.real, kAdd.integer},
+    {"Sum", kAnyNumber, kAdd.real, kAdd.integer, Arithmetic::sum},
 };
 
 Types infer_binary(const Call& call) { return {{call.inputs[0].dtype(), common_shape(call, 0)}}; }
@@ -76,8 +77,13 @@ Operator binary_operator(const Binary& binary) {
   const auto run = [&binary](const Call& call, const Outputs& out) {
     run_binary(binary, call, out[0]);
   };
+  const auto carry = [&binary](const Call& call, size_t rank) {
+    Carriage carriage = elementwise(call, rank);
+    carriage.arithmetic = binary.arithmetic;
+    return carriage;
+  };
   const Arity arity{binary.most_inputs == 2 ? size_t{2} : 1, binary.most_inputs};
-  return {binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run};
+  return {binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run, carry};
 }
 
 void run_mod(const Call& call, const Outputs& out) {
@@ -124,10 +130,12 @@ void run_prelu(const Call& call, const Outputs& out) {
 
 void declare_binary(Table& table) {
   for (const Binary& binary : kBinary) table.push_back(binary_operator(binary));
-  table.push_back({"Mean", 6, {1, kAnyNumber}, "", Kind::computes, infer_mean, run_mean});
-  table.push_back({"Mod", 10, {2, 2}, "fmod", Kind::computes, infer_binary, run_mod});
-  table.push_back({"Pow", 1, {2, 2}, "broadcast", Kind::computes, infer_power, run_power});
-  table.push_back({"PRelu", 7, {2, 2}, "", Kind::computes, infer_prelu, run_prelu});
+  table.push_back(
+      {"Mean", 6, {1, kAnyNumber}, "", Kind::computes, infer_mean, run_mean, elementwise});
+  table.push_back({"Mod", 10, {2, 2}, "fmod", Kind::computes, infer_binary, run_mod, elementwise});
+  table.push_back(
+      {"Pow", 1, {2, 2}, "broadcast", Kind::computes, infer_power, run_power, elementwise});
+  table.push_back({"PRelu", 7, {2, 2}, "", Kind::computes, infer_prelu, run_prelu, elementwise});
 }
 
 }  // namespace ferry::ops

@@ -96,6 +96,14 @@ void run_range(const Call& call, const Outputs& out) {
   (is_float(out[0].dtype()) ? fill_range<double> : fill_range<uint64_t>)(call, out[0]);
 }
 
+Carriage carry_range(const Call& /*call*/, size_t /*rank*/) {
+  return {{}, {{kRepeated}}, Arithmetic::range, {1}};
+}
+
+Carriage carry_constant_of_shape(const Call& /*call*/, size_t rank) {
+  return {{}, {Ints(rank, kRepeated)}, Arithmetic::other, {0}};
+}
+
 }  // namespace
 
 void declare_constants(Table& table) {
@@ -106,14 +114,16 @@ void declare_constants(Table& table) {
     return Tensor::of_ints({call.inputs[0].count()}).reshaped({});
   }));
   table.push_back({"EyeLike", 9, {1, 1}, "dtype k", Kind::computes, infer_eye, run_eye});
-  table.push_back({"Range", 11, {3, 3}, "stash_type", Kind::computes, infer_range, run_range});
+  table.push_back(
+      {"Range", 11, {3, 3}, "stash_type", Kind::computes, infer_range, run_range, carry_range});
   table.push_back({"ConstantOfShape",
                    9,
                    {1, 1},
                    "value",
                    Kind::moves,
                    infer_constant_of_shape,
-                   run_constant_of_shape});
+                   run_constant_of_shape,
+                   carry_constant_of_shape});
 }
 
 }  // namespace ferry::ops

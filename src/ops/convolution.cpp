@@ -76,7 +76,8 @@ void declare_convolution(Table& table) {
                    "auto_pad dilations group kernel_shape pads strides",
                    Kind::computes,
                    infer_conv,
-                   run_conv});
+                   run_conv,
+                   [](const Call& call, size_t) { return carry_filters(call, window_of(call)); }});
 }
 
 }  // namespace ferry::ops

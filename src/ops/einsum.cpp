@@ -1,5 +1,4 @@
-#include "ops/einsum.h"
-
+// Sums of products, by an equation that names their axes.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -35,7 +34,8 @@ struct Contraction {
 
   Shape sizes;
   size_t kept = 0;
-  std::vector<Ints> strides;  // by input, then by loop
+  std::vector<Ints> strides;     // by input, then by loop
+  std::vector<Ints> axis_loops;  // by input, then by axis
 };
 
 Contraction::Contraction(const Call& call) {
@@ -79,9 +79,11 @@ Contraction::Contraction(const Call& call) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     Ints& own = strides.emplace_back(loops.size(), 0);
     const Ints dense = row_major_strides(call.shape(i));
-    for (size_t axis = 0; axis < dense.size(); ++axis)
-      own[std::find(loops.begin(), loops.end(), inputs[i][axis]) - loops.begin()] +=
-          call.shape(i)[axis] == 1 ? 0 : dense[axis];
+    Ints& places = axis_loops.emplace_back();
+    for (size_t axis = 0; axis < dense.size(); ++axis) {
+      places.push_back(std::find(loops.begin(), loops.end(), inputs[i][axis]) - loops.begin());
+      own[places.back()] += call.shape(i)[axis] == 1 ? 0 : dense[axis];
+    }
   }
 }
 
@@ -121,16 +123,25 @@ void run_einsum(const Call& call, const Outputs& out) {
   (is_float(out[0].dtype()) ? contract<double> : contract<uint64_t>)(call, out[0]);
 }
 
-}  // namespace
-
-int64_t einsum_terms(const Call& call) {
-  const Contraction contraction(call);
-  return size_between(contraction.sizes, contraction.kept, contraction.sizes.size());
+Carriage carry_einsum(const Call& call, size_t rank) {
+  Carriage carriage{Contraction(call).axis_loops, {first_axes(rank)}};
+  const auto is_summed = [rank](int64_t loop) { return loop >= static_cast<int64_t>(rank); };
+  for (Ints& labels : carriage.inputs)
+    std::replace_if(labels.begin(), labels.end(), is_summed, kCombined);
+  return carriage;
 }
 
+}  // namespace
+
 void declare_einsum(Table& table) {
-  table.push_back(
-      {"Einsum", 12, {1, kAnyNumber}, "equation", Kind::computes, infer_einsum, run_einsum});
+  table.push_back({"Einsum",
+                   12,
+                   {1, kAnyNumber},
+                   "equation",
+                   Kind::computes,
+                   infer_einsum,
+                   run_einsum,
+                   carry_einsum});
 }
 
 }  // namespace ferry::ops

@@ -1,7 +1,7 @@
 // Each family of operators declares its members in its own file.
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/carriage.h"
 
 namespace ferry::ops {
 

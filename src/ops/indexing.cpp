@@ -77,18 +77,56 @@ Shape slices_shape(const Call& call) {
   return shape;
 }
 
-Operator gathering(const char* name, const char* attributes, Shape (*shape_of)(const Call&),
-                   Ints (*places_of)(const Call&)) {
-  const auto infer = [shape_of](const Call& call) {
-    return Types{{call.inputs[0].dtype(), shape_of(call)}};
+// The labels of the data, the indices, and the elements that those address. An axis that is
+// indexed has different labels in the data and in the indices.
+Carriage elements_labels(const Call& call) {
+  const size_t rank = call.shape(0).size();
+  const auto axis =
+      static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank()));
+  // Indices may cover only the start of the other axes.
+  std::vector<bool> differ(rank);
+  for (size_t i = 0; i < rank; ++i) differ[i] = call.shape(0)[i] != call.shape(1)[i];
+  Ints data = axes_but(differ, kUnknown);
+  Ints addressed = data;
+  data[axis] = axis;
+  addressed[axis] = call.inputs[0].rank();
+  return {{data, addressed}, {addressed}, Arithmetic::other, {}, {axis}};
+}
+
+Carriage slices_labels(const Call& call) {
+  const int64_t batch_axes = call.node.integer("batch_dims", 0);
+  const int64_t rank = call.inputs[0].rank();
+  Carriage carriage{{first_axes(rank), {}}, {}};
+  Ints& indices = carriage.inputs[1];
+  for (int64_t i = 0; i + 1 < call.inputs[1].rank(); ++i)
+    indices.push_back(i < batch_axes ? i : rank + i);
+  Ints& addressed = carriage.outputs.emplace_back(indices);
+  for (int64_t i = batch_axes; i < rank; ++i)
+    (i < batch_axes + call.shape(1).back() ? carriage.indexed : addressed).push_back(i);
+  return carriage;
+}
+
+// Indices address single elements, or whole slices.
+struct Addressing {
+  Shape (*shape_of)(const Call&);
+  Ints (*places_of)(const Call&);
+  Carriage (*labels_of)(const Call&);
+};
+constexpr Addressing kByElement{elements_shape, element_places, elements_labels};
+constexpr Addressing kBySlice{slices_shape, slice_places, slices_labels};
+
+Operator gathering(const char* name, const char* attributes, Addressing by) {
+  const auto infer = [by](const Call& call) {
+    return Types{{call.inputs[0].dtype(), by.shape_of(call)}};
   };
-  const auto run = [places_of](const Call& call, const Outputs& out) {
-    const Ints places = places_of(call);
+  const auto run = [by](const Call& call, const Outputs& out) {
+    const Ints places = by.places_of(call);
     const int64_t each = out[0].count() / static_cast<int64_t>(places.size());
     for (size_t i = 0; i < places.size(); ++i)
       move_elements(call.inputs[0], places[i], out[0], static_cast<int64_t>(i) * each, each);
   };
-  return {name, 11, {2, 2}, attributes, Kind::computes, infer, run};
+  const auto carry = [by](const Call& call, size_t /*rank*/) { return by.labels_of(call); };
+  return {name, 11, {2, 2}, attributes, Kind::computes, infer, run, carry};
 }
 
 // `Wrapping` is the type in which overflow is defined.
@@ -111,20 +149,25 @@ void scatter(const Call& call, const Ints& places, const Tensor& out) {
   }
 }
 
-Operator scattering(const char* name, const char* attributes, Shape (*shape_of)(const Call&),
-                    Ints (*places_of)(const Call&)) {
-  const auto infer = [shape_of](const Call& call) {
+Operator scattering(const char* name, const char* attributes, Addressing by) {
+  const auto infer = [by](const Call& call) {
     call.require_same_type(0, 2);
-    if (shape_of(call) != call.shape(2))
-      misfit({"Its updates must have shape ", format_shape(shape_of(call)), "."});
+    if (by.shape_of(call) != call.shape(2))
+      misfit({"Its updates must have shape ", format_shape(by.shape_of(call)), "."});
     return Types{call.inputs[0].type()};
   };
-  const auto run = [places_of](const Call& call, const Outputs& out) {
+  const auto run = [by](const Call& call, const Outputs& out) {
     out[0].assign(call.inputs[0]);
     (is_float(out[0].dtype()) ? scatter<double, double>
-                              : scatter<int64_t, uint64_t>)(call, places_of(call), out[0]);
+                              : scatter<int64_t, uint64_t>)(call, by.places_of(call), out[0]);
   };
-  return {name, 9, {3, 3}, attributes, Kind::computes, infer, run, [](const Node& node) {
+  const auto carry = [by](const Call& call, size_t rank) {
+    Carriage carriage = by.labels_of(call);
+    // The updates lie as the result of gathering would.
+    carriage.inputs.push_back(std::exchange(carriage.outputs[0], first_axes(rank)));
+    return carriage;
+  };
+  return {name, 9, {3, 3}, attributes, Kind::computes, infer, run, carry, [](const Node& node) {
             return unknown_choice(node, "reduction", "none add mul max min");
           }};
 }
@@ -180,6 +223,11 @@ void run_compress(const Call& call, const Outputs& out) {
              nonzero_positions(call.inputs[1]), out[0]);
 }
 
+Carriage carry_compress(const Call& call, size_t rank) {
+  if (!call.node.has("axis")) return {};
+  return keeping_axes(axes_but(rank, call.node.integer("axis"), kUnknown));
+}
+
 // A vector gives one row.
 Types infer_feature_extractor(const Call& call) {
   call.require_rank(0, 1);
@@ -191,6 +239,15 @@ Types infer_feature_extractor(const Call& call) {
 
 void run_feature_extractor(const Call& call, const Outputs& out) {
   take_along(call.inputs[0], lanes_along(call.shape(0), -1), call.inputs[1].to_ints(), out[0]);
+}
+
+// The indices are read as a vector, which keeps an axis only if it is their one long one.
+Carriage carry_feature_extractor(const Call& call, size_t rank) {
+  Carriage carriage{{axes_but(call.shape(0).size(), -1, kUnknown), {}}, {first_axes(rank)}};
+  for (const int64_t size : call.shape(1))
+    carriage.inputs[1].push_back(size == call.inputs[1].count() ? carriage.outputs[0].back()
+                                                                : kUnknown);
+  return carriage;
 }
 
 Types infer_one_hot(const Call& call) {
@@ -214,6 +271,13 @@ void run_one_hot(const Call& call, const Outputs& out) {
     if (index >= 0 && index < lanes.length)
       move_elements(call.inputs[2], 1, out[0], lanes.start(lane) + index * lanes.inner);
   }
+}
+
+Carriage carry_one_hot(const Call& call, size_t rank) {
+  Ints labels = first_axes(rank);
+  labels.erase(labels.begin() + static_cast<int64_t>(resolve_axis(call.node.integer("axis", -1),
+                                                                  static_cast<int64_t>(rank))));
+  return {{labels}, {first_axes(rank)}};
 }
 
 Types infer_reverse_sequence(const Call& call) {
@@ -242,6 +306,13 @@ void run_reverse_sequence(const Call& call, const Outputs& out) {
   }
 }
 
+Carriage carry_reverse_sequence(const Call& call, size_t rank) {
+  const int64_t batch_axis = call.node.integer("batch_axis", 1);
+  Carriage carriage = keeping_axes(axes_but(rank, 1 - batch_axis, kUnknown));
+  if (call.inputs[1].rank() == 1) carriage.inputs.push_back({batch_axis});
+  return carriage;
+}
+
 Types infer_triangle(const Call& call) {
   call.require_rank(0, 2);
   if (call.has(1) && call.inputs[1].count() != 1) misfit({"Its diagonal must be a single number."});
@@ -260,6 +331,10 @@ void run_triangle(const Call& call, const Outputs& out) {
   }
 }
 
+Carriage carry_triangle(const Call& call, size_t /*rank*/) {
+  return keeping_axes(axes_but(axis_mask({-2, -1}, call.inputs[0].rank()), kCombined));
+}
+
 }  // namespace
 
 void declare_indexing(Table& table) {
@@ -269,23 +344,34 @@ void declare_indexing(Table& table) {
                    "",
                    Kind::computes,
                    infer_feature_extractor,
-                   run_feature_extractor});
-  table.push_back({"Compress", 9, {2, 2}, "axis", Kind::computes, infer_compress, run_compress});
-  table.push_back(gathering("GatherElements", "axis", elements_shape, element_places));
-  table.push_back(gathering("GatherND", "batch_dims", slices_shape, slice_places));
+                   run_feature_extractor,
+                   carry_feature_extractor});
+  table.push_back({"Compress",
+                   9,
+                   {2, 2},
+                   "axis",
+                   Kind::computes,
+                   infer_compress,
+                   run_compress,
+                   carry_compress});
+  table.push_back(gathering("GatherElements", "axis", kByElement));
+  table.push_back(gathering("GatherND", "batch_dims", kBySlice));
   table.push_back({"NonZero", 9, {1, 1}, "", Kind::computes, infer_nonzero, run_nonzero});
-  table.push_back({"OneHot", 9, {3, 3}, "axis", Kind::computes, infer_one_hot, run_one_hot});
+  table.push_back(
+      {"OneHot", 9, {3, 3}, "axis", Kind::computes, infer_one_hot, run_one_hot, carry_one_hot});
   table.push_back({"ReverseSequence",
                    10,
                    {2, 2},
                    "batch_axis time_axis",
                    Kind::computes,
                    infer_reverse_sequence,
-                   run_reverse_sequence});
-  table.push_back(scattering("Scatter", "axis", elements_shape, element_places));
-  table.push_back(scattering("ScatterElements", "axis reduction", elements_shape, element_places));
-  table.push_back(scattering("ScatterND", "reduction", slices_shape, slice_places));
-  table.push_back({"Trilu", 14, {1, 2}, "upper", Kind::computes, infer_triangle, run_triangle});
+                   run_reverse_sequence,
+                   carry_reverse_sequence});
+  table.push_back(scattering("Scatter", "axis", kByElement));
+  table.push_back(scattering("ScatterElements", "axis reduction", kByElement));
+  table.push_back(scattering("ScatterND", "reduction", kBySlice));
+  table.push_back(
+      {"Trilu", 14, {1, 2}, "upper", Kind::computes, infer_triangle, run_triangle, carry_triangle});
 }
 
 }  // namespace ferry::ops

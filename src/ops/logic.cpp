@@ -27,7 +27,7 @@ Operator relation(const char* name, int64_t first_opset) {
       combine(call.inputs[0], call.inputs[1], out[0], holds<Relation, int64_t>);
     }
   };
-  return {name, first_opset, {2, 2}, "broadcast", Kind::computes, infer, run};
+  return {name, first_opset, {2, 2}, "broadcast", Kind::computes, infer, run, elementwise};
 }
 
 Operator predicate(const char* name, int64_t first_opset, const char* attributes,
@@ -40,7 +40,7 @@ Operator predicate(const char* name, int64_t first_opset, const char* attributes
     std::transform(x.data<double>(), x.data<double>() + x.count(), out[0].data<int64_t>(),
                    [&](double value) { return test(value) && (value < 0 ? negative : positive); });
   };
-  return {name, first_opset, {1, 1}, attributes, Kind::computes, infer, run};
+  return {name, first_opset, {1, 1}, attributes, Kind::computes, infer, run, elementwise};
 }
 
 Types infer_where(const Call& call) {
@@ -78,7 +78,7 @@ void declare_logic(Table& table) {
                             [](double x) { return std::isinf(x); }));
   table.push_back(predicate("IsNaN", 9, "", [](double x) { return std::isnan(x); }));
   table.push_back(predicate("Not", 1, "", [](double x) { return x == 0; }));
-  table.push_back({"Where", 9, {3, 3}, "", Kind::computes, infer_where, run_where});
+  table.push_back({"Where", 9, {3, 3}, "", Kind::computes, infer_where, run_where, elementwise});
 }
 
 }  // namespace ferry::ops

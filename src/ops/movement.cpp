@@ -89,15 +89,37 @@ std::vector<StridedView> split_views(const Call& call, const Ints& strides) {
   return parts;
 }
 
+// With labels for strides, each axis of the view says where it came from.
+Carriage carry_transpose(const Call& call, size_t rank) {
+  return {{first_axes(rank)}, {transposed_view(call, first_axes(rank)).strides}, Arithmetic::copy};
+}
+
+Carriage carry_slice(const Call& call, size_t rank) {
+  const StridedView view = sliced_view(call, Ints(rank, 1));
+  std::vector<bool> cut(rank);
+  for (size_t i = 0; i < rank; ++i)
+    cut[i] = view.shape[i] != call.shape(0)[i] || view.strides[i] != 1;
+  return {{axes_but(cut, kUnknown)}, {first_axes(rank)}, Arithmetic::copy, {2}};
+}
+
+Carriage carry_expand(const Call& call, size_t rank) {
+  const Ints labels = last_axes(call.shape(0).size(), rank);
+  Ints output(rank, kRepeated);
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (call.shape(0)[i] != 1) output[labels[i]] = labels[i];
+  }
+  return {{labels}, {output}, Arithmetic::copy, {1}};
+}
+
 Operator strided(const char* name, int64_t first_opset, Arity arity, const char* attributes,
-                 StridedView (*view_of)(const Call&, const Ints&)) {
+                 StridedView (*view_of)(const Call&, const Ints&), const CarryRule& carry) {
   const auto infer = [view_of](const Call& call) {
     return Types{{call.inputs[0].dtype(), view_of(call, row_major_strides(call.shape(0))).shape}};
   };
   const auto run = [view_of](const Call& call, const Outputs& out) {
     copy_view(call.inputs[0], view_of(call, row_major_strides(call.shape(0))), out[0]);
   };
-  return {name, first_opset, arity, attributes, Kind::moves, infer, run};
+  return {name, first_opset, arity, attributes, Kind::moves, infer, run, carry};
 }
 
 Types infer_concat(const Call& call) {
@@ -128,6 +150,14 @@ void run_concat(const Call& call, const Outputs& out) {
   }
 }
 
+Carriage carry_concat(const Call& call, size_t rank) {
+  const Ints labels = call.inputs.size() == 1 ? first_axes(rank)
+                                              : axes_but(rank, call.node.integer("axis"), kUnknown);
+  return {std::vector(call.inputs.size(), labels),
+          {first_axes(rank)},
+          labels.back() == kUnknown ? Arithmetic::stack : Arithmetic::other};
+}
+
 Types infer_gather(const Call& call) {
   call.require_integer(1);
   Shape shape = call.shape(0);
@@ -152,6 +182,15 @@ void run_gather(const Call& call, const Outputs& out) {
   }
 }
 
+Carriage carry_gather(const Call& call, size_t /*rank*/) {
+  const int64_t rank = call.inputs[0].rank();
+  const auto axis = static_cast<int64_t>(resolve_axis(call.node.integer("axis", 0), rank));
+  const Ints indices = last_axes(call.shape(1).size(), rank + call.shape(1).size());
+  Ints output = first_axes(rank);
+  output.insert(output.erase(output.begin() + axis), indices.begin(), indices.end());
+  return {{first_axes(rank), indices}, {output}, Arithmetic::other, {}, {axis}};
+}
+
 Types infer_split(const Call& call) {
   Types types;
   for (const StridedView& part : split_views(call, row_major_strides(call.shape(0))))
@@ -162,6 +201,11 @@ Types infer_split(const Call& call) {
 void run_split(const Call& call, const Outputs& out) {
   const std::vector<StridedView> parts = split_views(call, row_major_strides(call.shape(0)));
   for (size_t i = 0; i < out.size(); ++i) copy_view(call.inputs[0], parts[i], out[i]);
+}
+
+Carriage carry_split(const Call& call, size_t rank) {
+  return {{axes_but(rank, call.node.integer("axis", 0), kUnknown)},
+          std::vector(call.node.outputs.size(), first_axes(rank))};
 }
 
 }  // namespace
@@ -206,18 +250,21 @@ int64_t resolve_index(int64_t index, int64_t size) {
 }
 
 void declare_movement(Table& table) {
-  table.push_back({"Concat", 4, {1, kAnyNumber}, "axis", Kind::moves, infer_concat, run_concat});
-  table.push_back(strided("Expand", 8, {2, 2}, "", expanded_view));
-  table.push_back({"Gather", 1, {2, 2}, "axis", Kind::moves, infer_gather, run_gather});
-  table.push_back(strided("Slice", 1, {1, 5}, "starts ends axes", sliced_view));
+  table.push_back(
+      {"Concat", 4, {1, kAnyNumber}, "axis", Kind::moves, infer_concat, run_concat, carry_concat});
+  table.push_back(strided("Expand", 8, {2, 2}, "", expanded_view, carry_expand));
+  table.push_back(
+      {"Gather", 1, {2, 2}, "axis", Kind::moves, infer_gather, run_gather, carry_gather});
+  table.push_back(strided("Slice", 1, {1, 5}, "starts ends axes", sliced_view, carry_slice));
   table.push_back({"Split",
                    2,
                    {1, 2, kAnyNumber},
                    "axis split num_outputs",
                    Kind::moves,
                    infer_split,
-                   run_split});
-  table.push_back(strided("Transpose", 1, {1, 1}, "perm", transposed_view));
+                   run_split,
+                   carry_split});
+  table.push_back(strided("Transpose", 1, {1, 1}, "perm", transposed_view, carry_transpose));
 }
 
 }  // namespace ferry::ops

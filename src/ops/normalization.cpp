@@ -96,6 +96,10 @@ Lanes softmax_lanes(const Call& call) {
   return lanes;
 }
 
+Carriage carry_softmax(const Call& call, size_t /*rank*/) {
+  return keeping_axes(axes_but(softmax_axes(call), kCombined));
+}
+
 ChannelAffine ChannelAffine::then(const ChannelAffine& next) const {
   ChannelAffine both = next;
   for (size_t i = 0; i < scale.size(); ++i) {
@@ -118,16 +122,19 @@ ChannelAffine batch_norm_affine(const Call& call) {
 }
 
 void declare_normalization(Table& table) {
-  table.push_back({"BatchNormalization",
-                   6,
-                   {5, 5},
-                   "epsilon momentum training_mode spatial is_test",
-                   Kind::computes,
-                   infer_batch_norm,
-                   run_batch_norm,
-                   batch_norm_limitation});
+  table.push_back(
+      {"BatchNormalization",
+       6,
+       {5, 5},
+       "epsilon momentum training_mode spatial is_test",
+       Kind::computes,
+       infer_batch_norm,
+       run_batch_norm,
+       [](const Call&, size_t rank) { return keeping_axes(axes_but(rank, 1, kUnknown)); },
+       batch_norm_limitation});
   for (const char* name : {"LogSoftmax", "Softmax"}) {
-    table.push_back({name, 1, {1, 1}, "axis", Kind::computes, infer_softmax, run_softmax});
+    table.push_back(
+        {name, 1, {1, 1}, "axis", Kind::computes, infer_softmax, run_softmax, carry_softmax});
   }
 }
 

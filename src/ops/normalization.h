@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/carriage.h"
 
 namespace ferry::ops {
 
@@ -20,6 +20,7 @@ Lanes lanes_along(const Shape& shape, int64_t axis);
 // For Softmax, LogSoftmax and Hardmax.
 std::vector<bool> softmax_axes(const Call& call);
 Lanes softmax_lanes(const Call& call);
+Carriage carry_softmax(const Call& call, size_t rank);
 
 // y = x * scale + shift, with one pair for each channel.
 struct ChannelAffine {

@@ -49,6 +49,10 @@ using ShapeRule = std::function<Types(const Call&)>;
 // Called with allocated outputs, and only if one of them has elements.
 using Kernel = std::function<void(const Call&, const Outputs&)>;
 
+// `rank` is that of the first output. The call has passed its shape rule.
+struct Carriage;
+using CarryRule = std::function<Carriage(const Call&, size_t rank)>;
+
 enum class Kind {
   computes,   // its kernel sees only float64 and int64
   moves,      // its kernel copies elements, and takes any types
@@ -73,6 +77,8 @@ struct Operator {
   Kind kind;
   ShapeRule infer;
   Kernel run = nullptr;
+  // Without one, nothing is known of how it treats examples. Views and descriptions need none.
+  CarryRule carry = nullptr;
   // Describes a setting that is valid but not implemented, or gives "".
   std::string (*limitation)(const Node&) = nullptr;
 };

@@ -56,6 +56,10 @@ void run_arg_extreme(const Call& call, const Outputs& out) {
              [&](int64_t lane, const Ints& best) { out[0].data<int64_t>()[lane] = best[0]; });
 }
 
+Carriage carry_arg_extreme(const Call& call, size_t rank) {
+  return reducing(axis_mask({call.node.integer("axis", 0)}, call.inputs[0].rank()), rank);
+}
+
 Types infer_hardmax(const Call& call) {
   call.require_float(0);
   softmax_lanes(call);
@@ -95,6 +99,14 @@ void run_top_k(const Call& call, const Outputs& out) {
              });
 }
 
+// With k as long as the axis, this is a sort, which a later layer may undo.
+Carriage carry_top_k(const Call& call, size_t rank) {
+  return {{axes_but(rank, call.node.integer("axis", -1), kUnknown)},
+          std::vector(2, first_axes(rank)),
+          Arithmetic::other,
+          {1}};
+}
+
 Types infer_cumulative_sum(const Call& call) {
   if (call.inputs[1].count() != 1) misfit({"Its axis must be a single number."});
   lanes_along(call.shape(0), call.constant(1).to_ints()[0]);
@@ -130,17 +142,27 @@ void declare_ordering(Table& table) {
                      "axis keepdims select_last_index",
                      Kind::computes,
                      infer_arg_extreme,
-                     run_arg_extreme});
-  table.push_back({"CumSum",
-                   11,
-                   {2, 2},
-                   "exclusive reverse",
-                   Kind::computes,
-                   infer_cumulative_sum,
-                   run_cumulative_sum});
-  table.push_back({"Hardmax", 1, {1, 1}, "axis", Kind::computes, infer_hardmax, run_hardmax});
+                     run_arg_extreme,
+                     carry_arg_extreme});
   table.push_back(
-      {"TopK", 1, {1, 2, 2}, "axis k largest sorted", Kind::computes, infer_top_k, run_top_k});
+      {"CumSum",
+       11,
+       {2, 2},
+       "exclusive reverse",
+       Kind::computes,
+       infer_cumulative_sum,
+       run_cumulative_sum,
+       [](const Call& call, size_t rank) { return combining(rank, call.inputs[1].to_ints()[0]); }});
+  table.push_back(
+      {"Hardmax", 1, {1, 1}, "axis", Kind::computes, infer_hardmax, run_hardmax, carry_softmax});
+  table.push_back({"TopK",
+                   1,
+                   {1, 2, 2},
+                   "axis k largest sorted",
+                   Kind::computes,
+                   infer_top_k,
+                   run_top_k,
+                   carry_top_k});
 }
 
 }  // namespace ferry::ops

@@ -54,6 +54,13 @@ void run_pad(const Call& call, const Outputs& out) {
   } while (next_index(row, out[0].shape()));
 }
 
+Carriage carry_pad(const Call& call, size_t rank) {
+  const Padding padding = padding_of(call);
+  std::vector<bool> padded(rank);
+  for (size_t i = 0; i < rank; ++i) padded[i] = padding.before[i] != 0 || padding.after[i] != 0;
+  return keeping_axes(axes_but(padded, kUnknown));
+}
+
 std::string pad_limitation(const Node& node) {
   return unknown_choice(node, "mode", "constant edge reflect wrap");
 }
@@ -96,8 +103,15 @@ Padding padding_of(const Call& call) {
 }
 
 void declare_padding(Table& table) {
-  table.push_back(
-      {"Pad", 2, {1, 4}, "mode pads value", Kind::moves, infer_pad, run_pad, pad_limitation});
+  table.push_back({"Pad",
+                   2,
+                   {1, 4},
+                   "mode pads value",
+                   Kind::moves,
+                   infer_pad,
+                   run_pad,
+                   carry_pad,
+                   pad_limitation});
 }
 
 }  // namespace ferry::ops

@@ -91,6 +91,11 @@ void run_average_pool(const Call& call, const Outputs& out) {
   });
 }
 
+// MaxPool's indices count through the whole batch, so nothing is said of them.
+Carriage carry_pool(const Call& call, size_t /*rank*/) {
+  return keeping_axes(window_of(call).labels(1));
+}
+
 }  // namespace
 
 void declare_pooling(Table& table) {
@@ -100,21 +105,24 @@ void declare_pooling(Table& table) {
                    "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
                    Kind::computes,
                    infer_pool,
-                   run_average_pool});
+                   run_average_pool,
+                   carry_pool});
   table.push_back({"LpPool",
                    2,
                    {1, 1},
                    "auto_pad ceil_mode dilations kernel_shape p pads strides",
                    Kind::computes,
                    infer_pool,
-                   run_lp_pool});
+                   run_lp_pool,
+                   carry_pool});
   table.push_back({"MaxPool",
                    1,
                    {1, 1, 2},
                    "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
                    Kind::computes,
                    infer_pool,
-                   run_max_pool});
+                   run_max_pool,
+                   carry_pool});
 }
 
 }  // namespace ferry::ops

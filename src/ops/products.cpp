@@ -56,6 +56,21 @@ void run_product(const Call& call, const Outputs& out) {
   }
 }
 
+// A vector has only the axis that is summed, and gives the result none.
+Carriage carry_product(const Call& call, size_t rank) {
+  const Product p = product_of(call);
+  Carriage carriage = elementwise(call, rank);
+  auto label = static_cast<int64_t>(p.batch.size());
+  for (const size_t i : {0, 1}) {
+    Ints& labels = carriage.inputs[i] =
+        last_axes((i == 0 ? p.a_batch : p.b_batch).size(), p.batch.size());
+    const bool sums_first = i == 0 ? p.a_transposed : !p.b_transposed;
+    labels.push_back(kCombined);
+    if (call.inputs[i].rank() > 1) labels.insert(labels.end() - (sums_first ? 0 : 1), label++);
+  }
+  return carriage;
+}
+
 }  // namespace
 
 Product product_of(const Call& call) {
@@ -93,8 +108,10 @@ void declare_products(Table& table) {
                    "alpha beta transA transB broadcast",
                    Kind::computes,
                    infer_product,
-                   run_product});
-  table.push_back({"MatMul", 1, {2, 2}, "", Kind::computes, infer_product, run_product});
+                   run_product,
+                   carry_product});
+  table.push_back(
+      {"MatMul", 1, {2, 2}, "", Kind::computes, infer_product, run_product, carry_product});
 }
 
 }  // namespace ferry::ops

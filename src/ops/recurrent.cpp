@@ -211,6 +211,14 @@ std::string recurrence_limitation(const Node& node) {
   return unknown_choice(node, "direction", "forward reverse bidirectional");
 }
 
+Carriage carry_recurrence(const Call& call, size_t /*rank*/) {
+  if (RecurrentShape(call).batch_first)
+    return {{{0, kCombined, kCombined}, {}, {}, {}, {0}, {0}, {0}}, {{0}, {0}, {0}}};
+  const Ints state{kUnknown, 0};
+  return {{{kCombined, 0, kCombined}, {}, {}, {}, {0}, state, state},
+          {{kUnknown, kUnknown, 0}, state, state}};
+}
+
 }  // namespace
 
 RecurrentShape::RecurrentShape(const Call& call)
@@ -261,7 +269,7 @@ bool has_usual_gates(const Call& call) {
 void declare_recurrent(Table& table) {
   const auto declare = [&](const char* name, Arity arity, const char* attributes) {
     table.push_back({name, 1, arity, attributes, Kind::computes, infer_recurrence, run_recurrence,
-                     recurrence_limitation});
+                     carry_recurrence, recurrence_limitation});
   };
   declare("GRU", {3, 6, 2},
           "activation_alpha activation_beta activations clip direction hidden_size layout "

@@ -117,15 +117,17 @@ std::vector<bool> reduced_axes(const Call& call) {
 void declare_reductions(Table& table) {
   for (const Reduction& reduction : kReductions) {
     const bool global = is_global_pool(reduction.name);
-    table.push_back({reduction.name,
-                     1,
-                     {1, global ? size_t{1} : 2},
-                     global ? "" : "axes keepdims noop_with_empty_axes",
-                     Kind::computes,
-                     infer_reduction,
-                     [&reduction](const Call& call, const Outputs& out) {
-                       run_reduction(reduction, call, out[0]);
-                     }});
+    table.push_back(
+        {reduction.name,
+         1,
+         {1, global ? size_t{1} : 2},
+         global ? "" : "axes keepdims noop_with_empty_axes",
+         Kind::computes,
+         infer_reduction,
+         [&reduction](const Call& call, const Outputs& out) {
+           run_reduction(reduction, call, out[0]);
+         },
+         [](const Call& call, size_t rank) { return reducing(reduced_axes(call), rank); }});
   }
 }
 

@@ -90,6 +90,7 @@ const std::vector<Operator>& all_operators() {
                    Kind::branches,
                    nullptr,
                    nullptr,
+                   nullptr,
                    check_branches});
     return all;
   }();

@@ -56,9 +56,16 @@ void run_local_response(const Call& call, const Outputs& out) {
   }
 }
 
+Carriage carry_local_response(const Call& call, size_t rank) {
+  return call.node.integer("size") > 1 ? combining(rank, 1) : elementwise(call, rank);
+}
+
+std::vector<bool> statistics_axes(const Call& call) {
+  return axis_mask(call.node.integers("axes", {0, 2, 3}), call.inputs[0].rank());
+}
+
 Shape statistics_shape(const Call& call) {
-  const std::vector<bool> joint =
-      axis_mask(call.node.integers("axes", {0, 2, 3}), call.inputs[0].rank());
+  const std::vector<bool> joint = statistics_axes(call);
   Shape shape = call.shape(0);
   for (size_t i = 0; i < shape.size(); ++i) shape[i] = joint[i] ? 1 : shape[i];
   return shape;
@@ -115,23 +122,42 @@ void run_scaler(const Call& call, const Outputs& out) {
 
 void declare_rescaling(Table& table) {
   table.push_back(
-      {"ai.onnx.ml.Scaler", 1, {1, 1}, "offset scale", Kind::computes, infer_scaler, run_scaler});
-  table.push_back(
-      {"LpNormalization", 1, {1, 1}, "axis p", Kind::computes, infer_lp_norm, run_lp_norm});
+      {"ai.onnx.ml.Scaler",
+       1,
+       {1, 1},
+       "offset scale",
+       Kind::computes,
+       infer_scaler,
+       run_scaler,
+       [](const Call&, size_t rank) { return keeping_axes(axes_but(rank, -1, kUnknown)); }});
+  table.push_back({"LpNormalization",
+                   1,
+                   {1, 1},
+                   "axis p",
+                   Kind::computes,
+                   infer_lp_norm,
+                   run_lp_norm,
+                   [](const Call& call, size_t rank) {
+                     return combining(rank, call.node.integer("axis", -1));
+                   }});
   table.push_back({"LRN",
                    1,
                    {1, 1},
                    "alpha beta bias size",
                    Kind::computes,
                    infer_local_response,
-                   run_local_response});
+                   run_local_response,
+                   carry_local_response});
   table.push_back({"MeanVarianceNormalization",
                    9,
                    {1, 1},
                    "axes",
                    Kind::computes,
                    infer_mean_variance,
-                   run_mean_variance});
+                   run_mean_variance,
+                   [](const Call& call, size_t) {
+                     return keeping_axes(axes_but(statistics_axes(call), kCombined));
+                   }});
 }
 
 }  // namespace ferry::ops

@@ -17,6 +17,8 @@ struct AxisScaling {
   double exact_output = 0;  // before it is rounded to a size
   double crop_start = 0;
   double crop_end = 1;
+
+  bool changes() const { return scale != 1 || crop_start != 0 || crop_end != 1; }
 };
 
 // Before opset 11 there were no regions, sizes or coordinate modes.
@@ -180,6 +182,14 @@ void run_resize(const Call& call, const Outputs& out) {
   out[0].assign(x);
 }
 
+Carriage carry_resize(const Call& call, size_t /*rank*/) {
+  std::vector<bool> resized;
+  for (const AxisScaling& axis : scalings_of(call)) resized.push_back(axis.changes());
+  Carriage carriage = keeping_axes(axes_but(resized, kUnknown));
+  if (call.node.string("keep_aspect_ratio_policy", "stretch") == "stretch") carriage.sizing = {3};
+  return carriage;
+}
+
 std::string resize_limitation(const Node& node) {
   constexpr std::pair<const char*, const char*> kChoices[] = {
       {"mode", "nearest linear cubic"},
@@ -213,8 +223,7 @@ std::vector<Resampling> resamplings_of(const Call& call) {
   // Axes that shrink go first, so that no step is larger than both the input and the output.
   for (const bool shrinking : {true, false}) {
     for (size_t i = 0; i < axes.size(); ++i) {
-      const bool changes = axes[i].scale != 1 || axes[i].crop_start != 0 || axes[i].crop_end != 1;
-      if (changes && (axes[i].scale < 1) == shrinking)
+      if (axes[i].changes() && (axes[i].scale < 1) == shrinking)
         tables.push_back(resampling_of(call.node, i, axes[i]));
     }
   }
@@ -230,6 +239,7 @@ void declare_resize(Table& table) {
                    Kind::computes,
                    infer_resize,
                    run_resize,
+                   carry_resize,
                    resize_limitation});
   table.push_back({"Upsample",
                    7,
@@ -238,6 +248,7 @@ void declare_resize(Table& table) {
                    Kind::computes,
                    infer_resize,
                    run_resize,
+                   carry_resize,
                    resize_limitation});
 }
 

@@ -50,6 +50,19 @@ void run_standardization(const Call& call, const Outputs& out) {
                           [](double a, double b) { return a + b; });
 }
 
+Carriage carry_standardization(const Call& call, size_t rank) {
+  if (is_by_channel(call.node)) {
+    Ints labels(rank, kCombined);
+    labels[0] = 0;
+    labels[1] = kUnknown;
+    return keeping_axes(labels);
+  }
+  Carriage carriage = elementwise(call, rank);
+  Ints& labels = carriage.inputs[0];
+  std::fill(labels.begin() + static_cast<int64_t>(first_joint_axis(call)), labels.end(), kCombined);
+  return carriage;
+}
+
 }  // namespace
 
 bool standardizes(const Node& node) {
@@ -95,7 +108,7 @@ void declare_standardization(Table& table) {
   const auto declare = [&](const char* name, int64_t first_opset, Arity arity,
                            const char* attributes) {
     table.push_back({name, first_opset, arity, attributes, Kind::computes, infer_standardization,
-                     run_standardization});
+                     run_standardization, carry_standardization});
   };
   declare("GroupNormalization", 18, {3, 3}, "epsilon num_groups stash_type");
   declare("InstanceNormalization", 6, {3, 3}, "epsilon");

@@ -29,6 +29,18 @@ Rearrangement tiled(const Call& call) {
   return tiles;
 }
 
+Carriage carry_tile(const Call& call, size_t rank) {
+  const Shape result = tiled(call).result;
+  Carriage carriage{{first_axes(rank)}, {first_axes(rank)}, Arithmetic::copy, {1}};
+  for (size_t i = 0; i < rank; ++i) {
+    if (call.shape(0)[i] == 1) carriage.outputs[0][i] = kRepeated;
+    if (call.shape(0)[i] != result[i]) carriage.inputs[0][i] = kUnknown;
+  }
+  return carriage;
+}
+
+Carriage carry_blocks(const Call& /*call*/, size_t /*rank*/) { return {{{0}}, {{0}}}; }
+
 // Sees the input with the `split` shape, and takes those axes in `order`.
 StridedView reordered_blocks(const Shape& split, const Ints& order) {
   const Ints strides = row_major_strides(split);
@@ -61,7 +73,7 @@ Rearrangement blocks_moved(const Call& call) {
 }
 
 Operator rearranging(const char* name, int64_t first_opset, size_t inputs, const char* attributes,
-                     Rearrangement (*describe)(const Call&)) {
+                     Rearrangement (*describe)(const Call&), const CarryRule& carry) {
   return {name,
           first_opset,
           {inputs, inputs},
@@ -73,15 +85,16 @@ Operator rearranging(const char* name, int64_t first_opset, size_t inputs, const
           [describe](const Call& call, const Outputs& out) {
             copy_view(call.inputs[0], describe(call).view, out[0]);
           },
+          carry,
           [](const Node& node) { return unknown_choice(node, "mode", "DCR CRD"); }};
 }
 
 }  // namespace
 
 void declare_tiling(Table& table) {
-  table.push_back(rearranging("DepthToSpace", 1, 1, "blocksize mode", blocks_moved));
-  table.push_back(rearranging("SpaceToDepth", 1, 1, "blocksize mode", blocks_moved));
-  table.push_back(rearranging("Tile", 6, 2, "", tiled));
+  table.push_back(rearranging("DepthToSpace", 1, 1, "blocksize mode", blocks_moved, carry_blocks));
+  table.push_back(rearranging("SpaceToDepth", 1, 1, "blocksize mode", blocks_moved, carry_blocks));
+  table.push_back(rearranging("Tile", 6, 2, "", tiled, carry_tile));
 }
 
 }  // namespace ferry::ops

@@ -99,16 +99,18 @@ void run_transposed_conv(const Call& call, const Outputs& out) {
 }  // namespace
 
 void declare_transposed_convolution(Table& table) {
-  table.push_back({"ConvTranspose",
-                   1,
-                   {2, 3},
-                   "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
-                   Kind::computes,
-                   infer_transposed_conv,
-                   run_transposed_conv,
-                   [](const Node& node) {
-                     return unknown_choice(node, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
-                   }});
+  table.push_back(
+      {"ConvTranspose",
+       1,
+       {2, 3},
+       "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+       Kind::computes,
+       infer_transposed_conv,
+       run_transposed_conv,
+       [](const Call& call, size_t) { return carry_filters(call, mirrored_window(call)); },
+       [](const Node& node) {
+         return unknown_choice(node, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
+       }});
 }
 
 }  // namespace ferry::ops

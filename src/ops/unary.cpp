@@ -140,7 +140,8 @@ Operator unary_operator(const Unary& unary) {
     const Settings settings = unary_settings(call.node);
     map_tensor<double>(call.inputs[0], out[0], [&](double x) { return unary.real(x, settings); });
   };
-  return {unary.name, unary.first_opset, {1, 1}, unary.attributes, Kind::computes, infer, run};
+  return {unary.name, unary.first_opset, {1, 1}, unary.attributes, Kind::computes, infer,
+          run,        elementwise};
 }
 
 Types infer_gelu(const Call& call) {
@@ -181,6 +182,15 @@ Types infer_cast(const Call& call) {
   return {{call.has(1) ? call.inputs[1].dtype()
                        : dtype_of_onnx_code(call.node.integer("to")).value_or(DType::f32),
            call.shape(0)}};
+}
+
+Carriage carry_cast(const Call& call, size_t rank) {
+  const DType type = infer_cast(call)[0].dtype;
+  const bool holds_any_index = type == DType::i64 || type == DType::i32;
+  return {{first_axes(rank)},
+          {first_axes(rank)},
+          holds_any_index ? Arithmetic::copy : Arithmetic::other,
+          {1}};
 }
 
 std::string cast_limitation(const Node& node) {
@@ -231,13 +241,35 @@ void declare_unary(Table& table) {
                    Kind::casts,
                    infer_cast,
                    nullptr,
+                   carry_cast,
                    cast_limitation});
-  table.push_back({"CastLike", 15, {2, 2}, "saturate round_mode", Kind::casts, infer_cast});
-  table.push_back({"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip});
+  table.push_back({"CastLike",
+                   15,
+                   {2, 2},
+                   "saturate round_mode",
+                   Kind::casts,
+                   infer_cast,
+                   nullptr,
+                   carry_cast});
   table.push_back(
-      {"Dropout", 6, {1, 3, 2}, "ratio seed is_test", Kind::moves, infer_dropout, run_dropout});
-  table.push_back(
-      {"Gelu", 20, {1, 1}, "approximate", Kind::computes, infer_gelu, run_gelu, gelu_limitation});
+      {"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip, elementwise});
+  table.push_back({"Dropout",
+                   6,
+                   {1, 3, 2},
+                   "ratio seed is_test",
+                   Kind::moves,
+                   infer_dropout,
+                   run_dropout,
+                   elementwise});
+  table.push_back({"Gelu",
+                   20,
+                   {1, 1},
+                   "approximate",
+                   Kind::computes,
+                   infer_gelu,
+                   run_gelu,
+                   elementwise,
+                   gelu_limitation});
 }
 
 }  // namespace ferry::ops

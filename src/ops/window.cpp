@@ -96,6 +96,22 @@ Shape Window::output_shape(int64_t batch, int64_t channels) const {
   return shape;
 }
 
+Ints Window::labels(int64_t channel_label) const {
+  Ints all{0, channel_label};
+  for (const WindowAxis& axis : axes) {
+    const bool overlaps = (axis.kernel - 1) * axis.dilation >= axis.stride;
+    const bool is_pointwise = axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
+    all.push_back(overlaps       ? kCombined
+                  : is_pointwise ? static_cast<int64_t>(all.size())
+                                 : kUnknown);
+  }
+  return all;
+}
+
+Carriage carry_filters(const Call& call, const Window& window) {
+  return keeping_axes(window.labels(call.node.integer("group", 1) == 1 ? kCombined : kUnknown));
+}
+
 void Window::locate_taps(int64_t position, Ints& offsets) const {
   offsets.assign(taps, 0);
   int64_t plane_stride = 1;

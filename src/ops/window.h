@@ -1,7 +1,7 @@
 // The sliding window that convolution and pooling share.
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/carriage.h"
 
 namespace ferry::ops {
 
@@ -29,6 +29,9 @@ struct Window {
 
   Shape output_shape(int64_t batch, int64_t channels) const;
 
+  // For the input. Windows that do not overlap might each keep to one example.
+  Ints labels(int64_t channel_label) const;
+
   // For one output position, counted row-major: where in an input plane each tap reads.
   void locate_taps(int64_t position, Ints& offsets) const;
 };
@@ -41,6 +44,9 @@ Window window_of(const Call& call);
 
 // For ConvTranspose: the window of the Conv whose input is this operator's output.
 Window mirrored_window(const Call& call);
+
+// For Conv and ConvTranspose.
+Carriage carry_filters(const Call& call, const Window& window);
 
 // MaxPool or AveragePool on floats, with a window of one or two axes, and no indices.
 bool is_planar_pooling(const Call& call);

@@ -28,6 +28,7 @@ struct Continuation;
 struct Program {
   std::vector<Value> values;
   std::vector<Operation> operations;
+  std::vector<Operation> history;  // also those that were folded or not needed, without labels
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
 
@@ -47,6 +48,9 @@ Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes);
 
 // Nothing if the shapes do not suit the graph.
 std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes);
+
+// The layer at which a program with a `rest` stopped.
+const Node& stopping_node(const Program& stopped);
 
 // The next program, given what a program that stopped has computed. Its inputs are those outputs.
 Program resume(const Program& stopped, const std::vector<Tensor>& outputs);

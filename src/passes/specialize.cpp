@@ -111,6 +111,7 @@ class Specializer {
       if (values && !shares) program_.folded_bytes += (*values)[i].bytes();
     }
     if (!values) program_.operations.push_back(operation);
+    program_.history.push_back({operation.node, {}, operation.inputs, operation.outputs});
     ++scopes_.back().next_node;
   }
 
@@ -189,6 +190,11 @@ std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shap
     if (error.kind != ErrorKind::input) throw;
     return std::nullopt;
   }
+}
+
+const Node& stopping_node(const Program& stopped) {
+  const Scope& scope = stopped.rest->scopes.back();
+  return scope.graph->nodes[scope.next_node];
 }
 
 Program resume(const Program& stopped, const std::vector<Tensor>& outputs) {

@@ -8,7 +8,10 @@ std::shared_ptr<Plan> plan_rows(Engine& engine, const RowModel& rows, int64_t co
                                 SideBySide side_by_side) {
   const int64_t batch = std::max(count, rows.least_batch);
   std::shared_ptr<Plan> plan = engine.plan(rows.input_shapes(batch), side_by_side);
-  check_planned_rows(rows, plan->program(), batch);
+  const passes::Program& program = plan->program();
+  const bool has_rows = !program.rest && rows.proof.verdict != passes::Proof::Verdict::mixed;
+  for (size_t i = 0; i < rows.outputs.size() && has_rows; ++i)
+    check_row_shape(rows, i, program.tensor(program.outputs[i]).shape(), batch);
   return plan;
 }
 

@@ -175,10 +175,11 @@ std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) {
   return run(*plan(shapes_of(inputs)), inputs);
 }
 
-std::vector<Tensor> Engine::run(Plan& plan, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> Engine::run(Plan& plan, const std::vector<Tensor>& inputs,
+                                Stopwatch* stopwatch) {
   require_fit(plan, "Running the model");
   TensorFeed feed(inputs);
-  run(plan, feed);
+  run(plan, feed, 1, stopwatch);
   return std::move(feed.outputs);
 }
 

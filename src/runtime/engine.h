@@ -64,7 +64,8 @@ class Engine {
 
   // For callers that hold whole tensors, of any type.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
-  std::vector<Tensor> run(Plan& plan, const std::vector<Tensor>& inputs);
+  std::vector<Tensor> run(Plan& plan, const std::vector<Tensor>& inputs,
+                          Stopwatch* stopwatch = nullptr);
 
   // The plan, and if it is staged, those that followed in the last such run.
   std::vector<const Plan*> stages_of(const Plan& plan) const;

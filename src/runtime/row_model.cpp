@@ -5,50 +5,71 @@
 
 #include "core/limits.h"
 #include "runtime/engine.h"
-#include "runtime/row_mixing.h"
 
 namespace ferry::runtime {
 namespace {
 
-int64_t declared_batch(const Graph& graph) {
-  for (const Port& input : graph.inputs) {
-    if (input.shape && !input.shape->empty() && input.shape->front() > 0)
-      return input.shape->front();
+using passes::Program;
+using passes::Proof;
+
+int64_t declared_batch(const Graph& graph, const std::vector<bool>& shared) {
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const std::optional<Shape>& shape = graph.inputs[i].shape;
+    if (!shared[i] && shape && !shape->empty() && shape->front() > 0) return shape->front();
   }
   return 0;
 }
 
-// One example's share of an output, if the output has a row for each of `batch` examples.
-std::optional<Shape> row_of(const passes::Program& program, size_t output, int64_t batch) {
-  const Shape& shape = program.tensor(program.outputs[output]).shape();
-  if (shape.empty() || shape[0] != batch) return std::nullopt;
-  return Shape(shape.begin() + 1, shape.end());
+// Whether every output has exactly one position on its first axis for each example.
+bool has_plain_rows(const Program& program, int64_t batch) {
+  return program.rest ||
+         std::all_of(program.outputs.begin(), program.outputs.end(), [&](passes::ValueId id) {
+           const Shape& shape = program.tensor(id).shape();
+           return !shape.empty() && shape[0] == batch;
+         });
 }
 
-std::string lacks_rows(size_t output) {
-  return cat({"Output ", output + 1, " does not have one row for each example."});
+Proof lacks_rows(size_t output) {
+  return {Proof::Verdict::mixed,
+          cat({"Output ", output + 1, " does not have one row for each example."})};
 }
 
-// Why the first axis is not one of independent rows, judged from two batch sizes; or "".
-std::string obstacle_to_rows(const passes::Program& program, int64_t batch,
-                             const std::optional<passes::Program>& larger) {
-  for (size_t i = 0; i < program.outputs.size(); ++i) {
-    const std::optional<Shape> row = row_of(program, i, batch);
-    if (row && (!larger || row == row_of(*larger, i, batch + 1))) continue;
-    return lacks_rows(i);
+// An output may be flattened, as scikit-learn's [batch * 3, 1] is. Each example then gets a row of
+// 3. False if the shape does not divide among the examples.
+bool add_output(RowModel& rows, DType type, const Shape& shape, int64_t batch) {
+  const int64_t run = shape.empty() || shape[0] % batch != 0 ? 0 : shape[0] / batch;
+  Shape row(shape.begin() + (shape.empty() ? 0 : 1), shape.end());
+  if (run > 1) row.insert(row == Shape{1} ? row.erase(row.begin()) : row.begin(), run);
+  rows.outputs.push_back({type, row});
+  rows.output_runs.push_back(run);
+  return run > 0;
+}
+
+bool has_studied_shape(const RowModel& rows, size_t output, const Shape& shape, int64_t batch) {
+  RowModel found;
+  return add_output(found, rows.outputs[output].dtype, shape, batch) &&
+         found.output_runs[0] == rows.output_runs[output] &&
+         found.outputs[0].shape == rows.outputs[output].shape;
+}
+
+Proof prove_shapes(const RowModel& rows, const Program& program, int64_t batch) {
+  for (size_t i = 0; i < rows.outputs.size() && !program.rest; ++i) {
+    if (!has_studied_shape(rows, i, program.tensor(program.outputs[i]).shape(), batch))
+      return lacks_rows(i);
   }
-  const Node* mixer = larger ? first_to_mix_rows(program, *larger) : nullptr;
-  return mixer == nullptr ? ""
-                          : cat({"Layer ", mixer->label(),
-                                 " combines examples, so answers would depend on the batch."});
+  return {};
 }
 
-bool reshapes(const Graph& graph) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
-                     [](const Node& node) { return node.op == "Reshape"; });
+Proof prove_twin(const RowModel& rows, const Program& twin, int64_t batch) {
+  if (Proof shapes = prove_shapes(rows, twin, batch); !shapes.holds()) return shapes;
+  if (rows.base_batch() > 1)
+    return passes::prove_rows({*rows.base, rows.base_batch()}, {twin, batch}, rows.shared);
+  // One example has no other to depend on.
+  if (batch == 1) return {};
+  return {Proof::Verdict::unknown, "The model runs on some numbers of examples, and not others."};
 }
 
-// For a model that declares no batch size but has one baked into a Reshape. 1 if none is found.
+// For a model that declares no batch size but has one baked into a Reshape. 0 if none is found.
 int64_t baked_batch(const Graph& graph, const RowModel& rows) {
   constexpr size_t kMostTried = 32;
   std::set<int64_t> sizes{1};
@@ -61,16 +82,14 @@ int64_t baked_batch(const Graph& graph, const RowModel& rows) {
     }
   }
   for (const int64_t size : sizes) {
-    const std::optional<passes::Program> program =
-        passes::try_specialize(graph, rows.input_shapes(size));
-    if (program && (program->rest || obstacle_to_rows(*program, size, std::nullopt).empty()))
-      return size;
+    const std::optional<Program> program = passes::try_specialize(graph, rows.input_shapes(size));
+    if (program && has_plain_rows(*program, size)) return size;
   }
-  return 1;
+  return 0;
 }
 
 // The most elements that one example has in any value.
-int64_t widest_value(const passes::Program& program, int64_t batch) {
+int64_t widest_value(const Program& program, int64_t batch) {
   int64_t widest = 1;
   for (const passes::Value& value : program.values) {
     if (!value.tensor.has_data()) widest = std::max(widest, value.tensor.count() / batch);
@@ -95,85 +114,128 @@ int64_t preferred_batch(int64_t widest, int64_t weights, int threads) {
   return std::clamp<int64_t>(most_elements / widest, 1, cached);
 }
 
+// Squeeze without axes drops a batch axis of size 1. Such a model's single rows are padded.
+void study_single_rows(RowModel& rows, const Graph& graph) {
+  const std::optional<Program> one = passes::try_specialize(graph, rows.input_shapes(1));
+  if (!one || !prove_shapes(rows, *one, 1).holds()) return;
+  const Proof proof = prove_twin(rows, *one, 1);
+  const bool differs_in_shapes_alone =
+      proof.verdict == Proof::Verdict::unknown && passes::take_same_branches(*rows.base, *one);
+  if (rows.proof.holds() && differs_in_shapes_alone) return;
+  rows.least_batch = 1;
+  if (proof.verdict > rows.proof.verdict) rows.proof = proof;
+}
+
+// A model may have a largest batch, as one with a table of positions has.
+void choose_batches(RowModel& rows, const Graph& graph, int threads) {
+  int64_t weights = 0;
+  for (const auto& [name, weight] : graph.weights) weights += weight.count();
+  const int64_t on_cpu = preferred_batch(rows.widest, weights, threads);
+  const int64_t on_gpu = preferred_gpu_batch(rows.widest);
+  const auto runs_alike = [&](int64_t batch) {
+    const std::optional<Proof> proof = prove_batch(graph, rows, batch);
+    return proof && proof->verdict <= rows.proof.verdict;
+  };
+  int64_t most = std::max(on_cpu, on_gpu);
+  while (most > 3 && !runs_alike(most)) most /= 2;
+  rows.preferred_batch = std::min(on_cpu, most);
+  rows.preferred_gpu_batch = std::min(on_gpu, most);
+}
+
 }  // namespace
 
 std::vector<Shape> RowModel::input_shapes(int64_t batch) const {
   std::vector<Shape> shapes = examples;
-  for (Shape& shape : shapes) shape.insert(shape.begin(), batch);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (!is_scalar[i]) shapes[i].insert(shapes[i].begin(), shared[i] ? 1 : batch);
+  }
   return shapes;
 }
 
-RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads) {
+Tensor RowModel::by_rows(size_t output, const Tensor& tensor) const {
+  if (output_runs[output] == 1) return tensor;
+  Shape shape = outputs[output].shape;
+  shape.insert(shape.begin(), tensor.shape()[0] / output_runs[output]);
+  return tensor.reshaped(shape);
+}
+
+RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads,
+                    std::vector<bool> shared) {
   RowModel rows;
   rows.examples = std::move(examples);
-  rows.fixed_batch = declared_batch(graph);
+  shared.resize(graph.inputs.size());
+  for (size_t i = 0; i < shared.size(); ++i) {
+    rows.is_scalar.push_back(graph.inputs[i].shape == Shape{});
+    rows.shared.push_back(shared[i] || rows.is_scalar[i]);
+  }
+  rows.fixed_batch = declared_batch(graph, rows.shared);
+  rows.is_declared = rows.fixed_batch > 0;
   // A second size shows which axes follow the batch, and which merely happen to match it.
-  std::optional<passes::Program> program;
-  std::optional<passes::Program> larger;
-  if (rows.fixed_batch == 0) {
-    program = passes::try_specialize(graph, rows.input_shapes(2));
-    larger = program ? passes::try_specialize(graph, rows.input_shapes(3)) : std::nullopt;
-    // A staged model cannot be compared so. One row at a time is safe whatever it does.
-    if (larger && (program->rest || larger->rest)) larger.reset();
-    if (!larger || !row_of(*program, 0, 2) || !row_of(*larger, 0, 3)) {
+  std::optional<Program> base;
+  std::optional<Program> twin;
+  if (!rows.is_declared) {
+    base = passes::try_specialize(graph, rows.input_shapes(2));
+    twin = base ? passes::try_specialize(graph, rows.input_shapes(3)) : std::nullopt;
+    if (!twin || !has_plain_rows(*base, 2) || !has_plain_rows(*twin, 3)) {
       const int64_t baked = baked_batch(graph, rows);
-      if (!larger || baked > 1) {
-        rows.fixed_batch = baked;
-        larger.reset();
-      }
+      if (!twin || baked > 1) rows.fixed_batch = std::max<int64_t>(baked, 1);
     }
-  } else if (rows.fixed_batch > 1 && !reshapes(graph)) {
-    // A Reshape may have the fixed size baked in, and would then mislead.
-    larger = passes::try_specialize(graph, rows.input_shapes(rows.fixed_batch + 1));
   }
-  const int64_t batch = rows.fixed_batch > 0 ? rows.fixed_batch : 2;
-  if (!program || rows.fixed_batch > 0)
-    program = passes::specialize(graph, rows.input_shapes(batch));
+  const int64_t batch = rows.base_batch();
+  const bool is_open = rows.fixed_batch == 0;
+  rows.base = std::make_shared<Program>(
+      base && is_open ? std::move(*base) : passes::specialize(graph, rows.input_shapes(batch)));
   rows.least_batch = rows.preferred_batch = rows.preferred_gpu_batch = batch;
-  rows.is_staged = program->rest != nullptr;
-  if (rows.is_staged) return rows;
-  if (larger && larger->rest) larger.reset();
-  rows.obstacle = obstacle_to_rows(*program, batch, larger);
-  for (size_t i = 0; i < program->outputs.size(); ++i) {
-    rows.outputs.push_back({program->tensor(program->outputs[i]).dtype(),
-                            row_of(*program, i, batch).value_or(Shape{})});
+  rows.is_staged = rows.base->rest != nullptr;
+  rows.widest = widest_value(*rows.base, batch);
+  for (size_t i = 0; i < rows.base->outputs.size() && !rows.is_staged; ++i) {
+    const Tensor& output = rows.base->tensor(rows.base->outputs[i]);
+    add_output(rows, output.dtype(), output.shape(), batch);
+    // Where the batch is only a guess, so would a flattened output be.
+    if (!is_open && !rows.is_declared && rows.output_runs[i] > 1) rows.output_runs[i] = 0;
   }
-  rows.widest = widest_value(*program, batch);
-  if (rows.fixed_batch == 0) {
-    // Squeeze without axes drops a batch axis of size 1.
-    const std::optional<passes::Program> one = passes::try_specialize(graph, rows.input_shapes(1));
-    if (one && !one->rest && obstacle_to_rows(*one, 1, program).empty()) rows.least_batch = 1;
-    int64_t weights = 0;
-    for (const auto& [name, weight] : graph.weights) weights += weight.count();
-    rows.preferred_batch = preferred_batch(rows.widest, weights, threads);
-    rows.preferred_gpu_batch = preferred_gpu_batch(rows.widest);
+  rows.proof = twin && is_open ? prove_twin(rows, *twin, 3) : prove_twin(rows, *rows.base, batch);
+  if (is_open) {
+    study_single_rows(rows, graph);
+    choose_batches(rows, graph, threads);
   }
   return rows;
 }
 
+std::optional<Proof> prove_batch(const Graph& graph, const RowModel& rows, int64_t batch) {
+  if (batch <= rows.least_batch || batch == rows.base_batch()) return rows.proof;
+  if (rows.is_declared) return std::nullopt;
+  // So many could never run at once.
+  batch = std::min(batch, std::max<int64_t>(limits::kElements / 4 / rows.widest, 3));
+  try {
+    const Program twin = passes::specialize(graph, rows.input_shapes(batch));
+    if (rows.proof.verdict == Proof::Verdict::mixed) return rows.proof;
+    // A size that is baked in can leave other batches without rows.
+    if (rows.fixed_batch > 0 && !prove_shapes(rows, twin, batch).holds()) return std::nullopt;
+    const Proof proof = prove_twin(rows, twin, batch);
+    return proof.verdict > rows.proof.verdict ? proof : rows.proof;
+  } catch (const Error& error) {
+    // A value that grows with the square of the batch may pass the limit on elements.
+    if (error.kind != ErrorKind::input && error.kind != ErrorKind::format) throw;
+    return std::nullopt;
+  }
+}
+
 void learn_outputs(RowModel& rows, const Graph& graph, const std::vector<Tensor>& outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Shape& shape = outputs[i].shape();
-    if (shape.empty() || shape[0] != rows.fixed_batch) rows.obstacle = lacks_rows(i);
-    rows.outputs.push_back({output_type(graph.outputs[i], outputs[i]),
-                            Shape(shape.begin() + (shape.empty() ? 0 : 1), shape.end())});
+    add_output(rows, output_type(graph.outputs[i], outputs[i]), outputs[i].shape(),
+               rows.least_batch);
+    if (rows.output_runs.back() != 1) rows.proof = lacks_rows(i);
   }
 }
 
-void check_row_shape(const RowModel& rows, size_t output, const Shape& shape) {
-  Shape expected = rows.outputs[output].shape;
-  expected.insert(expected.begin(), rows.fixed_batch);
-  if (shape != expected)
-    fail(ErrorKind::input, {"The shape of output ", output + 1, " depends on the data."},
-         kRunRemedy);
-}
-
-void check_planned_rows(const RowModel& rows, const passes::Program& program, int64_t batch) {
-  for (size_t i = 0; i < rows.outputs.size() && rows.obstacle.empty() && !rows.is_staged; ++i) {
-    if (row_of(program, i, batch) == rows.outputs[i].shape) continue;
-    fail(ErrorKind::input, {"Output ", i + 1, " changes its shape in a batch of ", batch, "."},
-         kRunRemedy);
-  }
+void check_row_shape(const RowModel& rows, size_t output, const Shape& shape, int64_t batch) {
+  if (has_studied_shape(rows, output, shape, batch)) return;
+  fail(ErrorKind::input,
+       {rows.is_staged
+            ? cat({"The shape of output ", output + 1, " depends on the data."})
+            : cat({"Output ", output + 1, " changes its shape in a batch of ", batch, "."})},
+       kRunRemedy);
 }
 
 bool may_run_whole(const Graph& graph, const std::vector<Shape>& examples) {
@@ -182,7 +244,7 @@ bool may_run_whole(const Graph& graph, const std::vector<Shape>& examples) {
   constexpr int64_t kDivisibleByMany = 6720;
   Shape shape = examples[0];
   shape.insert(shape.begin(), kDivisibleByMany);
-  return declared_batch(graph) == 0 && passes::try_specialize(graph, {shape});
+  return declared_batch(graph, {false}) == 0 && passes::try_specialize(graph, {shape});
 }
 
 }  // namespace ferry::runtime

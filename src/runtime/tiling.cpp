@@ -33,7 +33,7 @@ Ints row_bytes_of(const Engine& engine, const RowModel& rows) {
 }  // namespace
 
 bool may_tile(const Engine& engine, const RowModel& rows, int64_t count) {
-  return engine.pool() != nullptr && !rows.is_staged &&
+  return engine.pool() != nullptr && rows.proof.holds() &&
          count >= kTilesForEachThread * engine.pool()->size() * rows.least_batch;
 }
 

@@ -36,6 +36,11 @@ class Placer {
   bool uses_gpu() const { return device_name_ != "cpu"; }
   Json report() const;
 
+  // The relative error that rounding may cause, at the precision that was asked for.
+  double tolerance() const {
+    return settings_.precision == "double" ? 1e-9 : settings_.precision == "tf32" ? 5e-2 : 1e-3;
+  }
+
   // Engines of the caller's own. The reference one counts what engine() holds as taken.
   std::unique_ptr<runtime::Engine> cpu_engine() const;
   std::unique_ptr<runtime::Engine> reference_engine() const;

@@ -8,10 +8,10 @@
 #include "worker/diagnostics.h"
 #include "worker/example.h"
 #include "worker/image.h"
-#include "worker/log.h"
 #include "worker/saving.h"
 #include "worker/stream_feed.h"
 #include "worker/tiled_run.h"
+#include "worker/tried_run.h"
 
 namespace ferry::worker {
 namespace {
@@ -136,28 +136,21 @@ Json Session::plan_rows(const Json& request) {
   const runtime::RowModel& rows = *workload.rows;
   runtime::Engine& engine = placer_->place(workload);
   shapes_->try_out(engine, model_);
-  if (!rows.obstacle.empty()) fail(ErrorKind::input, {rows.obstacle}, runtime::kRunRemedy);
   const int64_t count = request.at("rows").integer();
-  // Several tiles run at once, which a caller who chose the batch has not allowed.
-  const bool is_chosen = !request["batch_size"].is_null() && rows.fixed_batch == 0;
-  std::optional<runtime::Tiling> tiling;
-  if (!is_chosen && runtime::may_tile(engine, rows, count))
-    tiling = runtime::plan_tiles(engine, rows, shapes_->least_tile(engine), count);
-  const int64_t wanted =
-      std::min({request["batch_size"].integer_or(default_batch(rows)),
-                request["most_batch"].integer_or(os::kUnlimited), std::max<int64_t>(count, 1)});
-  const int64_t batch = tiling ? tiling->batch : runtime::fit_batch(engine, rows, wanted);
-  if (!tiling && batch < wanted && rows.fixed_batch == 0)
-    log_line({"Memory is short: batches have ", batch, " rows, not ", wanted, "."});
-  Json reply = planned(tiling ? *tiling->plan : *runtime::plan_rows(engine, rows, batch));
-  reply.add("batch", batch);
+  Division division = divide_rows(engine, *shapes_, rows, count,
+                                  {default_batch(rows), request["batch_size"].optional_integer(),
+                                   request["most_batch"].integer_or(os::kUnlimited)});
+  Json reply = planned(division.tiling ? *division.tiling->plan
+                                       : *runtime::plan_rows(engine, rows, division.batch));
+  reply.add("batch", division.batch);
+  if (!division.doubt.empty()) reply.add("doubt", division.doubt);
   reply.add("least_batch", rows.least_batch);
   Json& outputs = reply.add("outputs", Json::array());
   for (TensorType output : rows.outputs) {
     output.shape.insert(output.shape.begin(), count);
     outputs.push(describe_output(output.dtype, output.shape, engine.precision()));
   }
-  job_ = Job{workload, count, batch, std::move(tiling)};
+  job_ = Job{workload, std::move(division)};
   return reply;
 }
 
@@ -166,29 +159,43 @@ Json Session::run(const Json& request) {
   const Job& job = *job_;
   progress::set_phase("Predicting");
   if (!job.workload.rows) return run_whole(job.workload);
-  runtime::Engine& engine = placer_->engine();
   runtime::Stopwatch stopwatch;
   const bool profiles = request["profile"].is_true();
-  std::shared_ptr<runtime::Plan> plan;
-  const auto run_batches = [&](int64_t batches, int64_t rows, int64_t done) {
-    if (batches == 0 || rows == 0) return;
-    plan = runtime::plan_rows(engine, *job.workload.rows, rows);
-    BatchFeed feed(link_, *job.workload.rows, rows, done);
-    engine.run(*plan, feed, batches, profiles ? &stopwatch : nullptr);
-  };
-  if (job.tiling) {
-    plan = job.tiling->plan;
-    run_in_tiles(engine, *job.tiling, job.rows, link_, profiles ? &stopwatch : nullptr);
-  } else {
-    const int64_t rest = job.rows % job.batch;
-    run_batches(job.rows / job.batch, job.batch, 0);
-    run_batches(1, rest, job.rows - rest);
-  }
-  if (!plan) return Json::object();
+  if (job.division.rows == 0) return Json::object();
+  const std::shared_ptr<runtime::Plan> plan =
+      run_rows(*job.workload.rows, job.division, profiles ? &stopwatch : nullptr);
   Json reply = ran(*plan);
-  if (profiles)
-    reply.add("layers", describe_times(engine.stages_of(*plan), stopwatch, placer_->device()));
+  if (profiles) {
+    reply.add("layers",
+              describe_times(placer_->engine().stages_of(*plan), stopwatch, placer_->device()));
+  }
   return reply;
+}
+
+std::shared_ptr<runtime::Plan> Session::run_rows(const runtime::RowModel& rows,
+                                                 const Division& division,
+                                                 runtime::Stopwatch* stopwatch) {
+  runtime::Engine& engine = placer_->engine();
+  if (division.tiling) {
+    run_in_tiles(engine, rows, *division.tiling, division.rows, link_, stopwatch);
+    return division.tiling->plan;
+  }
+  if (!division.doubt.empty()) {
+    const Trial trial{model_, placer_->tolerance(), shapes_->rows_tried()};
+    run_on_trial(engine, rows, division, trial, link_, stopwatch);
+    return runtime::plan_rows(engine, rows, division.batch);
+  }
+  std::shared_ptr<runtime::Plan> plan;
+  const auto run_batches = [&](int64_t batches, int64_t count, int64_t done) {
+    if (batches == 0 || count == 0) return;
+    plan = runtime::plan_rows(engine, rows, count);
+    BatchFeed feed(link_, rows, count, done);
+    engine.run(*plan, feed, batches, stopwatch);
+  };
+  const int64_t rest = division.rows % division.batch;
+  run_batches(division.rows / division.batch, division.batch, 0);
+  run_batches(1, rest, division.rows - rest);
+  return plan;
 }
 
 Json Session::ran(const runtime::Plan& plan) {
@@ -226,12 +233,15 @@ Json Session::forecast(const Json& request) {
        {"cpu", forecast_cpu(*placer_, workload, batch)}});
 }
 
-std::vector<Tensor> Session::read_inputs(const std::vector<Shape>& shapes, int64_t rows) {
+std::vector<Tensor> Session::read_inputs(const Workload& workload, const std::vector<Shape>& shapes,
+                                         int64_t rows) {
   std::vector<Tensor> inputs;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Tensor& input =
         inputs.emplace_back(storage_type(graph_->inputs[i].dtype, Precision::float64), shapes[i]);
-    link_.read_rows(input, rows, Tensor(input.dtype(), input.shape()).data());
+    workload.rows&& workload.rows->shared[i]
+        ? link_.read_shared(input, rows)
+        : link_.read_rows(input, rows, Tensor(input.dtype(), input.shape()).data());
   }
   return inputs;
 }
@@ -248,7 +258,7 @@ Json Session::verify(const Json& request) {
   const std::vector<Shape> shapes =
       workload.shapes_at(std::max(rows, workload.rows ? workload.rows->least_batch : 1));
   const Json layers = verify_layers(
-      *placer_, rows > 0 ? read_inputs(shapes, rows) : example_inputs(model_, shapes));
+      *placer_, rows > 0 ? read_inputs(workload, shapes, rows) : example_inputs(model_, shapes));
   Json reply = planned(*engine.plan(shapes));
   reply.add("layers", layers);
   reply.add("example", example);
@@ -267,7 +277,7 @@ Json Session::save(const Json& request) {
     if (is_given) throw;
   }
   const auto given =
-      is_given ? std::optional(read_inputs(workload.smallest.value(), 1)) : std::nullopt;
+      is_given ? std::optional(read_inputs(workload, workload.smallest.value(), 1)) : std::nullopt;
   request["onnx"].is_true() ? save_onnx(model, request, workload)
                             : save_ferry(std::move(model), request, *placer_, workload, given);
   return Json::object();

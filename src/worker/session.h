@@ -3,7 +3,7 @@
 #pragma once
 
 #include "channel/link.h"
-#include "runtime/tiling.h"
+#include "worker/division.h"
 #include "worker/placer.h"
 
 namespace ferry::worker {
@@ -19,9 +19,7 @@ class Session {
   // What was planned, for each `run` until any other command.
   struct Job {
     Workload workload;  // without rows, it runs once as given
-    int64_t rows = 0;
-    int64_t batch = 0;
-    std::optional<runtime::Tiling> tiling = std::nullopt;
+    Division division = {};
   };
 
   Json open(const Json& request);
@@ -30,6 +28,8 @@ class Session {
   Json plan_rows(const Json& request);
   Json run(const Json& request);
   Json run_whole(const Workload& workload);
+  std::shared_ptr<runtime::Plan> run_rows(const runtime::RowModel& rows, const Division& division,
+                                          runtime::Stopwatch* stopwatch);
   Json fetch();
   Json forecast(const Json& request);
   Json verify(const Json& request);
@@ -40,7 +40,8 @@ class Session {
   Json planned(const runtime::Plan& plan) const;
 
   // From the stream, which has the first `rows` of each in float64 or int64.
-  std::vector<Tensor> read_inputs(const std::vector<Shape>& shapes, int64_t rows);
+  std::vector<Tensor> read_inputs(const Workload& workload, const std::vector<Shape>& shapes,
+                                  int64_t rows);
 
   channel::Link& link_;
   os::Descriptor image_;

@@ -14,13 +14,12 @@ class BatchFeed final : public runtime::Feed {
   BatchFeed(channel::Link& link, const runtime::RowModel& model, int64_t rows, int64_t done)
       : link_(link), model_(model), rows_(rows), done_(done) {}
 
-  void fill_input(size_t /*index*/, const Tensor& input, char* spare) override {
-    link_.read_rows(input, rows_, spare);
+  void fill_input(size_t index, const Tensor& input, char* spare) override {
+    model_.shared[index] ? link_.read_shared(input, rows_) : link_.read_rows(input, rows_, spare);
   }
 
   void take_output(size_t index, const Tensor& output, char* spare) override {
-    if (model_.is_staged) runtime::check_row_shape(model_, index, output.shape());
-    link_.write_rows(output, rows_, spare);
+    link_.write_rows(model_.by_rows(index, output), rows_, spare);
   }
 
   void end_batch() override { progress::set_rows(done_ += rows_); }

@@ -109,25 +109,28 @@ class BatchRing {
 
 class TileFeed final : public runtime::Feed {
  public:
-  TileFeed(const BatchRing& ring, int64_t tile) : ring_(ring), tile_(tile) {}
+  TileFeed(const BatchRing& ring, const runtime::RowModel& model, int64_t tile)
+      : ring_(ring), model_(model), tile_(tile) {}
 
   void fill_input(size_t index, const Tensor& input, char* /*spare*/) override {
     ring_.rows_of(tile_, index).copy_to(input);
   }
 
   void take_output(size_t index, const Tensor& output, char* /*spare*/) override {
-    ring_.rows_of(tile_, ring_.inputs() + index).copy_from(output);
+    ring_.rows_of(tile_, ring_.inputs() + index).copy_from(model_.by_rows(index, output));
   }
 
  private:
   const BatchRing& ring_;
+  const runtime::RowModel& model_;
   int64_t tile_;
 };
 
 }  // namespace
 
-void run_in_tiles(runtime::Engine& engine, const runtime::Tiling& tiling, int64_t rows,
-                  channel::Link& link, runtime::Stopwatch* stopwatch) {
+void run_in_tiles(runtime::Engine& engine, const runtime::RowModel& model,
+                  const runtime::Tiling& tiling, int64_t rows, channel::Link& link,
+                  runtime::Stopwatch* stopwatch) {
   runtime::Plan& plan = *tiling.plan;
   runtime::ThreadPool& pool = *engine.pool();
   char* arena = engine.arena_for(plan);
@@ -137,7 +140,7 @@ void run_in_tiles(runtime::Engine& engine, const runtime::Tiling& tiling, int64_
   pool.run(ceil_div(rows, tiling.tile), [&](int64_t tile, int thread) {
     try {
       if (!ring.begin(tile)) return;
-      TileFeed feed(ring, tile);
+      TileFeed feed(ring, model, tile);
       plan.run(arena + plan.arena_offset(thread), feed, 1,
                stopwatch != nullptr ? &stopwatches[thread] : nullptr);
       ring.end(tile);

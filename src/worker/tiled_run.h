@@ -6,7 +6,8 @@
 
 namespace ferry::worker {
 
-void run_in_tiles(runtime::Engine& engine, const runtime::Tiling& tiling, int64_t rows,
-                  channel::Link& link, runtime::Stopwatch* stopwatch);
+void run_in_tiles(runtime::Engine& engine, const runtime::RowModel& model,
+                  const runtime::Tiling& tiling, int64_t rows, channel::Link& link,
+                  runtime::Stopwatch* stopwatch);
 
 }  // namespace ferry::worker

@@ -68,17 +68,31 @@ std::vector<Shape> ShapeReader::shapes_in(const Json& list) const {
   return shapes;
 }
 
-Workload ShapeReader::study(const std::vector<Shape>& examples) {
-  if (!latest_ || latest_->examples != examples) {
-    latest_ = std::make_shared<runtime::RowModel>(runtime::study_rows(*graph_, examples, threads_));
-    least_tile_ = 0;
+Workload ShapeReader::study(const std::vector<Shape>& examples, const Json& shared) {
+  const Ints numbers = shared.is_null() ? Ints{} : shared.integers();
+  if (!latest_ || latest_->examples != examples || latest_shared_ != numbers) {
+    std::vector<bool> is_shared(examples.size());
+    for (const int64_t input : numbers) is_shared.at(input) = true;
+    latest_ = std::make_shared<runtime::RowModel>(
+        runtime::study_rows(*graph_, examples, threads_, is_shared));
+    latest_shared_ = numbers;
+    findings_ = {};
   }
   return Workload::of_rows(latest_);
 }
 
 int64_t ShapeReader::least_tile(runtime::Engine& engine) {
-  if (least_tile_ == 0) least_tile_ = runtime::least_tile(engine, *latest_);
-  return least_tile_;
+  if (findings_.least_tile == 0) findings_.least_tile = runtime::least_tile(engine, *latest_);
+  return findings_.least_tile;
+}
+
+std::optional<passes::Proof> ShapeReader::proof_at(int64_t batch) {
+  auto& proofs = findings_.proofs;
+  if (const auto known = proofs.find(batch); known != proofs.end()) return known->second;
+  constexpr size_t kMostKept = 1024;
+  if (proofs.size() == kMostKept) proofs.clear();
+  const std::optional<passes::Proof> proof = runtime::prove_batch(*graph_, *latest_, batch);
+  return proofs[batch] = proof;
 }
 
 void ShapeReader::try_out(runtime::Engine& engine, const Model& model) {
@@ -89,7 +103,8 @@ void ShapeReader::try_out(runtime::Engine& engine, const Model& model) {
         engine.run(example_inputs(model, latest_->input_shapes(latest_->least_batch))));
   } catch (const Error& error) {
     if (error.kind != ErrorKind::input) throw;
-    latest_->obstacle = "Its shapes depend on the data, and a synthetic example did not run.";
+    latest_->proof = {passes::Proof::Verdict::mixed,
+                      "Its shapes depend on the data, and a synthetic example did not run."};
   }
 }
 
@@ -106,7 +121,7 @@ void ShapeReader::explain_misfit(Error error) const {
 Workload ShapeReader::rows_in(const Json& request) {
   const std::vector<Shape> examples = shapes_in(request.at("examples"));
   try {
-    return study(examples);
+    return study(examples, request["shared"]);
   } catch (const Error& error) {
     explain_misfit(error);
   }
@@ -116,7 +131,7 @@ Workload ShapeReader::known_in(const Json& request) {
   if (!request["examples"].is_null()) {
     const std::vector<Shape> examples = shapes_in(request["examples"]);
     try {
-      return study(examples);
+      return study(examples, request["shared"]);
     } catch (const Error& error) {
       if (request["stated"].is_true() || error.kind != ErrorKind::input ||
           !runtime::may_run_whole(*graph_, examples))

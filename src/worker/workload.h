@@ -31,7 +31,7 @@ class ShapeReader {
 
   std::vector<Shape> shapes_in(const Json& list) const;
 
-  // For a request that must have `examples`.
+  // For a request that must have `examples`. It may number the inputs that are `shared`.
   Workload rows_in(const Json& request);
 
   // For one that may. Unless the user `stated` them, the model may also have no axis of examples.
@@ -43,14 +43,27 @@ class ShapeReader {
   // For the latest rows, on the CPU.
   int64_t least_tile(runtime::Engine& engine);
 
+  // For a batch of the latest rows, as runtime::prove_batch() gives it.
+  std::optional<passes::Proof> proof_at(int64_t batch);
+
+  // How many of the latest rows have passed a trial.
+  int64_t& rows_tried() { return findings_.rows_tried; }
+
  private:
-  Workload study(const std::vector<Shape>& examples);
+  struct Findings {
+    int64_t least_tile = 0;  // until it is known
+    int64_t rows_tried = 0;
+    std::map<int64_t, std::optional<passes::Proof>> proofs;
+  };
+
+  Workload study(const std::vector<Shape>& examples, const Json& shared);
   [[noreturn]] void explain_misfit(Error error) const;
 
   std::shared_ptr<const Graph> graph_;
   int threads_;
   std::shared_ptr<runtime::RowModel> latest_;
-  int64_t least_tile_ = 0;  // until it is known
+  Ints latest_shared_;
+  Findings findings_;
 };
 
 }  // namespace ferry::worker

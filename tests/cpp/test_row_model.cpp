@@ -9,20 +9,22 @@ using namespace ferry::test;
 TEST_CASE("a first axis that is not one of independent rows is noticed") {
   GraphBuilder g;
   const std::string x = g.input({1, 2});
-  const auto obstacle = [&](const std::string& output, int64_t batch) {
+  const auto reason = [&](const std::string& output, int64_t batch) {
     Graph graph = passes::simplify(g.finish({x, output}));
     graph.inputs[0].shape = {batch, 2};
-    return runtime::study_rows(graph, {{2}}, 1).obstacle;
+    return runtime::study_rows(graph, {{2}}, 1).proof.reason;
   };
   const std::string transposed = g.node("Transpose", {x});
   const std::string mean = g.node("ReduceMean", {x, g.weight(Tensor::of_ints({0}))});
   for (const int64_t batch : {kOpenSize, int64_t{2}}) {
-    CHECK(contains(obstacle(transposed, batch), "Output 2 does not have one row"));
-    CHECK(contains(obstacle(g.node("MatMul", {x, transposed}), batch), "Output 2"));
-    CHECK(contains(obstacle(g.node("Sub", {x, mean}), batch), "(ReduceMean) combines"));
-    CHECK(contains(obstacle(g.node("Softmax", {x}, {{"axis", Attribute::of_int(0)}}), batch),
+    // With a fixed batch of 2, the shapes give nothing away.
+    const char* swapped = batch == 2 ? "may take one example's" : "Output 2 does not have one row";
+    CHECK(contains(reason(transposed, batch), swapped));
+    CHECK(contains(reason(g.node("MatMul", {x, transposed}), batch), swapped));
+    CHECK(contains(reason(g.node("Sub", {x, mean}), batch), "(ReduceMean) combines"));
+    CHECK(contains(reason(g.node("Softmax", {x}, {{"axis", Attribute::of_int(0)}}), batch),
                    "(Softmax) combines"));
-    CHECK(obstacle(g.node("Transpose", {g.node("Relu", {transposed})}), batch).empty());
+    CHECK(reason(g.node("Transpose", {g.node("Relu", {transposed})}), batch).empty());
   }
 }
 
@@ -33,10 +35,10 @@ TEST_CASE("a batch of 1 that is baked into a Reshape is a fixed batch") {
   const Graph graph = g.finish({g.node("MatMul", {flat, g.weight({6, 2})})});
   const runtime::RowModel rows = runtime::study_rows(graph, {{2, 3}}, 1);
   CHECK(rows.fixed_batch == 1);
-  CHECK(rows.obstacle.empty());
+  CHECK(rows.proof.reason.empty());
 }
 
-TEST_CASE("a layer that reverses the examples, or slides over them, is not run in batches") {
+TEST_CASE("a layer that reverses the examples, or slides over them, is not proved") {
   GraphBuilder g;
   const std::string x = g.input({1, 4, 4});
   const auto ints = [&](const Ints& values) { return g.weight(Tensor::of_ints(values)); };
@@ -60,20 +62,21 @@ TEST_CASE("a layer that reverses the examples, or slides over them, is not run i
                         {"LRN", 1, {}, {{"size", Attribute::of_int(3)}}}};
   for (const Case& one : cases) {
     CAPTURE(one.op);
-    const auto obstacle = [&](int64_t examples_axis) {
+    const auto reason = [&](int64_t examples_axis) {
       std::vector<std::string> operands = one.settings;
       operands.insert(operands.begin(), swapped(x, examples_axis));
       const std::string y = swapped(g.node(one.op, operands, one.attributes), examples_axis);
-      return runtime::study_rows(g.finish({y}), {{4, 4}}, 1).obstacle;
+      return runtime::study_rows(g.finish({y}), {{4, 4}}, 1).proof.reason;
     };
-    CHECK(obstacle(0).empty());
-    CHECK(contains(obstacle(one.axis), "combines examples"));
+    CHECK(reason(0).empty());
+    CHECK(contains(reason(one.axis), cat({"(", one.op, ")"})));
   }
   const std::string reversed = g.node("ReverseSequence", {x, ints({2, 2, 2, 2})});
-  CHECK(contains(runtime::study_rows(g.finish({reversed}), {{4, 4}}, 1).obstacle, "combines"));
+  CHECK(contains(runtime::study_rows(g.finish({reversed}), {{4, 4}}, 1).proof.reason,
+                 "(ReverseSequence)"));
 }
 
-TEST_CASE("a model is refused just when an example's answer depends on its batch") {
+TEST_CASE("rows are proved just when an example's answer does not depend on its batch") {
   GraphBuilder g;
   const std::string x = g.input({1, 3, 4});
   const auto ints = [&](const Ints& values) { return g.weight(Tensor::of_ints(values)); };
@@ -112,7 +115,7 @@ TEST_CASE("a model is refused just when an example's answer depends on its batch
   for (const auto& [mixes, output] : cases) {
     const Graph graph = g.finish({output});
     INFO("case " << ++number);
-    CHECK(contains(runtime::study_rows(graph, {{3, 4}}, 1).obstacle, "combines") == mixes);
+    CHECK(runtime::study_rows(graph, {{3, 4}}, 1).proof.holds() != mixes);
 
     runtime::Engine engine = reference_engine(graph);
     const Tensor alone = engine.run({second})[0];

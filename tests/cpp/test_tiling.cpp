@@ -65,7 +65,8 @@ TEST_CASE("tiles give the reference's rows in order, on any number of threads") 
     auto ends = parent_and_worker();
     std::thread worker([&] {
       channel::Link link(ends.second);
-      worker::run_in_tiles(engine, tiling, 9001, link, nullptr);
+      worker::run_in_tiles(engine, runtime::study_rows(graph, {{30}}, 1), tiling, 9001, link,
+                           nullptr);
       link.send(Json::object());
     });
     const Tensor actual = exchange(ends.first, x, 3, tiling.batch);

@@ -41,12 +41,20 @@ read_case <- function(stem) {
   )
 }
 
-# Through predict(), unless the case is a family of outputs of any shape.
+# Through predict(), unless the case is a family of outputs of any shape. The
+# staged case mixes its rows, and was answered for each alone.
 case_answers <- function(model, case) {
   ports <- names(asNamespace("ferry")$session_of(model)$description$inputs)
   inputs <- rlang::set_names(as_list(case$input), ports)
   if (length(as_list(case$expected)) > 2) {
     ferry_run(model, inputs)
+  } else if (startsWith(basename(case$path), "onnx-staged")) {
+    answers <- NA * case$expected
+    for (i in seq_len(nrow(answers))) {
+      row <- list(x = case$input[i, , , , drop = FALSE])
+      answers[i, , , ] <- ferry_run(model, row)[[1]]
+    }
+    list(answers)
   } else {
     as_list(predict(model, inputs))
   }

@@ -31,14 +31,18 @@ onnx_port <- function(name, shape = NULL, type = "float") {
   c(pb(1, name), pb(2, pb(1, c(pb(1, onnx_types[[type]]), shape))))
 }
 
-# Attributes are integers: a scalar, or a list if wrapped in I().
+# Attributes are integers, in a list if wrapped in I(), or are graphs.
 onnx_node <- function(op, inputs, output, ...) {
   attribute <- function(name, x) {
+    if (is.raw(x)) {
+      return(c(pb(1, name), pb(6, x), pb(20, 5)))
+    }
     is_list <- inherits(x, "AsIs")
     c(pb(1, name), pb(if (is_list) 8 else 3, x), pb(20, if (is_list) 7 else 2))
   }
   attributes <- Map(attribute, names(list(...)), list(...))
-  c(pb(1, inputs), pb(2, output), pb(3, output), pb(4, op), pb(5, attributes))
+  name <- pb(3, output[[1]])
+  c(pb(1, inputs), pb(2, output), name, pb(4, op), pb(5, attributes))
 }
 
 # Integer vectors become int64, and doubles float32.
@@ -67,6 +71,32 @@ write_onnx <- function(
   )
   writeBin(c(pb(1, 8), pb(7, graph), pb(8, pb(2, 17))), path)
   path
+}
+
+# `build` takes a function `op(name, operands..., attributes...)`, and gives the
+# name of the output. Operands that are numbers become weights.
+build_onnx <- function(build, inputs = onnx_port("x", c(NA, 4))) {
+  nodes <- weights <- list()
+  op <- function(operator, ..., outputs = 1) {
+    arguments <- list(...)
+    is_attribute <- nzchar(rlang::names2(arguments))
+    operands <- lapply(arguments[!is_attribute], function(operand) {
+      if (is.character(operand)) {
+        return(operand)
+      }
+      name <- paste0("w", length(weights))
+      weights[[name]] <<- operand
+      name
+    })
+    names <- paste0("v", length(nodes), letters[seq_len(outputs)])
+    node <- rlang::inject(
+      onnx_node(operator, operands, names, !!!arguments[is_attribute])
+    )
+    nodes <<- c(nodes, list(node))
+    names
+  }
+  output <- build(op)
+  write_onnx(nodes, inputs, output, weights)
 }
 
 # y = x %*% weights, then any further operator.

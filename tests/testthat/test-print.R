@@ -27,7 +27,8 @@ test_that("status follows the worker, and never starts one", {
       "batch_size",
       "memory",
       "restarts",
-      "log"
+      "log",
+      "doubt"
     )
   )
   expect_equal(

@@ -4,6 +4,8 @@ library(ferry)
 source("tests/testthat/helper-cases.R")
 
 tolerance <- 1e-4
+# Every other model's rows must be proved independent, with no trial.
+tried_models <- character()
 options(cli.progress_show_after = Inf)
 folder <- commandArgs(trailingOnly = TRUE)
 exports <- file.path(folder, "exports")
@@ -27,6 +29,10 @@ errors_of <- function(stem) {
   double <- ferry_load(saved, precision = "double")
   on.exit(lapply(list(model, double), ferry_close))
   answers <- case_answers(model, case)
+  doubt <- ferry_status(model)$doubt
+  if (!is.na(doubt) && !basename(stem) %in% tried_models) {
+    stop(doubt)
+  }
   # Another engine does not pad a fixed batch.
   if (!startsWith(basename(stem), "timm")) {
     export_case(model, basename(stem), case$input, answers)

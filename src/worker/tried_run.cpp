@@ -1,0 +1,63 @@
+#include "worker/tried_run.h"
+
+#include <algorithm>
+
+#include "core/progress.h"
+#include "worker/example.h"
+
+namespace ferry::worker {
+namespace {
+
+std::vector<Shape> shapes_of_rows(const runtime::RowModel& rows, int64_t count) {
+  std::vector<Shape> shapes = rows.examples;
+  for (Shape& shape : shapes) shape.insert(shape.begin(), count);
+  return shapes;
+}
+
+runtime::Rows read_batch(const runtime::Engine& engine, const std::vector<Shape>& shapes,
+                         channel::Link& link) {
+  runtime::Rows inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const DType type = storage_type(engine.graph().inputs[i].dtype, engine.precision());
+    link.read_rows(inputs.emplace_back(type, shapes[i]), os::kUnlimited,
+                   Tensor(type, shapes[i]).data());
+  }
+  return inputs;
+}
+
+// A trial takes about a dozen small runs. A server's small calls are spared it once enough rows
+// have passed, since each still runs whole.
+bool needs_trial(const runtime::RowModel& rows, const Division& division, int64_t rows_tried) {
+  constexpr int64_t kEnoughRows = 16;
+  constexpr int64_t kLargeCall = 100;
+  return rows_tried < kEnoughRows || division.batch < division.rows ||
+         division.rows >= kLargeCall * rows.least_batch;
+}
+
+}  // namespace
+
+void run_on_trial(runtime::Engine& engine, const runtime::RowModel& rows, const Division& division,
+                  const Trial& trial, channel::Link& link, runtime::Stopwatch* stopwatch) {
+  const bool tries = stopwatch == nullptr && needs_trial(rows, division, trial.rows_tried);
+  for (int64_t done = 0; done < division.rows;) {
+    const int64_t count = std::min(division.batch, division.rows - done);
+    const runtime::Rows inputs = read_batch(engine, shapes_of_rows(rows, count), link);
+    const runtime::Rows outputs = runtime::run_together(engine, rows, inputs, stopwatch);
+    if (tries && done == 0) {
+      const runtime::Rows made_up = example_inputs(trial.model, shapes_of_rows(rows, 2));
+      const std::optional<int64_t> tried =
+          runtime::try_rows(engine, rows, inputs, outputs, made_up, trial.tolerance);
+      trial.rows_tried = tried ? trial.rows_tried + *tried : 0;
+      if (!tried) {
+        fail(ErrorKind::input,
+             {division.doubt, " In a trial, an example's answer changed with its batch."},
+             runtime::kRunRemedy);
+      }
+    }
+    for (const Tensor& output : outputs)
+      link.write_rows(output, os::kUnlimited, Tensor(output.dtype(), output.shape()).data());
+    progress::set_rows(done += count);
+  }
+}
+
+}  // namespace ferry::worker
