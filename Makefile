@@ -112,6 +112,8 @@ fixtures:
 	$(TORCH) python tools/peers/turned_photos.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
 	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
+	$(DATA) python tools/peers/arrow_files.py $(FIXTURES)
+	$(DATA) python tools/peers/merged_examples.py $(FIXTURES)
 	$(MXNET) python tools/peers/mxnet_models.py $(FIXTURES) mkldnn
 	$(PLAIN_MXNET) python tools/peers/mxnet_models.py $(FIXTURES) plain
 	$(PLAIN_MXNET) python tools/peers/mxnet_models.py $(FIXTURES)/public public

@@ -5,28 +5,32 @@ handle_release <- function(handle) {
     invisible(.Call(`_ferry_handle_release`, handle))
 }
 
-batch_take <- function(fill) {
-    .Call(`_ferry_batch_take`, fill)
+batch_take <- function(fill, rows) {
+    .Call(`_ferry_batch_take`, fill, rows)
 }
 
-schema_numbers <- function(fill) {
-    .Call(`_ferry_schema_numbers`, fill)
+schema_fields <- function(fill) {
+    .Call(`_ferry_schema_fields`, fill)
+}
+
+schema_retyped <- function(fill, how) {
+    .Call(`_ferry_schema_retyped`, fill, how)
 }
 
 batch_examples <- function(batch, columns, first, rows, position, expected, range) {
     .Call(`_ferry_batch_examples`, batch, columns, first, rows, position, expected, range)
 }
 
-csv_records <- function(text, delimiter, is_all, most) {
-    .Call(`_ferry_csv_records`, text, delimiter, is_all, most)
+read_as_numbers <- function(texts) {
+    .Call(`_ferry_read_as_numbers`, texts)
 }
 
-csv_parser <- function(delimiter, width, columns, first_line) {
-    .Call(`_ferry_csv_parser`, delimiter, width, columns, first_line)
+text_fields <- function(names, fields, are_numbers, mark, is_stated) {
+    .Call(`_ferry_text_fields`, names, fields, are_numbers, mark, is_stated)
 }
 
-csv_parse <- function(parser, chunk, is_last) {
-    .Call(`_ferry_csv_parse`, parser, chunk, is_last)
+text_fields_convert <- function(fields, strings, lines) {
+    .Call(`_ferry_text_fields_convert`, fields, strings, lines)
 }
 
 tfrecord_starts <- function(head) {
@@ -51,6 +55,14 @@ image_values <- function(tensor) {
 
 image_batch <- function(tensors) {
     .Call(`_ferry_image_batch`, tensors)
+}
+
+text_decoder <- function(encoding) {
+    .Call(`_ferry_text_decoder`, encoding)
+}
+
+text_decode <- function(handle, block, is_last) {
+    .Call(`_ferry_text_decode`, handle, block, is_last)
 }
 
 file_replace <- function(path, temporary, bytes) {

@@ -7,10 +7,10 @@
 #'
 #' @section Sources:
 #' Formats are told by content: Parquet, Arrow IPC, CSV and TSV (plain or
-#' gzipped), and TFRecord files of `tf.Example` (plain or gzipped). PNG and JPEG
-#' files, and columns that hold their bytes, need an `image` annotation. Folders
-#' are searched at every depth, and those named `column=value` give columns.
-#' Names that start with `.` or `_` are passed over.
+#' gzipped), and TFRecord files of `tf.Example` (plain, gzip or zlib). PNG and
+#' JPEG files, and columns that hold their bytes, need an `image` annotation.
+#' Folders are searched at every depth, and those named `column=value` give
+#' columns. Names that start with `.` or `_` are passed over.
 #'
 #' S3 takes its credentials as arrow does: from the environment, from `~/.aws`
 #' or from the instance. A URI may end in arrow's options, as in
@@ -21,11 +21,12 @@
 #'   formula, takes those columns.
 #' * A model with several inputs takes the columns that are named as they are,
 #'   and so does one that takes a single number, if there is such a column.
-#' * Otherwise it takes the one list column, or else all columns but `keep`, in
-#'   the order of the first file.
+#' * Otherwise it takes the one list column, or else all columns but `keep`,
+#'   UUIDs and JSON, in the order of the first file.
 #'
 #' A list column holds one tensor in each row, nested or flat. A flat one is
-#' row-major, as Python writes it. A row with a null gives `NA`.
+#' row-major, as Python writes it. Arrow's fixed-shape tensors have their own
+#' shape and permutation. A row with a null gives `NA`.
 #'
 #' @section GPUs and clusters:
 #' A model on `"auto"` or `"gpu"` runs on every usable GPU. Under a
@@ -39,7 +40,8 @@
 #' @param dest The folder to write, on a disk or on S3. Leave it out for a
 #'   sparklyr table.
 #' @param keep The names of columns to copy to the output, exactly as they are.
-#'   Those of a text file stay text.
+#'   Those of a text file stay text, and those of Arrow's extension types, such
+#'   as UUIDs, have the type that they are stored as.
 #' @inheritParams augment.ferry_model
 #' @param overwrite Whether to replace scores that came from another model,
 #'   other options or other input, or from this call if it has finished. Files
@@ -48,6 +50,17 @@
 #'   its rows, with a `ferry_warning_skipped`. An image that cannot be decoded
 #'   always gives `NA`, with a `ferry_warning_image`.
 #' @inheritParams predict.ferry_model
+#' @param csv A list that states, for CSV and TSV files, what would otherwise be
+#'   worked out from each:
+#'   * `delim`: the one character between fields.
+#'   * `decimal_mark`: `"."` or `","`.
+#'   * `encoding`: any that [iconv()] knows.
+#'   * `quote`: the character around fields, or `""` if quotes are ordinary
+#'     text. Unless it is stated, it is `"`, and a quoted field whose lines look
+#'     like rows is an error.
+#'   * `skip`: how many lines come before the header.
+#'   * `skip_empty_rows`: `FALSE` makes a row of `NA` from each line whose
+#'     fields are all empty, which is how pandas and arrow write such a row.
 #' @returns A list of class `ferry_scores`:
 #'   * `dest`: where the scores are. They have the `keep` columns, those of
 #'     [augment()][augment.ferry_model()], and each row's `.file` and its `.row`
@@ -58,6 +71,7 @@
 #'   * `devices`: where they ran.
 #'   * `skipped`: a data frame with each damaged `file` and the `reason`.
 #'   * `ignored`: files that are not data, such as a `README`.
+#'   * `empty_rows`: how many lines of empty fields were left out of text files.
 #'
 #'   For a sparklyr table, a sparklyr table of `keep` and the predictions.
 #' @export
@@ -79,13 +93,15 @@ ferry_score <- function(
   type = NULL,
   overwrite = FALSE,
   on_error = c("stop", "skip"),
-  batch_size = NULL
+  batch_size = NULL,
+  csv = list()
 ) {
   rlang::local_error_call(quote(ferry_score()))
   without_arguments({
     check_no_dots(...)
     check_model(model)
     settings <- score_settings(model, keep, type, batch_size)
+    csv <- csv_settings(csv, current_env())
     if (!rlang::is_bool(overwrite)) {
       abort_argument(overwrite, "`TRUE` or `FALSE`", "overwrite", current_env())
     }
@@ -106,7 +122,8 @@ ferry_score <- function(
         source = as_location(source, "source", task),
         dest = as_location(dest, "dest", task),
         overwrite = overwrite,
-        on_error = on_error
+        on_error = on_error,
+        csv = csv
       )
       score_files(model, c(request, settings), task)
     }
@@ -176,6 +193,7 @@ score_files <- function(model, request, task) {
     prepared$units,
     receipts
   )[is_due]
+  units <- bundle_units(units, prepared$units, job)
 
   tally <- new_tally()
   progress <- progress_reporter(prepared$units, is_due, tally, task)
@@ -191,9 +209,11 @@ score_files <- function(model, request, task) {
     "finish_job",
     job,
     summary$dropped,
+    summary$parts,
     list(
       rows = summary$rows,
       na_rows = summary$na_rows,
+      empty_rows = summary$empty_rows,
       skipped = lapply(summary$skipped, I)
     )
   )

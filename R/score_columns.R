@@ -34,7 +34,8 @@ choose_feed <- function(shard, ports, annotations, keep, partitions, task) {
   } else if (are_named && takes_one_number(ports[[1]], annotations)) {
     list(names(ports))
   } else {
-    others <- shard$names[!shard$names %in% c(keep, partitions)]
+    unused <- c(keep, partitions, shard$descriptive)
+    others <- shard$names[!shard$names %in% unused]
     lists <- having(is_list_type)
     if (length(lists) > 1) {
       lists <- intersect(lists, if (are_named) names(ports) else others)
@@ -87,47 +88,11 @@ check_columns <- function(present, feed, keep, task) {
   }
 }
 
-# Casts the columns whose numbers the bridge cannot read as they are.
-as_readable <- function(table) {
-  for (i in which(!are_plain(table$schema))) {
-    column <- table$column(i - 1)
-    type <- readable_type(column$type)
-    if (!type$Equals(column$type)) {
-      table <- with_column(table, i, column$cast(type))
-    }
-  }
-  table
-}
-
-with_column <- function(table, i, column) {
-  table$SetColumn(i - 1, arrow::field(names(table)[[i]], column$type), column)
-}
-
-readable_type <- function(type) {
-  if (inherits(type, "ExtensionType")) {
-    readable_type(type$storage_type())
-  } else if (inherits(type, "DictionaryType")) {
-    readable_type(type$value_type)
-  } else if (is_list_type(type)) {
-    inner <- type$value_type
-    readable <- readable_type(inner)
-    if (identical(readable, inner)) type else arrow::large_list_of(readable)
-  } else if (inherits(type, c("DecimalType", "Float16", "Null"))) {
-    arrow::float64()
-  } else {
-    type
-  }
-}
-
 # Hands a table's columns to the bridge, without a copy if each is in one piece.
 take_batch <- function(table) {
-  pieces <- arrow::as_record_batch_reader(table)$read_next_batch()
-  if (pieces$num_rows < table$num_rows) {
-    table <- arrow::as_record_batch(table)
-  }
-  batch_take(\(address) {
-    arrow::as_record_batch_reader(table)$export_to_c(address)
-  })
+  rows <- table$num_rows
+  take <- \(x) batch_take(arrow::as_record_batch_reader(x)$export_to_c, rows)
+  take(table) %||% take(in_one_piece(table, rows))
 }
 
 # As examples_for(), for some rows of such a batch. `columns` has the numbers of
@@ -171,27 +136,4 @@ batch_arrays <- function(
     array
   }
   Map(as_array, description_of(model, task)$inputs, columns)
-}
-
-# Every part must have the types of the first shard, and lose nothing by it.
-as_kept <- function(column, field, task) {
-  if (!column$type$Equals(field$type)) {
-    cast <- cast_or_null(column, field$type)
-    back <- if (!is.null(cast)) cast_or_null(cast, column$type)
-    is_dictionary <- inherits(column$type, "DictionaryType") &&
-      inherits(field$type, "DictionaryType")
-    if (is.null(back) || !(is_dictionary || back$Equals(column))) {
-      abort_task(
-        task,
-        x = paste(
-          "Column {quoted(field$name)} is {column$type$ToString()} here,",
-          "but {field$type$ToString()} in the first file."
-        ),
-        i = "Score the two kinds of file apart, or do not keep that column."
-      )
-    }
-    column <- cast
-  }
-  # The copy lets go of a buffer that the inputs may share.
-  arrow::concat_arrays(!!!column$chunks, type = field$type)
 }

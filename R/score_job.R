@@ -20,6 +20,7 @@ prepare_job <- function(task, request) {
   }
   job <- c(
     request[c("dest", "keep", "types", "batch_size", "on_error", "overwrite")],
+    request["csv"],
     list(root = listing$root, partitions = partition_kinds(listing$files$name))
   )
   job <- c(job, probe_columns(job, listing, request, task))
@@ -66,72 +67,84 @@ plan_units <- function(listing, layout) {
 }
 
 # The `feed`, and the schema of the `kept` columns, from the first shard that
-# has columns. Units report their own damage.
+# has columns. Later ones give the types of kept columns that it has no values
+# in. Units report their own damage.
 probe_columns <- function(job, listing, request, task) {
-  describe <- function(shard, feed) {
-    partitions <- setdiff(names(job$partitions), shard$names)
-    check_columns(c(shard$names, partitions), feed, job$keep, task)
-    types <- lapply(job$keep, function(name) {
-      if (name %in% partitions) {
-        partition_type(job, name)
-      } else {
-        shard$type_of(name)
-      }
-    })
-    kept <- arrow::schema(rlang::set_names(types, as.character(job$keep)))
-    list(feed = feed, kept = kept$serialize())
-  }
+  partitions <- names(job$partitions)
   if (listing$has_images) {
-    return(describe(list(), list(kind = "files")))
+    feed <- list(kind = "files")
+    check_columns(partitions, feed, job$keep, task)
+    return(list(feed = feed, kept = kept_schema(job, list())))
   }
   store <- open_store(job$root, task)
   needed <- stated_columns(request$annotations, job$keep)
-  probe <- function(name, size) {
-    shard <- open_shard(store, name, size, needed, task)
-    on.exit(shard$close())
-    if (!is.null(shard$names)) {
-      partitions <- names(job$partitions)
-      describe(
-        shard,
-        choose_feed(
-          shard,
-          request$ports,
-          request$annotations,
-          job$keep,
-          partitions,
-          task
-        )
-      )
-    }
-  }
   files <- listing$files
+  found <- NULL
+  unsure <- \() names(Filter(\(kind) !kind$is_sure, found$kinds))
+  probe <- function(name, size) {
+    shard <- open_shard(store, name, size, needed, job$csv, task)
+    on.exit(shard$close())
+    if (is.null(shard$names)) {
+      return(found)
+    }
+    if (!is.null(found)) {
+      later <- kept_types(shard, intersect(unsure(), shard$names), FALSE)
+      return(list(feed = found$feed, kinds = better_types(found$kinds, later)))
+    }
+    feed <- choose_feed(
+      shard,
+      request$ports,
+      request$annotations,
+      job$keep,
+      partitions,
+      task
+    )
+    present <- c(shard$names, setdiff(partitions, shard$names))
+    check_columns(present, feed, job$keep, task)
+    keep <- intersect(job$keep, shard$names)
+    list(feed = feed, kinds = kept_types(shard, keep, nrow(files) == 1))
+  }
   for (i in seq_len(nrow(files))) {
     task$heading <- \() c(i = paste0("In ", quoted(files$name[[i]]), ":"))
     found <- tryCatch(
       with_retries(task, \() {
         with_arrow_errors(task, probe(files$name[[i]], files$size[[i]]))
       }),
-      ferry_error_format = \(error) NULL
+      ferry_error_format = \(error) found
     )
     task$heading <- \() NULL
-    if (!is.null(found)) {
-      return(found)
+    reader_note("")
+    if (!is.null(found) && length(unsure()) == 0) {
+      break
     }
   }
-  list(feed = list(kind = "numbers"), kept = arrow::schema()$serialize())
+  if (is.null(found)) {
+    list(feed = list(kind = "numbers"), kept = arrow::schema()$serialize())
+  } else {
+    list(feed = found$feed, kept = kept_schema(job, found$kinds))
+  }
+}
+
+kept_schema <- function(job, kinds) {
+  types <- lapply(job$keep, \(name) {
+    kinds[[name]]$type %||% partition_type(job, name)
+  })
+  arrow::schema(rlang::set_names(types, as.character(job$keep)))$serialize()
 }
 
 partition_type <- function(job, name) {
   if (job$partitions[[name]]) arrow::int32() else arrow::utf8()
 }
 
-# Takes out what was written for the units that are `dropped`, and marks the
-# destination as finished. The workers of a job that was overwritten may each
-# have been writing one more part.
-finish_job <- function(task, job, dropped, summary) {
+# Takes out what was written for the units that are `dropped`, and any parts
+# past each unit's count of `parts`, which a bundle that failed has left. Then
+# marks the destination as finished. The workers of a job that was overwritten
+# may each have been writing one more part.
+finish_job <- function(task, job, dropped, parts, summary) {
   store <- open_store(job$dest, task)
   own <- own_files(store)
-  is_dropped <- own$id %in% job$id & own$unit %in% dropped
+  is_surplus <- (own$part > parts[own$unit]) %in% TRUE
+  is_dropped <- own$id %in% job$id & (own$unit %in% dropped | is_surplus)
   is_replaced <- job$overwrite & !own$id %in% c(job$id, NA)
   store$delete(own$name[is_dropped | is_replaced])
   store$write(summary_name, json_bytes(summary))

@@ -12,15 +12,21 @@ part_name <- function(id, unit, part) {
 receipt_name <- function(id, unit) sprintf("_ferry/%s-%06d.json", id, unit)
 
 new_receipt <- function() {
-  list(rows = 0, na_rows = 0, sizes = double(), finished = FALSE)
+  list(
+    rows = 0,
+    na_rows = 0,
+    empty_rows = 0,
+    sizes = double(),
+    finished = FALSE
+  )
 }
 
-# The files that ferry wrote, with the `id` and `unit` of those that have one.
+# The files that ferry wrote, with any `id`, `unit` and `part` that they have.
 # Nothing else is ever deleted.
 own_files <- function(store) {
   files <- rbind(store$list("", FALSE), store$list("_ferry", FALSE))
   numbered <- paste0(
-    "^(?|ferry-([0-9a-f]{8})-([0-9]{6,9})-[0-9]{4,9}[.]parquet",
+    "^(?|ferry-([0-9a-f]{8})-([0-9]{6,9})-([0-9]{4,9})[.]parquet",
     "|_ferry/([0-9a-f]{8})-([0-9]{6,9})[.]json)$"
   )
   names <- as_utf8(files$name)
@@ -30,6 +36,7 @@ own_files <- function(store) {
   }
   files$id <- field("\\1")
   files$unit <- as.integer(field("\\2"))
+  files$part <- as.integer(field("\\3"))
   is_leftover <- grepl("(^|/)[.]ferry-[0-9a-f]+[.](part|lease)$", names)
   files[
     !files$is_folder & (is_numbered | is_leftover | names == summary_name),
@@ -68,6 +75,9 @@ new_manifest <- function(request, listing) {
     ),
     layout = request$layout
   )
+  if (length(request$csv) > 0) {
+    manifest$options$csv <- request$csv
+  }
   # Calls that race each other then write the same parts, and not twice as many.
   c(manifest, id = checksum(json_bytes(manifest)))
 }
@@ -158,6 +168,8 @@ difference <- function(old, new) {
   describe <- \(files) paste(files$name, files$size, files$modified)
   if (differs("model")) {
     "another model, or other annotations"
+  } else if (!identical(old$options[["csv"]], new$options[["csv"]])) {
+    "a call with other `csv` settings"
   } else if (differs("options")) {
     "a call with another `keep` or `type`"
   } else if (!identical(old[["source"]], new$source)) {
@@ -171,18 +183,31 @@ difference <- function(old, new) {
   }
 }
 
+# A bundle's receipt has its count of `units` in place of `finished`. So a ferry
+# that knows no bundles takes it for no receipt, and does their files again.
 read_receipt <- function(store, id, unit, task) {
   receipt <- read_json(store, receipt_name(id, unit), task)
   receipt$sizes <- unlist(receipt[["sizes"]]) %||% double()
-  counts <- unlist(receipt[c("rows", "na_rows")])
-  is_valid <- length(counts) == 2 &&
+  receipt$empty_rows <- receipt[["empty_rows"]] %||% 0
+  units <- receipt[["units"]]
+  if (!is.null(units)) {
+    receipt$finished <- if (length(units) == 1 && are_whole(units, 2)) TRUE
+  }
+  counts <- unlist(receipt[c("rows", "na_rows", "empty_rows")])
+  is_valid <- length(counts) == 3 &&
     are_whole(c(counts, receipt$sizes), 0, Inf) &&
     rlang::is_bool(receipt[["finished"]])
-  if (is_valid) receipt[names(new_receipt())] else new_receipt()
+  if (!is_valid) {
+    return(new_receipt())
+  }
+  c(receipt[names(new_receipt())], units = units)
 }
 
 write_receipt <- function(store, id, unit, receipt) {
   receipt$sizes <- I(receipt$sizes)
+  if (!is.null(receipt[["units"]])) {
+    receipt$finished <- NULL
+  }
   store$write(receipt_name(id, unit), json_bytes(receipt))
 }
 
@@ -195,11 +220,16 @@ recover_receipts <- function(store, id, units, task) {
   vouched <- vector("list", units)
   sizes <- list2env(as.list(rlang::set_names(own$size, own$name)))
   for (unit in which(receipt_name(id, seq_len(units)) %in% own$name)) {
+    # A bundle may stand for it already.
+    if (receipts[[unit]]$finished) {
+      next
+    }
     receipt <- read_receipt(store, id, unit, task)
+    last <- unit + (receipt[["units"]] %||% 1) - 1
     parts <- part_name(id, unit, seq_along(receipt$sizes))
     found <- as.double(unlist(mget(parts, sizes, ifnotfound = NA)))
-    if (identical(found, receipt$sizes)) {
-      receipts[[unit]] <- receipt
+    if (identical(found, receipt$sizes) && last <= units) {
+      receipts[unit:last] <- receipts_for(unit, receipt)
       vouched[[unit]] <- c(parts, receipt_name(id, unit))
     }
     reader_note("")

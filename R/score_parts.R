@@ -20,7 +20,7 @@ write_piece <- function(lane, piece) {
   number <- work$unit$number
   receipt <- work$receipt
   if (length(work$tables) > 0) {
-    table <- do.call(arrow::concat_tables, work$tables)
+    table <- join_tables(work$tables)
     part <- parquet_bytes(table)
     receipt$sizes <- c(receipt$sizes, length(part))
     receipt$rows <- receipt$rows + table$num_rows
@@ -28,7 +28,14 @@ write_piece <- function(lane, piece) {
     lane$dest$write(part_name(lane$job$id, number, length(receipt$sizes)), part)
   }
   receipt$finished <- piece$is_last
-  write_receipt(lane$dest, lane$job$id, number, receipt)
+  receipt$empty_rows <- piece$empty_rows %||% receipt$empty_rows
+  # A bundle is done whole or not at all.
+  if (is_bundle(work$unit)) {
+    receipt$units <- length(work$unit$members)
+  }
+  if (piece$is_last || !is_bundle(work$unit)) {
+    write_receipt(lane$dest, lane$job$id, number, receipt)
+  }
   work$receipt <- receipt
   work$tables <- list()
   work$na_rows <- 0
@@ -67,14 +74,16 @@ output_table <- function(piece, columns, task) {
 
 parquet_bytes <- function(table) {
   names <- names(table)
+  # R could not read back a column of one of arrow's extension types.
+  schema <- retyped(table$schema, "without_extensions")
   sink <- arrow::BufferOutputStream$create()
   # Numbers seldom repeat, and looking for repeats costs more than all the rest.
   properties <- arrow::ParquetWriterProperties$create(
     names,
-    use_dictionary = !are_plain(table$schema),
+    use_dictionary = !fields_of(schema)$is_number,
     write_statistics = !startsWith(names, ".")
   )
-  writer <- arrow::ParquetFileWriter$create(table$schema, sink, properties)
+  writer <- arrow::ParquetFileWriter$create(schema, sink, properties)
   writer$WriteTable(table, chunk_size = table$num_rows)
   writer$Close()
   as.raw(sink$finish())

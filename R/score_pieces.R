@@ -5,6 +5,7 @@
 #   file     the rows' file, or each row's
 #   row      their numbers in it
 #   is_last  of its unit. Only such a piece may have no rows
+#   empty_rows  as for a chunk
 
 # Gives a function that gives the next piece, from `skip` rows into the unit.
 unit_pieces <- function(lane, unit, skip) {
@@ -26,9 +27,11 @@ unit_pieces <- function(lane, unit, skip) {
   function() {
     while (rows_left() <= 0) {
       if (isTRUE(chunk$is_last)) {
-        return(list(is_last = TRUE))
+        return(list(is_last = TRUE, empty_rows = chunk$empty_rows))
       }
-      chunk <<- with_retries(task, \() with_arrow_errors(task, next_chunk()))
+      attempt <- \() with_arrow_errors(task, next_chunk())
+      # A bundle is not tried again, since its members will be.
+      chunk <<- if (is_bundle(unit)) attempt() else with_retries(task, attempt)
       reader_note(as.character(unit$number))
     }
     first <- skip - chunk$start
@@ -37,6 +40,7 @@ unit_pieces <- function(lane, unit, skip) {
     if (rows_left() == 0) {
       piece$is_last <- chunk$is_last
       piece$is_heavy <- chunk$is_heavy
+      piece$empty_rows <- chunk$empty_rows
       if (!is.null(chunk$batch)) {
         handle_release(chunk$batch)
       }
@@ -46,59 +50,97 @@ unit_pieces <- function(lane, unit, skip) {
   }
 }
 
-# As a shard's chunks, but with their `rows` counted, the `kept` columns apart,
-# and the inputs as a `batch` for the bridge or else as a `table`.
+# As file_chunks(), but with the `kept` columns apart, and the inputs as a
+# `batch` for the bridge or else as a `table`.
 open_chunks <- function(lane, unit, skip) {
+  read <- if (is_bundle(unit)) {
+    bundle_chunks(lane, unit$members)
+  } else {
+    file_chunks(lane, unit, skip)
+  }
+  function() {
+    chunk <- read()
+    table <- chunk$table
+    chunk$table <- NULL
+    if (chunk$start + chunk$rows <= skip || chunk$rows == 0) {
+      return(chunk)
+    }
+    task <- lane$task
+    c(chunk, with_arrow_errors(task, split_table(lane, table, chunk), table))
+  }
+}
+
+# As a shard's chunks, with their `file`, their count of `rows`, and what was
+# `wanted` of them.
+file_chunks <- function(lane, unit, skip) {
   job <- lane$job
-  feed <- job$feed
-  needed <- c(feed$inputs, job$keep)
-  shard <- open_shard(lane$source, unit$names, unit$sizes, needed, lane$task)
+  needed <- c(job$feed$inputs, job$keep)
+  shard <- open_shard(
+    lane$source,
+    unit$names,
+    unit$sizes,
+    needed,
+    job$csv,
+    lane$task
+  )
   # A file that is not Parquet after all is read whole by its first unit.
   if (is.null(shard$names) || (unit$slice > 1 && !isTRUE(shard$can_slice))) {
     shard$close()
     return(\() list(start = 0, rows = 0, is_last = TRUE))
   }
-  partitions <- setdiff(names(job$partitions), shard$names)
-  check_columns(c(shard$names, partitions), feed, job$keep, lane$task)
-  wanted <- list(
-    inputs = setdiff(feed$inputs, partitions),
-    labels = feed$labels,
-    keep = setdiff(job$keep, partitions)
-  )
-  # Some column must be read, to count the rows by.
-  if (length(wanted_names(wanted)) == 0) {
-    wanted$keep <- shard$names[[1]]
+  if (!identical(shard$names, lane$checked$names)) {
+    wanted <- wanted_of(shard$names, job, lane$task)
+    lane$checked <- list(names = shard$names, wanted = wanted)
   }
+  wanted <- lane$checked$wanted
   read <- shard$chunks(wanted, unit, skip)
   function() {
     chunk <- read()
     if (chunk$is_last) {
       shard$close()
     }
-    table <- chunk$table
-    chunk$table <- NULL
-    chunk$rows <- table$num_rows
-    if (chunk$start + chunk$rows <= skip || chunk$rows == 0) {
-      return(chunk)
-    }
-    c(chunk, split_table(lane, table, wanted, unit$names))
+    rows <- chunk$table$num_rows
+    c(chunk, list(file = unit$names, rows = rows, wanted = wanted))
   }
 }
 
-split_table <- function(lane, table, wanted, name) {
+# What to read of a file whose columns have these `names`.
+wanted_of <- function(names, job, task) {
+  partitions <- setdiff(names(job$partitions), names)
+  check_columns(c(names, partitions), job$feed, job$keep, task)
+  wanted <- list(
+    inputs = setdiff(job$feed$inputs, partitions),
+    labels = job$feed$labels,
+    keep = setdiff(job$keep, partitions)
+  )
+  # Some column must be read, to count the rows by.
+  if (length(wanted_names(wanted)) == 0) {
+    wanted$keep <- names[[1]]
+  }
+  wanted
+}
+
+split_table <- function(lane, table, chunk) {
   job <- lane$job
   feed <- job$feed
-  rows <- table$num_rows
-  kept <- lapply(lane$kept$fields, function(field) {
-    at <- length(wanted$inputs) + match(field$name, wanted$keep)
-    if (is.na(at)) {
-      return(partition_column(job, name, field$name, rows))
+  rows <- chunk$rows
+  wanted <- chunk$wanted
+  table <- cast_table(join_tables(list(table)), "without_views")
+  names <- names(table)
+  keep_column <- function(name, type, is_coded) {
+    if (!name %in% wanted$keep) {
+      return(partition_column(job, chunk$file, name, rows))
     }
-    as_kept(table$column(at - 1), field, lane$task)
-  })
-  inputs <- table$SelectColumns(seq_along(wanted$inputs) - 1L)
+    column <- table$column(max(which(names == name)) - 1)
+    column <- as_kept(column, name, type, lane$task)
+    # The copy lets go of a buffer that the inputs may share. It would merge
+    # dictionaries, which arrow cannot always do.
+    if (is_coded) column else in_one_piece(column, rows)
+  }
+  kept <- Map(keep_column, job$keep, lane$kept$types, lane$kept$is_coded)
+  inputs <- table$SelectColumns(match(wanted$inputs, names) - 1L)
   for (key in setdiff(feed$inputs, wanted$inputs)) {
-    column <- partition_column(job, name, key, rows)
+    column <- partition_column(job, chunk$file, key, rows)
     if (!key %in% feed$labels) {
       column <- cast_or_null(column, arrow::float64()) %||% column
     }
@@ -109,11 +151,11 @@ split_table <- function(lane, table, wanted, name) {
       arrow::chunked_array(column)
     )
   }
-  inputs <- with_orders(as_readable(inputs), inputs, feed$ranked)
+  inputs <- with_orders(cast_table(inputs, "as_readable"), inputs, feed$ranked)
   is_heavy <- inputs$nbytes() > 4 * chunk_bytes()
   c(
     list(
-      kept = rlang::set_names(kept, job$keep),
+      kept = kept,
       names = names(inputs),
       is_heavy = is_heavy
     ),
@@ -125,14 +167,25 @@ split_table <- function(lane, table, wanted, name) {
   )
 }
 
-# For `rows` rows of one file, or for one row of each file.
+# `files` is the one file of all the `rows`, or each row's.
 partition_column <- function(job, files, key, rows) {
-  values <- vapply(files, \(name) unname(partition_values(name)[key]), "")
+  distinct <- unique(files)
+  values <- vapply(distinct, \(name) unname(partition_values(name)[key]), "")
   type <- partition_type(job, key)
-  if (length(files) == 1) {
+  if (length(distinct) == 1) {
     arrow::Scalar$create(unname(values))$cast(type)$as_array(rows)
   } else {
-    arrow::Array$create(unname(values))$cast(type)
+    arrow::Array$create(unname(values)[match(files, distinct)])$cast(type)
+  }
+}
+
+# The `file` and `row` of a chunk's rows that follow the `first`.
+origin_of <- function(chunk, first, rows) {
+  taken <- first + seq_len(rows)
+  if (is.null(chunk[["row"]])) {
+    list(file = chunk$file, row = chunk$position + taken)
+  } else {
+    list(file = chunk$file[taken], row = chunk$row[taken])
   }
 }
 
@@ -159,22 +212,20 @@ cut_piece <- function(lane, unit, chunk, first) {
       ),
       images = {
         encoded <- unclass(as.vector(chunk$table$column(0)$Slice(first, rows)))
-        labels <- sprintf(
-          "%s, row %.0f",
-          quoted(unit$names),
-          position + seq_len(rows)
-        )
+        origin <- origin_of(chunk, first, rows)
+        labels <- sprintf("%s, row %.0f", quoted(origin$file), origin$row)
         image_arrays(lane, unit, chunk$start + first, labels, \(i) encoded[[i]])
       }
     )
   }
   rows <- min(chunk$rows - first, piece_rows(lane, \() arrays_of(1)))
-  list(
-    arrays = arrays_of(rows),
-    kept = lapply(chunk$kept, \(column) column$Slice(first, rows)),
-    file = unit$names,
-    row = position + seq_len(rows),
-    is_last = FALSE
+  c(
+    list(
+      arrays = arrays_of(rows),
+      kept = lapply(chunk$kept, \(column) column$Slice(first, rows)),
+      is_last = FALSE
+    ),
+    origin_of(chunk, first, rows)
   )
 }
 

@@ -40,7 +40,7 @@ open_lane <- function(task, job, model, seat) {
     task = task,
     source = open_store(job$root, task),
     dest = open_store(job$dest, task),
-    kept = arrow::read_schema(job$kept),
+    kept = read_kept(job$kept),
     rows = 0,
     arrow_floor = 0
   ))
@@ -59,11 +59,12 @@ score_unit <- function(task, unit) {
   if (!is.null(unit)) {
     work <- rlang::new_environment(list(unit = unit, tables = list()))
     in_unit(lane, work, {
-      work$receipt <- if (unit$is_begun) {
+      old <- if (unit$is_begun) {
         read_receipt(lane$dest, lane$job$id, unit$number, task)
-      } else {
-        new_receipt()
       }
+      # A bundle's receipt does not count once its members have been handed out.
+      is_own <- !is.null(old) && is.null(old[["units"]])
+      work$receipt <- if (is_own) old else new_receipt()
       work$next_piece <- if (work$receipt$finished) {
         \() list(is_last = TRUE)
       } else {

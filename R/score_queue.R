@@ -182,8 +182,11 @@ settle_call <- function(lane, outcome, queue, job, tally, task) {
     unit <- lane$units[[key]]
     lane$units[[key]] <- NULL
     if (is.null(ended$error)) {
-      tally$receipts[[key]] <- ended$receipt
+      receipts <- receipts_for(ended$number, ended$receipt)
+      tally$receipts[names(receipts)] <- receipts
       queue$crashes <- queue$crashes[queue$crashes != "worker"]
+    } else if (is_bundle(unit)) {
+      requeue(queue, list(unit))
     } else if (
       "ferry_error_crash" %in% ended$error$class && may_retry(queue, "worker")
     ) {
@@ -200,9 +203,10 @@ may_retry <- function(queue, place, times = 3) {
   sum(queue$crashes == place) < times
 }
 
+# A bundle goes back as its members, which start afresh.
 requeue <- function(queue, units) {
-  begun <- lapply(unname(units), \(unit) replace(unit, "is_begun", TRUE))
-  queue$waiting <- c(begun, queue$waiting)
+  again <- \(unit) unit$members %||% list(replace(unit, "is_begun", TRUE))
+  queue$waiting <- c(do.call(c, lapply(unname(units), again)), queue$waiting)
 }
 
 # The reader's note says which unit it was reading, and perhaps which image.
@@ -213,9 +217,8 @@ settle_death <- function(lane, error, queue, job, tally, task) {
   key <- sub(":.*", "", note)
   faults <- c("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE")
   is_image <- note != key
-  if (
-    !key %in% names(units) || !(is_image || error$fields$signal %in% faults)
-  ) {
+  is_one_file <- key %in% names(units) && !is_bundle(units[[key]])
+  if (!is_one_file || !(is_image || error$fields$signal %in% faults)) {
     if (!may_retry(queue, "worker")) {
       resignal(error, task, task$heading(), resume_remedy)
     }

@@ -45,6 +45,7 @@ summarise_job <- function(prepared, tally) {
   list(
     rows = total_of(after[counts], "rows"),
     na_rows = total_of(after[counts], "na_rows"),
+    empty_rows = total_of(after[counts], "empty_rows"),
     new_rows = total_of(after[counts], "rows") -
       total_of(before[counts], "rows"),
     devices = sort(tally$devices),
@@ -53,7 +54,8 @@ summarise_job <- function(prepared, tally) {
       reason = as.character(unlist(tally$skipped[skipped]))
     ),
     ignored = prepared$ignored,
-    dropped = which(!counts)
+    dropped = which(!counts),
+    parts = vapply(after, \(receipt) length(receipt$sizes), 0)
   )
 }
 
@@ -63,7 +65,7 @@ new_scores <- function(summary, dest, seconds) {
       list(dest = dest),
       summary[c("rows", "na_rows", "new_rows")],
       list(seconds = seconds, rate = summary$new_rows / seconds),
-      summary[c("devices", "skipped", "ignored")]
+      summary[c("devices", "skipped", "ignored", "empty_rows")]
     ),
     class = "ferry_scores"
   )
@@ -107,6 +109,16 @@ print.ferry_scores <- function(x, ...) {
           paste0("; ", format_count(earlier), " from earlier calls")
         }
       )
+    ),
+    report_field(
+      "Left out",
+      if (isTRUE(x$empty_rows > 0)) {
+        paste0(
+          format_count(x$empty_rows),
+          if (x$empty_rows == 1) " line" else " lines",
+          " of empty fields"
+        )
+      }
     ),
     report_field(
       "Time",

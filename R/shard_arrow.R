@@ -1,21 +1,67 @@
 # Parquet and Arrow IPC. arrow's own scanner reads ahead without a useful bound,
 # so it gets only small files. Of others, a few row groups are read at a time.
 
-# Which columns hold ordinary numbers. arrow takes a millisecond to say of each.
-are_plain <- function(schema) schema_numbers(schema$export_to_c)
-
 schema_shard <- function(schema, chunks) {
+  names <- schema$names
+  fields <- fields_of(schema)
+  without_views <- NULL
   list(
-    names = names(schema),
-    plain = names(schema)[are_plain(schema)],
-    type_of = \(name) schema[[match(name, names(schema))]]$type,
-    chunks = chunks
+    names = names,
+    plain = names[fields$is_number],
+    descriptive = names[fields$is_descriptive],
+    type_of = function(name) {
+      without_views <<- without_views %||% retyped(schema, "without_views")
+      without_views[[match(name, names)]]$type
+    },
+    chunks = function(wanted, unit, skip) {
+      places <- wanted_places(wanted, names)
+      read <- chunks(places, fields$leaves, unit, skip)
+      \() c(read(), list(form = fields$form[places]))
+    }
   )
 }
 
-parquet_shard <- function(file, scan) {
-  reader <- arrow::ParquetFileReader$create(file)
+# Parquet numbers the leaves of nested columns, from 0. Those that are `coded`
+# are read with wide codes, since a row group may have more values than the
+# codes that its writer had.
+parquet_reader <- function(file, coded = integer()) {
+  options <- remembered(paste(c("parquet", coded), collapse = " "), {
+    props <- arrow::ParquetArrowReaderProperties$create()
+    lapply(coded, props$set_read_dictionary, TRUE)
+    list(props = props, reader_props = arrow::ParquetReaderProperties$create())
+  })
+  arrow::ParquetFileReader$create(
+    file,
+    options$props,
+    reader_props = options$reader_props
+  )
+}
+
+parquet_shard <- function(file, size, scan) {
+  reader <- parquet_reader(file)
   schema <- reader$GetSchema()
+  schema_shard(schema, function(places, leaves, unit, skip) {
+    is_wanted <- leaves$field %in% places
+    has_codes <- any(is_wanted & leaves$is_coded)
+    # Wide codes would lose an order, which one file's row groups share anyway.
+    coded <- which(is_wanted & leaves$is_coded & !leaves$is_ordered) - 1L
+    if (length(coded) > 0) {
+      reader <- parquet_reader(file, coded)
+    }
+    rows <- reader$num_rows
+    bytes <- max(size * mean(is_wanted), 4 * rows * length(places))
+    suits_scan <- unit$slices == 1 && !has_codes && bytes <= 4 * chunk_bytes()
+    if (!is.null(scan) && suits_scan) {
+      batches <- scan(schema, names(schema)[places])
+      return(batch_chunks(batches$schema, batches$read_next_batch, NULL, rows))
+    }
+    columns <- lapply(places, \(place) which(leaves$field == place) - 1L)
+    row_group_chunks(reader, columns, bytes, unit, skip, has_codes)
+  })
+}
+
+# `columns` has the leaves of each, and `bytes` is their size in the whole file.
+row_group_chunks <- function(reader, columns, bytes, unit, skip, has_codes) {
   # With no columns, only the footer is consulted.
   rows_in <- function(groups) {
     if (length(groups) == 0) {
@@ -24,45 +70,31 @@ parquet_shard <- function(file, scan) {
       reader$ReadRowGroups(groups, integer())$num_rows
     }
   }
-  schema_shard(schema, function(wanted, unit, skip) {
-    count <- as.double(reader$num_row_groups)
-    bounds <- (count * (unit$slice - 1:0)) %/% unit$slices
-    groups <- seq(bounds[[1]], length.out = diff(bounds))
-    before <- rows_in(seq_len(bounds[[1]]) - 1)
-    fields <- sort(unique(match(wanted_names(wanted), names(schema))))
-    leaves <- leaves_of(schema, reader$num_columns)[fields]
-    bytes <- max(
-      file$GetSize() / reader$num_columns * length(unlist(leaves)),
-      4 * reader$num_rows * length(fields)
+  count <- as.double(reader$num_row_groups)
+  bounds <- (count * (unit$slice - 1:0)) %/% unit$slices
+  groups <- bounds[[1]] + seq_len(bounds[[2]] - bounds[[1]]) - 1
+  before <- rows_in(seq_len(bounds[[1]]) - 1)
+  at_once <- max(floor(chunk_bytes() * count / bytes), 1)
+  read <- \(some) read_row_groups(reader, some, columns, bytes / max(count, 1))
+  start <- 0
+  function() {
+    repeat {
+      taken <- utils::head(groups, at_once)
+      groups <<- groups[-seq_along(taken)]
+      first <- start
+      if (length(groups) == 0) break
+      start <<- start + rows_in(taken)
+      if (start > skip) break
+    }
+    # arrow cannot join row groups whose lists have different dictionaries.
+    reads <- if (has_codes && length(taken) > 1) taken else list(taken)
+    list(
+      table = join_tables(lapply(reads, read)),
+      start = first,
+      position = before + first,
+      is_last = length(groups) == 0
     )
-    if (!is.null(scan) && unit$slices == 1 && bytes <= 4 * chunk_bytes()) {
-      batches <- scan(schema, names(schema)[fields])
-      return(batch_chunks(
-        batches$schema,
-        batches$read_next_batch,
-        wanted,
-        reader$num_rows
-      ))
-    }
-    at_once <- max(floor(chunk_bytes() * count / bytes), 1)
-    start <- 0
-    function() {
-      repeat {
-        taken <- utils::head(groups, at_once)
-        groups <<- groups[-seq_along(taken)]
-        first <- start
-        start <<- start + rows_in(taken)
-        if (start > skip || length(groups) == 0) break
-      }
-      table <- read_row_groups(reader, taken, leaves, bytes / max(count, 1))
-      list(
-        table = select_wanted(table, wanted),
-        start = first,
-        position = before + first,
-        is_last = length(groups) == 0
-      )
-    }
-  })
+  }
 }
 
 # arrow holds the stored bytes of all that it decodes at once, so a large row
@@ -75,25 +107,6 @@ read_row_groups <- function(reader, groups, leaves, group_bytes) {
   }
   shares <- split(leaves, ceiling(seq_along(leaves) * rounds / length(leaves)))
   do.call(cbind, lapply(unname(shares), read))
-}
-
-# Parquet numbers the leaves of nested columns, and not the columns.
-leaves_of <- function(schema, total) {
-  count <- function(type) {
-    if (inherits(type, "ExtensionType")) {
-      count(type$storage_type())
-    } else if (type$num_fields == 0) {
-      1
-    } else {
-      sum(vapply(type$fields(), \(field) count(field$type), 0))
-    }
-  }
-  counts <- if (total == schema$num_fields) {
-    rep(1, total)
-  } else {
-    vapply(schema$fields, \(field) count(field$type), 0)
-  }
-  unname(split(seq_len(total) - 1L, rep(seq_along(counts), counts)))
 }
 
 ipc_file_shard <- function(file) {
@@ -111,11 +124,12 @@ ipc_stream_shard <- function(stream) {
 }
 
 ipc_shard <- function(schema, next_batch) {
-  schema_shard(schema, \(wanted, ...) batch_chunks(schema, next_batch, wanted))
+  schema_shard(schema, \(places, ...) batch_chunks(schema, next_batch, places))
 }
 
-# Small batches are joined, since each chunk has a fixed cost.
-batch_chunks <- function(schema, next_batch, wanted, rows_left = Inf) {
+# Small batches are joined, since each chunk has a fixed cost. Without `places`,
+# all the columns are wanted.
+batch_chunks <- function(schema, next_batch, places, rows_left = Inf) {
   sequential_chunks(function() {
     batches <- list()
     bytes <- 0
@@ -130,7 +144,7 @@ batch_chunks <- function(schema, next_batch, wanted, rows_left = Inf) {
       arrow::Table$create(schema = schema)
     }
     list(
-      table = select_wanted(table, wanted),
+      table = if (is.null(places)) table else table$SelectColumns(places - 1L),
       is_last = is.null(batch) || rows_left == 0
     )
   })

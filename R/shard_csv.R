@@ -1,164 +1,107 @@
-# CSV and TSV: the encoding, the delimiter and the header. The rows are parsed
-# in src/data/csv.cpp.
+# CSV and TSV. arrow's reader splits the rows into fields, and
+# src/data/text_fields.cpp reads those as numbers.
 
-csv_shard <- function(blocks, needed, task) {
-  next_text <- text_blocks(blocks, task)
-  text <- next_text()
-  header <- find_header(text, needed, task)
+csv_shard <- function(blocks, needed, csv, task) {
+  text <- text_blocks(blocks, csv[["encoding"]], task)
+  skipped <- csv[["skip"]] %||% 0
+  block <- skip_lines(text, skipped, task)
+  header <- find_header(block, needed, csv, task)
   if (is.null(header)) {
     return(list(names = NULL))
   }
-  text$bytes <- utils::tail(text$bytes, -header$end)
-  chunks <- function(wanted, unit, skip) {
-    names <- wanted_names(wanted)
-    is_number <- seq_along(names) <= length(wanted$inputs) &
-      !names %in% wanted$labels
-    columns <- Map(
-      list,
-      name = names,
-      field = match(names, header$names) - 1L,
-      is_number = is_number
-    )
-    parser <- csv_parser(
-      header$delimiter,
-      length(header$names),
-      unname(columns),
-      header$next_line
-    )
-    sequential_chunks(function() {
-      block <- text %||% next_text()
-      text <<- NULL
-      batch <- import_batch(csv_parse(parser, block$bytes, block$is_last), task)
-      for (i in which(!is_number)) {
-        text_column <- as_text_column(batch$column(i - 1))
-        field <- arrow::field(names[[i]], arrow::utf8())
-        batch <- batch$SetColumn(i - 1, field, text_column)
-      }
-      list(table = arrow::Table$create(batch), is_last = block$is_last)
-    })
-  }
-  list(names = header$names, type_of = \(name) arrow::utf8(), chunks = chunks)
+  read <- c(header$before, header$itself)
+  text$put_back(bytes_after(block$bytes, sum(byte_count(read))))
+  block <- NULL
+  lines <- skipped + 1 + cumsum(line_breaks(read))
+  list(
+    names = header$names,
+    type_of = \(name) arrow::utf8(),
+    chunks = \(wanted, ...) csv_chunks(text, header, lines, wanted, csv, task)
+  )
 }
 
-# Blocks without a byte-order mark, in UTF-8 or else in Latin-1.
-text_blocks <- function(blocks, task) {
-  head <- utils::head(blocks$peek(), 1024)
-  encoding <- utf16_kind(head)
-  if (is.null(encoding) && any(head < 9)) {
-    abort_task(
-      task,
-      kind = "format",
-      x = "It is not Parquet, Arrow, TFRecord or delimited text.",
-      i = "Of the ways to compress a whole file, only gzip can be read."
-    )
+# `lines` are those on which the header and the rows start.
+csv_chunks <- function(text, header, lines, wanted, csv, task) {
+  names <- wanted_names(wanted)
+  is_number <- seq_along(names) <= length(wanted$inputs) &
+    !names %in% wanted$labels
+  places <- match(names, header$names)
+  layout <- list(
+    dialect = header$dialect,
+    width = length(header$names),
+    places = sort(unique(places)),
+    numbers = places[is_number],
+    has_stated_quote = !is.null(csv[["quote"]])
+  )
+  if (diff(lines) > 1) {
+    allowed <- if (any(is_number)) 0 else 1
+    check_quotes(header$itself, lines[[1]], layout, task, allowed)
   }
-  is_first <- TRUE
-  carried <- raw()
-  function() {
-    block <- blocks$take()
-    if (!is.null(encoding)) {
-      bytes <- c(carried, block$bytes)
-      # Half of a surrogate pair waits for the other.
-      high <- bytes[length(bytes) - (encoding == "UTF-16BE")]
-      waiting <- 2 * (!block$is_last && high %in% as.raw(0xd8:0xdb))
-      carried <<- utils::tail(bytes, waiting)
-      length(bytes) <- length(bytes) - waiting
-      text <- iconv(list(bytes), encoding, "UTF-8")
-      if (is.na(text)) {
-        abort_task(task, kind = "format", x = "It is not valid {encoding}.")
-      }
-      block$bytes <- charToRaw(text)
+  fields <- text_fields(
+    names,
+    match(places, layout$places) - 1L,
+    is_number,
+    csv[["decimal_mark"]] %||% if (header$dialect$delim == ";") "," else ".",
+    !is.null(csv[["decimal_mark"]])
+  )
+  line <- lines[[2]]
+  empty_rows <- 0
+  is_begun <- FALSE
+  sequential_chunks(function() {
+    block <- text$take(more = is_begun)
+    is_begun <<- TRUE
+    rows <- tidy_block(block, line, layout, task)
+    text$put_back(rows$rest)
+    line <<- rows$next_line
+    if (csv[["skip_empty_rows"]] %||% TRUE) {
+      empty_rows <<- empty_rows + sum(rows$lines == 0)
+      rows$lines <- rows$lines[rows$lines > 0]
     }
-    if (is_first && starts_with_bytes(block$bytes, c(0xef, 0xbb, 0xbf))) {
-      block$bytes <- block$bytes[-(1:3)]
+    strings <- if (any(rows$lines > 0)) split_fields(rows, layout)
+    converted <- text_fields_convert(fields, strings, rows$lines)
+    batch <- import_batch(converted, task)
+    for (i in which(!is_number & !rows$is_utf8)) {
+      column <- arrow::Array$create(as_text(as.vector(batch$column(i - 1))))
+      batch <- with_column(batch, i, column)
     }
-    is_first <<- FALSE
-    block
-  }
-}
-
-# Without a mark, UTF-16 shows in the zeros beside its ASCII characters.
-utf16_kind <- function(head) {
-  zeros <- \(side) mean(head[seq_along(head) %% 2 == side] == 0)
-  zeros_beside <- \(side) isTRUE(zeros(side) > 0.5 && zeros(1 - side) < 0.05)
-  if (starts_with_bytes(head, c(0xff, 0xfe)) || zeros_beside(0)) {
-    "UTF-16LE"
-  } else if (starts_with_bytes(head, c(0xfe, 0xff)) || zeros_beside(1)) {
-    "UTF-16BE"
-  }
-}
-
-# What is not UTF-8 is taken for Windows' extension of Latin-1.
-as_text <- function(texts) {
-  other <- !validUTF8(texts)
-  texts[other] <- iconv(texts[other], "CP1252", "UTF-8", sub = "byte")
-  Encoding(texts) <- "UTF-8"
-  texts
-}
-
-as_text_column <- function(bytes) {
-  read <- \(value) if (is.null(value)) NA_character_ else rawToChar(value)
-  cast_or_null(bytes, arrow::utf8()) %||%
-    arrow::Array$create(as_text(vapply(unclass(as.vector(bytes)), read, "")))
-}
-
-# Of the first lines, under each delimiter, the header is the one with the most
-# of the `needed` names. Failing that, it is the first that is as wide as the
-# rows. NULL if there is no text.
-find_header <- function(text, needed, task) {
-  candidates <- lapply(c(",", ";", "\t", "|"), function(delimiter) {
-    records <- csv_records(text$bytes, delimiter, text$is_last, 100)
-    records <- lapply(records, function(record) {
-      fields <- as_text(record$fields)
-      record$names <- utils::head(fields, max(which(nzchar(fields)), 0))
-      record$found <- sum(loose_name(needed) %in% loose_name(record$names))
-      c(record, delimiter = delimiter)
-    })
-    records <- Filter(\(record) length(record$names) > 0, records)
-    widths <- vapply(records, \(record) length(record$names), 0)
-    found <- vapply(records, \(record) record$found, 0)
-    is_wide <- widths >= stats::median(widths)
-    records[utils::head(order(-found, !is_wide), 1)]
+    list(
+      table = batch,
+      form = "text",
+      is_last = block$is_last,
+      empty_rows = empty_rows
+    )
   })
-  candidates <- do.call(c, candidates)
-  if (length(candidates) == 0) {
-    if (!text$is_last || any(text$bytes == charToRaw("\""))) {
-      abort_task(
-        task,
-        kind = "format",
-        x = "Its first line is not well formed."
+}
+
+# A batch for the bridge, with the text of the fields at the layout's `places`.
+split_fields <- function(rows, layout) {
+  dialect <- layout$dialect
+  names <- as.character(seq_len(layout$width))
+  options <- remembered(
+    toString(c(dialect$delim, dialect$quote, layout$width, layout$places)),
+    list(
+      read_options = arrow::csv_read_options(
+        use_threads = FALSE,
+        block_size = .Machine$integer.max,
+        column_names = names
+      ),
+      parse_options = arrow::csv_parse_options(
+        delimiter = dialect$delim,
+        quoting = nzchar(dialect$quote),
+        quote_char = if (nzchar(dialect$quote)) dialect$quote else "\"",
+        newlines_in_values = TRUE
+      ),
+      convert_options = arrow::csv_convert_options(
+        col_types = arrow::schema(rlang::rep_named(
+          names[layout$places],
+          list(arrow::binary())
+        )),
+        include_columns = names[layout$places]
       )
-    }
-    return(NULL)
-  }
-  merit <- \(header) header$found + 1 - 1 / length(header$names)
-  header <- candidates[[which.max(vapply(candidates, merit, 0))]]
-  if (header$found == 0 && !are_names(header$names)) {
-    abort_task(
-      task,
-      x = "It has no header: its first row is {format_names(header$names)}.",
-      i = "Add a line with the names of the columns."
     )
-  }
-  header$names <- respell(header$names, needed)
-  header
-}
-
-# pandas numbers from 0 the columns that have no names.
-are_names <- function(fields) {
-  is_number <- !is.na(suppressWarnings(as.double(chartr(",", ".", fields))))
-  counted <- as.character(seq_len(sum(is_number)) - 1)
-  is_counted <- length(counted) > 1 && identical(fields[is_number], counted)
-  mean(is_number) < 0.5 || is_counted
-}
-
-loose_name <- function(names) {
-  tolower(gsub("[[:space:]\u00a0._-]", "", names))
-}
-
-# A name that differs only in case or spacing stands for one that is absent.
-respell <- function(names, needed) {
-  absent <- setdiff(needed, names)
-  meant <- absent[match(loose_name(names), loose_name(absent))]
-  ifelse(is.na(meant) | names %in% needed, names, meant)
+  )
+  # arrow would drop a byte-order mark that came first.
+  input <- arrow::BufferReader$create(c(charToRaw("\n"), rows$bytes))
+  reader <- do.call(arrow::CsvTableReader$create, c(input, options))
+  take_batch(withCallingHandlers(reader$Read(), error = \(error) rows$check()))
 }

@@ -28,8 +28,9 @@ tfrecord_shard <- function(blocks, task) {
     if (is_text) arrow::utf8() else values$type
   }
   chunks <- function(wanted, unit, skip) {
-    names <- wanted_names(wanted)
+    names <- unique(wanted_names(wanted))
     types <- lapply(names, type_of)
+    form <- vapply(types, \(type) type$ToString(), "")
     sequential_chunks(function() {
       part <- first %||% read()
       first <<- NULL
@@ -38,7 +39,7 @@ tfrecord_shard <- function(blocks, task) {
         names,
         types
       )
-      list(table = table_of(columns), is_last = part$is_last)
+      list(table = table_of(columns), form = form, is_last = part$is_last)
     })
   }
   list(names = names(first$batch), type_of = type_of, chunks = chunks)

@@ -52,12 +52,12 @@ as_utf8 <- function(names) {
 
 # `modified` is in whole milliseconds.
 new_entries <- function(name, size, modified, is_folder) {
-  data.frame(
+  list2DF(list(
     name = as.character(name),
     size = as.double(size),
     modified = round(1000 * as.double(modified)),
     is_folder = as.logical(is_folder)
-  )
+  ))
 }
 
 read_whole <- function(store, name) {
@@ -81,7 +81,10 @@ disk_store <- function(root, task) {
       list.files(folder, all.files = TRUE, no.. = TRUE)
     ))
     inner <- if (recursive) found$name[found$is_folder]
-    do.call(rbind, c(list(found), lapply(inner, list_folder, TRUE)))
+    if (length(inner) == 0) {
+      return(found)
+    }
+    list2DF(do.call(Map, c(list(c, found), lapply(inner, list_folder, TRUE))))
   }
   list(
     info = \(name) entries(name[file.exists(below(root, name))]),

@@ -2,7 +2,7 @@
 # is judged by. docs/scoring.md gives the method.
 #
 # Arguments: the folder of the models, one for the data, and perhaps which of
-# "small", "large" and "images" to run.
+# "small", "large", "tiny" and "images" to run.
 library(ferry)
 source("tests/testthat/helper-processes.R")
 source("tests/testthat/helper-score.R")
@@ -15,7 +15,7 @@ work <- normalizePath(arguments[[2]])
 parts <- if (length(arguments) > 2) {
   arguments[-(1:2)]
 } else {
-  c("small", "large", "images")
+  c("small", "large", "tiny", "images")
 }
 options(cli.progress_show_after = Inf)
 threads <- 2
@@ -157,6 +157,28 @@ bench_tables <- function() {
   }
 }
 
+# Each time is what a thousand more files add, so a reader's start is left out.
+bench_tiny_shards <- function() {
+  cat("Partitions of 10 rows through a linear model, ms for each\n")
+  model <- score_model("cpu", threads = threads)
+  for (format in c("parquet", "csv")) {
+    sources <- c(tempfile(tmpdir = work), tempfile(tmpdir = work))
+    for (i in 1:2) {
+      files <- c(1, 1001)[[i]]
+      frame <- cbind(score_frame(10 * files), day = seq_len(files))
+      arrow::write_dataset(frame, sources[[i]], format, partitioning = "day")
+    }
+    times <- function(source, dest = local_dest()) {
+      time <- system.time(ferry_score(model, source, dest, keep = "id"))
+      c(time[["elapsed"]], sum(time[-3]))
+    }
+    runs <- replicate(rounds, times(sources[[2]]) - times(sources[[1]]))
+    report(paste(format, "by the clock"), spread(runs[1, ]))
+    report(paste(format, "in processor time"), spread(runs[2, ]))
+    unlink(sources, recursive = TRUE)
+  }
+}
+
 bench_images <- function() {
   cat("2,048 JPEGs of 500 x 375 through ResNet-18\n")
   folder <- made("photos", 2048)
@@ -194,6 +216,9 @@ bench_images <- function() {
 cat("Medians, with the range where there are several runs.\n")
 if (any(c("small", "large") %in% parts)) {
   bench_tables()
+}
+if ("tiny" %in% parts) {
+  bench_tiny_shards()
 }
 if ("images" %in% parts) {
   bench_images()

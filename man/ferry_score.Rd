@@ -13,7 +13,8 @@ ferry_score(
   type = NULL,
   overwrite = FALSE,
   on_error = c("stop", "skip"),
-  batch_size = NULL
+  batch_size = NULL,
+  csv = list()
 )
 }
 \arguments{
@@ -28,7 +29,8 @@ sparklyr table.}
 \item{...}{Must be empty.}
 
 \item{keep}{The names of columns to copy to the output, exactly as they are.
-Those of a text file stay text.}
+Those of a text file stay text, and those of Arrow's extension types, such
+as UUIDs, have the type that they are stored as.}
 
 \item{type}{Which columns to add:
 \itemize{
@@ -53,6 +55,20 @@ always gives \code{NA}, with a \code{ferry_warning_image}.}
 rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
 can then take rows of its own. A model with a fixed batch always runs at
 its own size, and one on trial runs all the rows at once if they fit.}
+
+\item{csv}{A list that states, for CSV and TSV files, what would otherwise be
+worked out from each:
+\itemize{
+\item \code{delim}: the one character between fields.
+\item \code{decimal_mark}: \code{"."} or \code{","}.
+\item \code{encoding}: any that \code{\link[=iconv]{iconv()}} knows.
+\item \code{quote}: the character around fields, or \code{""} if quotes are ordinary
+text. Unless it is stated, it is \verb{"}, and a quoted field whose lines look
+like rows is an error.
+\item \code{skip}: how many lines come before the header.
+\item \code{skip_empty_rows}: \code{FALSE} makes a row of \code{NA} from each line whose
+fields are all empty, which is how pandas and arrow write such a row.
+}}
 }
 \value{
 A list of class \code{ferry_scores}:
@@ -66,6 +82,7 @@ and their ratio.
 \item \code{devices}: where they ran.
 \item \code{skipped}: a data frame with each damaged \code{file} and the \code{reason}.
 \item \code{ignored}: files that are not data, such as a \code{README}.
+\item \code{empty_rows}: how many lines of empty fields were left out of text files.
 }
 
 For a sparklyr table, a sparklyr table of \code{keep} and the predictions.
@@ -79,10 +96,10 @@ row appears once. \code{vignette("large-data")} shows it at work.
 \section{Sources}{
 
 Formats are told by content: Parquet, Arrow IPC, CSV and TSV (plain or
-gzipped), and TFRecord files of \code{tf.Example} (plain or gzipped). PNG and JPEG
-files, and columns that hold their bytes, need an \code{image} annotation. Folders
-are searched at every depth, and those named \code{column=value} give columns.
-Names that start with \code{.} or \verb{_} are passed over.
+gzipped), and TFRecord files of \code{tf.Example} (plain, gzip or zlib). PNG and
+JPEG files, and columns that hold their bytes, need an \code{image} annotation.
+Folders are searched at every depth, and those named \code{column=value} give
+columns. Names that start with \code{.} or \verb{_} are passed over.
 
 S3 takes its credentials as arrow does: from the environment, from \verb{~/.aws}
 or from the instance. A URI may end in arrow's options, as in
@@ -96,12 +113,13 @@ or from the instance. A URI may end in arrow's options, as in
 formula, takes those columns.
 \item A model with several inputs takes the columns that are named as they are,
 and so does one that takes a single number, if there is such a column.
-\item Otherwise it takes the one list column, or else all columns but \code{keep}, in
-the order of the first file.
+\item Otherwise it takes the one list column, or else all columns but \code{keep},
+UUIDs and JSON, in the order of the first file.
 }
 
 A list column holds one tensor in each row, nested or flat. A flat one is
-row-major, as Python writes it. A row with a null gives \code{NA}.
+row-major, as Python writes it. Arrow's fixed-shape tensors have their own
+shape and permutation. A row with a null gives \code{NA}.
 }
 
 \section{GPUs and clusters}{

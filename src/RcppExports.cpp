@@ -21,22 +21,34 @@ BEGIN_RCPP
 END_RCPP
 }
 // batch_take
-SEXP batch_take(SEXP fill);
-RcppExport SEXP _ferry_batch_take(SEXP fillSEXP) {
+SEXP batch_take(SEXP fill, double rows);
+RcppExport SEXP _ferry_batch_take(SEXP fillSEXP, SEXP rowsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type fill(fillSEXP);
-    rcpp_result_gen = Rcpp::wrap(batch_take(fill));
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(batch_take(fill, rows));
     return rcpp_result_gen;
 END_RCPP
 }
-// schema_numbers
-std::vector<bool> schema_numbers(SEXP fill);
-RcppExport SEXP _ferry_schema_numbers(SEXP fillSEXP) {
+// schema_fields
+SEXP schema_fields(SEXP fill);
+RcppExport SEXP _ferry_schema_fields(SEXP fillSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type fill(fillSEXP);
-    rcpp_result_gen = Rcpp::wrap(schema_numbers(fill));
+    rcpp_result_gen = Rcpp::wrap(schema_fields(fill));
+    return rcpp_result_gen;
+END_RCPP
+}
+// schema_retyped
+SEXP schema_retyped(SEXP fill, int how);
+RcppExport SEXP _ferry_schema_retyped(SEXP fillSEXP, SEXP howSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type fill(fillSEXP);
+    Rcpp::traits::input_parameter< int >::type how(howSEXP);
+    rcpp_result_gen = Rcpp::wrap(schema_retyped(fill, how));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -56,41 +68,39 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// csv_records
-SEXP csv_records(SEXP text, char delimiter, bool is_all, int most);
-RcppExport SEXP _ferry_csv_records(SEXP textSEXP, SEXP delimiterSEXP, SEXP is_allSEXP, SEXP mostSEXP) {
+// read_as_numbers
+std::vector<bool> read_as_numbers(const std::vector<std::string>& texts);
+RcppExport SEXP _ferry_read_as_numbers(SEXP textsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type text(textSEXP);
-    Rcpp::traits::input_parameter< char >::type delimiter(delimiterSEXP);
-    Rcpp::traits::input_parameter< bool >::type is_all(is_allSEXP);
-    Rcpp::traits::input_parameter< int >::type most(mostSEXP);
-    rcpp_result_gen = Rcpp::wrap(csv_records(text, delimiter, is_all, most));
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type texts(textsSEXP);
+    rcpp_result_gen = Rcpp::wrap(read_as_numbers(texts));
     return rcpp_result_gen;
 END_RCPP
 }
-// csv_parser
-SEXP csv_parser(char delimiter, int width, SEXP columns, double first_line);
-RcppExport SEXP _ferry_csv_parser(SEXP delimiterSEXP, SEXP widthSEXP, SEXP columnsSEXP, SEXP first_lineSEXP) {
+// text_fields
+SEXP text_fields(const std::vector<std::string>& names, const std::vector<int>& fields, const std::vector<bool>& are_numbers, char mark, bool is_stated);
+RcppExport SEXP _ferry_text_fields(SEXP namesSEXP, SEXP fieldsSEXP, SEXP are_numbersSEXP, SEXP markSEXP, SEXP is_statedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< char >::type delimiter(delimiterSEXP);
-    Rcpp::traits::input_parameter< int >::type width(widthSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
-    Rcpp::traits::input_parameter< double >::type first_line(first_lineSEXP);
-    rcpp_result_gen = Rcpp::wrap(csv_parser(delimiter, width, columns, first_line));
+    Rcpp::traits::input_parameter< const std::vector<std::string>& >::type names(namesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type fields(fieldsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<bool>& >::type are_numbers(are_numbersSEXP);
+    Rcpp::traits::input_parameter< char >::type mark(markSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_stated(is_statedSEXP);
+    rcpp_result_gen = Rcpp::wrap(text_fields(names, fields, are_numbers, mark, is_stated));
     return rcpp_result_gen;
 END_RCPP
 }
-// csv_parse
-SEXP csv_parse(SEXP parser, SEXP chunk, bool is_last);
-RcppExport SEXP _ferry_csv_parse(SEXP parserSEXP, SEXP chunkSEXP, SEXP is_lastSEXP) {
+// text_fields_convert
+SEXP text_fields_convert(SEXP fields, SEXP strings, const std::vector<double>& lines);
+RcppExport SEXP _ferry_text_fields_convert(SEXP fieldsSEXP, SEXP stringsSEXP, SEXP linesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type parser(parserSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type chunk(chunkSEXP);
-    Rcpp::traits::input_parameter< bool >::type is_last(is_lastSEXP);
-    rcpp_result_gen = Rcpp::wrap(csv_parse(parser, chunk, is_last));
+    Rcpp::traits::input_parameter< SEXP >::type fields(fieldsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type strings(stringsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type lines(linesSEXP);
+    rcpp_result_gen = Rcpp::wrap(text_fields_convert(fields, strings, lines));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -154,6 +164,28 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type tensors(tensorsSEXP);
     rcpp_result_gen = Rcpp::wrap(image_batch(tensors));
+    return rcpp_result_gen;
+END_RCPP
+}
+// text_decoder
+SEXP text_decoder(const std::string& encoding);
+RcppExport SEXP _ferry_text_decoder(SEXP encodingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const std::string& >::type encoding(encodingSEXP);
+    rcpp_result_gen = Rcpp::wrap(text_decoder(encoding));
+    return rcpp_result_gen;
+END_RCPP
+}
+// text_decode
+SEXP text_decode(SEXP handle, SEXP block, bool is_last);
+RcppExport SEXP _ferry_text_decode(SEXP handleSEXP, SEXP blockSEXP, SEXP is_lastSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type block(blockSEXP);
+    Rcpp::traits::input_parameter< bool >::type is_last(is_lastSEXP);
+    rcpp_result_gen = Rcpp::wrap(text_decode(handle, block, is_last));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -388,18 +420,21 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_ferry_handle_release", (DL_FUNC) &_ferry_handle_release, 1},
-    {"_ferry_batch_take", (DL_FUNC) &_ferry_batch_take, 1},
-    {"_ferry_schema_numbers", (DL_FUNC) &_ferry_schema_numbers, 1},
+    {"_ferry_batch_take", (DL_FUNC) &_ferry_batch_take, 2},
+    {"_ferry_schema_fields", (DL_FUNC) &_ferry_schema_fields, 1},
+    {"_ferry_schema_retyped", (DL_FUNC) &_ferry_schema_retyped, 2},
     {"_ferry_batch_examples", (DL_FUNC) &_ferry_batch_examples, 7},
-    {"_ferry_csv_records", (DL_FUNC) &_ferry_csv_records, 4},
-    {"_ferry_csv_parser", (DL_FUNC) &_ferry_csv_parser, 4},
-    {"_ferry_csv_parse", (DL_FUNC) &_ferry_csv_parse, 3},
+    {"_ferry_read_as_numbers", (DL_FUNC) &_ferry_read_as_numbers, 1},
+    {"_ferry_text_fields", (DL_FUNC) &_ferry_text_fields, 5},
+    {"_ferry_text_fields_convert", (DL_FUNC) &_ferry_text_fields_convert, 3},
     {"_ferry_tfrecord_starts", (DL_FUNC) &_ferry_tfrecord_starts, 1},
     {"_ferry_tfrecord_parser", (DL_FUNC) &_ferry_tfrecord_parser, 0},
     {"_ferry_tfrecord_parse", (DL_FUNC) &_ferry_tfrecord_parse, 3},
     {"_ferry_image_frame", (DL_FUNC) &_ferry_image_frame, 3},
     {"_ferry_image_values", (DL_FUNC) &_ferry_image_values, 1},
     {"_ferry_image_batch", (DL_FUNC) &_ferry_image_batch, 1},
+    {"_ferry_text_decoder", (DL_FUNC) &_ferry_text_decoder, 1},
+    {"_ferry_text_decode", (DL_FUNC) &_ferry_text_decode, 3},
     {"_ferry_file_replace", (DL_FUNC) &_ferry_file_replace, 3},
     {"_ferry_json_bytes", (DL_FUNC) &_ferry_json_bytes, 1},
     {"_ferry_json_parse", (DL_FUNC) &_ferry_json_parse, 1},

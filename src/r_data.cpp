@@ -1,7 +1,9 @@
 // Parsers, Arrow batches and pixels, for R code that runs in a reader.
-#include "data/csv.h"
+#include "core/text.h"
 #include "data/examples.h"
 #include "data/resampling.h"
+#include "data/schema.h"
+#include "data/text_fields.h"
 #include "data/tfrecord.h"
 #include "r_handle.h"
 #include "r_values.h"
@@ -28,15 +30,18 @@ Rcpp::RObject for_import(const std::shared_ptr<Batch>& batch) {
   return Rcpp::List::create(Rcpp::Named("array") = array, Rcpp::Named("schema") = schema);
 }
 
-template <class Parser>
-SEXP parse_chunk(SEXP parser, SEXP chunk, bool is_last) {
-  return guarded([&] { return for_import(held<Parser>(parser)->parse(raw_view(chunk), is_last)); });
-}
-
 template <class Number>
 std::array<Number, 2> pair_of(SEXP numbers) {
   const auto values = Rcpp::as<std::vector<double>>(numbers);
   return {static_cast<Number>(values.at(0)), static_cast<Number>(values.at(1))};
+}
+
+// Calls `fill` with the address of an Arrow schema.
+std::shared_ptr<Batch> exported_schema(SEXP fill) {
+  const auto batch = std::make_shared<Batch>();
+  const Rcpp::Function export_to(fill);
+  export_to(address_in(batch, &batch->schema));
+  return batch;
 }
 
 }  // namespace
@@ -44,9 +49,10 @@ std::array<Number, 2> pair_of(SEXP numbers) {
 // [[Rcpp::export(rng = false)]]
 void handle_release(SEXP handle) { ferry::bridge::Handle(handle).release(); }
 
-// Calls `fill` with the address of an Arrow stream, and takes that stream's first batch.
+// Calls `fill` with the address of an Arrow stream, and takes that stream's first batch. NULL
+// if that does not have all the `rows`.
 // [[Rcpp::export(rng = false)]]
-SEXP batch_take(SEXP fill) {
+SEXP batch_take(SEXP fill, double rows) {
   using namespace ferry::data;
   const auto stream = std::make_shared<Owned<ArrowArrayStream>>();
   const Rcpp::Function export_to(fill);
@@ -56,19 +62,52 @@ SEXP batch_take(SEXP fill) {
       stream->get_next(stream.get(), &batch->array) != 0 || batch->array.release == nullptr)
     Rcpp::stop("arrow gave no batch.");
   stream->release(stream.get());
+  if (static_cast<double>(batch->array.length) < rows) return R_NilValue;
   return hold(batch);
 }
 
-// Calls `fill` with the address of an Arrow schema, and says which of its fields are numbers.
+// Of each field of the schema that `fill` exports: its `form`, and whether it `is_number` or
+// `is_descriptive`. Of each of their `leaves`: its `field`, from 1, its values' `format`, whether
+// it `is_coded` by a dictionary, and whether that `is_ordered`.
 // [[Rcpp::export(rng = false)]]
-std::vector<bool> schema_numbers(SEXP fill) {
-  const auto batch = std::make_shared<Batch>();
-  const Rcpp::Function export_to(fill);
-  export_to(address_in(batch, &batch->schema));
-  std::vector<bool> answers(batch->schema.n_children);
-  for (size_t i = 0; i < answers.size(); ++i)
-    answers[i] = ferry::data::is_number(*batch->schema.children[i]);
-  return answers;
+SEXP schema_fields(SEXP fill) {
+  using Rcpp::Named;
+  const auto batch = exported_schema(fill);
+  std::vector<std::string> forms;
+  std::vector<bool> are_numbers;
+  std::vector<bool> are_descriptive;
+  std::vector<int> fields;
+  std::vector<std::string> formats;
+  std::vector<bool> are_coded;
+  std::vector<bool> are_ordered;
+  for (int i = 0; i < batch->schema.n_children; ++i) {
+    const auto& field = *batch->schema.children[i];
+    forms.push_back(ferry::valid_utf8(ferry::data::form_of(field)));
+    are_numbers.push_back(ferry::data::is_number(field));
+    are_descriptive.push_back(ferry::data::is_descriptive(field));
+    for (const auto* leaf : ferry::data::leaves_of(field)) {
+      fields.push_back(i + 1);
+      are_coded.push_back(leaf->dictionary != nullptr);
+      are_ordered.push_back((leaf->flags & ferry::data::kOrderedFlag) != 0);
+      formats.emplace_back((are_coded.back() ? leaf->dictionary : leaf)->format);
+    }
+  }
+  return Rcpp::List::create(Named("form") = forms, Named("is_number") = are_numbers,
+                            Named("is_descriptive") = are_descriptive,
+                            Named("leaves") = Rcpp::List::create(
+                                Named("field") = fields, Named("format") = formats,
+                                Named("is_coded") = are_coded, Named("is_ordered") = are_ordered));
+}
+
+// The address of a schema to import, or NULL if it would be the one that `fill` exports. `how` is
+// a data::Retyping.
+// [[Rcpp::export(rng = false)]]
+SEXP schema_retyped(SEXP fill, int how) {
+  const auto source = exported_schema(fill);
+  const auto target = std::make_shared<Batch>();
+  if (!ferry::data::retype(source->schema, static_cast<ferry::data::Retyping>(how), target->schema))
+    return R_NilValue;
+  return address_in(target, &target->schema);
 }
 
 // The arguments are those of data::Examples. With a `range`, the values must be whole and in it.
@@ -89,43 +128,32 @@ SEXP batch_examples(SEXP batch, SEXP columns, double first, double rows, double 
   });
 }
 
-// Up to `most` records, each with its `fields`, and the `end` and `next_line` that follow it.
-// They stop at the first that is not well formed.
 // [[Rcpp::export(rng = false)]]
-SEXP csv_records(SEXP text, char delimiter, bool is_all, int most) {
-  Rcpp::List records;
-  ferry::data::CsvScanner scanner(raw_view(text), delimiter, is_all, 1);
-  try {
-    while (records.size() < most && scanner.next()) {
-      Rcpp::CharacterVector fields(scanner.fields().size());
-      for (R_xlen_t i = 0; i < fields.size(); ++i)
-        fields[i] = std::string(scanner.fields()[i]).c_str();
-      records.push_back(
-          Rcpp::List::create(Rcpp::Named("fields") = fields,
-                             Rcpp::Named("end") = raw_view(text).size() - scanner.rest().size(),
-                             Rcpp::Named("next_line") = static_cast<double>(scanner.next_line())));
-    }
-  } catch (const ferry::Error&) {
-    // It may be the wrong delimiter. With the right one, the parser reports this.
-  }
-  return records;
+std::vector<bool> read_as_numbers(const std::vector<std::string>& texts) {
+  std::vector<bool> answers(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i)
+    answers[i] = ferry::data::number_in(texts[i]).has_value();
+  return answers;
 }
 
-// Each of `columns` has the members of a data::CsvColumn.
+// The first three have an element for each data::TextColumn.
 // [[Rcpp::export(rng = false)]]
-SEXP csv_parser(char delimiter, int width, SEXP columns, double first_line) {
-  std::vector<ferry::data::CsvColumn> wanted;
-  const ferry::Json described = ferry::bridge::to_json(columns);
-  for (const ferry::Json& column : described.items()) {
-    wanted.push_back({column.at("name").string(), static_cast<size_t>(column.at("field").integer()),
-                      column.at("is_number").boolean()});
-  }
-  return hold(std::make_shared<ferry::data::CsvParser>(delimiter, width, wanted, first_line));
+SEXP text_fields(const std::vector<std::string>& names, const std::vector<int>& fields,
+                 const std::vector<bool>& are_numbers, char mark, bool is_stated) {
+  std::vector<ferry::data::TextColumn> columns(names.size());
+  for (size_t i = 0; i < names.size(); ++i)
+    columns[i] = {names[i], fields.at(i), are_numbers.at(i)};
+  return hold(std::make_shared<ferry::data::TextFields>(std::move(columns), mark, is_stated));
 }
 
+// `strings` is a batch, which is released, or NULL for no rows.
 // [[Rcpp::export(rng = false)]]
-SEXP csv_parse(SEXP parser, SEXP chunk, bool is_last) {
-  return parse_chunk<ferry::data::CsvParser>(parser, chunk, is_last);
+SEXP text_fields_convert(SEXP fields, SEXP strings, const std::vector<double>& lines) {
+  return guarded([&] {
+    const auto batch = Rf_isNull(strings) != 0 ? std::make_shared<Batch>() : held<Batch>(strings);
+    if (Rf_isNull(strings) == 0) handle_release(strings);
+    return for_import(held<ferry::data::TextFields>(fields)->convert(batch->array, lines));
+  });
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -136,7 +164,9 @@ SEXP tfrecord_parser() { return hold(std::make_shared<ferry::data::TfRecordParse
 
 // [[Rcpp::export(rng = false)]]
 SEXP tfrecord_parse(SEXP parser, SEXP chunk, bool is_last) {
-  return parse_chunk<ferry::data::TfRecordParser>(parser, chunk, is_last);
+  return guarded([&] {
+    return for_import(held<ferry::data::TfRecordParser>(parser)->parse(raw_view(chunk), is_last));
+  });
 }
 
 // Holds a column-major tensor, off R's heap, where a batch of them would force full collections.

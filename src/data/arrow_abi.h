@@ -5,6 +5,8 @@
 
 namespace ferry::data {
 
+constexpr int64_t kOrderedFlag = 1;  // of a dictionary
+
 struct ArrowSchema {
   const char* format;
   const char* name;

@@ -36,7 +36,7 @@ struct Exported {
 
 Builder::Builder(std::string name, std::string format)
     : name_(std::move(name)), format_(std::move(format)) {
-  if (format_ == kBytes || format_ == kList) offsets_.push_back(0);
+  if (format_ == kBytes || format_ == kText || format_ == kList) offsets_.push_back(0);
   // Arrow wants an address even for no values.
   values_.reserve(8);
 }

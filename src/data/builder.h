@@ -17,6 +17,7 @@ class Builder {
   static constexpr const char* kFloat64 = "g";
   static constexpr const char* kInt64 = "l";
   static constexpr const char* kBytes = "z";
+  static constexpr const char* kText = "u";
 
   Builder(std::string name, std::string format);
   static Builder list_of(std::string name, std::string item_format);

@@ -71,23 +71,38 @@ bool copy_floats(const char* source, int64_t count, char* target) {
   return (nans[0] | nans[1] | nans[2] | nans[3]) == 0;
 }
 
-}  // namespace
-
-bool is_number(const ArrowSchema& type) {
-  return type.dictionary == nullptr && std::strchr("bcCsSiIlLfg", type.format[0]) != nullptr;
+// The offset of each element of a strided tensor, with the first axis fastest.
+Ints offsets_by_column(const Shape& shape, const Ints& strides) {
+  Ints offsets{0};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const size_t inner = offsets.size();
+    offsets.resize(inner * shape[axis]);
+    for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + strides[axis];
+  }
+  return offsets;
 }
+
+}  // namespace
 
 // One depth of lists.
 struct Column::Level {
   const ArrowArray* array;
   char type;
   int64_t fixed_size;
+  bool is_view;
 
   int64_t start_of(int64_t index) const {
+    return type == 'w' ? (array->offset + index) * fixed_size : entry(1, index);
+  }
+
+  int64_t size_of(int64_t index) const {
+    return is_view ? entry(2, index) : start_of(index + 1) - start_of(index);
+  }
+
+  int64_t entry(int buffer, int64_t index) const {
     index += array->offset;
-    if (type == 'w') return index * fixed_size;
-    return type == 'l' ? load<int32_t>(array->buffers[1], index)
-                       : load<int64_t>(array->buffers[1], index);
+    return type == 'l' ? load<int32_t>(array->buffers[buffer], index)
+                       : load<int64_t>(array->buffers[buffer], index);
   }
 };
 
@@ -95,13 +110,16 @@ Column::Column(const ArrowSchema& schema, const ArrowArray& array, int64_t first
                int64_t position)
     : name_(schema.name), numbers_(&array), first_(first) {
   std::vector<Level> levels;
+  std::optional<TensorLayout> layout;  // of the innermost lists
   const ArrowSchema* type = &schema;
   for (;; type = type->children[0], numbers_ = numbers_->children[0]) {
     const std::string_view format = type->format;
     const bool is_fixed = starts_with(format, "+w:");
-    if (!is_fixed && format != "+l" && format != "+L") break;
-    levels.push_back(
-        {numbers_, format[1], is_fixed ? parse_integer(format.substr(3)).value_or(0) : 0});
+    const bool is_view = starts_with(format, "+v");
+    if (!is_fixed && !is_view && format != "+l" && format != "+L") break;
+    levels.push_back({numbers_, format[is_view ? 2 : 1],
+                      is_fixed ? parse_integer(format.substr(3)).value_or(0) : 0, is_view});
+    layout = tensor_layout(*type);
   }
   type_ = type->format[0];
   if (!is_number(*type))
@@ -116,6 +134,7 @@ Column::Column(const ArrowSchema& schema, const ArrowArray& array, int64_t first
     has_nulls_ = has_nulls_ || starts_.back() < 0;
   }
   if (shape_) width_ = element_count(*shape_);
+  if (shape_ && layout) lay_out(*layout);
 }
 
 // Lists of equal lengths lie end to end, so a row is one run at every depth.
@@ -124,18 +143,24 @@ int64_t Column::locate(const std::vector<Level>& levels, int64_t index, int64_t 
   int64_t begin = index;
   int64_t end = index + 1;
   for (const Level& level : levels) {
-    const int64_t size = begin < end ? level.start_of(begin + 1) - level.start_of(begin) : 0;
+    const int64_t size = begin < end ? level.size_of(begin) : 0;
+    const int64_t start = begin < end ? level.start_of(begin) : 0;
     for (int64_t i = begin; i < end; ++i) {
       if (is_null(*level.array, i)) return -1;
-      if (level.start_of(i + 1) - level.start_of(i) != size) {
+      if (level.size_of(i) != size) {
         fail(ErrorKind::input,
              {"In row ", position, ", the lists of column ", quote(name_), " differ in length."},
              "Pad them to one length.");
       }
+      if (level.is_view && size > 0 && level.start_of(i) != start + (i - begin) * size) {
+        fail(ErrorKind::unsupported,
+             {"In row ", position, ", the list views of column ", quote(name_), " are scattered."},
+             "Write them as ordinary lists.");
+      }
     }
     shape.push_back(size);
-    begin = level.start_of(begin);
-    end = level.start_of(end);
+    end = start + (end - begin) * size;
+    begin = start;
     if (begin < 0 || end < begin || end > level.array->children[0]->length)
       fail(ErrorKind::format, {"In row ", position, ", column ", quote(name_), " is damaged."});
   }
@@ -149,16 +174,30 @@ int64_t Column::locate(const std::vector<Level>& levels, int64_t index, int64_t 
   return begin;
 }
 
+// Elements are then counted in the row-major order of the permuted tensor.
+void Column::lay_out(const TensorLayout& layout) {
+  if (element_count(layout.shape) != shape_->back())
+    fail(ErrorKind::format, {"The tensors of column ", quote(name_), " do not fit their shape."});
+  Shape shape = *shape_;
+  Ints strides = row_major_strides(shape);
+  shape.pop_back();
+  strides.pop_back();
+  const Ints stored_strides = row_major_strides(layout.shape);
+  for (const int64_t axis : layout.permutation) {
+    shape.push_back(layout.shape[axis]);
+    strides.push_back(stored_strides[axis]);
+  }
+  order_ = offsets_by_column({shape.rbegin(), shape.rend()}, {strides.rbegin(), strides.rend()});
+  shape_ = shape;
+}
+
 void Column::reshape(const Shape& shape) {
   width_ = element_count(shape);
   if (shape.size() < 2) return;
-  const Ints strides = row_major_strides(shape);
-  order_ = {0};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const size_t inner = order_.size();
-    order_.resize(inner * shape[axis]);
-    for (size_t i = inner; i < order_.size(); ++i) order_[i] = order_[i - inner] + strides[axis];
-  }
+  Ints order = offsets_by_column(shape, row_major_strides(shape));
+  if (!order_.empty())
+    for (int64_t& offset : order) offset = order_[offset];
+  order_ = std::move(order);
 }
 
 template <class Real>

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/shape.h"
-#include "data/arrow_abi.h"
+#include "data/schema.h"
 
 namespace ferry::data {
 
@@ -17,9 +17,6 @@ struct Block {
   int64_t element;
   int64_t elements;
 };
-
-// Whether a Column can read values of this type.
-bool is_number(const ArrowSchema& type);
 
 // A column of numbers, or of nested lists of numbers that have one shape in all rows.
 class Column {
@@ -44,6 +41,7 @@ class Column {
  private:
   struct Level;
   int64_t locate(const std::vector<Level>& levels, int64_t index, int64_t position);
+  void lay_out(const TensorLayout& layout);
 
   std::string name_;
   char type_ = 'n';
@@ -53,7 +51,7 @@ class Column {
   bool has_nulls_ = false;
   std::optional<Shape> shape_;
   int64_t width_ = 1;
-  std::vector<int64_t> order_;
+  std::vector<int64_t> order_;  // where each element is stored, unless they are in order
 };
 
 // One column is a tensor. Several stand side by side in a vector.

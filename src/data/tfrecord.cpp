@@ -1,5 +1,8 @@
 #include "data/tfrecord.h"
 
+#include <set>
+#include <utility>
+
 #include "core/crc32c.h"
 #include "core/protobuf.h"
 
@@ -26,16 +29,43 @@ bool is_checked(std::string_view bytes, size_t count) {
          ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
 }
 
-// Calls visit(name, kind, list) for each feature.
-template <class Visit>
-void each_feature(std::string_view example, Visit visit) {
-  for (Message entries(protobuf::bytes_of(example, 1)); entries.next();) {
-    if (entries.field().number() != 1) continue;
-    const std::string_view entry = entries.field().bytes();
-    for (Message lists(protobuf::bytes_of(entry, 2)); lists.next();) {
-      if (lists.field().number() <= kInt64List)
-        visit(protobuf::bytes_of(entry, 1), lists.field().number(), lists.field().bytes());
+// A feature's name and kind, and the messages that together hold its values.
+struct Entry {
+  std::string_view name;
+  uint64_t kind = 0;
+  std::vector<std::string_view> lists;
+};
+
+// Protobuf merges a message that comes twice. Of a tf.Feature's kinds, only the last counts.
+void read_entry(std::string_view bytes, Entry& entry) {
+  entry.name = protobuf::bytes_of(bytes, 1);
+  entry.kind = 0;
+  entry.lists.clear();
+  for (Message parts(bytes); parts.next();) {
+    if (parts.field().number() != 2) continue;
+    for (Message lists(parts.field().bytes()); lists.next();) {
+      const uint64_t kind = lists.field().number();
+      if (kind > kInt64List) continue;
+      if (std::exchange(entry.kind, kind) != kind) entry.lists.clear();
+      entry.lists.push_back(lists.field().bytes());
     }
+  }
+}
+
+// Calls `visit` with each entry of the map of features, from the last to the first, since a later
+// entry replaces one of the same name. Examples that are concatenated share one map.
+template <class Visit>
+void each_entry_backwards(std::string_view example, Visit visit) {
+  std::vector<std::string_view> entries;
+  for (Message parts(example); parts.next();) {
+    if (parts.field().number() != 1) continue;
+    for (Message map(parts.field().bytes()); map.next();)
+      if (map.field().number() == 1) entries.push_back(map.field().bytes());
+  }
+  Entry entry;
+  for (auto bytes = entries.rbegin(); bytes != entries.rend(); ++bytes) {
+    read_entry(*bytes, entry);
+    visit(entry);
   }
 }
 
@@ -88,16 +118,16 @@ std::vector<std::string_view> TfRecordParser::take_records(std::string_view& byt
 
 void TfRecordParser::add_example(std::string_view example, std::vector<Builder>& columns,
                                  int64_t row) const {
-  each_feature(example, [&](std::string_view name, uint64_t kind, std::string_view list) {
-    const auto found = features_.find(name);
+  each_entry_backwards(example, [&](const Entry& entry) {
+    const auto found = features_.find(entry.name);
     if (found == features_.end()) return;
     Builder& column = columns[found->second.column];
-    if (kind != found->second.kind)
-      fail(ErrorKind::input, {"has another type for the feature ", quote(name), "."});
-    if (column.length() > row) fail(ErrorKind::input, {"has the feature ", quote(name), " twice."});
+    if (column.length() > row) return;
+    if (entry.kind != 0 && entry.kind != found->second.kind)
+      fail(ErrorKind::input, {"has another type for the feature ", quote(entry.name), "."});
     const int64_t before = column.items().length();
-    add_list(list, kind, column.items());
-    if (column.items().length() > before) column.end_list();
+    for (const std::string_view list : entry.lists) add_list(list, entry.kind, column.items());
+    column.items().length() > before ? column.end_list() : column.add_null();
   });
   for (Builder& column : columns) {
     if (column.length() == row) column.add_null();
@@ -114,8 +144,11 @@ std::shared_ptr<Batch> TfRecordParser::parse(std::string_view chunk, bool is_las
 
   for (int64_t row = 0; row < rows && records_ == 0; ++row) {
     in_record(row + 1, [&] {
-      each_feature(records[row], [&](std::string_view name, uint64_t kind, std::string_view) {
-        if (features_.find(name) == features_.end()) features_.emplace(name, Feature{0, kind});
+      std::set<std::string_view> unknown;
+      each_entry_backwards(records[row], [&](const Entry& entry) {
+        if (features_.count(entry.name) == 0 && unknown.insert(entry.name).second &&
+            entry.kind != 0)
+          features_.emplace(entry.name, Feature{0, entry.kind});
       });
     });
   }

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "data/csv.h"
 #include "data/examples.h"
+#include "data/text_fields.h"
 #include "data/tfrecord.h"
 #include "support.h"
 
@@ -10,8 +10,8 @@ using namespace ferry;
 namespace {
 
 // A column's numbers, column-major, from a file that comes `step` bytes at a time.
-template <class Parser>
-std::vector<double> numbers_in(Parser parser, std::string_view bytes, size_t step, int64_t column) {
+std::vector<double> numbers_in(data::TfRecordParser parser, std::string_view bytes, size_t step,
+                               int64_t column) {
   std::vector<double> numbers;
   for (size_t at = 0; at < bytes.size(); at += step) {
     const auto batch = parser.parse(bytes.substr(at, step), at + step >= bytes.size());
@@ -25,28 +25,7 @@ std::vector<double> numbers_in(Parser parser, std::string_view bytes, size_t ste
   return numbers;
 }
 
-data::CsvParser second_of_two(char delimiter) { return {delimiter, 2, {{"x", 1, true}}, 2}; }
-
 }  // namespace
-
-TEST_CASE("CSV gives the same numbers wherever its chunks are cut") {
-  const std::string_view text =
-      "\"a;\"\"\r\nb\"\"\" ; 1,5\r\n;\r\n\r\n5\" pipe;\"-2e1\"\rc;TRUE;\nd;+,25";
-  for (size_t step = 1; step <= text.size(); ++step) {
-    CAPTURE(step);
-    CHECK(numbers_in(second_of_two(';'), text, step, 0) == std::vector<double>{1.5, -20, 1, 0.25});
-    const std::string error = test::error_of(
-        [&] { numbers_in(second_of_two(';'), std::string(text) + "\r\ne;1 2", step, 0); });
-    CHECK(test::contains(error, "format: Line 9 has \"1 2\" in column \"x\""));
-  }
-}
-
-TEST_CASE("an unusual decimal mark is believed once a number proves it") {
-  CHECK(numbers_in(second_of_two(';'), "a;1.234\nb;0.125", 99, 0) ==
-        std::vector<double>{1.234, 0.125});
-  CHECK(test::contains(test::error_of([] { numbers_in(second_of_two('\t'), "a\t1,234", 99, 0); }),
-                       "may group thousands"));
-}
 
 TEST_CASE("TensorFlow's records are read in chunks of any size, and every byte is checked") {
   const auto file = test::file_bytes(FERRY_FIXTURES "/numbers.tfrecord");
@@ -82,4 +61,34 @@ TEST_CASE("a flat list is a row-major tensor, and a null list is a row of NaN") 
   CHECK_FALSE(examples.copy<float>({0, 2, 5, 1}, values.data()));
   CHECK(std::isnan(values[0]));
   CHECK(values[1] == 105);
+}
+
+TEST_CASE("fields are numbers with either decimal mark, or words for them") {
+  CHECK(data::number_in(" 1,5") == 1.5);
+  CHECK(data::number_in("+.25") == 0.25);
+  CHECK(data::number_in("-2e1") == -20);
+  CHECK(data::number_in("TRUE") == 1);
+  CHECK(std::isnan(data::number_in("#N/A").value_or(0)));
+  for (const char* text : {"1 2", "1,234.5", "+-1", "+", "12 kg"}) CHECK(!data::number_in(text));
+}
+
+TEST_CASE("an unusual decimal mark is believed once a number proves it, or it is stated") {
+  const auto read = [](const std::vector<std::string>& texts, char mark, bool is_stated) {
+    std::vector<data::Builder> columns{{"x", data::Builder::kBytes}};
+    std::vector<double> numbers;
+    for (const std::string& text : texts) {
+      columns[0].add_bytes(text);
+      numbers.push_back(static_cast<double>(numbers.size() + 2));
+    }
+    const auto rows = static_cast<int64_t>(texts.size());
+    const auto strings = data::Builder::finish(std::move(columns), rows);
+    const auto batch =
+        data::TextFields({{"x", 0, true}}, mark, is_stated).convert(strings->array, numbers);
+    data::Examples(batch, {0}, 0, rows, 1, {1}).copy<double>({0, rows, 0, 1}, numbers.data());
+    return numbers;
+  };
+  CHECK(read({"1.234", "0.125"}, ',', false) == std::vector<double>{1.234, 0.125});
+  CHECK(read({"1,234"}, ',', true) == std::vector<double>{1.234});
+  CHECK(test::contains(test::error_of([&] { read({"1,234"}, '.', false); }), "group thousands"));
+  CHECK(test::contains(test::error_of([&] { read({"1", "0.5"}, ',', true); }), "Line 3"));
 }

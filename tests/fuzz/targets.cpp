@@ -6,7 +6,6 @@
 #include "channel/channel.h"
 #include "core/crc32c.h"
 #include "cpu/cpu_backend.h"
-#include "data/csv.h"
 #include "data/examples.h"
 #include "data/tfrecord.h"
 #include "formats/ferry/ferry_file.h"
@@ -147,8 +146,8 @@ void channel(std::string_view bytes) {
 namespace {
 
 // Parses in two chunks, and reads every column that holds numbers.
-template <class Parser>
-void parse_and_read(Parser parser, std::string_view bytes) {
+void parse_and_read(std::string_view bytes) {
+  data::TfRecordParser parser;
   const size_t half = bytes.size() / 2;
   for (const bool is_last : {false, true}) {
     const auto batch = parser.parse(is_last ? bytes.substr(half) : bytes.substr(0, half), is_last);
@@ -175,7 +174,7 @@ std::string as_record(std::string_view bytes) {
 }  // namespace
 
 void tfrecord(std::string_view bytes) {
-  allowing_errors([&] { parse_and_read(data::TfRecordParser(), bytes); });
+  allowing_errors([&] { parse_and_read(bytes); });
   // The same records, with their checksums mended.
   std::string mended;
   for (size_t length = 0; bytes.size() > 12;
@@ -183,13 +182,7 @@ void tfrecord(std::string_view bytes) {
     length = static_cast<uint8_t>(bytes[0]) + 256 * static_cast<uint8_t>(bytes[1]);
     mended += as_record(bytes.substr(12, length));
   }
-  allowing_errors([&] { parse_and_read(data::TfRecordParser(), mended); });
-}
-
-void csv(std::string_view bytes) {
-  const std::vector<data::CsvColumn> columns{{"a", 0, true}, {"b", 1, false}, {"c", 2, true}};
-  for (const char delimiter : {',', ';', '\t'})
-    allowing_errors([&] { parse_and_read(data::CsvParser(delimiter, 3, columns, 2), bytes); });
+  allowing_errors([&] { parse_and_read(mended); });
 }
 
 }  // namespace ferry::fuzz

@@ -68,3 +68,15 @@ test_that("damage is found by its checksum, and named", {
     )
   )
 })
+
+test_that("examples merge as protobuf says, at any level of compression", {
+  # tools/peers/merged_examples.py wrote these, and protobuf has read them.
+  model <- ferry_load(write_onnx(
+    list(onnx_node("Concat", c("a", "b"), "y", axis = 1L)),
+    list(onnx_port("a", c(NA, 1)), onnx_port("b", c(NA, 2)))
+  ))
+  expect_identical(
+    predictions_in(scores_of(model, fixture("merged"))),
+    outer(rep(c(1:6, NA, 8), 7), 1:3)
+  )
+})
