@@ -82,6 +82,7 @@ conformance: install
 	$(MXNET) python tools/peers/mxnet_models.py build/peers mkldnn --seed 2
 	$(PLAIN_MXNET) python tools/peers/mxnet_models.py build/peers plain --seed 2
 	$(TORCH) python tools/peers/onnx_models.py build/peers
+	$(TORCH) python tools/peers/resize_cases.py build/peers --many
 	$(TORCH) python tools/peers/exported_models.py build/peers scikit-learn hub
 	$(KERAS) python tools/peers/exported_models.py build/peers keras
 	$(DEVELOP) Rscript tools/peers/compare.R build/peers
@@ -110,6 +111,7 @@ fixtures:
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet --dynamo
 	$(TORCH) python tools/peers/resized_photo.py $(FIXTURES)
 	$(TORCH) python tools/peers/turned_photos.py $(FIXTURES)
+	$(TORCH) python tools/peers/resize_cases.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
 	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
 	$(DATA) python tools/peers/arrow_files.py $(FIXTURES)

@@ -81,30 +81,45 @@ std::vector<AxisScaling> scalings_of(const Call& call) {
   return all;
 }
 
-double source_coordinate(const AxisScaling& axis, int64_t position, std::string_view mode) {
-  const auto x = static_cast<double>(position);
-  const auto last = static_cast<double>(axis.input - 1);
-  if (mode == "asymmetric") return x / axis.scale;
-  if (mode == "tf_half_pixel_for_nn") return (x + 0.5) / axis.scale;
-  if (mode == "align_corners") return axis.output == 1 ? 0 : x * last / (axis.exact_output - 1);
+// Corners are those of the output as it is made. ONNX's text has its size before rounding, but
+// PyTorch and ONNX Runtime do not.
+template <class Real>
+Real source_coordinate(const AxisScaling& axis, int64_t position, std::string_view mode) {
+  constexpr Real kHalf = 0.5;
+  const auto x = static_cast<Real>(position);
+  const auto scale = static_cast<Real>(axis.scale);
+  const auto last = static_cast<Real>(axis.input - 1);
+  const auto steps = static_cast<Real>(axis.output - 1);
+  if (mode == "asymmetric") return x / scale;
+  if (mode == "tf_half_pixel_for_nn") return (x + kHalf) / scale;
+  if (mode == "align_corners") return steps == 0 ? 0 : x * last / steps;
   if (mode == "tf_crop_and_resize") {
-    const double span = (axis.crop_end - axis.crop_start) * last;
-    return axis.crop_start * last +
-           (axis.output == 1 ? span / 2 : x * span / (axis.exact_output - 1));
+    const auto span = static_cast<Real>(axis.crop_end - axis.crop_start);
+    return static_cast<Real>(axis.crop_start) * last +
+           (steps == 0 ? span * last / 2 : x * span * last / steps);
   }
-  if (mode == "pytorch_half_pixel" && axis.output == 1) return 0;
-  const double lost =
-      mode == "half_pixel_symmetric" ? 1 - static_cast<double>(axis.output) / axis.exact_output : 0;
-  return (last + 1) / 2 * lost + (x + 0.5) / axis.scale - 0.5;
+  if (mode == "pytorch_half_pixel" && steps == 0) return 0;
+  const Real lost =
+      mode == "half_pixel_symmetric" ? 1 - (steps + 1) / static_cast<Real>(axis.exact_output) : 0;
+  return (last + 1) / 2 * lost + (x + kHalf) / scale - kHalf;
 }
 
-double nearest_position(double x, std::string_view rounding) {
-  // Rounding in the coordinate must not move one that lies on a boundary across it.
-  const double half = std::round(2 * x) / 2;
-  if (std::fabs(x - half) < 1e-9) x = half;
-  if (rounding == "floor") return std::floor(x);
+// Many coordinates lie on a boundary, where rounding chooses the neighbour. So this works in
+// float32, as ONNX Runtime does.
+double nearest_position(const AxisScaling& axis, int64_t position, std::string_view mode,
+                        std::string_view rounding) {
+  const auto x = source_coordinate<float>(axis, position, mode);
+  const float below = std::floor(x);
   if (rounding == "ceil") return std::ceil(x);
-  return rounding == "round_prefer_ceil" ? std::floor(x + 0.5) : std::ceil(x - 0.5);
+  if (rounding != "floor") {
+    const bool is_tie = std::fabs(x - below - 0.5F) <= 1e-6F;
+    return is_tie ? below + (rounding == "round_prefer_ceil" ? 1.0F : 0.0F) : std::round(x);
+  }
+  if (mode != "asymmetric") return below;
+  // These are PyTorch's settings, and it multiplies by the inverse. Where that picks another
+  // neighbour, one of the two has fallen just short of the boundary.
+  const float product = static_cast<float>(position) * static_cast<float>(1 / axis.scale);
+  return std::max(below, std::floor(product));
 }
 
 // Keys' cubic convolution kernel.
@@ -128,9 +143,9 @@ Resampling resampling_of(const Node& node, size_t index, const AxisScaling& axis
 
   Resampling table{index, axis.output, mode == "nearest" ? 1 : 2 * reach, {}, {}};
   for (int64_t position = 0; position < axis.output; ++position) {
-    const double x = source_coordinate(axis, position, coordinates);
+    const auto x = source_coordinate<double>(axis, position, coordinates);
     const bool outside = coordinates == "tf_crop_and_resize" && !(x > -1e-6 && x < last + 1e-6);
-    const double first = mode == "nearest" ? nearest_position(x, rounding)
+    const double first = mode == "nearest" ? nearest_position(axis, position, coordinates, rounding)
                                            : std::floor(x) - static_cast<double>(reach - 1);
     double total = 0;
     for (int64_t tap = 0; tap < table.taps; ++tap) {
@@ -220,6 +235,13 @@ bool can_tabulate(const Call& call, int64_t longest) {
 std::vector<Resampling> resamplings_of(const Call& call) {
   const std::vector<AxisScaling> axes = scalings_of(call);
   std::vector<Resampling> tables;
+  // PyTorch and ONNX Runtime both copy an input that keeps its shape, except by cubics.
+  const auto keeps_size = [](const AxisScaling& axis) {
+    return axis.output == axis.input && axis.crop_start == 0 && axis.crop_end == 1;
+  };
+  if (std::all_of(axes.begin(), axes.end(), keeps_size) &&
+      call.node.string("mode", "nearest") != "cubic")
+    return tables;
   // Axes that shrink go first, so that no step is larger than both the input and the output.
   for (const bool shrinking : {true, false}) {
     for (size_t i = 0; i < axes.size(); ++i) {
