@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/rules.h"
+#include "cpu/subnormals.h"
 
 namespace ferry::cpu {
 namespace {
@@ -36,6 +37,19 @@ const Rule* rule_for(const ops::Call& call) {
     if (rule->applies(call)) return rule;
   }
   return nullptr;
+}
+
+// Decayed weights hold many subnormal numbers, and softmax makes its own.
+bool is_slowed_by_subnormals(const Rule* rule) {
+  constexpr const Rule* kSlowed[] = {&kDenseRule,
+                                     &kBatchedProductRule,
+                                     &kDepthwiseRule,
+                                     &kConvolutionRule,
+                                     &kTransposedConvolutionRule,
+                                     &kRecurrentRule,
+                                     &kBatchNormRule,
+                                     &kSoftmaxRule};
+  return std::count(std::begin(kSlowed), std::end(kSlowed), rule) > 0;
 }
 
 // A maximum commutes with a rising function, which then has only the pooled values to work on.
@@ -79,9 +93,11 @@ std::unique_ptr<Schedule> CpuBackend::schedule(const passes::Segment& segment,
   const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
   std::vector<Job> jobs = passes::find_jobs(segment, channel_axis);
   activate_after_pooling(segment, jobs);
+  const SubnormalUses subnormals(segment.program);
   for (const Job& job : jobs) {
-    lowering.begin(job);
-    in_layer(job.operation.label, [&] { rule_for(job.call)->lower(lowering, job); });
+    const Rule* rule = rule_for(job.call);
+    lowering.begin(job, is_slowed_by_subnormals(rule) && !subnormals.show_in(job));
+    in_layer(job.operation.label, [&] { rule->lower(lowering, job); });
     for (const ValueId id : job.results()) {
       if (segment.exports(id)) lowering.export_value(id);
     }

@@ -152,13 +152,14 @@ BufferId Lowering::packed(const Tensor& source, const std::string& recipe, int64
   return schedule_->add_weights(cache_.get(source, recipe, bytes, std::move(packer)));
 }
 
-void Lowering::begin(const Job& job) {
+void Lowering::begin(const Job& job, bool flushes) {
   operation_ = &job.operation;
+  flushes_ = flushes;
   schedule_->add_layer(job);
 }
 
 void Lowering::emit(Action action) {
-  schedule_->add_step(*operation_, std::move(action), used_);
+  schedule_->add_step(*operation_, std::move(action), used_, flushes_);
   used_.clear();
 }
 

@@ -76,7 +76,8 @@ class Lowering {
   BufferId packed(const Tensor& source, const std::string& recipe, int64_t bytes,
                   PackedWeights::Packer packer);
 
-  void begin(const Job& job);
+  // With `flushes`, the steps that are emitted for the job take subnormal numbers as zero.
+  void begin(const Job& job, bool flushes);
   void emit(Action action);
   void count_product(int64_t rows, int64_t weights, int64_t times = 1) {
     schedule_->add_effort(rows, weights, times);
@@ -104,6 +105,7 @@ class Lowering {
   std::map<ValueId, Copies> copies_;
   std::vector<BufferId> used_;
   const passes::Operation* operation_ = nullptr;
+  bool flushes_ = false;
 };
 
 }  // namespace ferry::cpu

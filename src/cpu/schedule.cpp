@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/progress.h"
+#include "runtime/subnormal_mode.h"
 
 namespace ferry::cpu {
 
@@ -45,9 +46,9 @@ bool Schedule::move_to_border(BufferId id, int64_t bytes, passes::ValueId value)
 }
 
 void Schedule::add_step(const passes::Operation& operation, Action action,
-                        const std::vector<BufferId>& used) {
+                        const std::vector<BufferId>& used, bool flushes_subnormals) {
   for (const BufferId id : used) buffers_[id].life.include(steps_.size());
-  steps_.push_back({operation, std::move(action)});
+  steps_.push_back({operation, std::move(action), flushes_subnormals});
 }
 
 void Schedule::add_effort(int64_t rows, int64_t weights, int64_t times) {
@@ -92,6 +93,7 @@ void Schedule::start(const runtime::Borders& borders, char* workspace,
   }
   for (const Step& step : steps_) {
     progress::set_layer(step.operation.label);
+    const runtime::SubnormalMode mode(step.flushes_subnormals);
     in_layer(step.operation.label, [&] { step.action(frame); });
     if (stopwatch != nullptr) stopwatch->lap(step.operation.node);
   }

@@ -44,7 +44,7 @@ class Schedule final : public runtime::Executable {
 
   // A temporary lives from the first step that uses it to the last.
   void add_step(const passes::Operation& operation, Action action,
-                const std::vector<BufferId>& used);
+                const std::vector<BufferId>& used, bool flushes_subnormals = false);
 
   // Counts the work of multiplying `rows` by packed weights, `times` over.
   void add_effort(int64_t rows, int64_t weights, int64_t times);
@@ -71,6 +71,7 @@ class Schedule final : public runtime::Executable {
   struct Step {
     const passes::Operation& operation;
     Action action;
+    bool flushes_subnormals;
   };
 
   BufferId add_buffer(Buffer::Kind kind);

@@ -7,24 +7,10 @@
 
 #include "core/progress.h"
 #include "core/shape.h"
+#include "runtime/subnormal_mode.h"
 
 namespace ferry::runtime {
 namespace {
-
-// Arithmetic on denormals is about a hundred times slower on x86, and decayed weights hold many.
-class FlushDenormals {
-#ifdef __x86_64__
- public:
-  FlushDenormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndInputs); }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() { __builtin_ia32_ldmxcsr(saved_); }
-
- private:
-  static constexpr unsigned kFlushResultsAndInputs = 0x8040;
-  unsigned saved_ = __builtin_ia32_stmxcsr();
-#endif
-};
 
 // Yields while it spins, so that a thread with work gets the core if they share one.
 template <class Condition>
@@ -58,7 +44,6 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::serve(int thread) {
-  [[maybe_unused]] const FlushDenormals flush;
   const auto called = [this] { return unclaimed_ > 0 || stopping_; };
   while (!stopping_) {
     take_tasks(thread);
@@ -74,6 +59,7 @@ void ThreadPool::take_tasks(int thread) {
   for (int64_t left = unclaimed_; left > 0; left = unclaimed_) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
     try {
+      const SubnormalMode mode(flushes_);
       (*task_)(count_ - left, thread);
     } catch (...) {
       const std::lock_guard<std::mutex> lock(mutex_);
@@ -85,7 +71,6 @@ void ThreadPool::take_tasks(int thread) {
 }
 
 void ThreadPool::run(int64_t count, const Task& task) {
-  [[maybe_unused]] const FlushDenormals flush;
   if (count == 1) return task(0, 0);
   if (helpers_.empty()) {
     for (int64_t index = 0; index < count; ++index, progress::beat()) task(index, 0);
@@ -93,6 +78,7 @@ void ThreadPool::run(int64_t count, const Task& task) {
   }
   task_ = &task;
   count_ = count;
+  flushes_ = SubnormalMode::is_flushing();
   unfinished_ = count;
   unclaimed_ = count;
   if (sleepers_ > 0) {

@@ -29,7 +29,7 @@ class ThreadPool {
   // The tasks in the last job that its threads shared.
   int64_t last_shared() const { return count_; }
 
-  // Runs tasks 0 to count - 1, with denormals flushed to zero, and returns when all are done.
+  // Runs tasks 0 to count - 1, in the caller's SubnormalMode, and returns when all are done.
   // A pool of one thread has no state, so any number of callers may use it at once.
   void run(int64_t count, const Task& task);
 
@@ -45,6 +45,7 @@ class ThreadPool {
   // that task is finished. So a helper that wakes late never holds anyone up.
   const Task* task_ = nullptr;
   int64_t count_ = 0;
+  bool flushes_ = false;
   alignas(64) std::atomic<int64_t> unclaimed_{0};
   alignas(64) std::atomic<int64_t> unfinished_{0};
   std::atomic<int> sleepers_{0};

@@ -8,6 +8,7 @@
 
 #include "cpu/kernels/elementwise.inc"
 #include "cpu/kernels/lanes.inc"
+#include "cpu/kernels/outliers.inc"
 #include "cpu/kernels/tile.inc"
 #include "cpu/kernels/window.inc"
 #include "cpu/kernels/winograd.inc"
@@ -15,17 +16,9 @@
 // Evaluated while compiling, so that no special instruction runs at start-up.
 constexpr Kernels table(const char* name) {
   static_assert(kWidestPanel % (kPanelVectors * kLanes) == 0);
-  return {name,
-          kLanes,
-          kPanelVectors * kLanes,
-          multiply_panel,
-          spread_patch,
-          collect_patch,
-          slide_window,
-          activate,
-          combine,
-          add_scaled,
-          softmax,
-          standardize,
-          sum};
+  return {name,           kLanes,       kPanelVectors * kLanes,
+          multiply_panel, spread_patch, is_even_patch,
+          collect_patch,  slide_window, activate,
+          combine,        add_scaled,   softmax,
+          standardize,    sum};
 }

@@ -51,6 +51,9 @@ struct PatchInput {
   int64_t channels;
   float* points;
   int64_t point_stride;
+  const float* importance;  // how heavily the filters weigh each channel, up to 1
+  int64_t lines;            // of output, as are `columns`
+  int64_t columns;
 };
 
 // The products at those points, on their way back to as many pixels as the image has room for.
@@ -105,6 +108,8 @@ struct Kernels {
 
   void (*multiply_panel)(const PanelProduct& product);
   void (*spread_patch)(int side, const PatchInput& patch);
+  // Whether a patch that has been spread is free of values that would spoil its other windows.
+  bool (*is_even_patch)(int side, const PatchInput& patch);
   void (*collect_patch)(int side, const PatchOutput& patch);
   void (*slide_window)(const WindowRow& row);
   void (*activate)(passes::Activation activation, const float* x, float* y, int64_t count);

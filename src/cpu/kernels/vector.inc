@@ -75,7 +75,7 @@ FERRY_INLINE Vec exp_less_one(Vec x) {
   return multiply_add(e.fraction, scale, scale - 1);
 }
 
-// For x <= 0. It is 0 from where the true value would be denormal.
+// For x <= 0. It is 0 from where the true value would be subnormal.
 FERRY_INLINE Vec exp_of_negative(Vec x) {
   const SplitExponential e = split_exponential(at_least(splat(-88), x));
   const Vec scale = power_of_two(e.exponent);
@@ -98,13 +98,16 @@ FERRY_INLINE Vec log_of_one_plus(Vec u) {
 }
 
 FERRY_INLINE Vec log(Vec x) {
+  // A subnormal number is first made normal.
+  const Vec normal = x < 0x1p-126F ? x * 0x1p23F : x;
+  const Vec offset = x < 0x1p-126F ? splat(kRounder + 127 + 23) : splat(kRounder + 127);
   // x = mantissa * 2^exponent, with the mantissa between the roots of 1/2 and 2.
   constexpr uint32_t kRootOfHalf = 0x3F3504F3;
-  const Bits shifted = (Bits)x + (0x3F800000 - kRootOfHalf);
+  const Bits shifted = (Bits)normal + (0x3F800000 - kRootOfHalf);
   const Vec mantissa = (Vec)((shifted & 0x7FFFFF) + kRootOfHalf);
-  const Vec exponent = (Vec)((shifted >> 23) + (Bits)splat(kRounder)) - (kRounder + 127);
+  const Vec exponent = (Vec)((shifted >> 23) + (Bits)splat(kRounder)) - offset;
   const Vec y = multiply_add(exponent, splat(0.693147181F), log_of_one_plus(mantissa - 1));
-  return x < 0 ? splat(NAN) : x < 0x1p-126F ? splat(-HUGE_VALF) : x < HUGE_VALF ? y : x;
+  return x < 0 ? splat(NAN) : x == 0 ? splat(-HUGE_VALF) : x < HUGE_VALF ? y : x;
 }
 
 // erfc(x) for x >= 0, within 1.5e-7 before rounding: Abramowitz and Stegun, 7.1.26.
