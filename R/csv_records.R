@@ -58,7 +58,10 @@ line_breaks <- function(texts) count_in(replace_all(texts, "\r\n?", "\n"), "\n")
 
 slices_of <- function(text, spans, which = TRUE) {
   starts <- spans$start[which]
-  substring(rep_len(text, length(starts)), starts, spans$end[which])
+  if (length(starts) == 0) {
+    return(character())
+  }
+  substring(`Encoding<-`(text, "bytes"), starts, spans$end[which])
 }
 
 # Each field of the records that are whole: its `value`, its `record`, and its
@@ -98,7 +101,7 @@ unquote <- function(fields, dialect) {
 #   is_utf8
 #   check()    names the first record of another width
 tidy_block <- function(block, line, layout, task) {
-  text <- byte_string(block$bytes)
+  text <- rawToChar(block$bytes)
   found <- matches_in(text, layout$dialect$record)
   records <- found[[1]]
   end <- max(records$end, 0)
@@ -113,14 +116,18 @@ tidy_block <- function(block, line, layout, task) {
   rest <- bytes_after(block$bytes, end)
   check_rest(rest, block$is_last, line + sum(spans), layout$dialect, task)
 
-  bytes <- `length<-`(block$bytes, end)
-  if (any(tidied != texts | !nzchar(tidied))) {
-    between <- substring(
+  bytes <- if (any(tidied != texts | !nzchar(tidied))) {
+    between <- slices_of(
       text,
-      c(1, records$end[odd] + 1),
-      c(records$start[odd] - 1, end)
+      list(
+        start = c(1, records$end[odd] + 1),
+        end = c(records$start[odd] - 1, end)
+      )
     )
-    bytes <- charToRaw(paste0(between, c(tidied, ""), "\n", collapse = ""))
+    charToRaw(paste0(between, c(tidied, ""), "\n", collapse = ""))
+  } else {
+    # This is many times faster than indexing.
+    readBin(block$bytes, "raw", end)
   }
   # With one column, a missing value is written as a blank line.
   is_blank <- !nzchar(tidied) & layout$width > 1
@@ -129,7 +136,7 @@ tidy_block <- function(block, line, layout, task) {
   list(
     bytes = bytes,
     rest = rest,
-    lines = numbered[!seq_along(lines) %in% odd[is_blank]],
+    lines = if (any(is_blank)) numbered[-odd[is_blank]] else numbered,
     next_line = line + sum(spans),
     is_utf8 = validUTF8(text),
     check = \() tidy_records(record_texts(TRUE), lines, layout, task)

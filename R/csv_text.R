@@ -75,10 +75,17 @@ line_end <- r"{(?:\r\n|\n|\r(?!\z))}"
 matches_in <- function(text, pattern) {
   found <- gregexpr(pattern, text, perl = TRUE, useBytes = TRUE)[[1]]
   real <- found > 0
-  starts <- cbind(found, attr(found, "capture.start"))[real, , drop = FALSE]
-  sizes <- cbind(attr(found, "match.length"), attr(found, "capture.length"))
-  ends <- starts + sizes[real, , drop = FALSE] - 1L
-  lapply(seq_len(ncol(starts)), \(i) list(start = starts[, i], end = ends[, i]))
+  spans <- \(start, size) list(start = start, end = start + size - 1L)
+  group <- function(i) {
+    spans(
+      attr(found, "capture.start")[real, i],
+      attr(found, "capture.length")[real, i]
+    )
+  }
+  c(
+    list(spans(found[real], attr(found, "match.length")[real])),
+    lapply(seq_along(attr(found, "capture.names")), group)
+  )
 }
 
 # The block that follows the first `count` lines.

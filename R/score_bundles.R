@@ -92,6 +92,7 @@ join_chunks <- function(chunks) {
   list(
     table = join_tables(each("table")),
     wanted = chunks[[1]]$wanted,
+    is_apart = all(vapply(each("is_apart"), isTRUE, NA)),
     rows = sum(counts),
     position = 0,
     file = rep(unlist(each("file")), counts),

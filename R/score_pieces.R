@@ -135,7 +135,8 @@ split_table <- function(lane, table, chunk) {
     column <- as_kept(column, name, type, lane$task)
     # The copy lets go of a buffer that the inputs may share. It would merge
     # dictionaries, which arrow cannot always do.
-    if (is_coded) column else in_one_piece(column, rows)
+    needs_copy <- !is_coded && !isTRUE(chunk$is_apart)
+    if (needs_copy) in_one_piece(column, rows) else column
   }
   kept <- Map(keep_column, job$keep, lane$kept$types, lane$kept$is_coded)
   inputs <- table$SelectColumns(match(wanted$inputs, names) - 1L)

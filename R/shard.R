@@ -14,6 +14,7 @@
 #   table       or a batch, of the wanted columns. Where a name comes twice, the
 #               first is the input and the last is to keep
 #   form        the same for two chunks only if their tables can be joined
+#   is_apart    TRUE if its columns are known to share no memory
 #   start       the rows of the unit that come before it
 #   position    the rows of the file that come before it
 #   is_last

@@ -53,7 +53,8 @@ parquet_shard <- function(file, size, scan) {
     suits_scan <- unit$slices == 1 && !has_codes && bytes <= 4 * chunk_bytes()
     if (!is.null(scan) && suits_scan) {
       batches <- scan(schema, names(schema)[places])
-      return(batch_chunks(batches$schema, batches$read_next_batch, NULL, rows))
+      read <- batch_chunks(batches$schema, batches$read_next_batch, NULL, rows)
+      return(\() c(read(), is_apart = TRUE))
     }
     columns <- lapply(places, \(place) which(leaves$field == place) - 1L)
     row_group_chunks(reader, columns, bytes, unit, skip, has_codes)
@@ -90,6 +91,7 @@ row_group_chunks <- function(reader, columns, bytes, unit, skip, has_codes) {
     reads <- if (has_codes && length(taken) > 1) taken else list(taken)
     list(
       table = join_tables(lapply(reads, read)),
+      is_apart = TRUE,
       start = first,
       position = before + first,
       is_last = length(groups) == 0

@@ -101,7 +101,11 @@ split_fields <- function(rows, layout) {
     )
   )
   # arrow would drop a byte-order mark that came first.
-  input <- arrow::BufferReader$create(c(charToRaw("\n"), rows$bytes))
+  bytes <- rows$bytes
+  if (bytes[[1]] == 0xef) {
+    bytes <- c(charToRaw("\n"), bytes)
+  }
+  input <- arrow::BufferReader$create(bytes)
   reader <- do.call(arrow::CsvTableReader$create, c(input, options))
   take_batch(withCallingHandlers(reader$Read(), error = \(error) rows$check()))
 }
