@@ -4,6 +4,7 @@
 # Arguments: the folder of the models, one for the data, and perhaps which of
 # "small", "large", "tiny" and "images" to run.
 library(ferry)
+source("tests/testthat/helper-onnx.R")
 source("tests/testthat/helper-processes.R")
 source("tests/testthat/helper-score.R")
 source("tests/services/helper-servers.R")
@@ -157,6 +158,12 @@ bench_tables <- function() {
   }
 }
 
+# Of this R and its readers, which count once they have been reaped.
+processor_seconds <- function() {
+  Sys.sleep(0.5)
+  sum(proc.time()[-3])
+}
+
 # Each time is what a thousand more files add, so a reader's start is left out.
 bench_tiny_shards <- function() {
   cat("Partitions of 10 rows through a linear model, ms for each\n")
@@ -169,8 +176,9 @@ bench_tiny_shards <- function() {
       arrow::write_dataset(frame, sources[[i]], format, partitioning = "day")
     }
     times <- function(source, dest = local_dest()) {
-      time <- system.time(ferry_score(model, source, dest, keep = "id"))
-      c(time[["elapsed"]], sum(time[-3]))
+      before <- processor_seconds()
+      seconds <- seconds_of(ferry_score(model, source, dest, keep = "id"))
+      c(seconds, processor_seconds() - before)
     }
     runs <- replicate(rounds, times(sources[[2]]) - times(sources[[1]]))
     report(paste(format, "by the clock"), spread(runs[1, ]))
