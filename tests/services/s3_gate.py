@@ -1,13 +1,21 @@
-"""Passes requests to an S3 server on 127.0.0.1, or fails them as an outage would.
+"""Passes requests to an S3 server on 127.0.0.1, or answers as a troubled one would.
 
-The file `mode` in the given folder says which. The gate prints its own port, and
-keeps in the file `peak` the most reads that it has had in flight.
+The file `mode` in the given folder says which:
+
+  open, slow
+  answer STATUS CODE TIMES PATTERN   for the first TIMES requests whose method and
+                                     path match, with an error unless STATUS is 200
+
+Listings lose the word GAP, which gives keys that S3 allows and MinIO does not. The
+gate prints its own port, and keeps in the file `peak` the most reads that it has
+had in flight.
 """
 
-import itertools
+import re
 import sys
 import threading
 import time
+from collections import Counter
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,7 +25,7 @@ FOLDER = Path(sys.argv[2])
 
 class Gate(BaseHTTPRequestHandler):
     lock = threading.Lock()
-    numbers = itertools.count()
+    answered: Counter[str] = Counter()
     reading = 0
     peak = 0
 
@@ -28,29 +36,51 @@ class Gate(BaseHTTPRequestHandler):
                 Gate.peak = Gate.reading
                 (FOLDER / "peak").write_text(f"{Gate.peak}\n")
 
+    def send(self, status: int, headers: list[tuple[str, str]], body: bytes) -> None:
+        self.send_response_only(status)
+        for name, value in headers:
+            if name.lower() != "transfer-encoding":
+                self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def answer(self, status: int, code: str) -> None:
+        # As long as S3's errors, and as indiscreet as some servers'.
+        text = (
+            f"<Error><Code>{code}</Code><Message>{self.headers['Authorization']}"
+            "</Message></Error>"
+        )
+        body = b"" if status == 200 else text.encode()
+        self.send(status, [("Content-Length", str(len(body)))], body)
+
+    def forward(self, content: bytes) -> None:
+        server = HTTPConnection("127.0.0.1", int(sys.argv[1]))
+        server.request(self.command, self.path, content, dict(self.headers))
+        reply = server.getresponse()
+        headers, body = reply.getheaders(), reply.read()
+        server.close()
+        if "list-type=" in self.path:
+            headers, body = [], body.replace(b"GAP", b"")
+        self.send(reply.status, headers, body)
+
     def do_GET(self) -> None:
+        content = self.rfile.read(int(self.headers["Content-Length"] or 0))
         mode = (FOLDER / "mode").read_text().strip()
-        is_unlucky = mode == "flaky" and next(Gate.numbers) % 12 > 6
-        if mode == "shut" or is_unlucky:
-            self.send_error(503)
-            return
+        if mode.startswith("answer"):
+            _, status, code, times, pattern = mode.split(maxsplit=4)
+            if re.search(pattern, f"{self.command} {self.path}"):
+                Gate.answered[mode] += 1
+                if Gate.answered[mode] <= float(times):
+                    self.answer(int(status), code)
+                    return
         if mode == "slow":
             self.count_read(1)
             time.sleep(0.1)
             self.count_read(-1)
-        server = HTTPConnection("127.0.0.1", int(sys.argv[1]))
-        server.request(self.command, self.path, headers=dict(self.headers))
-        reply = server.getresponse()
-        body = reply.read()
-        self.send_response_only(reply.status)
-        for name, value in reply.getheaders():
-            if name.lower() != "transfer-encoding":
-                self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-        server.close()
+        self.forward(content)
 
-    do_HEAD = do_GET
+    do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 
 
 if __name__ == "__main__":
