@@ -62,11 +62,15 @@ interpolate <- function(templates, envir = parent.frame()) {
 }
 
 signal_error <- function(kind, lines, ..., call) {
+  shown <- without_credentials(lines)
+  # The call and the backtrace would show those credentials as they were typed.
+  is_secret <- any(shown != lines)
   rlang::abort(
-    lines,
+    shown,
     class = c(paste0("ferry_error_", kind), "ferry_error"),
     ...,
-    call = call
+    call = if (!is_secret) call,
+    trace = if (is_secret) rlang::trace_back()[0, ]
   )
 }
 

@@ -26,7 +26,7 @@ list_source <- function(source, dest, takes_images, task) {
   if (any(is_output) && !startsWith(dest$path, paste0(root$path, "/"))) {
     abort_task(task, x = "{.arg source} must not lie within {.arg dest}.")
   }
-  files <- files[!files$is_folder & !is_output, ]
+  files <- files[!files$is_folder & !is_output & !marks_folder(files), ]
   # Spark's and Hive's own files, and the system's, are hidden in these ways.
   hidden <- "(^|/)([.]|_[^/=]*(/|$))"
   files <- files[is_named | !has_name(files, hidden), ]
@@ -42,12 +42,46 @@ list_source <- function(source, dest, takes_images, task) {
   if (!any(is_data)) {
     abort_task(task, kind = "format", x = "There are no data files there.")
   }
+  if (!is.null(source$bucket)) {
+    check_objects(files[is_data, ], is_named && source$has_slash, task)
+  }
   list(
     root = root,
     files = files[is_data, ],
     ignored = files$name[!is_data],
     has_images = has_images
   )
+}
+
+has_ending <- function(files) has_name(files, "[.][a-z]+$")
+
+# Some tools mark a folder on S3 with an empty object of its name. One such as
+# "rows.parquet" would pass for a damaged file; the others give no rows.
+marks_folder <- function(files) {
+  is_twin <- files$name %in% files$name[files$is_folder]
+  is_twin & files$size %in% 0 & has_ending(files)
+}
+
+# Refuses what would otherwise lose rows unseen.
+check_objects <- function(files, is_prefix, task) {
+  # MinIO lists nothing below a prefix that is also an object.
+  if (all(files$size == 0 & (is_prefix | !has_ending(files)))) {
+    abort_task(
+      task,
+      kind = "format",
+      x = "There are only empty objects there: {format_names(files$name)}.",
+      i = "If they mark folders, they may hide what those hold. Delete them."
+    )
+  }
+  gapped <- files$name[has_name(files, "^/|//")]
+  if (length(gapped) > 0) {
+    abort_task(
+      task,
+      kind = "unsupported",
+      x = "arrow cannot open keys with {.code //}: {format_names(gapped)}.",
+      i = "Copy them to other keys, or leave them out with a glob."
+    )
+  }
 }
 
 has_name <- function(files, pattern) {
@@ -110,15 +144,9 @@ glob_pattern <- function(globs) {
 partition_values <- function(name) {
   folders <- utils::head(strsplit(as_utf8(name), "/", fixed = TRUE)[[1]], -1)
   folders <- folders[grepl("^[^=]+=", folders)]
-  unescape <- function(texts) {
-    is_escaped <- grepl("%", texts) &
-      !grepl("%(?![[:xdigit:]]{2})", texts, perl = TRUE)
-    texts[is_escaped] <- vapply(texts[is_escaped], utils::URLdecode, "")
-    as_utf8(texts)
-  }
-  values <- unescape(sub("^[^=]+=", "", folders))
+  values <- percent_decoded(sub("^[^=]+=", "", folders))
   values[values == "__HIVE_DEFAULT_PARTITION__"] <- NA
-  rlang::set_names(values, unescape(sub("=.*", "", folders)))
+  rlang::set_names(values, percent_decoded(sub("=.*", "", folders)))
 }
 
 # For each partition column, whether integers hold it without loss, as they

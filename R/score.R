@@ -218,5 +218,5 @@ score_files <- function(model, request, task) {
     )
   )
   warn_of_scoring(tally, task)
-  new_scores(summary, request$dest$shown, elapsed(task))
+  new_scores(summary, job$dest$shown, elapsed(task))
 }

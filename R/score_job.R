@@ -9,6 +9,8 @@ default_layout <- function() {
 # `request` has the `source` and `dest` locations, the user's options, and what
 # is known of the model.
 prepare_job <- function(task, request) {
+  request$source <- settle_location(request$source, task)
+  request$dest <- settle_location(request$dest, task)
   takes_images <- !is.null(request$annotations[["image"]])
   listing <- list_source(request$source, request$dest, takes_images, task)
   if (listing$has_images && !takes_images) {

@@ -11,13 +11,15 @@
 as_location <- function(text, arg, task) {
   scheme <- "^[A-Za-z][A-Za-z0-9+]*://"
   if (grepl("^s3[an]?://", text, useBytes = TRUE)) {
-    return(s3_location(sub(scheme, "", text)))
+    return(s3_location(sub(scheme, "", text), arg, task))
   }
-  if (grepl(scheme, text, useBytes = TRUE)) {
+  # A mistyped URI must not become folders that are named after its secret.
+  mistyped <- "^\\s*[sS]3[an]?:/[^/]*/?[^/]*:.*@"
+  if (grepl(paste0(scheme, "|", mistyped), text, useBytes = TRUE)) {
     abort_task(
       task,
       x = "{.arg {arg}} must be a path or an {.code s3://} URI.",
-      i = "It starts with {quoted(sub('://.*', '://', text))}."
+      i = "It starts with {quoted(sub(':/.*', ':', text))}."
     )
   }
   path <- normalizePath(absolute_path(text), mustWork = FALSE)
@@ -48,6 +50,14 @@ as_utf8 <- function(names) {
   from <- if (l10n_info()[["Latin-1"]]) "latin1" else "UTF-8"
   names[unknown] <- iconv(names[unknown], from, "UTF-8", sub = "byte")
   enc2utf8(names)
+}
+
+# Text that is not wholly in valid escapes is taken as it is.
+percent_decoded <- function(texts) {
+  is_escaped <- grepl("%", texts) &
+    !grepl("%(00|(?![[:xdigit:]]{2}))", texts, perl = TRUE)
+  texts[is_escaped] <- vapply(texts[is_escaped], utils::URLdecode, "")
+  as_utf8(texts)
 }
 
 # `modified` is in whole milliseconds.

@@ -1,58 +1,36 @@
-# S3, through arrow: its URIs, its passing errors, and keeping its secrets.
-
-# From "key:secret@bucket/path?option=value". The key may hold a glob's "?".
-s3_location <- function(text) {
-  parts <- regmatches(
-    text,
-    regexec("^(?:([^/:@]+):([^@]*)@)?(.*?)(\\?[a-z_]+=.*)?$", text, perl = TRUE)
-  )[[1]]
-  path <- sub("/+$", "", parts[[4]])
-  written <- parts[2:3][nzchar(parts[[2]])]
-  credentials <- vapply(written, utils::URLdecode, "", USE.NAMES = FALSE)
-  escaped <- utils::URLencode(credentials, reserved = TRUE, repeated = TRUE)
-  list(
-    path = path,
-    shown = paste0("s3://", path),
-    bucket = paste0(
-      "s3://",
-      if (length(escaped) > 0) paste0(escaped[[1]], ":", escaped[[2]], "@"),
-      sub("/.*", "", path),
-      parts[[5]]
-    ),
-    secrets = c(written, credentials, escaped)
-  )
-}
-
-without_secrets <- function(text, secrets) {
-  secrets <- c(
-    secrets,
-    Sys.getenv(c(
-      "AWS_ACCESS_KEY_ID",
-      "AWS_SECRET_ACCESS_KEY",
-      "AWS_SESSION_TOKEN"
-    ))
-  )
-  # Replacing a very short one would garble the text, and so give it away.
-  secrets <- secrets[nchar(secrets) > 3]
-  for (secret in secrets[order(-nchar(secrets))]) {
-    text <- gsub(secret, "***", text, fixed = TRUE)
-  }
-  text
-}
+# S3, through arrow: its passing errors, and its keys as files and folders.
 
 is_s3_error <- function(error) {
   !inherits(error, "ferry_error") &&
     grepl("AWS Error|When resolving region", conditionMessage(error))
 }
 
-# Calls `attempt()` until S3 answers, with ever longer pauses.
-with_retries <- function(task, attempt) {
-  lasting <- paste0(
-    "ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT_MATCH|NO_SUCH_|",
-    "RESOURCE_NOT_FOUND|HTTP status (301|40[0-7])"
+# Whether an error is "passing" or "lasting". It is "hidden" if it answered a
+# read of fewer bytes than its own text, since arrow then loses its status.
+s3_error_kind <- function(cause) {
+  passing <- paste0(
+    "AWS Error (NETWORK_CONNECTION|SLOW_DOWN|THROTTLING|SERVICE_UNAVAILABLE|",
+    "INTERNAL_FAILURE|REQUEST_TIME|REQUEST_EXPIRED|",
+    "UNKNOWN [(]HTTP status (-1|200|408|409|429|499|5(?!01|07)..)[)]|",
+    # The server has lost an upload or its parts, and another can be begun.
+    "(NO_SUCH_UPLOAD|RESOURCE_NOT_FOUND) during (UploadPart|CompleteMulti)|",
+    ".* ExceptionName: InvalidPart )"
   )
+  if (grepl("GetObject.*(Failed to flush response|curlCode: 23,)", cause)) {
+    "hidden"
+  } else if (grepl(passing, cause, perl = TRUE)) {
+    "passing"
+  } else {
+    "lasting"
+  }
+}
+
+# Calls `attempt()` until S3 answers, with ever longer pauses. An attempt opens
+# its object anew, so hidden errors in a row show that S3 itself is up.
+with_retries <- function(task, attempt) {
+  most_in_a_row <- c(lasting = 1, hidden = 6, passing = Inf)
   allowed <- getOption("ferry.retry_timeout", 120)
-  started <- NULL
+  started <- kind <- NULL
   pause <- 0.25
   repeat {
     outcome <- tryCatch(
@@ -64,16 +42,24 @@ with_retries <- function(task, attempt) {
     }
     started <- started %||% steady_seconds()
     left <- allowed - (steady_seconds() - started)
-    cause <- conditionMessage(outcome)
-    if (grepl(lasting, cause) || left <= 0) {
+    cause <- without_secrets(as_utf8(conditionMessage(outcome)), task$secrets)
+    last_kind <- kind
+    kind <- s3_error_kind(cause)
+    in_a_row <- if (identical(kind, last_kind)) in_a_row + 1 else 1
+    if (in_a_row >= most_in_a_row[[kind]] || left <= 0) {
       abort_task(
         task,
         kind = "io",
         x = "{cause}",
-        i = if (grepl(lasting, cause)) {
-          "Check the bucket, its region and your credentials."
-        } else {
+        i = if (kind == "passing") {
           "S3 kept failing for {allowed} second{?s}. Try again later."
+        } else if (grepl("during (Get|Head)Object", cause)) {
+          paste(
+            "Check the bucket, its region and your credentials,",
+            "and that the object may be read and is not archived."
+          )
+        } else {
+          "Check the bucket, its region and your credentials."
         }
       )
     }
@@ -102,8 +88,15 @@ s3_store <- function(location, task) {
       i = "Reinstall it with {.code Sys.setenv(LIBARROW_MINIMAL = \"false\")}."
     )
   }
+  if (grepl("//", location$path, fixed = TRUE)) {
+    abort_task(
+      task,
+      x = "{quoted(location$path)} holds {.code //}, which arrow cannot open.",
+      i = "Write one {.code /} between folders."
+    )
+  }
   retrying <- \(attempt) with_retries(task, attempt)
-  s3 <- retrying(\() arrow::FileSystem$from_uri(location$bucket)$fs)
+  s3 <- retrying(\() connect_s3(location$bucket, task))
   root <- location$path
   entries <- function(query) {
     found <- retrying(\() s3$GetFileInfo(query))
@@ -116,11 +109,29 @@ s3_store <- function(location, task) {
       field("type") == arrow::FileType$Directory
     )
   }
+  list_folder <- function(name, recursive) {
+    selector <- arrow::FileSelector$create(below(root, name), TRUE, recursive)
+    found <- entries(selector)
+    # arrow gives the keys that go on with "//" as a folder of the same name.
+    if (!recursive && name %in% found$name) {
+      all <- list_folder(name, TRUE)
+      is_past_gap <- startsWith(all$name, below(name, "/")) & !all$is_folder
+      found <- rbind(found[found$name != name, ], all[is_past_gap, ])
+    }
+    found
+  }
   list(
-    info = \(name) entries(below(root, name)),
-    list = function(name, recursive) {
-      entries(arrow::FileSelector$create(below(root, name), TRUE, recursive))
+    # One name may be both an object and a prefix. It means the prefix if the
+    # object is empty, or if it was written with a closing slash.
+    info = function(name) {
+      found <- entries(below(root, name))
+      is_object <- name == "" && identical(found$is_folder, FALSE)
+      if (is_object && (found$size == 0 || isTRUE(location$has_slash))) {
+        found$is_folder <- nrow(list_folder("", FALSE)) > 0
+      }
+      found
     },
+    list = list_folder,
     open = \(name) s3$OpenInputFile(below(root, name)),
     scan = if (arrow::arrow_with_dataset()) {
       \(name, ...) scan_parquet(s3, below(root, name), ...)
@@ -135,8 +146,27 @@ s3_store <- function(location, task) {
     },
     delete = function(names) {
       for (name in names) {
-        retrying(\() s3$DeleteFile(below(root, name)))
+        retrying(\() delete_object(s3, below(root, name)))
       }
     }
   )
+}
+
+connect_s3 <- function(uri, task) {
+  withCallingHandlers(arrow::FileSystem$from_uri(uri)$fs, error = \(error) {
+    cause <- conditionMessage(error)
+    if (!is_s3_error(error)) {
+      kind <- if (startsWith(cause, "IOError")) "io" else "input"
+      abort_task(task, kind = kind, x = "{cause}", i = "Check the URI.")
+    }
+  })
+}
+
+# Another call may have deleted it, or an attempt whose answer was lost.
+delete_object <- function(s3, path) {
+  tryCatch(s3$DeleteFile(path), error = function(error) {
+    if (!grepl("^IOError: Path does not exist", conditionMessage(error))) {
+      stop(error)
+    }
+  })
 }

@@ -17,20 +17,21 @@ wait_until <- function(is_ready, seconds = 60) {
 }
 
 s3_key <- "ferry-test-key"
-s3_secret <- "ferry/test+secret"
+s3_secret <- "fe:rry@test/s+c@ret?x=%z"
 
 # Has the bucket "data". `uri()` names a path there, by default on this port.
 local_minio <- function(folder = NULL, env = parent.frame()) {
   folder <- folder %||% withr::local_tempdir(.local_envir = env)
+  own_port <- free_port()
   withr::local_envvar(
     AWS_EC2_METADATA_DISABLED = "true",
+    AWS_ENDPOINT_URL_S3 = paste0("http://127.0.0.1:", own_port),
     AWS_ACCESS_KEY_ID = s3_key,
     AWS_SECRET_ACCESS_KEY = s3_secret,
     AWS_SESSION_TOKEN = NA,
     AWS_REGION = "us-east-1",
     .local_envir = env
   )
-  own_port <- free_port()
   server <- processx::process$new(
     service_file("bin", "minio"),
     c("server", "--quiet", "--address", paste0("127.0.0.1:", own_port), folder),
@@ -49,6 +50,8 @@ local_minio <- function(folder = NULL, env = parent.frame()) {
   answers <- \() try(suppressWarnings(readLines(health)), silent = TRUE)
   wait_until(\() !inherits(answers(), "try-error"))
   s3 <- arrow::S3FileSystem$create(
+    access_key = s3_key,
+    secret_key = s3_secret,
     endpoint_override = paste0("127.0.0.1:", own_port),
     scheme = "http",
     region = "us-east-1",
@@ -62,11 +65,14 @@ local_minio <- function(folder = NULL, env = parent.frame()) {
   list(uri = uri, port = own_port, bucket = s3$cd("data"), server = server)
 }
 
-# A gate before `minio`. `set()` makes it "open", "slow", "flaky" or "shut", and
+# A gate before `minio`. `set()` takes one of the modes of s3_gate.py, and
 # `peak()` gives the most reads that it has had in flight.
 local_gate <- function(minio, env = parent.frame()) {
   folder <- withr::local_tempdir(.local_envir = env)
-  set <- \(mode) writeLines(mode, file.path(folder, "mode"))
+  set <- function(...) {
+    writeLines(paste(...), file.path(folder, "next"))
+    file.rename(file.path(folder, "next"), file.path(folder, "mode"))
+  }
   set("open")
   gate <- processx::process$new(
     service_file("bin", "python"),
@@ -89,12 +95,17 @@ local_spark <- function(master, env = parent.frame()) {
     "site-packages",
     "pyspark"
   ))[[1]]
+  # As in "spark-core_2.13-4.1.2.jar".
+  core <- list.files(file.path(home, "jars"), "^spark-core_")
+  versions <- regmatches(core, gregexpr("[0-9]+[.][0-9]+", core))[[1]]
   withr::local_dir(folder, .local_envir = env)
   withr::local_envvar(
     JAVA_HOME = service_file("lib", "jvm"),
     SPARK_HOME = home,
-    SPARK_HOME_VERSION = "3.5",
-    SPARK_SCALA_VERSION = "2.12",
+    SPARK_HOME_VERSION = versions[[2]],
+    SPARK_SCALA_VERSION = versions[[1]],
+    # These JVMs end before optimising their code could pay.
+    JAVA_TOOL_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     SPARK_LOCAL_IP = "127.0.0.1",
     SPARK_LOCAL_HOSTNAME = "127.0.0.1",
     .local_envir = env

@@ -24,6 +24,7 @@ FOLDER = Path(sys.argv[2])
 
 
 class Gate(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
     lock = threading.Lock()
     answered: Counter[str] = Counter()
     reading = 0
@@ -41,6 +42,7 @@ class Gate(BaseHTTPRequestHandler):
         for name, value in headers:
             if name.lower() != "transfer-encoding":
                 self.send_header(name, value)
+        self.send_header("Connection", "close")
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
@@ -64,8 +66,19 @@ class Gate(BaseHTTPRequestHandler):
             headers, body = [], body.replace(b"GAP", b"")
         self.send(reply.status, headers, body)
 
+    def content(self) -> bytes:
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers["Content-Length"] or 0))
+        # The chunks pass as they are, with the header that announces them.
+        chunks, size = b"", None
+        while size != 0:
+            line = self.rfile.readline()
+            size = int(line, 16)
+            chunks += line + self.rfile.read(size + 2)
+        return chunks
+
     def do_GET(self) -> None:
-        content = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        content = self.content()
         mode = (FOLDER / "mode").read_text().strip()
         if mode.startswith("answer"):
             _, status, code, times, pattern = mode.split(maxsplit=4)

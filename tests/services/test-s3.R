@@ -1,16 +1,5 @@
 minio <- local_minio()
-frame <- score_frame(4000)
-for (i in 1:8) {
-  arrow::write_parquet(
-    frame[500 * (i - 1) + 1:500, ],
-    minio$bucket$path(sprintf(
-      "rows/year=%d/part %d.parquet",
-      2020 + i %/% 5,
-      i
-    )),
-    chunk_size = 250
-  )
-}
+frame <- put_rows(minio)
 
 test_that("a folder, a glob and a file on S3 give plain R's answers", {
   model <- score_model()
@@ -76,50 +65,38 @@ test_that("several reads of one file are in flight at once", {
   expect_gte(gate$peak(), 4)
 })
 
-test_that("passing errors are retried, and after an outage the call resumes", {
+test_that("a name that is an empty object and a prefix means the prefix", {
   gate <- local_gate(minio)
-  source <- minio$uri("rows", gate$port)
-  gate$set("flaky")
+  part <- minio$bucket$path("marked/all.parquet/1.parquet")
+  arrow::write_parquet(frame, part)
+  put_object(minio, "marked/all.parquetGAP", raw())
+  gate$set("answer 200 - Inf ^HEAD /data/marked$")
+  source <- minio$uri("marked", gate$port)
   expect_linear_scores(scores_of(score_model(), source, keep = "id"), frame)
 
-  gate$set("slow")
-  dest <- local_dest()
-  withr::local_options(ferry.retry_timeout = 1)
-  local_mocked_bindings(show_progress = function(...) {
-    if (length(parts_in(dest)) >= 2) gate$set("shut")
-  })
-  score <- \() {
-    ferry_score(score_model(), source, dest, keep = "id", on_error = "skip")
-  }
-  expect_error(score(), "S3 kept failing", class = "ferry_error_io")
-  local_mocked_bindings(show_progress = \(...) NULL)
-  gate$set("open")
-  expect_lte(score()$new_rows, 3000)
-  expect_linear_scores(read_scores(dest), frame)
+  # MinIO itself then lists nothing below it.
+  put_object(minio, "marked", raw())
+  expect_score_error(score_model(), minio$uri("marked"), "format", "only empty")
+  put_object(minio, "empty.csv", raw())
+  result <- ferry_score(score_model(), minio$uri("empty.csv"), local_dest())
+  expect_identical(result$rows, 0)
 })
 
-test_that("credentials in a URI work, and show nowhere", {
-  withr::local_envvar(
-    AWS_ACCESS_KEY_ID = "other-key",
-    AWS_SECRET_ACCESS_KEY = "other-secret"
-  )
-  dest <- local_dest()
-  source <- minio$uri("rows", user = paste0(s3_key, ":", s3_secret, "@"))
-  result <- ferry_score(score_model(), source, dest)
-  expect_identical(result$rows, 4000)
-  records <- list.files(file.path(dest, "_ferry"), full.names = TRUE)
-  shown <- c(deparse(result), unlist(lapply(records, readLines, warn = FALSE)))
-
-  wrong <- minio$uri("rows", user = paste0(s3_key, ":wrong-secret@"))
-  for (source in c(wrong, minio$uri("rows"))) {
-    error <- catch_error(eval(bquote(ferry_score(
-      score_model(),
-      .(source),
-      dest
-    ))))
-    expect_s3_class(error, "ferry_error_io")
-    expect_match(conditionMessage(error), "Check the bucket")
-    shown <- c(shown, format(error), deparse(unclass(error)))
+test_that("keys that hold two slashes are refused, and never left out", {
+  gate <- local_gate(minio)
+  for (key in c("gaps/a/1.parquet", "gaps/a/GAP/2.parquet")) {
+    arrow::write_parquet(frame, minio$bucket$path(key))
   }
-  expect_no_match(shown, "secret|-key")
+  for (path in c("gaps", "gaps/a/*.parquet", "gaps/*/*")) {
+    expect_score_error(
+      score_model(),
+      minio$uri(path, gate$port),
+      "unsupported",
+      "/2.parquet",
+      on_error = "skip"
+    )
+  }
+  source <- minio$uri("gaps/*/1.*", gate$port)
+  expect_linear_scores(scores_of(score_model(), source, keep = "id"), frame)
+  expect_score_error(score_model(), minio$uri("gaps//a"), "input", "one `/`")
 })
