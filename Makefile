@@ -31,6 +31,8 @@ test-services: install
 
 test-full: test test-services neon sanitize conformance soak cuda-builds
 	$(DEVELOP) tools/test-engine thread -DFERRY_SANITIZE=thread
+	FERRY_SPARK=3.5 FERRY_MASTER='local-cluster[2,1,1024]' \
+		$(DEVELOP) $(SERVICES) Rscript tests/services/run.R spark
 
 sanitize:
 	$(DEVELOP) tools/test-engine address -DFERRY_SANITIZE=address,undefined

@@ -23,6 +23,7 @@
 chunk_bytes <- function() getOption("ferry.chunk_bytes", 2^25)
 
 # Enough to tell a format by, even under compression.
+# S3's reason for a refusal is lost unless it fits in the bytes asked for.
 head_bytes <- 2^12
 
 # Gives what `code` gave when this `key` was last used. arrow's options are slow

@@ -120,17 +120,19 @@ local_spark <- function(master, env = parent.frame()) {
       spark.sql.shuffle.partitions = 2,
       spark.sql.parquet.outputTimestampType = "TIMESTAMP_MICROS",
       sparklyr.gateway.address = "127.0.0.1",
-      sparklyr.gateway.port = free_port(),
       sparklyr.connect.enablehivesupport = FALSE,
       sparklyr.connect.timeout = 180
     )
   )
-  # sparklyr warns that the UI is off.
-  spark <- suppressWarnings(sparklyr::spark_connect(
-    master,
-    spark_home = home,
-    config = config
-  ))
+  connect <- function(...) {
+    config$sparklyr.gateway.port <- free_port()
+    # sparklyr warns that the UI is off.
+    suppressWarnings(
+      sparklyr::spark_connect(master, spark_home = home, config = config)
+    )
+  }
+  # Now and then, sparklyr connects while its server only tests the port.
+  spark <- tryCatch(connect(), error = connect)
   withr::defer(sparklyr::spark_disconnect(spark), env)
   spark
 }

@@ -35,18 +35,17 @@ test_that("after an outage the call resumes", {
 
 test_that("an object that is listed but cannot be read is no outage", {
   withr::defer(gate$set("open"))
-  withr::local_options(ferry.retry_timeout = 60)
   arrow::write_csv_arrow(frame, minio$bucket$path("closed/large.csv"))
   # This one is shorter than the refusal.
   put_object(minio, "closed/tiny.csv", charToRaw("a,b,c,d\n1,2,3,4\n"))
+  # The refusals soon end, so a call that waited them out would succeed.
   cases <- list(
-    c("rows", "InvalidObjectState", "part%207", "part 7.parquet"),
-    c("closed", "AccessDenied", "large", "large.csv"),
-    c("closed", "InvalidObjectState", "tiny", "tiny.csv")
+    c("rows", "InvalidObjectState 1 ^GET .*part%207", "part 7.parquet"),
+    c("closed", "AccessDenied 1 ^GET .*large", "large.csv"),
+    c("closed", "InvalidObjectState 6 ^GET .*tiny", "tiny.csv")
   )
   for (case in cases) {
-    gate$set("answer 403", case[[2]], paste0("Inf ^GET /data/.*", case[[3]]))
-    started <- Sys.time()
+    gate$set("answer 403", case[[2]])
     error <- expect_score_error(
       score_model(),
       minio$uri(case[[1]], gate$port),
@@ -54,8 +53,7 @@ test_that("an object that is listed but cannot be read is no outage", {
       "not archived",
       on_error = "skip"
     )
-    expect_lt(difftime(Sys.time(), started, units = "secs"), 45)
-    expect_match(conditionMessage(error), case[[4]], fixed = TRUE)
+    expect_match(conditionMessage(error), case[[3]], fixed = TRUE)
     expect_no_match(conditionMessage(error), s3_key)
   }
 })

@@ -1,4 +1,5 @@
 # The servers that `make test-services` and `make bench-data` start.
+# tools/with-services adds Spark.
 name: ferry-services
 channels:
   - conda-forge
@@ -6,4 +7,4 @@ channels:
 dependencies:
   - minio-server
   - openjdk=17
-  - pyspark=3.5
+  - python=3.12
