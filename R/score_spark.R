@@ -108,7 +108,8 @@ spark_line_sql <- function(job) {
   )
 }
 
-# Spark fetches an added file once for each executor.
+# Spark fetches an added file once for each executor. It is added through the
+# session, since Spark 4 sends a session's queries no other files.
 pipe_through_executors <- function(connection, lines, model, job) {
   path <- tempfile("ferry-job-", fileext = ".rds")
   context <- sparklyr::spark_context(connection)
@@ -122,7 +123,13 @@ pipe_through_executors <- function(connection, lines, model, job) {
   }
   model$options$threads <- as.integer(setting("spark.task.cpus", "1"))
   saveRDS(list(model = model, job = job), path, compress = FALSE)
-  sparklyr::invoke(context, "addFile", path)
+  names <- strsplit(normalizePath(path), "/", fixed = TRUE)[[1]]
+  uri <- paste(utils::URLencode(names, TRUE, TRUE), collapse = "/")
+  sparklyr::invoke(
+    sparklyr::spark_session(connection),
+    "sql",
+    paste0("ADD FILE file://", uri)
+  )
 
   is_here <- startsWith(sparklyr::invoke(context, "master"), "local")
   command <- c(
@@ -181,13 +188,25 @@ parse_scored_lines <- function(connection, lines, kept_types, columns) {
   )
 }
 
-# The main function of an executor's R. An added file lies in its working
-# folder, unless the executor is the driver itself.
+# An added file lies in the executor's working folder, unless the executor is
+# the driver itself. Spark 4 puts it one folder down, in the session's.
+find_spark_file <- function(path, task) {
+  roots <- c(".", dirname(path))
+  folders <- c(roots, list.dirs(roots, recursive = FALSE))
+  Find(file.exists, file.path(folders, basename(path))) %||%
+    abort_task(
+      task,
+      kind = "io",
+      x = "Spark has not sent the model to this executor.",
+      i = "Use the scores in the Spark session that made them."
+    )
+}
+
+# The main function of an executor's R.
 serve_partition <- function() {
-  path <- utils::tail(commandArgs(), 1)
-  saved <- readRDS(if (file.exists(basename(path))) basename(path) else path)
   options(cli.progress_show_after = Inf)
   task <- new_task("Can't score a partition.")
+  saved <- readRDS(find_spark_file(utils::tail(commandArgs(), 1), task))
   input <- file("stdin", "rb")
   count <- 1
   while (length(lines <- readLines(input, count)) > 0) {

@@ -1,4 +1,4 @@
-spark <- local_spark("local-cluster[2,1,1024]")
+spark <- local_spark(Sys.getenv("FERRY_MASTER", "local-cluster[1,2,1024]"))
 
 in_spark <- function(table, partitions = 2) {
   path <- tempfile(fileext = ".parquet")
@@ -18,6 +18,16 @@ from_spark <- function(table) {
   `rownames<-`(rows[order(rows[[1]]), ], NULL)
 }
 
+# An executor on another host could not read the driver's own copy of a file.
+score_remotely <- function(...) {
+  scored <- ferry_score(...)
+  class <- "org.apache.spark.SparkFiles"
+  root <- sparklyr::invoke_static(spark, class, "getRootDirectory")
+  copies <- list.files(root, "^ferry-", full.names = TRUE, recursive = TRUE)
+  testthat::expect_true(length(copies) > 0 && all(file.remove(copies)))
+  scored
+}
+
 test_that("executors give the answers of predict(), and keep columns exactly", {
   frame <- score_frame(5000)
   frame$b[3:4] <- c(NA, NaN)
@@ -30,7 +40,7 @@ test_that("executors give the answers of predict(), and keep columns exactly", {
     classes = c("caf\u00e9", "y \"z\"", "w")
   )
   keep <- c("id", "big", "a 'b'.c", "day", "time")
-  scored <- ferry_score(model, in_spark(frame, 4), keep = keep)
+  scored <- score_remotely(model, in_spark(frame, 4), keep = keep)
   expect_s3_class(scored, "tbl_spark")
 
   scores <- from_spark(scored)
@@ -56,12 +66,13 @@ test_that("array columns are tensors, and a formula takes labels", {
     id = frame$id,
     x = lapply(asplit(frame[-1], 1), as.vector)
   )
-  scored <- ferry_score(
+  scored <- score_remotely(
     score_model(features = NULL),
     in_spark(table),
     keep = "id"
   )
-  expect_linear_scores(from_spark(scored), frame)
+  # Spark fills a cache from a copy of the session.
+  expect_linear_scores(from_spark(sparklyr::sdf_persist(scored)), frame)
 
   frame <- data.frame(id = 1:150, iris, long = iris$Sepal.Length > 6)
   levels(frame$Species)[[1]] <- "NaN"
