@@ -64,7 +64,7 @@ interpolate <- function(templates, envir = parent.frame()) {
 signal_error <- function(kind, lines, ..., call) {
   shown <- without_credentials(lines)
   # The call and the backtrace would show those credentials as they were typed.
-  is_secret <- any(shown != lines)
+  is_secret <- any(shown != lines, na.rm = TRUE)
   rlang::abort(
     shown,
     class = c(paste0("ferry_error_", kind), "ferry_error"),

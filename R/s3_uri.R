@@ -83,10 +83,11 @@ without_credentials <- function(text) {
     hidden <- gsub(pattern, "\\1***", text, perl = TRUE, useBytes = TRUE)
     `Encoding<-`(hidden, Encoding(text))
   }
-  field <- "Credential|Signature|Token|secret\\w*|access_?key\\w*"
   text |>
-    hide("(?i)((?:://|s3[an]?:/))(?=[^/?\"]*[:@]).*(?=@)") |>
-    hide(paste0("(?i)((?:[?&, ]|X-Amz-)[\\w-]*(?:", field, ")=)[^\\s,&\"']+"))
+    hide("(?i)(://|s3[an]?:/)(?=[^/?\"]*[:@]).*(?=@)") |>
+    hide("(?i)([?&][\\w-]*(?:key|keyid|secret|token|password)=)[^&\"']+") |>
+    hide("(?i)(X-Amz-Credential=|X-Amz-Signature=)[^&\"']+") |>
+    hide("(AWS4-HMAC-SHA256 )Credential=.*Signature=\\w+")
 }
 
 without_secrets <- function(text, secrets) {

@@ -19,7 +19,7 @@ as_location <- function(text, arg, task) {
     abort_task(
       task,
       x = "{.arg {arg}} must be a path or an {.code s3://} URI.",
-      i = "It starts with {quoted(sub(':/.*', ':', text))}."
+      i = "It starts with {quoted(sub('(:/+).*', '\\\\1', text))}."
     )
   }
   path <- normalizePath(absolute_path(text), mustWork = FALSE)

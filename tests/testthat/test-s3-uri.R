@@ -42,6 +42,7 @@ test_that("a URI in the wrong place or form gives no credentials away", {
   calls <- list(
     bquote(ferry_load(.(uri))),
     bquote(ferry_load(.(sub("s3", "https", uri)))),
+    quote(ferry_load("https://host/a?X-Amz-Credential=HUSH&token=HUSH")),
     bquote(ferry_score(.(uri), model)),
     bquote(ferry_score(model, "s3://HUSH:HUSH/data/a", "b")),
     bquote(ferry_score(model, "a", .(sub("//", "/", uri)))),
