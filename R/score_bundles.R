@@ -3,14 +3,14 @@
 # bundle: a unit with `members`, and the number of the first. If anything goes
 # wrong, its members are scored one by one, as if it had never been.
 
-files_per_bundle <- 64
+files_per_bundle <- 128
 
 # Bundles end at fixed places, so that calls that race make the same ones. A job
 # of few files has none, which leaves work for every GPU and every future.
 bundle_units <- function(units, all_units, job) {
   # Joining files would merge the levels by which ranked columns are compared.
   can_join <- job$feed$kind != "files" && length(job$feed$ranked) == 0
-  if (!can_join || length(all_units) <= files_per_bundle / 2) {
+  if (!can_join || length(all_units) <= 32) {
     return(units)
   }
   most_bytes <- chunk_bytes() / 16

@@ -24,9 +24,11 @@ schema_shard <- function(schema, chunks) {
 # Parquet numbers the leaves of nested columns, from 0. Those that are `coded`
 # are read with wide codes, since a row group may have more values than the
 # codes that its writer had.
-parquet_reader <- function(file, coded = integer()) {
-  options <- remembered(paste(c("parquet", coded), collapse = " "), {
-    props <- arrow::ParquetArrowReaderProperties$create()
+parquet_reader <- function(file, size, coded = integer()) {
+  # Waking threads costs more than decoding a tiny file.
+  use_threads <- size > 2^16
+  options <- remembered(paste(c(use_threads, coded), collapse = " "), {
+    props <- arrow::ParquetArrowReaderProperties$create(use_threads)
     lapply(coded, props$set_read_dictionary, TRUE)
     list(props = props, reader_props = arrow::ParquetReaderProperties$create())
   })
@@ -38,7 +40,7 @@ parquet_reader <- function(file, coded = integer()) {
 }
 
 parquet_shard <- function(file, size, scan) {
-  reader <- parquet_reader(file)
+  reader <- parquet_reader(file, size)
   schema <- reader$GetSchema()
   schema_shard(schema, function(places, leaves, unit, skip) {
     is_wanted <- leaves$field %in% places
@@ -46,7 +48,7 @@ parquet_shard <- function(file, size, scan) {
     # Wide codes would lose an order, which one file's row groups share anyway.
     coded <- which(is_wanted & leaves$is_coded & !leaves$is_ordered) - 1L
     if (length(coded) > 0) {
-      reader <- parquet_reader(file, coded)
+      reader <- parquet_reader(file, size, coded)
     }
     rows <- reader$num_rows
     bytes <- max(size * mean(is_wanted), 4 * rows * length(places))

@@ -33,7 +33,7 @@ test_that("tiny files share parts, and keep their rows' origins", {
   expect_identical(score()$new_rows, 0)
   unlink(parts_in(dest)[[2]])
   result <- score()
-  expect_identical(c(result$new_rows, result$empty_rows), c(64, 1))
+  expect_identical(c(result$new_rows, result$empty_rows), c(86, 1))
   expect_identical(read_scores(dest), before)
 })
 
