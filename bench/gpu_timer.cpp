@@ -36,7 +36,7 @@ class RowFeed final : public runtime::Feed {
 };
 
 void serve(const char* plugin, const char* path, int64_t count) {
-  const Model model = formats::read_model({formats::Format::onnx, path, ""});
+  const Model model = formats::read_model({path});
   const auto graph = std::make_shared<Graph>(passes::simplify(model.graph));
   const auto backend =
       std::make_shared<cuda::CudaBackend>(*graph, runtime::LayerRange{0, graph->nodes.size()});

@@ -64,12 +64,23 @@ bool has_signature(std::string_view bytes, std::string_view signature) {
        foreign.remedy);
 }
 
+std::optional<Foreign> identify_foreign(std::string_view start) {
+  // JSON may begin with a byte-order mark or spaces.
+  const std::string_view text = trim(without_byte_order_mark(start));
+  for (const std::string_view bytes : {start, starts_with(text, "{") ? text : start}) {
+    for (const auto& [signature, foreign] : kSignatures) {
+      if (has_signature(bytes, signature)) return foreign;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-void refuse_foreign_file(std::string_view start) {
-  for (const auto& [signature, foreign] : kSignatures) {
-    if (has_signature(start, signature)) refuse_as(foreign);
-  }
+bool looks_foreign(std::string_view start) { return identify_foreign(start).has_value(); }
+
+Model refuse_foreign_file(const Source& source) {
+  refuse_as(identify_foreign(first_bytes(source.path)).value());
 }
 
 void refuse_foreign_folder(const std::string& path) {

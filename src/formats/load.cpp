@@ -1,65 +1,86 @@
 #include "formats/load.h"
 
-#include <algorithm>
-
 #include "formats/ferry/ferry_file.h"
+#include "formats/ferry/model_json.h"
 #include "formats/foreign.h"
 #include "formats/mxnet/checkpoint.h"
-#include "formats/mxnet/params.h"
 #include "formats/onnx/onnx_reader.h"
 #include "os/files.h"
-#include "os/memory.h"
 
 namespace ferry::formats {
 namespace {
 
-std::string first_bytes(const std::string& path) {
-  const os::Descriptor file = os::open_regular_file(path);
-  std::string bytes(std::min<int64_t>(file.size(), 256), '\0');
-  file.read_at(0, bytes.data(), static_cast<int64_t>(bytes.size()));
-  return bytes;
+struct Importer {
+  const char* name;  // null for files that are only recognised, to be refused
+  bool (*recognizes)(std::string_view start);
+  Model (*read)(const Source& source);
+
+  // For a format that may be named by a path at which there is no file.
+  bool (*recognizes_path)(const std::string& path) = nullptr;
+
+  // For a format that R may hold in memory: the member of the description, and its reader.
+  const char* member = nullptr;
+  Model (*read_member)(const Json& member, const NamedTensors& arrays, const Source&) = nullptr;
+};
+
+// The first that recognises a file reads it. Some foreign files begin as an ONNX model or an MXNet
+// symbol does, so they come before those.
+constexpr Importer kImporters[] = {
+    {"ferry", looks_like_safetensors,
+     [](const Source& source) { return read_ferry(source.map_file()); }, nullptr, "model",
+     [](const Json& model, const NamedTensors& arrays, const Source&) {
+       return model_from_json(model, arrays);
+     }},
+    {nullptr, looks_foreign, refuse_foreign_file},
+    {"ONNX", onnx::looks_like_model, onnx::read_file},
+    {"MXNet", mxnet::looks_like_checkpoint, mxnet::read_checkpoint, mxnet::is_prefix, "symbol",
+     mxnet::read_held_symbol},
+};
+
+// "ferry, ONNX or MXNet"
+std::string importer_names() {
+  std::vector<std::string> names;
+  for (const Importer& importer : kImporters) {
+    if (importer.name != nullptr) names.emplace_back(importer.name);
+  }
+  return cat({join({names.begin(), names.end() - 1}, ", "), " or ", names.back()});
+}
+
+const Importer& importer_for_path(const std::string& path, bool is_folder) {
+  for (const Importer& importer : kImporters) {
+    if (importer.recognizes_path != nullptr && importer.recognizes_path(path)) return importer;
+  }
+  if (is_folder) refuse_foreign_folder(path);
+  fail(ErrorKind::format, {is_folder ? "It is a folder." : "The file does not exist."},
+       "Give the path of a .ferry or ONNX file, or the prefix of an MXNet checkpoint.");
+}
+
+const Importer& importer_for_file(const std::string& path) {
+  const std::string start = first_bytes(path);
+  if (start.empty()) fail(ErrorKind::format, {"The file is empty."});
+  for (const Importer& importer : kImporters) {
+    if (importer.recognizes(start)) return importer;
+  }
+  if (ends_with(path, ".pb")) refuse_foreign_folder(os::folder_of(path));
+  fail(ErrorKind::format, {"It is not a ", importer_names(), " file, or its start is damaged."});
 }
 
 }  // namespace
 
-Source locate(const std::string& path, std::optional<int64_t> iteration) {
-  const os::PathKind kind = os::kind_of(path);
-  // A folder may share its name with the checkpoint beside it.
-  if (kind == os::PathKind::missing || kind == os::PathKind::folder) {
-    if (mxnet::is_prefix(path)) return mxnet::locate_by_prefix(path, iteration);
-    if (kind == os::PathKind::folder) refuse_foreign_folder(path);
-    fail(ErrorKind::format,
-         {kind == os::PathKind::folder ? "It is a folder." : "The file does not exist."},
-         "Give the path of a .ferry or ONNX file, or the prefix of an MXNet checkpoint.");
-  }
-  const std::string start = first_bytes(path);
-  if (start.empty()) fail(ErrorKind::format, {"The file is empty."});
-  if (mxnet::looks_like_params(start)) return mxnet::locate_by_params(path, iteration);
-  Source source{Format::ferry, path, ""};
-  if (!looks_like_safetensors(start)) {
-    // First, since some begin as an ONNX model or an MXNet symbol does.
-    refuse_foreign_file(start);
-    if (mxnet::looks_like_symbol(start)) {
-      refuse_foreign_file(start.substr(start.find('{')));  // past a byte-order mark or spaces
-      return mxnet::locate_by_symbol(path, iteration);
-    }
-    if (!onnx::looks_like_model(start)) {
-      if (ends_with(path, ".pb")) refuse_foreign_folder(os::folder_of(path));
-      fail(ErrorKind::format, {"It is not a ferry, ONNX or MXNet file, or its start is damaged."});
-    }
-    source.format = Format::onnx;
-  }
-  if (iteration)
-    fail(ErrorKind::input, {"`iteration` applies only to MXNet checkpoints."}, "Leave it out.");
-  return source;
+Model read_model(const Source& source) {
+  const os::PathKind kind = os::kind_of(source.path);
+  const bool is_folder = kind == os::PathKind::folder;
+  if (is_folder || kind == os::PathKind::missing)
+    return importer_for_path(source.path, is_folder).read(source);
+  return importer_for_file(source.path).read(source);
 }
 
-std::vector<Model> readings_of(const Source& source) {
-  if (source.format == Format::mxnet) return mxnet::read_checkpoint(source);
-  const Bytes bytes = os::map_whole(os::open_regular_file(source.path));
-  if (source.format == Format::ferry) return {read_ferry(bytes)};
-  const std::string target = os::real_path(source.path).value_or(source.path);
-  return {onnx::read_model(bytes, os::folder_of(source.path), os::folder_of(target))};
+Model read_described(const Json& description, const NamedTensors& arrays, const Source& source) {
+  for (const Importer& importer : kImporters) {
+    if (importer.member != nullptr && !description[importer.member].is_null())
+      return importer.read_member(description[importer.member], arrays, source);
+  }
+  fail(ErrorKind::format, {"It describes no model."});
 }
 
 }  // namespace ferry::formats

@@ -1,27 +1,15 @@
-// Opening a model file of any format.
+// Reading a model of any format, through the table of importers.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "core/graph.h"
+#include "formats/source.h"
 
 namespace ferry::formats {
 
-enum class Format { ferry, onnx, mxnet };
+// Tells formats apart by content. The model's tensors view the mapped files.
+Model read_model(const Source& source);
 
-struct Source {
-  Format format = Format::ferry;
-  std::string path;         // for MXNet, the symbol file
-  std::string params_path;  // only for MXNet
-};
-
-// Tells formats apart by content. `path` may also be an MXNet checkpoint's prefix.
-Source locate(const std::string& path, std::optional<int64_t> iteration);
-
-// Each model that the files may mean, with the likeliest first. Tensors view the mapped files.
-std::vector<Model> readings_of(const Source& source);
-
-inline Model read_model(const Source& source) { return readings_of(source).front(); }
+// For a model that R holds in memory. One member of `description` has its layers, and that member's
+// name tells the format.
+Model read_described(const Json& description, const NamedTensors& arrays, const Source& source);
 
 }  // namespace ferry::formats

@@ -9,7 +9,7 @@ namespace ferry::worker {
 constexpr int64_t kBaseMemory = (6 << 20) + channel::Channel::kSharedBytes;
 
 // Reads the model that `source` describes, checks that ferry can run it, then writes and seals the
-// image. A source has a `path`, or else `arrays` on the stream with an MXNet `symbol` or a `model`.
+// image. A source has a `path`, or else `arrays` on the stream with a description of its layers.
 void import_to_image(const Json& source, channel::Link& link, int64_t memory_limit,
                      const os::Descriptor& image);
 

@@ -183,7 +183,7 @@ TEST_CASE("the benchmark's models run wholly on the GPU, with their peers' answe
   for (const char* name : {"mlp", "lenet", "resnet18", "resnet50", "mobilenet-v2", "encoder"}) {
     CAPTURE(name);
     const std::string stem = cat({folder, "/", name});
-    const Graph graph = formats::read_model({formats::Format::onnx, stem + ".onnx", ""}).graph;
+    const Graph graph = formats::read_model({stem + ".onnx"}).graph;
     const std::vector<Tensor> inputs{read_case_array(stem + ".input")};
     CHECK(is_wholly_on_gpu(*GpuEngine(graph).engine.plan(runtime::shapes_of(inputs))));
     const Tensor actual = (is_emulated() ? check_planned_memory(graph, inputs, name)

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "formats/load.h"
-#include "formats/mxnet/importer.h"
+#include "formats/mxnet/checkpoint.h"
 #include "formats/mxnet/params.h"
+#include "formats/mxnet/translation.h"
 #include "os/files.h"
 #include "support.h"
 
@@ -73,12 +73,12 @@ TEST_CASE("a checkpoint is found from its prefix or either file") {
   const std::string last = scratch.write("net-1-10000.params", empty_list);
   scratch.write("net-1-extra-20000.params", empty_list);
   const std::string prefix = scratch.path() + "/net-1";
-  CHECK(formats::locate(prefix, std::nullopt).params_path == last);
-  CHECK(formats::locate(symbol, std::nullopt).params_path == last);
-  CHECK(formats::locate(ninth, std::nullopt).params_path == ninth);
-  CHECK(formats::locate(last, 9).params_path == ninth);
-  CHECK(formats::locate(ninth, std::nullopt).path == symbol);
-  CHECK(contains(error_of([&] { formats::locate(prefix, 3); }), "no .params file for iteration 3"));
+  CHECK(mxnet::locate(prefix, std::nullopt).params_path == last);
+  CHECK(mxnet::locate(symbol, std::nullopt).params_path == last);
+  CHECK(mxnet::locate(ninth, std::nullopt).params_path == ninth);
+  CHECK(mxnet::locate(last, 9).params_path == ninth);
+  CHECK(mxnet::locate(ninth, std::nullopt).symbol_path == symbol);
+  CHECK(contains(error_of([&] { mxnet::locate(prefix, 3); }), "no .params file for iteration 3"));
 }
 
 TEST_CASE("arrays from before MXNet 0.10 are read") {

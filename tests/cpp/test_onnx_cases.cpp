@@ -44,7 +44,7 @@ bool matches(const Tensor& actual, const Tensor& expected) {
 // With `as_constants`, all inputs but the first become weights, as they are in real models. Only
 // then do most fast kernels apply.
 void run_case(const std::string& folder, bool as_constants, bool on_gpu) {
-  Graph graph = formats::read_model({formats::Format::onnx, folder + "/model.onnx", ""}).graph;
+  Graph graph = formats::read_model({folder + "/model.onnx"}).graph;
   passes::upgrade_opset_6(graph);
   ops::check_support(graph);
   std::vector<Tensor> inputs = read_tensors(folder + "/test_data_set_0/input_");

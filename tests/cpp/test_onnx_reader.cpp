@@ -131,7 +131,7 @@ TEST_CASE("weights may be linked from the folder that the model itself is linked
     fs::remove(root / "view/data");
     fs::create_symlink(root / target, root / "view/data");
     return error_of([&] {
-      const Graph graph = formats::read_model(formats::locate(root / model, {})).graph;
+      const Graph graph = formats::read_model({root / model}).graph;
       CHECK(graph.weights.at("w").to_reals() == std::vector<double>{1});
     });
   };

@@ -1,7 +1,7 @@
 // Pieces that translators build with. Those on shapes fold away once the input's shape is known.
 #pragma once
 
-#include "formats/mxnet/importer.h"
+#include "formats/mxnet/translation.h"
 
 namespace ferry::formats::mxnet {
 

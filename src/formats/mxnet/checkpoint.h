@@ -1,18 +1,26 @@
 // An MXNet checkpoint is a pair of files: PREFIX-symbol.json and PREFIX-NNNN.params.
 #pragma once
 
-#include "formats/load.h"
+#include "formats/source.h"
 
 namespace ferry::formats::mxnet {
 
-bool looks_like_symbol(std::string_view start);
+struct Checkpoint {
+  std::string symbol_path;
+  std::string params_path;
+};
+
+// Either file of the pair.
+bool looks_like_checkpoint(std::string_view start);
 bool is_prefix(const std::string& path);
 
-// Without an iteration, these take the highest, or the one that a .params path names.
-Source locate_by_prefix(const std::string& prefix, std::optional<int64_t> iteration);
-Source locate_by_symbol(const std::string& path, std::optional<int64_t> iteration);
-Source locate_by_params(const std::string& path, std::optional<int64_t> iteration);
+// `path` is either file, or their prefix. Without an iteration, this takes the one that a .params
+// path names, or else the highest.
+Checkpoint locate(const std::string& path, std::optional<int64_t> iteration);
 
-std::vector<Model> read_checkpoint(const Source& source);
+Model read_checkpoint(const Source& source);
+
+// For a model that R holds in memory: the symbol's text, and the arrays of its .params file.
+Model read_held_symbol(const Json& symbol, const NamedTensors& params, const Source& source);
 
 }  // namespace ferry::formats::mxnet

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/graph_check.h"
 #include "core/limits.h"
+#include "formats/source.h"
 
 namespace ferry::formats::mxnet {
 namespace {
@@ -85,11 +86,6 @@ std::vector<std::optional<int64_t>> Settings::gappy_tuple(const char* key) const
     values.push_back(value);
   }
   return values;
-}
-
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return starts_with(text, kMark) ? text.substr(kMark.size()) : text;
 }
 
 Symbol read_symbol(std::string_view text) {

@@ -50,7 +50,4 @@ struct Symbol {
 
 Symbol read_symbol(std::string_view text);
 
-// Editors on Windows put one in front of a file that they save.
-std::string_view without_byte_order_mark(std::string_view text);
-
 }  // namespace ferry::formats::mxnet

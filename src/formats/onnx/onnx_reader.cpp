@@ -10,6 +10,7 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/onnx_tensor.h"
 #include "ops/operator.h"
+#include "os/files.h"
 
 namespace ferry::formats::onnx {
 namespace {
@@ -304,6 +305,12 @@ Model read_model(const Bytes& bytes, const std::string& folder, const std::strin
   model.annotations.members();
   sort_and_check(model.graph);
   return model;
+}
+
+Model read_file(const Source& source) {
+  const Bytes bytes = source.map_file();
+  const std::string target = os::real_path(source.path).value_or(source.path);
+  return read_model(bytes, os::folder_of(source.path), os::folder_of(target));
 }
 
 }  // namespace ferry::formats::onnx

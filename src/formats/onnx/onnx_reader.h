@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph.h"
+#include "formats/source.h"
 
 namespace ferry::formats::onnx {
 
@@ -11,5 +11,7 @@ bool looks_like_model(std::string_view start);
 // own file lies if that is a link too.
 Model read_model(const Bytes& bytes, const std::string& folder,
                  const std::string& target_folder = {});
+
+Model read_file(const Source& source);
 
 }  // namespace ferry::formats::onnx

@@ -23,13 +23,13 @@ struct Operand {
   std::optional<int64_t> rank;
 };
 
-class Importer;
+class Translation;
 
 // What a translator sees: one MXNet node, and the graph being built.
 class Layer {
  public:
-  Layer(Importer& importer, const SymbolNode& node)
-      : settings(node.settings), importer_(importer), node_(node) {}
+  Layer(Translation& translation, const SymbolNode& node)
+      : settings(node.settings), translation_(translation), node_(node) {}
 
   const std::string& name() const { return node_.name; }
   const std::string& op() const { return node_.op; }
@@ -78,7 +78,7 @@ class Layer {
   const Settings& settings;
 
  private:
-  Importer& importer_;
+  Translation& translation_;
   const SymbolNode& node_;
 };
 

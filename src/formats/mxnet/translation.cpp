@@ -1,4 +1,4 @@
-#include "formats/mxnet/importer.h"
+#include "formats/mxnet/translation.h"
 
 #include <algorithm>
 #include <set>
@@ -22,9 +22,9 @@ bool is_named_as_weight(std::string_view name) {
 
 }  // namespace
 
-class Importer {
+class Translation {
  public:
-  Importer(const Symbol& symbol, const NamedTensors& params, bool rounds_up)
+  Translation(const Symbol& symbol, const NamedTensors& params, bool rounds_up)
       : symbol_(symbol), params_(params), rounds_up_(rounds_up), values_(symbol.nodes.size()) {
     for (const SymbolNode& node : symbol.nodes) {
       if (node.op == "null") names_.insert(node.name);
@@ -184,10 +184,10 @@ Entry entry_of(const SymbolNode& node, size_t i) {
 
 }  // namespace
 
-Operand Layer::input(size_t i) const { return importer_.value(entry_of(node_, i)); }
+Operand Layer::input(size_t i) const { return translation_.value(entry_of(node_, i)); }
 
 bool Layer::is_variable(size_t i) const {
-  return importer_.source(entry_of(node_, i)).op == "null";
+  return translation_.source(entry_of(node_, i)).op == "null";
 }
 
 Operand Layer::parameter(size_t i) const {
@@ -197,21 +197,21 @@ Operand Layer::parameter(size_t i) const {
 
 const Tensor& Layer::stored(size_t i) const {
   if (!is_variable(i)) lack({"computed parameters"});
-  return stored(importer_.source(entry_of(node_, i)).name);
+  return stored(translation_.source(entry_of(node_, i)).name);
 }
 
-const Tensor& Layer::stored(const std::string& name) const { return importer_.stored(name); }
+const Tensor& Layer::stored(const std::string& name) const { return translation_.stored(name); }
 
-int64_t Layer::version() const { return importer_.version(); }
+int64_t Layer::version() const { return translation_.version(); }
 
-bool Layer::rounds_old_pooling_up() const { return importer_.rounds_old_pooling_up(); }
+bool Layer::rounds_old_pooling_up() const { return translation_.rounds_old_pooling_up(); }
 
 int64_t Layer::stored_count(size_t i) const {
   constexpr int kMostSteps = 100'000;
   std::vector<Entry> pending{entry_of(node_, i)};
   int64_t count = 0;
   for (int step = 0; !pending.empty(); ++step) {
-    const SymbolNode& node = importer_.source(pending.back());
+    const SymbolNode& node = translation_.source(pending.back());
     pending.pop_back();
     const auto keepers =
         split("null Reshape reshape Concat concat _rnn_param_concat BlockGrad Cast amp_cast", ' ');
@@ -233,15 +233,15 @@ void Layer::check_outputs(const char* key) const {
 }
 
 bool Layer::is_unset_state(size_t i) const {
-  const SymbolNode& node = importer_.source(entry_of(node_, i));
-  return node.op == "_zeros" || (node.op == "null" && !importer_.is_stored(node.name) &&
+  const SymbolNode& node = translation_.source(entry_of(node_, i));
+  return node.op == "_zeros" || (node.op == "null" && !translation_.is_stored(node.name) &&
                                  node.name.find("state") != std::string::npos);
 }
 
-void Layer::add_output(const Operand& output) const { importer_.add_output(output); }
+void Layer::add_output(const Operand& output) const { translation_.add_output(output); }
 
 Operand Layer::constant(const Tensor& value) const {
-  return {importer_.add_weight(node_.name + "_constant", value), value.rank()};
+  return {translation_.add_weight(node_.name + "_constant", value), value.rank()};
 }
 
 Operand Layer::scalar(double value) const {
@@ -255,10 +255,10 @@ Operand Layer::emit(const char* op, const std::vector<Operand>& inputs,
 
 std::vector<Operand> Layer::emit_several(const char* op, const std::vector<Operand>& inputs,
                                          size_t outputs, Attributes attributes) const {
-  Node node{node_.name, op, Importer::kOpset, {}, {}, std::move(attributes)};
+  Node node{node_.name, op, Translation::kOpset, {}, {}, std::move(attributes)};
   for (const Operand& input : inputs) node.inputs.push_back(input.name);
   std::vector<Operand> results;
-  for (std::string& name : importer_.add_node(std::move(node), outputs))
+  for (std::string& name : translation_.add_node(std::move(node), outputs))
     results.push_back({std::move(name), inputs.empty() ? std::nullopt : inputs[0].rank});
   return results;
 }
@@ -268,9 +268,9 @@ void Layer::lack(Pieces what) const {
 }
 
 std::vector<Model> import_symbol(const Symbol& symbol, const NamedTensors& params) {
-  Importer today(symbol, params, false);
+  Translation today(symbol, params, false);
   std::vector<Model> readings{today.run()};
-  if (today.is_ambiguous()) readings.push_back(Importer(symbol, params, true).run());
+  if (today.is_ambiguous()) readings.push_back(Translation(symbol, params, true).run());
   return readings;
 }
 

@@ -1,0 +1,34 @@
+#include "formats/source.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "os/files.h"
+#include "os/memory.h"
+
+namespace ferry::formats {
+
+void Source::log_reading(const std::string& file) const {
+  log({"Reading ", quote(os::file_name_of(file)), "."});
+}
+
+Bytes Source::map_file() const {
+  if (iteration)
+    fail(ErrorKind::input, {"`iteration` applies only to MXNet checkpoints."}, "Leave it out.");
+  log_reading(path);
+  return os::map_whole(os::open_regular_file(path));
+}
+
+std::string first_bytes(const std::string& path) {
+  const os::Descriptor file = os::open_regular_file(path);
+  std::string bytes(std::min<int64_t>(file.size(), 256), '\0');
+  file.read_at(0, bytes.data(), static_cast<int64_t>(bytes.size()));
+  return bytes;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return starts_with(text, kMark) ? text.substr(kMark.size()) : text;
+}
+
+}  // namespace ferry::formats
