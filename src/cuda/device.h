@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "cuda/plugin/api.h"
+#include "runtime/device.h"
 
 namespace ferry::cuda {
 
@@ -17,14 +18,14 @@ int64_t granted_bytes(int64_t bytes);
 using Memory = std::shared_ptr<char>;
 
 // Every failure is an Error with `on_gpu` set: a memory error, or else a device error.
-class Device : public std::enable_shared_from_this<Device> {
+class Device final : public runtime::Device, public std::enable_shared_from_this<Device> {
  public:
   Device(const FerryCuda& plugin, int index);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
-  ~Device() { plugin_.close(context_); }
+  ~Device() override { plugin_.close(context_); }
 
-  int index() const { return index_; }
+  int index() const override { return index_; }
   int64_t free_bytes() const;
 
   // These keep the device open.

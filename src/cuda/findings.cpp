@@ -18,10 +18,6 @@ const char* also_without_cuda(const Survey& survey) {
 
 }  // namespace
 
-std::string subject(const Gpu& gpu) {
-  return gpu.name.empty() ? gpu.id() : cat({gpu.id(), " (", gpu.name, ")"});
-}
-
 Finding no_gpu(const Survey& survey) {
   return {"no_gpu", cat({"No NVIDIA GPU was found.", also_without_cuda(survey)}),
           "For a GPU, use a machine that has one. Start a container with `--gpus all`."};
@@ -100,13 +96,13 @@ Finding of_outcome(FerryOutcome outcome, const std::string& error, const std::st
 }
 
 Finding ready(const Gpu& gpu) {
-  return {"ready", cat({subject(gpu), " is ready, with ", format_bytes(gpu.free_bytes), " free."}),
+  return {"ready", cat({gpu.title(), " is ready, with ", format_bytes(gpu.free_bytes), " free."}),
           ""};
 }
 
 Finding compiled(const Gpu& gpu) {
   return {"compiling",
-          cat({subject(gpu), " has compute capability ", capability_text(gpu.capability),
+          cat({gpu.title(), " has compute capability ", capability_text(gpu.capability),
                ", newer than this build, so the driver compiles its kernels. That is slow the "
                "first time."}),
           "Reinstall ferry with a newer CUDA toolkit. Until then, keep `CUDA_CACHE_PATH` (by "
@@ -125,21 +121,13 @@ Finding architecture(const Gpu& gpu, const Survey& survey) {
   for (const int64_t capability : survey.architectures)
     built.push_back(capability_text(capability));
   return {"architecture",
-          cat({subject(gpu), " has the architecture of compute capability ",
+          cat({gpu.title(), " has the architecture of compute capability ",
                capability_text(gpu.capability), ", and this build, from CUDA ",
                version_text(survey.toolkit), ", has only ", join(built, ", "), "."}),
           gpu.capability < 50
               ? "Neither CUDA 12 nor 13 supports a GPU this old. Use the CPU, or a newer GPU."
           : gpu.capability < 75 ? "Reinstall ferry with CUDA 12, the last that supports this GPU."
                                 : "Reinstall ferry on this machine, with a current CUDA toolkit."};
-}
-
-Finding too_small(const Gpu& gpu, std::string_view what, int64_t needed) {
-  return {"memory",
-          cat({subject(gpu), " has too little memory: ", format_bytes(gpu.free_bytes),
-               " is free, and ", what, " needs ", format_bytes(needed), "."}),
-          "End other programs that use the GPU, or choose a larger one with `ferry_plan(model, "
-          "instance = \"all\")`."};
 }
 
 }  // namespace ferry::cuda::findings

@@ -9,9 +9,6 @@ namespace ferry::cuda::findings {
 using runtime::Finding;
 using runtime::Gpu;
 
-// "gpu:0 (Tesla T4)"
-std::string subject(const Gpu& gpu);
-
 Finding no_gpu(const Survey& survey);
 Finding no_driver(const Survey& survey);
 Finding no_cuda();
@@ -25,6 +22,5 @@ Finding ready(const Gpu& gpu);
 Finding compiled(const Gpu& gpu);
 Finding still_compiling(const Gpu& gpu);
 Finding architecture(const Gpu& gpu, const Survey& survey);
-Finding too_small(const Gpu& gpu, std::string_view what, int64_t needed);
 
 }  // namespace ferry::cuda::findings

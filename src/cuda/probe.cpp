@@ -4,6 +4,7 @@
 
 #include "core/progress.h"
 #include "cuda/device.h"
+#include "cuda/platform.h"
 #include "os/environment.h"
 #include "os/host.h"
 #include "os/socket.h"
@@ -25,7 +26,8 @@ Probe::Probe(const std::string& worker, const std::string& plugin, int index) {
   auto [ours, theirs] = os::socket_pair();
   socket_ = std::move(ours);
   const os::Descriptor log = os::duplicate_error_stream();
-  child_.emplace(std::vector{worker, std::to_string(os::own_pid()), plugin, std::to_string(index)},
+  child_.emplace(std::vector<std::string>{worker, std::to_string(os::own_pid()), kPlatform.name,
+                                          plugin, std::to_string(index)},
                  std::vector<const os::Descriptor*>{&log, &log, &theirs});
 }
 

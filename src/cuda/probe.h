@@ -33,7 +33,7 @@ class Probe {
   bool closed_ = false;
 };
 
-// The probe's own side. The worker's executable runs it when given a plug-in and an index.
+// The probe's own side.
 constexpr int kReportFd = 3;
 void run_probe(const std::string& plugin, int index);
 

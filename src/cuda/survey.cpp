@@ -7,7 +7,6 @@
 #include "cuda/probe.h"
 #include "os/environment.h"
 #include "os/files.h"
-#include "os/host.h"
 #include "os/library.h"
 
 namespace ferry::cuda {
@@ -19,13 +18,30 @@ FerryOutcome outcome_in(const Json& report) {
   return static_cast<FerryOutcome>(report.at("outcome").integer());
 }
 
+// Whether there is such hardware, with or without a driver. Reads /sys and /dev below `root`.
+bool has_nvidia_gpu(const std::string& root) {
+  const std::string bus = root + "/sys/bus/pci/devices/";
+  for (const std::string& name : os::list_folder(bus)) {
+    // NVIDIA's vendor number, and the class of display controllers.
+    if (trim(os::read_small_file(bus + name + "/vendor")) == "0x10de" &&
+        starts_with(os::read_small_file(bus + name + "/class"), "0x03"))
+      return true;
+  }
+  // A sandbox, WSL or a Jetson shows no such device on a bus.
+  for (const std::string& name : os::list_folder(root + "/dev")) {
+    if (name == "nvgpu" || (starts_with(name, "nvidia") && parse_integer(name.substr(6))))
+      return true;
+  }
+  return os::kind_of(root + "/usr/lib/wsl/lib/libcuda.so.1") == os::PathKind::file;
+}
+
 class Surveyor {
  public:
   Surveyor(const std::string& worker, double seconds)
       : worker_(worker),
         plugin_(plugin_path(worker)),
         is_override_(!environment_value("FERRY_CUDA_PLUGIN").empty()),
-        has_hardware_(os::Host(environment_value("FERRY_SYSTEM_ROOT")).has_nvidia_gpu()),
+        has_hardware_(has_nvidia_gpu(environment_value("FERRY_SYSTEM_ROOT"))),
         deadline_(std::chrono::steady_clock::now() +
                   std::chrono::milliseconds(static_cast<int64_t>(1000 * std::min(seconds, 1e9)))) {}
 
@@ -97,16 +113,15 @@ class Surveyor {
     if (report.is_null()) {
       const std::string death = probe.death();
       return compiles && death.empty() ? findings::still_compiling(gpu)
-                                       : findings::unanswered(findings::subject(gpu), death);
+                                       : findings::unanswered(gpu.title(), death);
     }
     const FerryOutcome outcome = outcome_in(report);
     if (outcome == FERRY_NO_KERNEL) return findings::architecture(gpu, survey_);
     if (outcome != FERRY_OK)
-      return findings::of_outcome(outcome, report.at("error").string(), findings::subject(gpu),
-                                  survey_);
+      return findings::of_outcome(outcome, report.at("error").string(), gpu.title(), survey_);
     gpu.free_bytes = report.at("free").integer();
     if (runtime::without_margin(gpu.free_bytes) == 0)
-      return findings::too_small(gpu, "any model", runtime::with_margin(0));
+      return runtime::too_small(gpu, "any model", runtime::with_margin(0));
     return compiles ? findings::compiled(gpu) : findings::ready(gpu);
   }
 

@@ -126,22 +126,6 @@ int Host::usable_cores() const {
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
-bool Host::has_nvidia_gpu() const {
-  const std::string bus = root_ + "/sys/bus/pci/devices/";
-  for (const std::string& name : list_folder(bus)) {
-    // NVIDIA's vendor number, and the class of display controllers.
-    if (trim(read_small_file(bus + name + "/vendor")) == "0x10de" &&
-        starts_with(read_small_file(bus + name + "/class"), "0x03"))
-      return true;
-  }
-  // A sandbox, WSL or a Jetson shows no such device on a bus.
-  for (const std::string& name : list_folder(root_ + "/dev")) {
-    if (name == "nvgpu" || (starts_with(name, "nvidia") && parse_integer(name.substr(6))))
-      return true;
-  }
-  return kind_of(root_ + "/usr/lib/wsl/lib/libcuda.so.1") == PathKind::file;
-}
-
 int64_t Host::oom_kills() const {
   for (const std::string& folder : cgroup_folders("memory")) {
     for (const char* file : {"/memory.events", "/memory.oom_control"}) {

@@ -1,4 +1,4 @@
-// How much memory, how many cores and what hardware this process may use.
+// How much memory and how many cores this process may use.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 4;
 
 class Host {
  public:
-  // Reads /proc, /sys and /dev below `root`.
+  // Reads /proc and /sys below `root`.
   explicit Host(std::string root = "");
 
   // The least that the machine, any enclosing cgroup (v1 or v2) and `ulimit -v` leave.
@@ -24,9 +24,6 @@ class Host {
 
   // Processes that the out-of-memory killer has ended in this process's cgroup so far.
   int64_t oom_kills() const;
-
-  // Whether there is such hardware, with or without a driver.
-  bool has_nvidia_gpu() const;
 
  private:
   // This process's cgroup folders for a controller, innermost first.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace ferry::runtime {
 namespace {
 
@@ -16,6 +18,14 @@ int64_t with_margin(int64_t planned_bytes) {
 
 int64_t without_margin(int64_t free_bytes) {
   return std::max<int64_t>(free_bytes - kFixedMargin, 0) * kMarginShare / (kMarginShare + 1);
+}
+
+Finding too_small(const Gpu& gpu, std::string_view what, int64_t needed) {
+  return {"memory",
+          cat({gpu.title(), " has too little memory: ", format_bytes(gpu.free_bytes),
+               " is free, and ", what, " needs ", format_bytes(needed), "."}),
+          "End other programs that use the GPU, or choose a larger one with `ferry_plan(model, "
+          "instance = \"all\")`."};
 }
 
 Decision decide_placement(const Demand& demand, const std::vector<Gpu>& gpus) {

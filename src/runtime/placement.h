@@ -25,7 +25,11 @@ struct Gpu {
 
   bool is_usable() const { return finding.status == "ready" || finding.status == "compiling"; }
   std::string id() const { return "gpu:" + std::to_string(index); }
+  // "gpu:0 (Tesla T4)"
+  std::string title() const { return name.empty() ? id() : id() + " (" + name + ")"; }
 };
+
+Finding too_small(const Gpu& gpu, std::string_view what, int64_t needed);
 
 // The nodes [first, last) of a graph.
 struct LayerRange {

@@ -24,7 +24,7 @@ Json describe_layer(const runtime::Layer& layer, const std::string& device) {
 
 }  // namespace
 
-Json describe_survey(const cuda::Survey& survey) {
+Json describe_survey(const runtime::Survey& survey) {
   Json gpus = Json::array();
   for (const runtime::Gpu& gpu : survey.gpus) {
     gpus.push(Json::object({{"device", gpu.id()},

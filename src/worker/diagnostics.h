@@ -5,7 +5,7 @@
 
 namespace ferry::worker {
 
-Json describe_survey(const cuda::Survey& survey);
+Json describe_survey(const runtime::Survey& survey);
 
 // What placement would do on each GPU alone. `free_bytes` may describe other machines' GPUs.
 Json forecast_gpus(const runtime::Demand& demand, const Ints& free_bytes);

@@ -1,11 +1,12 @@
 // The worker process. R starts it with its own process id as the only argument, and with the
-// descriptors that channel.h lists. With two more arguments, it is a worker's probe of a GPU.
+// descriptors that channel.h lists. With a platform's name and more arguments, it is a worker's
+// probe of a GPU.
 #include <cstdlib>
 #include <system_error>
 #include <thread>
 
-#include "cuda/probe.h"
 #include "os/subordinate.h"
+#include "worker/devices.h"
 #include "worker/log.h"
 #include "worker/session.h"
 
@@ -56,12 +57,6 @@ int run_worker(const char* executable, int parent) {
   }
 }
 
-int run_as_probe(int parent, const char* plugin, const char* index) {
-  if (!os::become_subordinate(parent, cuda::kReportFd)) return EXIT_FAILURE;
-  cuda::run_probe(plugin, static_cast<int>(parse_integer(index).value_or(0)));
-  return EXIT_SUCCESS;
-}
-
 }  // namespace
 }  // namespace ferry::worker
 
@@ -70,8 +65,8 @@ int main(int argc, char** argv) {
   try {
     const std::optional<int64_t> parent = argc > 1 ? ferry::parse_integer(argv[1]) : std::nullopt;
     if (parent && argc == 2) return ferry::worker::run_worker(argv[0], static_cast<int>(*parent));
-    if (parent && argc == 4)
-      return ferry::worker::run_as_probe(static_cast<int>(*parent), argv[2], argv[3]);
+    if (const auto* platform = parent ? ferry::worker::platform_named(argv[2]) : nullptr)
+      return platform->run_probe(static_cast<int>(*parent), {argv + 3, argv + argc});
     log_line({"This is a helper of the R package ferry, which starts it when needed."});
   } catch (const std::exception& error) {
     log_line({error.what()});

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/progress.h"
-#include "cuda/findings.h"
+#include "worker/devices.h"
 #include "worker/example.h"
 #include "worker/log.h"
 #include "worker/trust.h"
@@ -13,9 +13,6 @@ namespace ferry::worker {
 namespace {
 
 using runtime::Finding;
-
-// What the CUDA runtime and cuBLAS take of the host's memory.
-constexpr int64_t kCudaHostBytes = 256 << 20;
 
 [[noreturn]] void refuse(const Finding& finding, int64_t needed = -1, int64_t available = -1) {
   Error error(needed < 0 ? ErrorKind::device : ErrorKind::memory, finding.reason);
@@ -26,11 +23,13 @@ constexpr int64_t kCudaHostBytes = 256 << 20;
   throw std::move(error);
 }
 
-std::string operators_without_kernels(const std::vector<const runtime::Plan*>& plans) {
+std::string operators_without_kernels(const runtime::Platform& platform,
+                                      const std::vector<const runtime::Plan*>& plans) {
   std::set<std::string> names;
   for (const runtime::Plan* plan : plans) {
     for (const passes::Operation& operation : plan->program().operations) {
-      if (!cuda::has_kernel_for(plan->program().call(operation))) names.insert(operation.node->op);
+      if (!platform.has_kernel_for(plan->program().call(operation)))
+        names.insert(operation.node->op);
     }
   }
   return join({names.begin(), names.end()}, ", ");
@@ -78,9 +77,9 @@ std::unique_ptr<runtime::Engine> Placer::reference_engine() const {
                                            Precision::float64, budget);
 }
 
-cuda::Survey Placer::survey() const {
+runtime::Survey Placer::survey() const {
   progress::set_phase("Looking for a GPU");
-  cuda::Survey survey = cuda::survey_gpus(settings_.executable, settings_.probe_seconds);
+  runtime::Survey survey = survey_devices(settings_.executable, settings_.probe_seconds);
   for (runtime::Gpu& gpu : survey.gpus) {
     if (gpu_ && survey_ && gpu.index == gpu_->index()) gpu = survey_->gpus.front();
   }
@@ -88,7 +87,7 @@ cuda::Survey Placer::survey() const {
 }
 
 void Placer::find_gpus() {
-  cuda::Survey found = survey();
+  runtime::Survey found = survey();
   const std::vector<runtime::Gpu> all = found.gpus;
   if (starts_with(settings_.device, "gpu:") && !all.empty()) {
     const int64_t index = parse_integer(settings_.device.substr(4)).value_or(INT64_MAX);
@@ -97,13 +96,13 @@ void Placer::find_gpus() {
     found.finding = {
         "no_gpu",
         cat({"There is no ", settings_.device, ": the last GPU is ", all.back().id(), "."}),
-        "See `ferry_devices()`. CUDA_VISIBLE_DEVICES renumbers GPUs from 0."};
+        cat({"See `ferry_devices()`. ", found.platform->numbering_advice})};
   }
   survey_ = std::move(found);
 }
 
 Finding Placer::no_gpu_finding() const {
-  const cuda::Survey& survey = survey_.value();
+  const runtime::Survey& survey = survey_.value();
   if (survey.gpus.empty()) return survey.finding;
   Finding finding = survey.gpus.front().finding;
   for (size_t i = 1; i < survey.gpus.size(); ++i)
@@ -118,7 +117,7 @@ runtime::Engine& Placer::place(const Workload& workload) {
   if (!survey_) find_gpus();
   progress::set_phase("Planning");
   std::vector<runtime::Gpu>& gpus = survey_.value().gpus;
-  const runtime::Demand demand = gpu_demand(graph_, workload);
+  const runtime::Demand demand = gpu_demand(platform(), graph_, workload);
   for (;;) {
     const runtime::Decision decision = runtime::decide_placement(demand, gpus);
     if (decision.gpu == nullptr) {
@@ -129,7 +128,7 @@ runtime::Engine& Placer::place(const Workload& workload) {
     if (!decision.is_whole && is_strict()) {
       const int64_t needed =
           runtime::with_margin(demand.device_bytes({0, demand.layers}, demand.least_batch));
-      refuse(cuda::findings::too_small(*decision.gpu, "the model", needed), needed,
+      refuse(runtime::too_small(*decision.gpu, "the model", needed), needed,
              decision.gpu->free_bytes);
     }
     const std::optional<Finding> objection = adopt(decision, workload);
@@ -153,9 +152,9 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
     return std::nullopt;
   const runtime::Gpu& gpu = *decision.gpu;
   runtime::MemoryBudget budget = budget_;
-  budget.fixed += kCudaHostBytes;
+  budget.fixed += platform().host_bytes;
   budget.device_limit = runtime::without_margin(gpu.free_bytes);
-  const auto backend = std::make_shared<cuda::CudaBackend>(*graph_, decision.layers);
+  const auto backend = platform().make_backend(*graph_, decision.layers);
   use_cpu(finding_);
   engine_ = cpu_engine();  // frees the weights that an earlier shape had packed
   auto engine = std::make_unique<runtime::Engine>(
@@ -170,16 +169,14 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   }
   progress::set_phase("Checking the GPU");
   progress::set_gpu(gpu.id());
-  if (!gpu_)
-    gpu_ = std::make_shared<cuda::Device>(
-        cuda::load_plugin(cuda::plugin_path(settings_.executable)), gpu.index);
+  if (!gpu_) gpu_ = platform().open(settings_.executable, gpu.index);
   backend->use(gpu_);
   if (std::find(trusted_.begin(), trusted_.end(), decision.layers) == trusted_.end()) {
     // The fast path packs the weights, for which a small host may have no room.
     std::unique_ptr<runtime::Engine> judge = cpu_engine();
     if (!judge->fits(*judge->plan(*workload.smallest))) judge = reference_engine();
     if (auto objection =
-            check_gpu(*engine, *judge, example_inputs(model_, *workload.smallest), gpu))
+            check_gpu(*engine, *judge, example_inputs(model_, *workload.smallest), gpu, platform()))
       return objection;
     trusted_.push_back(decision.layers);
   }
@@ -187,8 +184,8 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   backend->allow_tf32(settings_.precision == "tf32");
   engine_ = std::move(engine);
   gpu_layers_ = decision.layers;
-  log_line({"Using ", cuda::findings::subject(gpu), ": ",
-            settings_.precision == "tf32" ? "TF32" : "float32", ". It gave the CPU's answer."});
+  log_line({"Using ", gpu.title(), ": ", settings_.precision == "tf32" ? "TF32" : "float32",
+            ". It gave the CPU's answer."});
   return std::nullopt;
 }
 
@@ -198,15 +195,15 @@ void Placer::describe(const runtime::Decision& decision, const runtime::Demand& 
   const bool takes_some =
       workload.smallest ? gpu_layers_ == decision.layers : decision.layers.size() > 0;
   const std::string lacking =
-      workload.smallest
-          ? operators_without_kernels(engine_->stages_of(*engine_->plan(*workload.smallest)))
-          : "";
+      workload.smallest ? operators_without_kernels(
+                              platform(), engine_->stages_of(*engine_->plan(*workload.smallest)))
+                        : "";
   const auto needed = [&](int64_t batch) {
     return runtime::with_margin(demand.device_bytes({0, demand.layers}, batch));
   };
   Finding finding;
   if (!decision.is_whole) {
-    finding = cuda::findings::too_small(gpu, "the model", needed(demand.least_batch));
+    finding = runtime::too_small(gpu, "the model", needed(demand.least_batch));
     if (takes_some)
       finding.reason += cat({" It runs ", decision.layers.size(), " of the ", demand.layers,
                              " layers, and the CPU the rest."});
@@ -229,7 +226,7 @@ void Placer::describe(const runtime::Decision& decision, const runtime::Demand& 
 
 void Placer::review(const runtime::Plan& plan) {
   if (!plan.program().rest || ends_with(device_name_, "cpu")) return;
-  const std::string lacking = operators_without_kernels(engine_->stages_of(plan));
+  const std::string lacking = operators_without_kernels(platform(), engine_->stages_of(plan));
   if (lacking.empty()) return;
   finding_ = lack_of_kernels(lacking, true);
   device_name_ += "+cpu";

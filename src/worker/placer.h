@@ -2,8 +2,6 @@
 #pragma once
 
 #include "cpu/cpu_backend.h"
-#include "cuda/cuda_backend.h"
-#include "cuda/survey.h"
 #include "worker/workload.h"
 
 namespace ferry::worker {
@@ -46,10 +44,11 @@ class Placer {
   std::unique_ptr<runtime::Engine> reference_engine() const;
 
   // A fresh look, in which the memory that this worker holds counts as free.
-  cuda::Survey survey() const;
+  runtime::Survey survey() const;
 
  private:
   bool is_strict() const { return settings_.device != "auto"; }
+  const runtime::Platform& platform() const { return *survey_.value().platform; }
   void find_gpus();
   runtime::Finding no_gpu_finding() const;
   std::optional<runtime::Finding> adopt(const runtime::Decision& decision,
@@ -65,8 +64,8 @@ class Placer {
   runtime::MemoryBudget budget_;
   std::shared_ptr<cpu::CpuBackend> cpu_;  // null in double precision
 
-  std::optional<cuda::Survey> survey_;  // cut down to the GPUs that may be used
-  std::shared_ptr<cuda::Device> gpu_;
+  std::optional<runtime::Survey> survey_;  // cut down to the GPUs that may be used
+  std::shared_ptr<runtime::Device> gpu_;
   std::optional<runtime::LayerRange> gpu_layers_;  // of the engine, if it is on the GPU
   std::vector<runtime::LayerRange> trusted_;
   std::unique_ptr<runtime::Engine> engine_;

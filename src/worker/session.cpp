@@ -5,6 +5,7 @@
 #include "formats/ferry/ferry_file.h"
 #include "passes/simplify.h"
 #include "worker/describe.h"
+#include "worker/devices.h"
 #include "worker/diagnostics.h"
 #include "worker/example.h"
 #include "worker/image.h"
@@ -40,9 +41,9 @@ Json Session::handle(const Json& request) {
   if (command != "run") job_.reset();
   if (command == "open") return open(request);
   if (command == "survey") {
-    return describe_survey(
-        placer_ ? placer_->survey()
-                : cuda::survey_gpus(executable_, request.at("probe_timeout").real()));
+    return describe_survey(placer_
+                               ? placer_->survey()
+                               : survey_devices(executable_, request.at("probe_timeout").real()));
   }
   if (!placer_) fail(ErrorKind::crash, {"No model is open."});
   if (command == "place") return place(request);
@@ -229,7 +230,8 @@ Json Session::forecast(const Json& request) {
   if (!workload.smallest) return Json::object();
   const std::optional<int64_t> batch = request["batch_size"].optional_integer();
   return Json::object(
-      {{"gpus", forecast_gpus(gpu_demand(graph_, workload, batch), request.at("free").integers())},
+      {{"gpus", forecast_gpus(gpu_demand(default_platform(), graph_, workload, batch),
+                              request.at("free").integers())},
        {"cpu", forecast_cpu(*placer_, workload, batch)}});
 }
 

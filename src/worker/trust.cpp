@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cuda/findings.h"
 #include "runtime/comparison.h"
 
 namespace ferry::worker {
@@ -22,7 +21,8 @@ std::string error_text(double error) {
 
 std::optional<runtime::Finding> check_gpu(runtime::Engine& tested, runtime::Engine& cpu,
                                           const std::vector<Tensor>& inputs,
-                                          const runtime::Gpu& gpu) {
+                                          const runtime::Gpu& gpu,
+                                          const runtime::Platform& platform) {
   std::vector<Tensor> expected;
   try {
     expected = cpu.run(inputs);
@@ -44,14 +44,12 @@ std::optional<runtime::Finding> check_gpu(runtime::Engine& tested, runtime::Engi
   });
   return runtime::Finding{
       "mismatch",
-      cat({cuda::findings::subject(gpu),
-           " did not give the CPU's answer on an example: the relative error is ",
+      cat({gpu.title(), " did not give the CPU's answer on an example: the relative error is ",
            error_text(error), ". ",
            first == layers.end()
                ? "A second run agreed, so the fault comes and goes."
                : cat({"The first layer that differs is ", first->layer.nodes[0]->label(), "."})}),
-      "Check the GPU with `nvidia-smi -q -d ECC`. If it is sound, please report this with the "
-      "model."};
+      cat({platform.testing_advice, " If it is sound, please report this with the model."})};
 }
 
 }  // namespace ferry::worker

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "cuda/cuda_backend.h"
 #include "passes/inspection.h"
 #include "runtime/tiling.h"
 #include "worker/example.h"
@@ -32,7 +31,8 @@ Workload Workload::of_rows(std::shared_ptr<const runtime::RowModel> rows) {
   return {std::move(smallest), std::move(rows)};
 }
 
-runtime::Demand gpu_demand(const std::shared_ptr<const Graph>& graph, const Workload& workload,
+runtime::Demand gpu_demand(const runtime::Platform& platform,
+                           const std::shared_ptr<const Graph>& graph, const Workload& workload,
                            std::optional<int64_t> batch) {
   const runtime::RowModel* rows = workload.rows.get();
   runtime::Demand demand{graph->nodes.size(), 1, 1, nullptr, [graph](runtime::LayerRange layers) {
@@ -46,12 +46,12 @@ runtime::Demand gpu_demand(const std::shared_ptr<const Graph>& graph, const Work
             : std::max(batch.value_or(rows->preferred_gpu_batch), rows->least_batch);
   }
   const auto known = std::make_shared<std::map<std::tuple<size_t, size_t, int64_t>, int64_t>>();
-  demand.device_bytes = [graph, workload, known](runtime::LayerRange layers, int64_t count) {
+  demand.device_bytes = [&platform, graph, workload, known](runtime::LayerRange layers,
+                                                            int64_t count) {
     if (!workload.smallest) return weight_bytes_in(*graph, layers);
     const auto [entry, is_new] = known->try_emplace({layers.first, layers.last, count}, 0);
     if (is_new) {
-      runtime::Engine engine(graph, {std::make_shared<cuda::CudaBackend>(*graph, layers)},
-                             Precision::float32);
+      runtime::Engine engine(graph, {platform.make_backend(*graph, layers)}, Precision::float32);
       entry->second = engine.plan(workload.shapes_at(count))->needs().device();
     }
     return entry->second;

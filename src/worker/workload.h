@@ -3,7 +3,7 @@
 
 #include "core/json.h"
 #include "runtime/batching.h"
-#include "runtime/placement.h"
+#include "runtime/device.h"
 
 namespace ferry::worker {
 
@@ -20,7 +20,8 @@ struct Workload {
 };
 
 // What the workload would take of a GPU, found without one. Unknown shapes count the weights alone.
-runtime::Demand gpu_demand(const std::shared_ptr<const Graph>& graph, const Workload& workload,
+runtime::Demand gpu_demand(const runtime::Platform& platform,
+                           const std::shared_ptr<const Graph>& graph, const Workload& workload,
                            std::optional<int64_t> batch = std::nullopt);
 
 // Reads the shapes in requests, and remembers what it found out about the latest.
