@@ -9,9 +9,7 @@
 namespace ferry::cpu {
 namespace {
 
-bool is_batched_product(const ops::Call& call) {
-  return call.node.op == "MatMul" && is_float(call.inputs[0].dtype());
-}
+bool is_batched_product(const ops::Call& call) { return is_float(call.inputs[0].dtype()); }
 
 // Which of an operand's matrices goes with number `index` of the result's.
 int64_t matrix_number(int64_t index, const Shape& batch, const Ints& strides) {

@@ -44,8 +44,8 @@ void emit_window(Lowering& lowering, const Job& job, WindowKind kind, ops::Windo
 }
 
 bool is_depthwise(const ops::Call& call) {
-  return has_constant_weights(call, "Conv") && call.inputs[0].rank() <= 4 &&
-         call.shape(1)[1] == 1 && call.shape(1)[0] == call.shape(0)[1];
+  return call.constant_from(1) && call.inputs[0].rank() <= 4 && call.shape(1)[1] == 1 &&
+         call.shape(1)[0] == call.shape(0)[1];
 }
 
 void lower_depthwise(Lowering& lowering, const Job& job) {
@@ -66,9 +66,7 @@ void lower_depthwise(Lowering& lowering, const Job& job) {
               lowering.floats(job.bias(1)));
 }
 
-bool is_batch_norm(const ops::Call& call) {
-  return has_constant_weights(call, "BatchNormalization");
-}
+bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }
 
 void lower_batch_norm(Lowering& lowering, const Job& job) {
   const ops::ChannelAffine affine = ops::batch_norm_affine(job.call).then(job.epilogue.affine);
@@ -79,24 +77,21 @@ void lower_batch_norm(Lowering& lowering, const Job& job) {
               lowering.floats(affine.scale), lowering.floats(affine.shift));
 }
 
+bool takes_maximum(const Node& node) {
+  return ops::operator_of(node).summary == ops::Summary::maximum;
+}
+
 void lower_pooling(Lowering& lowering, const Job& job) {
   const WindowKind mean = job.call.node.integer("count_include_pad", 0) != 0
                               ? WindowKind::mean_with_padding
                               : WindowKind::mean;
   const auto [height, width] = ops::planar_window(job.call);
-  emit_window(lowering, job, job.call.node.op == "MaxPool" ? WindowKind::maximum : mean, height,
+  emit_window(lowering, job, takes_maximum(job.call.node) ? WindowKind::maximum : mean, height,
               width);
 }
 
-bool takes_maximum(const Node& node) {
-  return node.op == "GlobalMaxPool" || node.op == "ReduceMax";
-}
-
 bool is_spatial_reduction(const ops::Call& call) {
-  if (call.inputs.empty() || !is_float(call.inputs[0].dtype())) return false;
-  if (!takes_maximum(call.node) && call.node.op != "GlobalAveragePool" &&
-      call.node.op != "ReduceMean")
-    return false;
+  if (!is_float(call.inputs[0].dtype())) return false;
   const std::vector<bool> reduced = ops::reduced_axes(call);
   if (reduced.size() < 3 || reduced[0] || reduced[1] ||
       std::count(reduced.begin(), reduced.end(), false) != 2)

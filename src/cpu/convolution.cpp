@@ -21,7 +21,7 @@ ops::Padding padding_under(const ops::Window& window) {
 }
 
 bool is_convolution(const ops::Call& call) {
-  if (!has_constant_weights(call, "Conv")) return false;
+  if (!call.constant_from(1)) return false;
   const ops::Padding padding = padding_under(ops::window_of(call));
   double padded = 1;
   for (size_t i = 0; i < padding.before.size(); ++i)

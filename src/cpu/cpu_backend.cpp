@@ -4,39 +4,43 @@
 
 #include "cpu/rules.h"
 #include "cpu/subnormals.h"
+#include "runtime/rule_table.h"
 
 namespace ferry::cpu {
 namespace {
+
+using runtime::kAnyOperator;
+
+constexpr runtime::RuleRow<Rule> kRules[] = {
+    {"Gemm MatMul", &kDenseRule},
+    {"MatMul", &kBatchedProductRule},
+    {"Conv", &kDepthwiseRule},
+    {"Conv", &kConvolutionRule},
+    {"ConvTranspose", &kTransposedConvolutionRule},
+    {kAnyOperator, &kResizeRule},
+    {"GRU LSTM RNN", &kRecurrentRule},
+    {"BatchNormalization", &kBatchNormRule},
+    {kAnyOperator, &kPoolingRule},
+    {"GlobalAveragePool GlobalMaxPool ReduceMax ReduceMean", &kSpatialReductionRule},
+    {kAnyOperator, &kActivationRule},
+    {kAnyOperator, &kArithmeticRule},
+    {"LogSoftmax Softmax", &kSoftmaxRule},
+    {kAnyOperator, &kStandardizationRule},
+    {"ReduceMean ReduceSum", &kTrailingSumRule},
+    {kAnyOperator, &kViewRule},
+    {kAnyOperator, &kStridedRule},
+    {"Pad", &kPadRule},
+    {kAnyOperator, &kComparisonRule},
+    {"Where", &kWhereRule},
+    {"Concat", &kConcatRule},
+    {kAnyOperator, &kMovementRule},
+};
 
 const Rule* rule_for(const ops::Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.has(i) && call.inputs[i].count() == 0) return nullptr;
   }
-  for (const Rule* rule : {&kDenseRule,
-                           &kBatchedProductRule,
-                           &kDepthwiseRule,
-                           &kConvolutionRule,
-                           &kTransposedConvolutionRule,
-                           &kResizeRule,
-                           &kRecurrentRule,
-                           &kBatchNormRule,
-                           &kPoolingRule,
-                           &kSpatialReductionRule,
-                           &kActivationRule,
-                           &kArithmeticRule,
-                           &kSoftmaxRule,
-                           &kStandardizationRule,
-                           &kTrailingSumRule,
-                           &kViewRule,
-                           &kStridedRule,
-                           &kPadRule,
-                           &kComparisonRule,
-                           &kWhereRule,
-                           &kConcatRule,
-                           &kMovementRule}) {
-    if (rule->applies(call)) return rule;
-  }
-  return nullptr;
+  return runtime::find_rule(kRules, call);
 }
 
 // Decayed weights hold many subnormal numbers, and softmax makes its own.
@@ -59,7 +63,7 @@ void activate_after_pooling(const passes::Segment& segment, std::vector<Job>& jo
     passes::Epilogue& epilogue = jobs[i].epilogue;
     Job& pool = jobs[i + 1];
     if ((epilogue.activation.kind != Kind::tanh && epilogue.activation.kind != Kind::sigmoid) ||
-        pool.call.node.op != "MaxPool" || pool.operation.inputs[0] != epilogue.output ||
+        !ops::is_one_of(pool.call.node, "MaxPool") || pool.operation.inputs[0] != epilogue.output ||
         segment.program.values[epilogue.output].readers.size() > 1 ||
         segment.exports(epilogue.output))
       continue;

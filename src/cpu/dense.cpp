@@ -7,7 +7,7 @@ namespace ferry::cpu {
 namespace {
 
 bool is_dense(const ops::Call& call) {
-  if (!has_constant_weights(call, "Gemm") && !has_constant_weights(call, "MatMul")) return false;
+  if (!call.constant_from(1)) return false;
   const bool bias_is_one_row = !call.has(2) || call.inputs[2].rank() < 2 || call.shape(2)[0] == 1;
   return call.inputs[1].rank() == 2 && bias_is_one_row;
 }

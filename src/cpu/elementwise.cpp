@@ -6,14 +6,14 @@ namespace ferry::cpu {
 namespace {
 
 bool is_activation(const ops::Call& call) {
-  return passes::activation_of(call).kind != passes::Activation::Kind::none;
+  return ops::activation_of(call).kind != passes::Activation::Kind::none;
 }
 
 void lower_activation(Lowering& lowering, const Job& job) {
   const Layout layout = lowering.layout_of(job.operation.inputs[0]);
   const BufferId input = lowering.read(job.operation.inputs[0], layout);
   const BufferId output = lowering.write(job.epilogue.output, layout);
-  lowering.emit([=, activation = passes::activation_of(job.call),
+  lowering.emit([=, activation = ops::activation_of(job.call),
                  count = job.call.inputs[0].count()](const Frame& frame) {
     frame.pool.run_ranges(count, 1, [&](int64_t first, int64_t last) {
       frame.kernels.activate(activation, frame.at(input) + first, frame.at(output) + first,
@@ -22,19 +22,20 @@ void lower_activation(Lowering& lowering, const Job& job) {
   });
 }
 
-std::optional<Arithmetic> arithmetic_of(const Node& node) {
-  if (node.op == "Add" || node.op == "Sum") return Arithmetic::add;
-  if (node.op == "Sub") return Arithmetic::subtract;
-  if (node.op == "Mul") return Arithmetic::multiply;
-  if (node.op == "Div") return Arithmetic::divide;
-  if (node.op == "Max") return Arithmetic::maximum;
-  if (node.op == "Min") return Arithmetic::minimum;
-  if (node.op == "PRelu") return Arithmetic::leak;
-  return std::nullopt;
-}
+struct ArithmeticRow {
+  const char* operators;
+  Arithmetic arithmetic;
+};
+
+constexpr ArithmeticRow kArithmetic[] = {
+    {"Add Sum", Arithmetic::add},  {"Div", Arithmetic::divide},   {"Max", Arithmetic::maximum},
+    {"Min", Arithmetic::minimum},  {"Mul", Arithmetic::multiply}, {"PRelu", Arithmetic::leak},
+    {"Sub", Arithmetic::subtract},
+};
 
 bool is_arithmetic(const ops::Call& call) {
-  return arithmetic_of(call.node) && call.inputs.size() == 2 && is_float(call.inputs[0].dtype());
+  return ops::row_for(call.node, kArithmetic) != nullptr && call.inputs.size() == 2 &&
+         is_float(call.inputs[0].dtype());
 }
 
 void lower_arithmetic(Lowering& lowering, const Job& job) {
@@ -60,7 +61,7 @@ void lower_arithmetic(Lowering& lowering, const Job& job) {
   const BufferId output = lowering.write(job.epilogue.output, layout);
   const ops::BroadcastRows rows({stored_shape(shapes[0], layout), stored_shape(shapes[1], layout)},
                                 stored_shape(result, layout));
-  const BroadcastArithmetic step{arithmetic_of(job.call.node).value_or(Arithmetic::add), rows, left,
+  const BroadcastArithmetic step{ops::row_for(job.call.node, kArithmetic)->arithmetic, rows, left,
                                  right, output};
   lowering.emit([step, count = rows.rows() * rows.length()](const Frame& frame) {
     frame.pool.run_ranges(count, 1, [&](int64_t first, int64_t last) { step(frame, first, last); });

@@ -12,7 +12,6 @@ namespace {
 
 // The layout in which the normalised elements lie side by side, if there is one.
 std::optional<Layout> softmax_layout(const ops::Call& call) {
-  if (call.node.op != "Softmax" && call.node.op != "LogSoftmax") return std::nullopt;
   const ops::Lanes lanes = ops::softmax_lanes(call);
   if (lanes.inner == 1) return Layout::plain;
   if (lanes.outer == call.shape(0)[0] && lanes.length == call.shape(0)[1])
@@ -20,12 +19,14 @@ std::optional<Layout> softmax_layout(const ops::Call& call) {
   return std::nullopt;
 }
 
+bool has_softmax_layout(const ops::Call& call) { return softmax_layout(call).has_value(); }
+
 void lower_softmax(Lowering& lowering, const Job& job) {
   const Layout layout = softmax_layout(job.call).value_or(Layout::plain);
   const BufferId input = lowering.read(job.operation.inputs[0], layout);
   const BufferId output = lowering.write(job.epilogue.output, layout);
   lowering.emit([=, lanes = ops::softmax_lanes(job.call),
-                 logarithm = job.call.node.op == "LogSoftmax"](const Frame& frame) {
+                 logarithm = ops::operator_of(job.call.node).gives_logarithms](const Frame& frame) {
     frame.pool.run_ranges(lanes.outer * lanes.inner, 8 * lanes.length + 64,
                           [&](int64_t first, int64_t last) {
                             const int64_t at = first * lanes.length;
@@ -59,7 +60,6 @@ void lower_standardization(Lowering& lowering, const Job& job) {
 }
 
 bool is_trailing_sum(const ops::Call& call) {
-  if (call.node.op != "ReduceSum" && call.node.op != "ReduceMean") return false;
   if (!is_float(call.inputs[0].dtype())) return false;
   const std::vector<bool> reduced = ops::reduced_axes(call);
   return std::is_sorted(reduced.begin(), reduced.end());
@@ -68,7 +68,8 @@ bool is_trailing_sum(const ops::Call& call) {
 void lower_trailing_sum(Lowering& lowering, const Job& job) {
   const int64_t runs = lowering.tensor(job.epilogue.output).count();
   const int64_t length = job.call.inputs[0].count() / runs;
-  const double divisor = job.call.node.op == "ReduceMean" ? static_cast<double>(length) : 1;
+  const bool averages = ops::operator_of(job.call.node).summary == ops::Summary::mean;
+  const double divisor = averages ? static_cast<double>(length) : 1;
   const BufferId input = lowering.read(job.operation.inputs[0], Layout::plain);
   const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
   lowering.emit([=](const Frame& frame) {
@@ -83,8 +84,7 @@ void lower_trailing_sum(Lowering& lowering, const Job& job) {
 
 }  // namespace
 
-const Rule kSoftmaxRule{[](const ops::Call& call) { return softmax_layout(call).has_value(); },
-                        lower_softmax};
+const Rule kSoftmaxRule{has_softmax_layout, lower_softmax};
 const Rule kStandardizationRule{ops::is_plain_standardization, lower_standardization};
 const Rule kTrailingSumRule{is_trailing_sum, lower_trailing_sum};
 

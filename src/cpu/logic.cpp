@@ -43,26 +43,28 @@ void lower_relation(Lowering& lowering, const Job& job) {
   emit_runs<int64_t, float, float>(lowering, job, compare, std::make_index_sequence<2>());
 }
 
-decltype(Rule::lower) lowering_of_relation(const std::string& op) {
-  if (op == "Equal") return lower_relation<std::equal_to<>>;
-  if (op == "Greater") return lower_relation<std::greater<>>;
-  if (op == "GreaterOrEqual") return lower_relation<std::greater_equal<>>;
-  if (op == "Less") return lower_relation<std::less<>>;
-  if (op == "LessOrEqual") return lower_relation<std::less_equal<>>;
-  return nullptr;
-}
+struct RelationRow {
+  const char* operators;
+  decltype(Rule::lower) lower;
+};
+
+constexpr RelationRow kRelations[] = {
+    {"Equal", lower_relation<std::equal_to<>>},
+    {"Greater", lower_relation<std::greater<>>},
+    {"GreaterOrEqual", lower_relation<std::greater_equal<>>},
+    {"Less", lower_relation<std::less<>>},
+    {"LessOrEqual", lower_relation<std::less_equal<>>},
+};
 
 bool is_comparison(const ops::Call& call) {
-  return lowering_of_relation(call.node.op) != nullptr && is_float(call.inputs[0].dtype());
+  return ops::row_for(call.node, kRelations) != nullptr && is_float(call.inputs[0].dtype());
 }
 
 void lower_comparison(Lowering& lowering, const Job& job) {
-  lowering_of_relation(job.call.node.op)(lowering, job);
+  ops::row_for(job.call.node, kRelations)->lower(lowering, job);
 }
 
-bool is_where(const ops::Call& call) {
-  return call.node.op == "Where" && is_float(call.inputs[1].dtype());
-}
+bool is_where(const ops::Call& call) { return is_float(call.inputs[1].dtype()); }
 
 void lower_where(Lowering& lowering, const Job& job) {
   const auto choose = [](float* y, int64_t count, Run<int64_t> test, Run<float> a, Run<float> b) {

@@ -50,7 +50,7 @@ void lower_concat(Lowering& lowering, const Job& job) {
 }
 
 bool pads_with_number(const ops::Call& call) {
-  if (!has_constant_weights(call, "Pad") || !is_float(call.inputs[0].dtype())) return false;
+  if (!call.constant_from(1) || !is_float(call.inputs[0].dtype())) return false;
   const ops::Padding padding = ops::padding_of(call);
   const auto crops = [](const Ints& sizes) {
     return *std::min_element(sizes.begin(), sizes.end()) < 0;
@@ -99,8 +99,7 @@ const Rule kViewRule{
     [](const ops::Call& call) { return ops::operator_of(call.node).kind == ops::Kind::views; },
     lower_view};
 const Rule kStridedRule{ops::is_strided, lower_strided};
-const Rule kConcatRule{[](const ops::Call& call) { return call.node.op == "Concat"; },
-                       lower_concat};
+const Rule kConcatRule{nullptr, lower_concat};
 const Rule kPadRule{pads_with_number, lower_pad};
 const Rule kMovementRule{is_movement, lower_movement};
 

@@ -12,8 +12,6 @@ namespace ferry::cpu {
 namespace {
 
 bool is_recurrent(const ops::Call& call) {
-  const std::string& op = call.node.op;
-  if (op != "RNN" && op != "GRU" && op != "LSTM") return false;
   return ops::has_usual_gates(call) && call.inputs[1].has_data() && call.inputs[2].has_data() &&
          (!call.has(3) || call.inputs[3].has_data());
 }

@@ -6,7 +6,8 @@
 namespace ferry::cpu {
 
 struct Rule {
-  // No input of the call is empty.
+  // Asked only of the operators that the table in cpu_backend.cpp lists for the rule, and only if
+  // no input is empty. Null if the rule takes all such calls.
   bool (*applies)(const ops::Call& call);
   void (*lower)(Lowering& lowering, const Job& job);
   // For a rule that fuses an epilogue: its output's channel axis, negative from the end.
@@ -35,10 +36,5 @@ extern const Rule kComparisonRule;
 extern const Rule kWhereRule;
 extern const Rule kConcatRule;
 extern const Rule kMovementRule;
-
-// Whether the call has the operator, and every input after the first is a constant.
-inline bool has_constant_weights(const ops::Call& call, std::string_view op) {
-  return call.node.op == op && call.constant_from(1);
-}
 
 }  // namespace ferry::cpu

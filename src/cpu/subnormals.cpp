@@ -1,34 +1,47 @@
 #include "cpu/subnormals.h"
 
 #include <algorithm>
-#include <set>
 
 namespace ferry::cpu {
 namespace {
 
+enum class Steep {
+  everywhere,     // in every input
+  in_divisor,     // in the second input
+  at_low_powers,  // unless the exponent is known to be 1 or more
+};
+
+struct SteepRow {
+  const char* operators;
+  Steep where;
+};
+
+// The operators whose result changes sharply near zero.
+constexpr SteepRow kSteepAtZero[] = {
+    {"Ceil Floor Log Mod NonZero Reciprocal ReduceLogSum Sign Sqrt", Steep::everywhere},
+    {"Div", Steep::in_divisor},
+    {"Pow", Steep::at_low_powers},
+};
+
+// The operators that compute, and whose result can be tiny because an input is.
+constexpr std::string_view kKeepTiny =
+    "Abs AveragePool Clip Div GlobalAveragePool GlobalMaxPool LeakyRelu Max MaxPool Min Mul Neg "
+    "PRelu ReduceMax ReduceMean ReduceMin ReduceSum Relu Resize Tanh Where";
+
 // Whether the result may be far from what it would be if this input were zero.
 bool magnifies(const passes::Program& program, const passes::Operation& operation, size_t input) {
-  static const std::set<std::string> kSteepAtZero{
-      "Ceil", "Floor", "Log", "Mod", "NonZero", "Reciprocal", "ReduceLogSum", "Sign", "Sqrt"};
-  const std::string& op = operation.node->op;
-  if (op == "Div") return input == 1;
-  if (op == "Pow") {
-    const Tensor& power = program.tensor(operation.inputs[1]);
-    return !power.has_data() || power.count() != 1 || power.to_reals()[0] < 1;
+  const SteepRow* steep = ops::row_for(*operation.node, kSteepAtZero);
+  if (steep == nullptr) {
+    const passes::ValueId result = operation.outputs[0];
+    return result != passes::kNoValue && program.tensor(result).dtype() == DType::boolean;
   }
-  const passes::ValueId result = operation.outputs[0];
-  return kSteepAtZero.count(op) > 0 ||
-         (result != passes::kNoValue && program.tensor(result).dtype() == DType::boolean);
+  if (steep->where != Steep::at_low_powers) return steep->where == Steep::everywhere || input == 1;
+  const Tensor& power = program.tensor(operation.inputs[1]);
+  return !power.has_data() || power.count() != 1 || power.to_reals()[0] < 1;
 }
 
 bool keeps_tiny(const Node& node) {
-  static const std::set<std::string> kKeepers{
-      "Abs",           "AveragePool", "Clip",  "Div",       "GlobalAveragePool",
-      "GlobalMaxPool", "LeakyRelu",   "Max",   "MaxPool",   "Min",
-      "Mul",           "Neg",         "PRelu", "ReduceMax", "ReduceMean",
-      "ReduceMin",     "ReduceSum",   "Relu",  "Resize",    "Tanh",
-      "Where"};
-  return ops::operator_of(node).kind != ops::Kind::computes || kKeepers.count(node.op) > 0;
+  return ops::operator_of(node).kind != ops::Kind::computes || ops::is_one_of(node, kKeepTiny);
 }
 
 }  // namespace

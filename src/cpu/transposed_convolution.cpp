@@ -8,8 +8,7 @@ namespace ferry::cpu {
 namespace {
 
 bool is_transposed_convolution(const ops::Call& call) {
-  return has_constant_weights(call, "ConvTranspose") && call.inputs[0].rank() <= 4 &&
-         call.node.integer("group", 1) == 1;
+  return call.constant_from(1) && call.inputs[0].rank() <= 4 && call.node.integer("group", 1) == 1;
 }
 
 // A task makes one line of the output. Each tap adds a line of the input, times its own matrix.

@@ -3,19 +3,32 @@
 #include <algorithm>
 
 #include "cuda/rules.h"
+#include "runtime/rule_table.h"
 
 namespace ferry::cuda {
 namespace {
 
-const Rule* rule_for(const ops::Call& call) {
-  for (const Rule* rule :
-       {&kProductRule, &kConvolutionRule, &kBatchNormRule, &kPoolingRule, &kElementwiseRule,
-        &kCastRule, &kReductionRule, &kSoftmaxRule, &kStandardizationRule, &kViewRule,
-        &kStridedRule, &kConcatRule, &kGatherRule, &kPadRule, &kResizeRule}) {
-    if (rule->applies(call)) return rule;
-  }
-  return nullptr;
-}
+using runtime::kAnyOperator;
+
+constexpr runtime::RuleRow<Rule> kRules[] = {
+    {"Gemm MatMul", &kProductRule},
+    {"Conv", &kConvolutionRule},
+    {"BatchNormalization", &kBatchNormRule},
+    {kAnyOperator, &kPoolingRule},
+    {kAnyOperator, &kElementwiseRule},
+    {kAnyOperator, &kCastRule},
+    {kAnyOperator, &kReductionRule},
+    {"LogSoftmax Softmax", &kSoftmaxRule},
+    {kAnyOperator, &kStandardizationRule},
+    {kAnyOperator, &kViewRule},
+    {kAnyOperator, &kStridedRule},
+    {"Concat", &kConcatRule},
+    {"Gather", &kGatherRule},
+    {"Pad", &kPadRule},
+    {kAnyOperator, &kResizeRule},
+};
+
+const Rule* rule_for(const ops::Call& call) { return runtime::find_rule(kRules, call); }
 
 bool has_few_axes(const Shape& shape) { return shape.size() <= FERRY_MOST_AXES; }
 

@@ -1,6 +1,4 @@
 // Element-wise operators, and casts.
-#include <algorithm>
-
 #include "cuda/epilogue.h"
 #include "cuda/rules.h"
 
@@ -14,7 +12,7 @@ enum class Integers {
 };
 
 struct Elementwise {
-  const char* name;
+  const char* operators;
   FerryOperation operation;
   Integers integers = Integers::never;
 };
@@ -48,10 +46,8 @@ constexpr Elementwise kElementwise[] = {
 };
 
 std::optional<FerryFunction> elementwise_function(const ops::Call& call) {
-  const Node& node = call.node;
-  const auto* entry = std::find_if(std::begin(kElementwise), std::end(kElementwise),
-                                   [&](const Elementwise& one) { return node.op == one.name; });
-  if (entry == std::end(kElementwise)) return std::nullopt;
+  const Elementwise* entry = ops::row_for(call.node, kElementwise);
+  if (entry == nullptr) return std::nullopt;
   const DType type = call.inputs[0].dtype();
   if (!is_float(type) && entry->integers != Integers::always &&
       (entry->integers == Integers::never || type != DType::i64))
@@ -68,13 +64,13 @@ Order order_for(const std::vector<View>& operands, const Shape& shape) {
 }
 
 bool is_elementwise(const ops::Call& call) {
-  return passes::activation_of(call).kind != passes::Activation::Kind::none ||
+  return ops::activation_of(call).kind != passes::Activation::Kind::none ||
          elementwise_function(call);
 }
 
 void lower_elementwise(Lowering& lowering, const Job& job) {
   const std::optional<FerryFunction> listed = elementwise_function(job.call);
-  const FerryFunction function = listed.value_or(function_of(passes::activation_of(job.call)));
+  const FerryFunction function = listed.value_or(function_of(ops::activation_of(job.call)));
   std::vector<View> operands;
   for (size_t i = 0; i < (listed ? job.operation.inputs.size() : 1); ++i)
     operands.push_back(lowering.view(job.operation.inputs[i]));

@@ -11,9 +11,7 @@ bool all_equal(const std::vector<double>& values, double expected) {
   return std::all_of(values.begin(), values.end(), [=](double value) { return value == expected; });
 }
 
-bool is_batch_norm(const ops::Call& call) {
-  return call.node.op == "BatchNormalization" && call.constant_from(1);
-}
+bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }
 
 void lower_batch_norm(Lowering& lowering, const Job& job) {
   const Order order = channels_last(job.call.shape(0).size());

@@ -39,25 +39,25 @@ void emit_lanes(Lowering& lowering, const FerryLanes& described, const View& x, 
   });
 }
 
-std::optional<FerryLaneKind> reduction_kind(const Node& node) {
-  constexpr std::pair<const char*, FerryLaneKind> kKinds[] = {
-      {"GlobalAveragePool", FERRY_LANE_MEAN},
-      {"GlobalMaxPool", FERRY_LANE_MAXIMUM},
-      {"ReduceL1", FERRY_LANE_L1},
-      {"ReduceL2", FERRY_LANE_L2},
-      {"ReduceMax", FERRY_LANE_MAXIMUM},
-      {"ReduceMean", FERRY_LANE_MEAN},
-      {"ReduceMin", FERRY_LANE_MINIMUM},
-      {"ReduceSum", FERRY_LANE_SUM},
-      {"ReduceSumSquare", FERRY_LANE_SUM_OF_SQUARES}};
-  for (const auto& [name, kind] : kKinds) {
-    if (node.op == name) return kind;
-  }
-  return std::nullopt;
-}
+struct ReductionRow {
+  const char* operators;
+  FerryLaneKind kind;
+};
+
+constexpr ReductionRow kReductions[] = {
+    {"GlobalAveragePool", FERRY_LANE_MEAN},
+    {"GlobalMaxPool", FERRY_LANE_MAXIMUM},
+    {"ReduceL1", FERRY_LANE_L1},
+    {"ReduceL2", FERRY_LANE_L2},
+    {"ReduceMax", FERRY_LANE_MAXIMUM},
+    {"ReduceMean", FERRY_LANE_MEAN},
+    {"ReduceMin", FERRY_LANE_MINIMUM},
+    {"ReduceSum", FERRY_LANE_SUM},
+    {"ReduceSumSquare", FERRY_LANE_SUM_OF_SQUARES},
+};
 
 bool is_reduction(const ops::Call& call) {
-  return reduction_kind(call.node) && is_float(call.inputs[0].dtype());
+  return ops::row_for(call.node, kReductions) != nullptr && is_float(call.inputs[0].dtype());
 }
 
 void lower_reduction(Lowering& lowering, const Job& job) {
@@ -67,22 +67,21 @@ void lower_reduction(Lowering& lowering, const Job& job) {
   Shape kept = x.shape;
   for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
   const View y = lowering.temporary(kept, order);
-  emit_lanes(lowering,
-             describe_lanes(reduction_kind(job.call.node).value(), x.shape, order, reduced), x, y);
+  emit_lanes(
+      lowering,
+      describe_lanes(ops::row_for(job.call.node, kReductions)->kind, x.shape, order, reduced), x,
+      y);
   lowering.define(job.epilogue.output,
                   y.reshaped(lowering.tensor(job.epilogue.output).shape()).value());
-}
-
-bool is_softmax(const ops::Call& call) {
-  return call.node.op == "Softmax" || call.node.op == "LogSoftmax";
 }
 
 void lower_softmax(Lowering& lowering, const Job& job) {
   const std::vector<bool> joint = ops::softmax_axes(job.call);
   const Order order = order_joining(lowering.view(job.operation.inputs[0]), joint);
   const View x = lowering.dense(job.operation.inputs[0], order);
-  const FerryLaneKind kind =
-      job.call.node.op == "Softmax" ? FERRY_LANE_SOFTMAX : FERRY_LANE_LOG_SOFTMAX;
+  const FerryLaneKind kind = ops::operator_of(job.call.node).gives_logarithms
+                                 ? FERRY_LANE_LOG_SOFTMAX
+                                 : FERRY_LANE_SOFTMAX;
   emit_lanes(lowering, describe_lanes(kind, x.shape, order, joint), x,
              lowering.output(job.epilogue.output, order));
 }
@@ -127,7 +126,7 @@ void lower_standardization(Lowering& lowering, const Job& job) {
 }  // namespace
 
 const Rule kReductionRule{is_reduction, lower_reduction};
-const Rule kSoftmaxRule{is_softmax, lower_softmax};
+const Rule kSoftmaxRule{nullptr, lower_softmax};
 const Rule kStandardizationRule{ops::is_plain_standardization, lower_standardization};
 
 }  // namespace ferry::cuda

@@ -66,9 +66,7 @@ void lower_gather(Lowering& lowering, const Job& job) {
 
 const Rule kViewRule{is_view, lower_view};
 const Rule kStridedRule{ops::is_strided, lower_strided};
-const Rule kConcatRule{[](const ops::Call& call) { return call.node.op == "Concat"; },
-                       lower_concat};
-const Rule kGatherRule{[](const ops::Call& call) { return call.node.op == "Gather"; },
-                       lower_gather};
+const Rule kConcatRule{nullptr, lower_concat};
+const Rule kGatherRule{nullptr, lower_gather};
 
 }  // namespace ferry::cuda

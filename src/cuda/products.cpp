@@ -51,7 +51,6 @@ View operand_of(Lowering& lowering, ValueId id, bool transposed, Shape batch, in
 }
 
 bool is_product(const ops::Call& call) {
-  if (call.node.op != "Gemm" && call.node.op != "MatMul") return false;
   const ops::Product p = ops::product_of(call);
   const bool has_row_bias = !call.has(2) || (call.inputs[2].has_data() &&
                                              (call.inputs[2].rank() < 2 || call.shape(2)[0] == 1));

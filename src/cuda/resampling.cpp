@@ -40,9 +40,7 @@ void emit_resamplings(Lowering& lowering, const Job& job,
   lowering.define(job.epilogue.output, x);
 }
 
-bool is_pad(const ops::Call& call) {
-  return call.node.op == "Pad" && ops::can_tabulate(call, kLongestTable);
-}
+bool is_pad(const ops::Call& call) { return ops::can_tabulate(call, kLongestTable); }
 
 void lower_pad(Lowering& lowering, const Job& job) {
   const ops::Padding padding = ops::padding_of(job.call);

@@ -6,6 +6,8 @@
 namespace ferry::cuda {
 
 struct Rule {
+  // Asked only of the operators that the table in cuda_backend.cpp lists for the rule. Null if the
+  // rule takes all such calls.
   bool (*applies)(const ops::Call& call);
   // Called only if the job has an output with elements.
   void (*lower)(Lowering& lowering, const Job& job);

@@ -33,8 +33,7 @@ FerryWindow describe_window(const ops::Call& call, FerryWindowKind kind) {
 }
 
 bool is_convolution(const ops::Call& call) {
-  return call.node.op == "Conv" && call.constant_from(1) && call.inputs[0].rank() <= 4 &&
-         call.inputs[1].count() <= INT32_MAX;
+  return call.constant_from(1) && call.inputs[0].rank() <= 4 && call.inputs[1].count() <= INT32_MAX;
 }
 
 void emit_depthwise(Lowering& lowering, const Job& job, const View& x, const View& y,
@@ -105,7 +104,8 @@ void lower_convolution(Lowering& lowering, const Job& job) {
 }
 
 void lower_pooling(Lowering& lowering, const Job& job) {
-  const FerryWindowKind kind = job.call.node.op == "MaxPool" ? FERRY_WINDOW_MAXIMUM
+  const bool takes_maximum = ops::operator_of(job.call.node).summary == ops::Summary::maximum;
+  const FerryWindowKind kind = takes_maximum ? FERRY_WINDOW_MAXIMUM
                                : job.call.node.integer("count_include_pad", 0) != 0
                                    ? FERRY_WINDOW_MEAN_WITH_PADDING
                                    : FERRY_WINDOW_MEAN;

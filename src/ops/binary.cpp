@@ -15,6 +15,8 @@ struct Binary {
   double (*real)(double, double);
   uint64_t (*integer)(uint64_t, uint64_t);
   Arithmetic arithmetic = Arithmetic::other;
+  // The scale and the shift that a constant second operand amounts to.
+  std::pair<double, double> (*affine)(double constant) = nullptr;
 };
 
 int64_t as_signed(uint64_t x) { return static_cast<int64_t>(x); }
@@ -33,8 +35,14 @@ uint64_t floored_remainder(uint64_t a, uint64_t b) {
   return rest != 0 && (as_signed(rest) < 0) != (as_signed(b) < 0) ? rest + b : rest;
 }
 
-constexpr Binary kAdd{"Add", 2, [](double a, double b) { return a + b; },
-                      [](uint64_t a, uint64_t b) { return a + b; }, Arithmetic::sum};
+constexpr Binary kAdd{"Add",
+                      2,
+                      [](double a, double b) { return a + b; },
+                      [](uint64_t a, uint64_t b) { return a + b; },
+                      Arithmetic::sum,
+                      [](double b) {
+                        return std::pair{1.0, b};
+                      }};
 constexpr Binary kTruncatedMod{"Mod", 2, [](double a, double b) { return std::fmod(a, b); },
                                truncated_remainder};
 constexpr Binary kFlooredMod{"Mod", 2,
@@ -46,15 +54,24 @@ constexpr Binary kFlooredMod{"Mod", 2,
 
 constexpr Binary kBinary[] = {
     kAdd,
-    {"Div", 2, [](double a, double b) { return a / b; }, divide_integers},
+    {"Div", 2, [](double a, double b) { return a / b; }, divide_integers, Arithmetic::other,
+     [](double b) {
+       return std::pair{1 / b, 0.0};
+     }},
     {"Max", kAnyNumber, [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
      [](uint64_t a, uint64_t b) { return as_signed(a) > as_signed(b) ? a : b; }},
     {"Min", kAnyNumber, [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
      [](uint64_t a, uint64_t b) { return as_signed(a) < as_signed(b) ? a : b; }},
     {"Mul", 2, [](double a, double b) { return a * b; },
-     [](uint64_t a, uint64_t b) { return a * b; }, Arithmetic::product},
+     [](uint64_t a, uint64_t b) { return a * b; }, Arithmetic::product,
+     [](double b) {
+       return std::pair{b, 0.0};
+     }},
     {"Sub", 2, [](double a, double b) { return a - b; },
-     [](uint64_t a, uint64_t b) { return a - b; }},
+     [](uint64_t a, uint64_t b) { return a - b; }, Arithmetic::other,
+     [](double b) {
+       return std::pair{1.0, -b};
+     }},
     {"Sum", kAnyNumber, kAdd.real, kAdd.integer, Arithmetic::sum},
 };
 
@@ -73,6 +90,34 @@ void run_binary(const Binary& binary, const Call& call, const Tensor& out) {
   }
 }
 
+// A constant that varies along the channel axis alone, as one number for each channel.
+std::optional<std::vector<double>> per_channel(const Tensor& constant, const Shape& shape,
+                                               size_t axis) {
+  if (!constant.has_data() || constant.shape().size() > shape.size()) return std::nullopt;
+  if (constant.count() == 1) return std::vector<double>(shape[axis], constant.to_reals()[0]);
+  const size_t missing = shape.size() - constant.shape().size();
+  if (axis < missing || constant.shape()[axis - missing] != constant.count() ||
+      constant.count() != shape[axis]) {
+    return std::nullopt;
+  }
+  return constant.to_reals();
+}
+
+std::optional<ChannelAffine> binary_affine(const Binary& binary, const Call& call, size_t side,
+                                           size_t axis) {
+  const bool commutes = binary.arithmetic != Arithmetic::other;
+  if (side != 0 && !commutes) return std::nullopt;
+  const auto values = per_channel(call.inputs[1 - side], call.shape(side), axis);
+  if (!values) return std::nullopt;
+  ChannelAffine affine;
+  for (const double value : *values) {
+    const auto [scale, shift] = binary.affine(value);
+    affine.scale.push_back(scale);
+    affine.shift.push_back(shift);
+  }
+  return affine;
+}
+
 Operator binary_operator(const Binary& binary) {
   const auto run = [&binary](const Call& call, const Outputs& out) {
     run_binary(binary, call, out[0]);
@@ -83,7 +128,14 @@ Operator binary_operator(const Binary& binary) {
     return carriage;
   };
   const Arity arity{binary.most_inputs == 2 ? size_t{2} : 1, binary.most_inputs};
-  return {binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run, carry};
+  Operator op{binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run, carry};
+  if (binary.affine != nullptr) {
+    op.keeps_shape = true;
+    op.as_affine = [&binary](const Call& call, size_t side, size_t axis) {
+      return binary_affine(binary, call, side, axis);
+    };
+  }
+  return op;
 }
 
 void run_mod(const Call& call, const Outputs& out) {
@@ -114,6 +166,13 @@ void run_power(const Call& call, const Outputs& out) {
   out[0].assign(result);
 }
 
+Activation power_activation(const Call& call) {
+  const Tensor& exponent = call.inputs[1];
+  const bool squares = call.constant_from(1) && exponent.count() == 1 &&
+                       exponent.rank() <= call.inputs[0].rank() && exponent.to_reals()[0] == 2;
+  return {squares ? Activation::Kind::square : Activation::Kind::none};
+}
+
 Types infer_prelu(const Call& call) {
   call.require_float(0);
   call.require_float(1);
@@ -135,6 +194,7 @@ void declare_binary(Table& table) {
   table.push_back({"Mod", 10, {2, 2}, "fmod", Kind::computes, infer_binary, run_mod, elementwise});
   table.push_back(
       {"Pow", 1, {2, 2}, "broadcast", Kind::computes, infer_power, run_power, elementwise});
+  table.back().as_activation = power_activation;
   table.push_back({"PRelu", 7, {2, 2}, "", Kind::computes, infer_prelu, run_prelu, elementwise});
 }
 

@@ -109,6 +109,9 @@ Carriage carry_constant_of_shape(const Call& /*call*/, size_t rank) {
 void declare_constants(Table& table) {
   table.push_back(described_by("Constant", 0, "value value_int value_ints value_float value_floats",
                                [](const Call& call) { return constant_value(call.node); }));
+  table.back().stored_output = [](const Node& node) {
+    return node.has("value") ? &node.attribute("value", Attribute::Type::tensor).tensor : nullptr;
+  };
   table.push_back(described_by("Shape", 1, "start end", shape_value));
   table.push_back(described_by("Size", 1, "", [](const Call& call) {
     return Tensor::of_ints({call.inputs[0].count()}).reshaped({});

@@ -78,6 +78,12 @@ void declare_convolution(Table& table) {
                    infer_conv,
                    run_conv,
                    [](const Call& call, size_t) { return carry_filters(call, window_of(call)); }});
+  table.back().implied_input = [](const Node& node, const Shape& weight) -> std::optional<Shape> {
+    if (weight.size() <= 2) return std::nullopt;
+    Shape shape(weight.size(), kOpenSize);
+    shape[1] = weight[1] * std::clamp<int64_t>(node.integer("group", 1), 0, weight[0]);
+    return shape;
+  };
 }
 
 }  // namespace ferry::ops

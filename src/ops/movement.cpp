@@ -264,6 +264,7 @@ void declare_movement(Table& table) {
                    infer_split,
                    run_split,
                    carry_split});
+  table.back().counts_outputs = true;
   table.push_back(strided("Transpose", 1, {1, 1}, "perm", transposed_view, carry_transpose));
 }
 

@@ -132,9 +132,21 @@ void declare_normalization(Table& table) {
        run_batch_norm,
        [](const Call&, size_t rank) { return keeping_axes(axes_but(rank, 1, kUnknown)); },
        batch_norm_limitation});
-  for (const char* name : {"LogSoftmax", "Softmax"}) {
-    table.push_back(
-        {name, 1, {1, 1}, "axis", Kind::computes, infer_softmax, run_softmax, carry_softmax});
+  table.back().keeps_shape = true;
+  table.back().as_affine = [](const Call& call, size_t side, size_t axis) {
+    const bool is_affine = side == 0 && axis == 1 && call.constant_from(1);
+    return is_affine ? std::optional(batch_norm_affine(call)) : std::nullopt;
+  };
+  for (const bool in_logs : {true, false}) {
+    table.push_back({in_logs ? "LogSoftmax" : "Softmax",
+                     1,
+                     {1, 1},
+                     "axis",
+                     Kind::computes,
+                     infer_softmax,
+                     run_softmax,
+                     carry_softmax});
+    table.back().gives_logarithms = in_logs;
   }
 }
 

@@ -22,14 +22,6 @@ std::vector<bool> softmax_axes(const Call& call);
 Lanes softmax_lanes(const Call& call);
 Carriage carry_softmax(const Call& call, size_t rank);
 
-// y = x * scale + shift, with one pair for each channel.
-struct ChannelAffine {
-  std::vector<double> scale;
-  std::vector<double> shift;
-
-  ChannelAffine then(const ChannelAffine& next) const;
-};
-
 // The parameters must be constants.
 ChannelAffine batch_norm_affine(const Call& call);
 

@@ -1,5 +1,5 @@
-// What an operator is: one declaration with its opsets, attributes, shape rule and reference
-// kernel.
+// What an operator is: one declaration with its opsets, attributes, shape rule, reference
+// kernel and traits.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/graph.h"
+#include "ops/traits.h"
 
 namespace ferry::ops {
 
@@ -81,12 +82,53 @@ struct Operator {
   CarryRule carry = nullptr;
   // Describes a setting that is valid but not implemented, or gives "".
   std::string (*limitation)(const Node&) = nullptr;
+
+  // The other traits are set by name, after the declaration.
+
+  Summary summary = Summary::other;
+  bool gives_logarithms = false;  // of the probabilities that a softmax would give
+  // The activation that a call on floats amounts to, which may be none.
+  std::function<Activation(const Call&)> as_activation = nullptr;
+  // What a call does to input number `side`, if that is to scale and shift each channel on `axis`.
+  std::function<std::optional<ChannelAffine>(const Call&, size_t side, size_t axis)> as_affine =
+      nullptr;
+
+  // Whether a call only passes its first input on. The call has no types, and only weights' data.
+  bool (*changes_nothing)(const Call&) = nullptr;
+  // The node's output if an attribute holds it, so that folding need not copy it. Otherwise null.
+  const Tensor* (*stored_output)(const Node&) = nullptr;
+
+  // These help to find a shape or a batch size that a file does not declare.
+  bool keeps_shape = false;   // where all its inputs but one are weights
+  bool states_shape = false;  // its second input lists the sizes of its output
+  bool (*flattens_examples)(const Node&) = nullptr;
+  // What the shape of the second input, a weight, implies of the first input's.
+  std::optional<Shape> (*implied_input)(const Node&, const Shape& weight) = nullptr;
+
+  // Set this if the number of outputs is a setting. Otherwise unused outputs at the end are
+  // dropped.
+  bool counts_outputs = false;
 };
 
 const std::vector<Operator>& all_operators();
 
 // The graph must have passed check_support().
 const Operator& operator_of(const Node& node);
+
+// For rewrites' patterns and devices' tables. Spaces separate the names.
+bool is_one_of(const Node& node, std::string_view operators);
+
+// The first row of a device's table whose `operators` include the node's, or null.
+template <class Row, size_t Count>
+const Row* row_for(const Node& node, const Row (&table)[Count]) {
+  for (const Row& row : table) {
+    if (is_one_of(node, row.operators)) return &row;
+  }
+  return nullptr;
+}
+
+// Kind::none unless the call is an activation on floats.
+Activation activation_of(const Call& call);
 
 // Lists everything in the graph that ferry lacks in one error, after `known_gaps`.
 void check_support(const Graph& graph, std::vector<std::string> known_gaps = {});

@@ -107,6 +107,7 @@ void declare_pooling(Table& table) {
                    infer_pool,
                    run_average_pool,
                    carry_pool});
+  table.back().summary = Summary::mean;
   table.push_back({"LpPool",
                    2,
                    {1, 1},
@@ -123,6 +124,7 @@ void declare_pooling(Table& table) {
                    infer_pool,
                    run_max_pool,
                    carry_pool});
+  table.back().summary = Summary::maximum;
 }
 
 }  // namespace ferry::ops

@@ -110,6 +110,10 @@ void declare_products(Table& table) {
                    infer_product,
                    run_product,
                    carry_product});
+  table.back().implied_input = [](const Node& node, const Shape& weight) -> std::optional<Shape> {
+    if (weight.size() != 2 || node.integer("transA", 0) != 0) return std::nullopt;
+    return Shape{kOpenSize, weight[node.integer("transB", 0) != 0 ? 1 : 0]};
+  };
   table.push_back(
       {"MatMul", 1, {2, 2}, "", Kind::computes, infer_product, run_product, carry_product});
 }

@@ -14,6 +14,7 @@ namespace {
 // finish(total, terms), where the total folds `add` over the terms from `start`.
 struct Reduction {
   const char* name;
+  Summary summary;
   double start;
   double (*add)(double total, double x);
   double (*finish)(double total, double terms) = nullptr;
@@ -33,26 +34,28 @@ double add_in_logs(double total, double x) {
 }
 
 const Reduction kReductions[] = {
-    {"GlobalAveragePool", 0, add_to_sum, mean_of},
-    {"GlobalMaxPool", -HUGE_VAL, add_to_max},
-    {"ReduceL1", 0, [](double total, double x) { return total + std::fabs(x); }},
-    {"ReduceL2", 0, add_square, [](double total, double) { return std::sqrt(total); }},
-    {"ReduceLogSum", 0, add_to_sum, [](double total, double) { return std::log(total); }},
-    {"ReduceLogSumExp", -HUGE_VAL, add_in_logs},
-    {"ReduceMax", -HUGE_VAL, add_to_max, nullptr,
+    {"GlobalAveragePool", Summary::mean, 0, add_to_sum, mean_of},
+    {"GlobalMaxPool", Summary::maximum, -HUGE_VAL, add_to_max},
+    {"ReduceL1", Summary::other, 0, [](double total, double x) { return total + std::fabs(x); }},
+    {"ReduceL2", Summary::other, 0, add_square,
+     [](double total, double) { return std::sqrt(total); }},
+    {"ReduceLogSum", Summary::other, 0, add_to_sum,
+     [](double total, double) { return std::log(total); }},
+    {"ReduceLogSumExp", Summary::other, -HUGE_VAL, add_in_logs},
+    {"ReduceMax", Summary::maximum, -HUGE_VAL, add_to_max, nullptr,
      [](int64_t total, int64_t x) { return std::max(total, x); }},
-    {"ReduceMean", 0, add_to_sum, mean_of},
-    {"ReduceMin", HUGE_VAL, add_to_min, nullptr,
+    {"ReduceMean", Summary::mean, 0, add_to_sum, mean_of},
+    {"ReduceMin", Summary::other, HUGE_VAL, add_to_min, nullptr,
      [](int64_t total, int64_t x) { return std::min(total, x); }},
-    {"ReduceProd", 1, [](double total, double x) { return total * x; }, nullptr,
+    {"ReduceProd", Summary::other, 1, [](double total, double x) { return total * x; }, nullptr,
      [](int64_t total, int64_t x) {
        return static_cast<int64_t>(static_cast<uint64_t>(total) * static_cast<uint64_t>(x));
      }},
-    {"ReduceSum", 0, add_to_sum, nullptr,
+    {"ReduceSum", Summary::sum, 0, add_to_sum, nullptr,
      [](int64_t total, int64_t x) {
        return static_cast<int64_t>(static_cast<uint64_t>(total) + static_cast<uint64_t>(x));
      }},
-    {"ReduceSumSquare", 0, add_square},
+    {"ReduceSumSquare", Summary::other, 0, add_square},
 };
 
 bool is_global_pool(std::string_view op) { return starts_with(op, "Global"); }
@@ -128,6 +131,7 @@ void declare_reductions(Table& table) {
            run_reduction(reduction, call, out[0]);
          },
          [](const Call& call, size_t rank) { return reducing(reduced_axes(call), rank); }});
+    table.back().summary = reduction.summary;
   }
 }
 

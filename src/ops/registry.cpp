@@ -103,6 +103,20 @@ const Operator& operator_of(const Node& node) {
   return *op;
 }
 
+bool is_one_of(const Node& node, std::string_view operators) {
+  for (;;) {
+    const size_t space = operators.find(' ');
+    if (operators.substr(0, space) == node.op) return true;
+    if (space == std::string_view::npos) return false;
+    operators.remove_prefix(space + 1);
+  }
+}
+
+Activation activation_of(const Call& call) {
+  const auto& as_activation = operator_of(call.node).as_activation;
+  return as_activation && is_float(call.inputs[0].dtype()) ? as_activation(call) : Activation();
+}
+
 void check_support(const Graph& graph, std::vector<std::string> known_gaps) {
   for_each_node(graph, [&](const Node& node) {
     std::string gap = in_layer(node.label(), [&] { return gap_for(node); });

@@ -1,7 +1,6 @@
 // Element-wise operators with one operand.
-#include "ops/unary.h"
-
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ops/families.h"
@@ -10,10 +9,18 @@ namespace ferry::ops {
 namespace {
 
 using Settings = std::array<double, 2>;
+using As = Activation::Kind;
+constexpr bool kKeepsShape = true;
+
+struct UnaryTraits {
+  As activation = As::none;  // whose `a` and `b` are the operator's settings
+  bool keeps_shape = false;
+};
 
 struct Unary {
   const char* name;
   int64_t first_opset;
+  UnaryTraits traits;
   double (*real)(double, Settings);
   int64_t (*integer)(int64_t) = nullptr;  // without one, the operator takes only floats
   const char* attributes = "";
@@ -37,86 +44,108 @@ double gelu(double x, bool approximate) {
 
 // Defaults are float32 in the specification, and so are written as floats.
 constexpr Unary kUnary[] = {
-    {"Abs", 6, [](double x, Settings) { return std::fabs(x); },
+    {"Abs",
+     6,
+     {As::magnitude, kKeepsShape},
+     [](double x, Settings) { return std::fabs(x); },
      [](int64_t x) { return x < 0 ? negated(x) : x; }},
-    {"Acos", 7, [](double x, Settings) { return std::acos(x); }},
-    {"Acosh", 9, [](double x, Settings) { return std::acosh(x); }},
-    {"Asin", 7, [](double x, Settings) { return std::asin(x); }},
-    {"Asinh", 9, [](double x, Settings) { return std::asinh(x); }},
-    {"Atan", 7, [](double x, Settings) { return std::atan(x); }},
-    {"Atanh", 9, [](double x, Settings) { return std::atanh(x); }},
-    {"Ceil", 6, [](double x, Settings) { return std::ceil(x); }},
+    {"Acos", 7, {}, [](double x, Settings) { return std::acos(x); }},
+    {"Acosh", 9, {}, [](double x, Settings) { return std::acosh(x); }},
+    {"Asin", 7, {}, [](double x, Settings) { return std::asin(x); }},
+    {"Asinh", 9, {}, [](double x, Settings) { return std::asinh(x); }},
+    {"Atan", 7, {}, [](double x, Settings) { return std::atan(x); }},
+    {"Atanh", 9, {}, [](double x, Settings) { return std::atanh(x); }},
+    {"Ceil", 6, {}, [](double x, Settings) { return std::ceil(x); }},
     {"Celu",
      12,
+     {},
      [](double x, Settings s) { return x < 0 ? s[0] * std::expm1(x / s[0]) : x; },
      nullptr,
      "alpha",
      {1}},
-    {"Cos", 7, [](double x, Settings) { return std::cos(x); }},
-    {"Cosh", 9, [](double x, Settings) { return std::cosh(x); }},
+    {"Cos", 7, {}, [](double x, Settings) { return std::cos(x); }},
+    {"Cosh", 9, {}, [](double x, Settings) { return std::cosh(x); }},
     {"Elu",
      6,
+     {As::elu},
      [](double x, Settings s) { return x < 0 ? s[0] * std::expm1(x) : x; },
      nullptr,
      "alpha",
-     {1}},
-    {"Erf", 9, [](double x, Settings) { return std::erf(x); }},
-    {"Exp", 6, [](double x, Settings) { return std::exp(x); }},
-    {"Floor", 6, [](double x, Settings) { return std::floor(x); }},
+     {1, 1}},
+    {"Erf", 9, {As::erf}, [](double x, Settings) { return std::erf(x); }},
+    {"Exp", 6, {As::exp, kKeepsShape}, [](double x, Settings) { return std::exp(x); }},
+    {"Floor", 6, {}, [](double x, Settings) { return std::floor(x); }},
     {"HardSigmoid",
      6,
+     {As::hard_sigmoid},
      [](double x, Settings s) { return bounded(s[0] * x + s[1], 0.0, 1.0); },
      nullptr,
      "alpha beta",
      {0.2F, 0.5F}},
-    {"HardSwish", 14, [](double x, Settings) { return x * bounded(x / 6 + 0.5, 0.0, 1.0); }},
+    {"HardSwish",
+     14,
+     {As::hard_swish},
+     [](double x, Settings) { return x * bounded(x / 6 + 0.5, 0.0, 1.0); }},
     {"LeakyRelu",
      6,
+     {As::leaky, kKeepsShape},
      [](double x, Settings s) { return x < 0 ? s[0] * x : x; },
      nullptr,
      "alpha",
      {0.01F}},
-    {"Log", 6, [](double x, Settings) { return std::log(x); }},
-    {"Mish", 18, [](double x, Settings) { return x * std::tanh(softplus(x)); }},
-    {"Neg", 6, [](double x, Settings) { return -x; }, negated},
-    {"Reciprocal", 6, [](double x, Settings) { return 1 / x; }},
-    {"Relu", 6, [](double x, Settings) { return std::max(x, 0.0); },
-     [](int64_t x) { return std::max<int64_t>(x, 0); }},
-    {"Round", 11, [](double x, Settings) { return std::nearbyint(x); }},
+    {"Log", 6, {As::log, kKeepsShape}, [](double x, Settings) { return std::log(x); }},
+    {"Mish", 18, {As::mish}, [](double x, Settings) { return x * std::tanh(softplus(x)); }},
+    {"Neg", 6, {As::negate, kKeepsShape}, [](double x, Settings) { return -x; }, negated},
+    {"Reciprocal", 6, {As::reciprocal}, [](double x, Settings) { return 1 / x; }},
+    {"Relu",
+     6,
+     {As::clamp, kKeepsShape},
+     [](double x, Settings) { return std::max(x, 0.0); },
+     [](int64_t x) { return std::max<int64_t>(x, 0); },
+     "",
+     {0, HUGE_VAL}},
+    {"Round", 11, {}, [](double x, Settings) { return std::nearbyint(x); }},
     {"Selu",
      6,
+     {As::elu},
      [](double x, Settings s) { return s[1] * (x < 0 ? s[0] * std::expm1(x) : x); },
      nullptr,
      "alpha gamma",
      {1.6732632423543772F, 1.0507009873554805F}},
     {"Shrink",
      9,
+     {},
      [](double x, Settings s) { return x < -s[1]  ? x + s[0]
                                        : x > s[1] ? x - s[0]
                                                   : 0; },
      nullptr,
      "bias lambd",
      {0, 0.5}},
-    {"Sigmoid", 6, [](double x, Settings) { return logistic(x); }},
-    {"Sign", 9, [](double x, Settings) { return x > 0   ? 1
-                                                : x < 0 ? -1
-                                                        : x; },
+    {"Sigmoid", 6, {As::sigmoid, kKeepsShape}, [](double x, Settings) { return logistic(x); }},
+    {"Sign",
+     9,
+     {},
+     [](double x, Settings) { return x > 0   ? 1
+                                     : x < 0 ? -1
+                                             : x; },
      [](int64_t x) { return bounded<int64_t>(x, -1, 1); }},
-    {"Sin", 7, [](double x, Settings) { return std::sin(x); }},
-    {"Sinh", 9, [](double x, Settings) { return std::sinh(x); }},
-    {"Softplus", 1, [](double x, Settings) { return softplus(x); }},
-    {"Softsign", 1, [](double x, Settings) { return x / (1 + std::fabs(x)); }},
-    {"Sqrt", 6, [](double x, Settings) { return std::sqrt(x); }},
+    {"Sin", 7, {}, [](double x, Settings) { return std::sin(x); }},
+    {"Sinh", 9, {}, [](double x, Settings) { return std::sinh(x); }},
+    {"Softplus", 1, {As::softplus}, [](double x, Settings) { return softplus(x); }},
+    {"Softsign", 1, {As::softsign}, [](double x, Settings) { return x / (1 + std::fabs(x)); }},
+    {"Sqrt", 6, {As::square_root, kKeepsShape}, [](double x, Settings) { return std::sqrt(x); }},
     {"Swish",
      24,
+     {As::swish},
      [](double x, Settings s) { return x * logistic(s[0] * x); },
      nullptr,
      "alpha",
      {1}},
-    {"Tan", 7, [](double x, Settings) { return std::tan(x); }},
-    {"Tanh", 6, [](double x, Settings) { return std::tanh(x); }},
+    {"Tan", 7, {}, [](double x, Settings) { return std::tan(x); }},
+    {"Tanh", 6, {As::tanh, kKeepsShape}, [](double x, Settings) { return std::tanh(x); }},
     {"ThresholdedRelu",
      10,
+     {},
      [](double x, Settings s) { return x > s[0] ? x : 0; },
      nullptr,
      "alpha",
@@ -128,20 +157,38 @@ void map_tensor(const Tensor& x, const Tensor& y, Function function) {
   std::transform(x.data<T>(), x.data<T>() + x.count(), y.data<T>(), function);
 }
 
+// The attributes in the order in which they are declared, with defaults for those that are absent.
+Settings unary_settings(const Unary& unary, const Node& node) {
+  Settings settings = unary.defaults;
+  const auto names = split(unary.attributes, ' ');
+  for (size_t i = 0; i < names.size(); ++i) settings[i] = node.real(names[i], settings[i]);
+  return settings;
+}
+
+Activation activation_with(As kind, Settings settings) {
+  return {kind, static_cast<float>(settings[0]), static_cast<float>(settings[1])};
+}
+
 Operator unary_operator(const Unary& unary) {
   const auto infer = [&unary](const Call& call) {
     if (unary.integer == nullptr) call.require_float(0);
-    unary_settings(call.node);
+    unary_settings(unary, call.node);
     return Types{call.inputs[0].type()};
   };
   const auto run = [&unary](const Call& call, const Outputs& out) {
     if (!is_float(out[0].dtype()))
       return map_tensor<int64_t>(call.inputs[0], out[0], unary.integer);
-    const Settings settings = unary_settings(call.node);
+    const Settings settings = unary_settings(unary, call.node);
     map_tensor<double>(call.inputs[0], out[0], [&](double x) { return unary.real(x, settings); });
   };
-  return {unary.name, unary.first_opset, {1, 1}, unary.attributes, Kind::computes, infer,
-          run,        elementwise};
+  Operator op{unary.name, unary.first_opset, {1, 1}, unary.attributes, Kind::computes, infer,
+              run,        elementwise};
+  op.keeps_shape = unary.traits.keeps_shape;
+  if (unary.traits.activation == As::none) return op;
+  op.as_activation = [&unary](const Call& call) {
+    return activation_with(unary.traits.activation, unary_settings(unary, call.node));
+  };
+  return op;
 }
 
 Types infer_gelu(const Call& call) {
@@ -149,8 +196,12 @@ Types infer_gelu(const Call& call) {
   return {call.inputs[0].type()};
 }
 
+Activation gelu_activation(const Call& call) {
+  return {call.node.string("approximate", "none") == "tanh" ? As::gelu_tanh : As::gelu};
+}
+
 void run_gelu(const Call& call, const Outputs& out) {
-  const bool approximate = call.node.string("approximate", "none") == "tanh";
+  const bool approximate = gelu_activation(call).kind == As::gelu_tanh;
   map_tensor<double>(call.inputs[0], out[0], [&](double x) { return gelu(x, approximate); });
 }
 
@@ -165,6 +216,15 @@ Types infer_clip(const Call& call) {
     if (call.inputs[bound].count() != 1) misfit({"Its bounds must be single numbers."});
   }
   return {call.inputs[0].type()};
+}
+
+Settings clip_bounds(const Call& call) {
+  return {call.has(1) ? call.constant(1).to_reals()[0] : call.node.real("min", -HUGE_VAL),
+          call.has(2) ? call.constant(2).to_reals()[0] : call.node.real("max", HUGE_VAL)};
+}
+
+Activation clip_activation(const Call& call) {
+  return call.constant_from(1) ? activation_with(As::clamp, clip_bounds(call)) : Activation();
 }
 
 void run_clip(const Call& call, const Outputs& out) {
@@ -209,28 +269,18 @@ Types infer_dropout(const Call& call) {
           {call.node.opset < 10 ? call.inputs[0].dtype() : DType::boolean, call.shape(0)}};
 }
 
+bool dropout_changes_nothing(const Call& call) {
+  const bool may_train =
+      call.has(2) && !(call.inputs[2].has_data() && call.inputs[2].to_ints() == Ints{0});
+  return call.node.outputs.size() == 1 && !may_train;
+}
+
 void run_dropout(const Call& call, const Outputs& out) {
   out[0].assign(call.inputs[0]);
   if (out.size() > 1) out[1].assign(Tensor::of_ints(Ints(out[1].count(), 1)));
 }
 
 }  // namespace
-
-Settings unary_settings(const Node& node) {
-  for (const Unary& unary : kUnary) {
-    if (node.op != unary.name) continue;
-    Settings settings = unary.defaults;
-    const auto names = split(unary.attributes, ' ');
-    for (size_t i = 0; i < names.size(); ++i) settings[i] = node.real(names[i], settings[i]);
-    return settings;
-  }
-  return {};
-}
-
-Settings clip_bounds(const Call& call) {
-  return {call.has(1) ? call.constant(1).to_reals()[0] : call.node.real("min", -HUGE_VAL),
-          call.has(2) ? call.constant(2).to_reals()[0] : call.node.real("max", HUGE_VAL)};
-}
 
 void declare_unary(Table& table) {
   for (const Unary& unary : kUnary) table.push_back(unary_operator(unary));
@@ -243,6 +293,7 @@ void declare_unary(Table& table) {
                    nullptr,
                    carry_cast,
                    cast_limitation});
+  table.back().keeps_shape = true;
   table.push_back({"CastLike",
                    15,
                    {2, 2},
@@ -253,6 +304,8 @@ void declare_unary(Table& table) {
                    carry_cast});
   table.push_back(
       {"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip, elementwise});
+  table.back().keeps_shape = true;
+  table.back().as_activation = clip_activation;
   table.push_back({"Dropout",
                    6,
                    {1, 3, 2},
@@ -261,6 +314,7 @@ void declare_unary(Table& table) {
                    infer_dropout,
                    run_dropout,
                    elementwise});
+  table.back().changes_nothing = dropout_changes_nothing;
   table.push_back({"Gelu",
                    20,
                    {1, 1},
@@ -270,6 +324,7 @@ void declare_unary(Table& table) {
                    run_gelu,
                    elementwise,
                    gelu_limitation});
+  table.back().as_activation = gelu_activation;
 }
 
 }  // namespace ferry::ops

@@ -73,8 +73,11 @@ Operator view(const char* name, int64_t first_opset, Arity arity, const char* at
 
 void declare_views(Table& table) {
   table.push_back(view("Flatten", 1, {1, 1}, "axis", flattened));
+  table.back().flattens_examples = [](const Node& node) { return node.integer("axis", 1) == 1; };
   table.push_back(view("Identity", 1, {1, 1}, "", [](const Call& call) { return call.shape(0); }));
+  table.back().changes_nothing = [](const Call&) { return true; };
   table.push_back(view("Reshape", 5, {2, 2}, "allowzero", reshaped));
+  table.back().states_shape = true;
   table.push_back(view("Squeeze", 1, {1, 2}, "axes", squeezed));
   table.push_back(view("Unsqueeze", 1, {1, 2}, "axes", unsqueezed));
 }

@@ -7,40 +7,7 @@
 
 namespace ferry::passes {
 
-struct Activation {
-  enum class Kind {
-    none,
-    clamp,         // between a and b
-    leaky,         // slope a below zero
-    hard_sigmoid,  // a * x + b, between 0 and 1
-    hard_swish,
-    sigmoid,
-    tanh,
-    swish,  // x * sigmoid(a * x)
-    gelu,
-    gelu_tanh,
-    erf,
-    exp,
-    log,
-    elu,  // b * (a * (exp(x) - 1)) below zero, and b * x above
-    softplus,
-    softsign,
-    mish,
-    magnitude,
-    negate,
-    reciprocal,
-    square,
-    square_root,
-  };
-  static constexpr int kKinds = static_cast<int>(Kind::square_root) + 1;
-
-  Kind kind = Kind::none;
-  float a = 0;
-  float b = 0;
-};
-
-// Kind::none if the call is not one of the activations above, on floats.
-Activation activation_of(const ops::Call& call);
+using ops::Activation;
 
 // output = activation(x * scale + shift + residual)
 struct Epilogue {

@@ -8,39 +8,29 @@ namespace ferry::passes {
 namespace {
 
 bool keeps_shape(const Node& node, const Graph& graph) {
-  static const auto names = split(
-      "Abs Add BatchNormalization Cast Clip Div Exp LeakyRelu Log Mul Neg Relu Sigmoid Sqrt Sub "
-      "Tanh",
-      ' ');
-  if (std::find(names.begin(), names.end(), node.op) == names.end()) return false;
+  if (!ops::operator_of(node).keeps_shape) return false;
   return std::count_if(node.inputs.begin(), node.inputs.end(), [&](const std::string& name) {
            return !name.empty() && graph.weights.count(name) == 0;
          }) == 1;
 }
 
-// The shape that the first Conv or Gemm downstream of `value` needs.
+// The shape that the first layer with weights downstream of `value` needs.
 std::optional<Shape> shape_from_weights(const Graph& graph, std::string value) {
   bool flattened = false;
   for (const Node& node : graph.nodes) {
     if (std::find(node.inputs.begin(), node.inputs.end(), value) == node.inputs.end()) continue;
-    const bool flattens = node.op == "Flatten" && node.integer("axis", 1) == 1;
+    const ops::Operator& op = ops::operator_of(node);
+    const bool flattens = op.flattens_examples != nullptr && op.flattens_examples(node);
     if (flattens || keeps_shape(node, graph)) {
       flattened = flattened || flattens;
       value = node.outputs[0];
       continue;
     }
-    const auto weight =
-        node.inputs.size() > 1 ? graph.weights.find(node.inputs[1]) : graph.weights.end();
+    if (op.implied_input == nullptr) continue;
+    const auto weight = graph.weights.find(node.inputs[1]);
     if (weight == graph.weights.end()) continue;
-    const Shape& stored = weight->second.shape();
-    if (node.op == "Gemm" && stored.size() == 2 && node.integer("transA", 0) == 0) {
-      return Shape{kOpenSize, stored[node.integer("transB", 0) != 0 ? 1 : 0]};
-    }
-    if (node.op == "Conv" && stored.size() > 2 && !flattened) {
-      Shape shape(stored.size(), kOpenSize);
-      shape[1] = stored[1] * std::clamp<int64_t>(node.integer("group", 1), 0, stored[0]);
-      return shape;
-    }
+    std::optional<Shape> shape = op.implied_input(node, weight->second.shape());
+    if (shape && (!flattened || shape->size() == 2)) return shape;
   }
   return std::nullopt;
 }

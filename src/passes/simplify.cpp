@@ -19,8 +19,8 @@ void remove_unused(Graph& graph) {
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::none_of(node->outputs.begin(), node->outputs.end(), is_used)) continue;
-    // The number of Split's outputs is one of its settings.
-    while (node->op != "Split" && !is_used(node->outputs.back())) node->outputs.pop_back();
+    const bool keeps_all = ops::operator_of(*node).counts_outputs;
+    while (!keeps_all && !is_used(node->outputs.back())) node->outputs.pop_back();
     used.insert(node->inputs.begin(), node->inputs.end());
     for (std::string& name : captured_names(*node)) used.insert(std::move(name));
     kept.push_back(std::move(*node));
@@ -42,10 +42,8 @@ ops::Call call_with_weights(const Node& node, const NamedTensors& weights) {
 }
 
 bool changes_nothing(const ops::Call& call) {
-  if (call.node.op != "Dropout") return call.node.op == "Identity";
-  const bool may_train =
-      call.has(2) && !(call.inputs[2].has_data() && call.inputs[2].to_ints() == Ints{0});
-  return call.node.outputs.size() == 1 && !may_train;
+  const auto test = ops::operator_of(call.node).changes_nothing;
+  return test != nullptr && test(call);
 }
 
 std::optional<ops::Outputs> fold_weights(const ops::Call& call) {

@@ -51,7 +51,8 @@ void upgrade_opset_6(Graph& graph) {
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   std::vector<Port> outputs = std::move(graph.outputs);
   for (Node& node : nodes) {
-    const bool aligns = node.op == "PRelu" || (node.has("broadcast") && node.has("axis"));
+    const bool aligns =
+        ops::is_one_of(node, "PRelu") || (node.has("broadcast") && node.has("axis"));
     if (node.opset == 6 && node.op.find('.') == std::string::npos &&
         (!aligns || align_operand(graph, node))) {
       node.attributes.erase("broadcast");

@@ -74,8 +74,8 @@ int64_t baked_batch(const Graph& graph, const RowModel& rows) {
   constexpr size_t kMostTried = 32;
   std::set<int64_t> sizes{1};
   for (const Node& node : graph.nodes) {
-    const auto shape =
-        node.op == "Reshape" ? graph.weights.find(node.inputs[1]) : graph.weights.end();
+    const auto shape = ops::operator_of(node).states_shape ? graph.weights.find(node.inputs[1])
+                                                           : graph.weights.end();
     if (shape == graph.weights.end() || shape->second.count() > limits::kRank) continue;
     for (const int64_t size : shape->second.to_ints()) {
       if (size > 1 && size <= limits::kWindow && sizes.size() < kMostTried) sizes.insert(size);
