@@ -100,7 +100,7 @@ new_load_session <- function(options) {
   new_session(options$threads %||% default_threads(), options$device)
 }
 
-# src/worker/image.h describes sources.
+# src/worker/importing.h describes sources.
 file_source <- function(path, iteration = NULL) {
   list(path = path_bytes(absolute_path(path)), iteration = iteration)
 }

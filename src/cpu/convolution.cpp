@@ -26,7 +26,8 @@ bool is_convolution(const ops::Call& call) {
   double padded = 1;
   for (size_t i = 0; i < padding.before.size(); ++i)
     padded *= static_cast<double>(call.shape(0)[i] + padding.before[i] + padding.after[i]);
-  // The padding is made real, which must not be what keeps a small layer from fitting.
+  // This rule copies the input with its padding. It declines a layer whose padded copy would be
+  // huge, since that copy alone could exhaust memory.
   constexpr int64_t kSmallExample = 1 << 26;
   const int64_t examples = call.shape(0)[0];
   const int64_t allowed = std::max(16 * call.inputs[0].count() / examples, kSmallExample);

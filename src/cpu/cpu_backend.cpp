@@ -56,7 +56,8 @@ bool is_slowed_by_subnormals(const Rule* rule) {
   return std::count(std::begin(kSlowed), std::end(kSlowed), rule) > 0;
 }
 
-// A maximum commutes with a rising function, which then has only the pooled values to work on.
+// Moves a tanh or sigmoid to after the max pooling that follows it, where it has fewer values to
+// work on. The answer is the same, since both functions only rise.
 void activate_after_pooling(const passes::Segment& segment, std::vector<Job>& jobs) {
   using Kind = passes::Activation::Kind;
   for (size_t i = 0; i + 1 < jobs.size(); ++i) {

@@ -40,7 +40,8 @@ bool is_arithmetic(const ops::Call& call) {
 
 void lower_arithmetic(Lowering& lowering, const Job& job) {
   const Shape& result = lowering.tensor(job.epilogue.output).shape();
-  // Stay channels-last if an operand is, and if neither has another idea of which axis that is.
+  // The result is channels-last if an operand is, which saves a copy. An operand of lower rank must
+  // then have its elements in the same order in both layouts.
   bool wanted = false;
   bool possible = true;
   std::vector<Shape> shapes;

@@ -14,7 +14,8 @@ void lower_view(Lowering& lowering, const Job& job) {
   const Shape& shape = result.shape();
   if (const auto strides = reshaped_strides(x.shape, x.strides, shape))
     return lowering.define(job.epilogue.output, {{shape, *strides, x.offset}, x.buffer});
-  // Elements must move. Shuffled channels can stay last: the target is then seen in the old shape.
+  // No view has the new shape, so the elements are copied. The copy stays channels-last if it can
+  // be viewed in the old shape, as after a channel shuffle.
   const auto target_in = [&](Layout layout) {
     return reshaped_strides(shape, dense_strides(shape, order_in(layout, shape)), x.shape);
   };

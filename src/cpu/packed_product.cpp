@@ -47,7 +47,7 @@ struct ProductStep {
 
   void choose_blocks(int threads) {
     const auto panel_count = static_cast<int64_t>(packed.panels.size());
-    // Several tasks for each thread even out their ends, but none should be trivial.
+    // Each thread gets several tasks, so that threads finish together. Tiny tasks are avoided.
     constexpr double kLeastWork = 1 << 18;
     const double work =
         static_cast<double>(rows) * static_cast<double>(terms) * static_cast<double>(columns);
@@ -86,7 +86,7 @@ struct ProductStep {
                      terms,
                      frame.at(output) + first * columns,
                      columns};
-    // A thin layer waits on its output, and not on its weights.
+    // A layer with few terms is limited by writing its output, and not by reading its weights.
     const bool is_thin = terms * columns < kCachedFloats / 8;
     for (; panel <= last; ++panel) {
       PanelProduct product = block.times(frame.at(packed.weights) + panel->weight_offset,

@@ -7,7 +7,8 @@
 namespace ferry::cpu {
 namespace {
 
-// A last vector joins the panel before it, since alone it has too few sums to run at full rate.
+// If one vector of filters is left over, it joins the panel before it. A panel that narrow would
+// have too few sums to keep the processor busy.
 std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels) {
   const int64_t per_group = filters.count / filters.groups;
   std::vector<Panel> panels;

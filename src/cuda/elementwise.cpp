@@ -83,7 +83,7 @@ void lower_elementwise(Lowering& lowering, const Job& job) {
     lowering.map(function, {i == 1 ? operands[0] : y, operands[i]}, y);
 }
 
-// Those that need no rounding to 16 bits, and no wrapping.
+// Whether the call is a cast that needs neither rounding to 16 bits nor wrapping of integers.
 bool is_plain_cast(const ops::Call& call) {
   if (ops::operator_of(call.node).kind != ops::Kind::casts) return false;
   const DType from = call.inputs[0].dtype();

@@ -94,7 +94,8 @@ void run_probe(const std::string& plugin, int index) {
   int64_t available = -1;
   outcome = cuda->open(index, &context);
   if (outcome == FERRY_OK) outcome = cuda->free_bytes(context, &available);
-  // CUDA's figure then leaves out reclaimable cache. The host's half holds the model's bytes.
+  // An integrated GPU shares the host's memory, and CUDA does not count reclaimable cache as free.
+  // It gets half of what the host has free, since the host holds a copy of the weights too.
   if (outcome == FERRY_OK && device.integrated != 0) available = os::Host().free_memory() / 2;
   // Closed before the report, so that a GPU in exclusive mode is free for the worker.
   if (context != nullptr) cuda->close(context);

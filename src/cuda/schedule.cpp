@@ -82,7 +82,7 @@ void Schedule::lay_out() {
   needs_.device_workspace = granted_bytes(arena_bytes_);
 }
 
-// What no other plan has uploaded goes into one allocation, since each is rounded up.
+// Weights that are not on the GPU yet share one allocation, since each allocation is rounded up.
 void Schedule::prepare() {
   std::map<Resident*, int64_t> offsets;
   int64_t bytes = 0;

@@ -196,13 +196,14 @@ void run_nonzero(const Call& call, const Outputs& out) {
   }
 }
 
-void take_along(const Tensor& x, const Lanes& lanes, const Ints& positions, const Tensor& out) {
+void take_along(const Tensor& x, const Strands& strands, const Ints& positions, const Tensor& out) {
   int64_t written = 0;
-  for (int64_t outer = 0; outer < lanes.outer; ++outer) {
+  for (int64_t outer = 0; outer < strands.outer; ++outer) {
     for (const int64_t position : positions) {
-      move_elements(x, (outer * lanes.length + resolve_index(position, lanes.length)) * lanes.inner,
-                    out, written, lanes.inner);
-      written += lanes.inner;
+      move_elements(
+          x, (outer * strands.length + resolve_index(position, strands.length)) * strands.inner,
+          out, written, strands.inner);
+      written += strands.inner;
     }
   }
 }
@@ -219,7 +220,7 @@ Types infer_compress(const Call& call) {
 }
 
 void run_compress(const Call& call, const Outputs& out) {
-  take_along(call.inputs[0], lanes_along(compressed_from(call), call.node.integer("axis", 0)),
+  take_along(call.inputs[0], strands_along(compressed_from(call), call.node.integer("axis", 0)),
              nonzero_positions(call.inputs[1]), out[0]);
 }
 
@@ -238,7 +239,7 @@ Types infer_feature_extractor(const Call& call) {
 }
 
 void run_feature_extractor(const Call& call, const Outputs& out) {
-  take_along(call.inputs[0], lanes_along(call.shape(0), -1), call.inputs[1].to_ints(), out[0]);
+  take_along(call.inputs[0], strands_along(call.shape(0), -1), call.inputs[1].to_ints(), out[0]);
 }
 
 // The indices are read as a vector, which keeps an axis only if it is their one long one.
@@ -263,13 +264,13 @@ Types infer_one_hot(const Call& call) {
 }
 
 void run_one_hot(const Call& call, const Outputs& out) {
-  const Lanes lanes = lanes_along(out[0].shape(), call.node.integer("axis", -1));
+  const Strands strands = strands_along(out[0].shape(), call.node.integer("axis", -1));
   for (int64_t i = 0; i < out[0].count(); ++i) move_elements(call.inputs[2], 0, out[0], i);
   const Ints indices = call.inputs[0].to_ints();
-  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-    const int64_t index = indices[lane] < 0 ? indices[lane] + lanes.length : indices[lane];
-    if (index >= 0 && index < lanes.length)
-      move_elements(call.inputs[2], 1, out[0], lanes.start(lane) + index * lanes.inner);
+  for (int64_t strand = 0; strand < strands.count(); ++strand) {
+    const int64_t index = indices[strand] < 0 ? indices[strand] + strands.length : indices[strand];
+    if (index >= 0 && index < strands.length)
+      move_elements(call.inputs[2], 1, out[0], strands.start(strand) + index * strands.inner);
   }
 }
 

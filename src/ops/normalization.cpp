@@ -11,23 +11,23 @@ namespace {
 
 Types infer_softmax(const Call& call) {
   call.require_float(0);
-  softmax_lanes(call);
+  softmax_strands(call);
   return {call.inputs[0].type()};
 }
 
 void run_softmax(const Call& call, const Outputs& out) {
-  const Lanes lanes = softmax_lanes(call);
+  const Strands strands = softmax_strands(call);
   const bool logarithm = call.node.op == "LogSoftmax";
-  const int64_t span = lanes.length * lanes.inner;
-  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-    const int64_t start = lanes.start(lane);
+  const int64_t span = strands.length * strands.inner;
+  for (int64_t strand = 0; strand < strands.count(); ++strand) {
+    const int64_t start = strands.start(strand);
     const double* x = call.inputs[0].data<double>() + start;
     double* y = out[0].data<double>() + start;
     double largest = -HUGE_VAL;
-    for (int64_t i = 0; i < span; i += lanes.inner) largest = std::max(largest, x[i]);
+    for (int64_t i = 0; i < span; i += strands.inner) largest = std::max(largest, x[i]);
     double sum = 0;
-    for (int64_t i = 0; i < span; i += lanes.inner) sum += y[i] = std::exp(x[i] - largest);
-    for (int64_t i = 0; i < span; i += lanes.inner)
+    for (int64_t i = 0; i < span; i += strands.inner) sum += y[i] = std::exp(x[i] - largest);
+    for (int64_t i = 0; i < span; i += strands.inner)
       y[i] = logarithm ? x[i] - largest - std::log(sum) : y[i] / sum;
     progress::beat();
   }
@@ -69,7 +69,7 @@ std::string batch_norm_limitation(const Node& node) {
 
 }  // namespace
 
-Lanes lanes_along(const Shape& shape, int64_t axis) {
+Strands strands_along(const Shape& shape, int64_t axis) {
   const size_t middle = resolve_axis(axis, static_cast<int64_t>(shape.size()));
   return {size_between(shape, 0, middle), shape[middle],
           size_between(shape, middle + 1, shape.size())};
@@ -85,15 +85,15 @@ std::vector<bool> softmax_axes(const Call& call) {
   return axes;
 }
 
-Lanes softmax_lanes(const Call& call) {
-  Lanes lanes{1, 1, 1};
-  int64_t* others = &lanes.outer;
+Strands softmax_strands(const Call& call) {
+  Strands strands{1, 1, 1};
+  int64_t* others = &strands.outer;
   const std::vector<bool> axes = softmax_axes(call);
   for (size_t i = 0; i < axes.size(); ++i) {
-    if (axes[i]) others = &lanes.inner;
-    (axes[i] ? lanes.length : *others) *= call.shape(0)[i];
+    if (axes[i]) others = &strands.inner;
+    (axes[i] ? strands.length : *others) *= call.shape(0)[i];
   }
-  return lanes;
+  return strands;
 }
 
 Carriage carry_softmax(const Call& call, size_t /*rank*/) {

@@ -16,29 +16,30 @@ bool is_below(T a, T b) {
   return a < b || (std::isnan(b) && !std::isnan(a));
 }
 
-// Calls visit(lane, positions) with the positions of a lane's `count` best elements, best first.
+// Calls visit(strand, positions) with the positions of a strand's `count` best elements, best
+// first.
 template <class T, class Visit>
-void rank_typed(const Tensor& x, const Lanes& lanes, int64_t count, bool largest, bool last_wins,
-                Visit visit) {
-  Ints positions(lanes.length);
-  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-    const T* values = x.data<T>() + lanes.start(lane);
+void rank_typed(const Tensor& x, const Strands& strands, int64_t count, bool largest,
+                bool last_wins, Visit visit) {
+  Ints positions(strands.length);
+  for (int64_t strand = 0; strand < strands.count(); ++strand) {
+    const T* values = x.data<T>() + strands.start(strand);
     std::iota(positions.begin(), positions.end(), 0);
     std::partial_sort(
         positions.begin(), positions.begin() + count, positions.end(), [&](int64_t i, int64_t j) {
-          const T a = values[i * lanes.inner];
-          const T b = values[j * lanes.inner];
+          const T a = values[i * strands.inner];
+          const T b = values[j * strands.inner];
           return is_below(a, b) ? !largest : is_below(b, a) ? largest : last_wins ? i > j : i < j;
         });
-    visit(lane, positions);
+    visit(strand, positions);
     progress::beat();
   }
 }
 
-void rank_lanes(const Tensor& x, const Lanes& lanes, int64_t count, bool largest, bool last_wins,
-                const std::function<void(int64_t, const Ints&)>& visit) {
-  if (is_float(x.dtype())) return rank_typed<double>(x, lanes, count, largest, last_wins, visit);
-  rank_typed<int64_t>(x, lanes, count, largest, last_wins, visit);
+void rank_strands(const Tensor& x, const Strands& strands, int64_t count, bool largest,
+                  bool last_wins, const std::function<void(int64_t, const Ints&)>& visit) {
+  if (is_float(x.dtype())) return rank_typed<double>(x, strands, count, largest, last_wins, visit);
+  rank_typed<int64_t>(x, strands, count, largest, last_wins, visit);
 }
 
 Types infer_arg_extreme(const Call& call) {
@@ -51,9 +52,9 @@ Types infer_arg_extreme(const Call& call) {
 }
 
 void run_arg_extreme(const Call& call, const Outputs& out) {
-  rank_lanes(call.inputs[0], lanes_along(call.shape(0), call.node.integer("axis", 0)), 1,
-             call.node.op == "ArgMax", call.node.integer("select_last_index", 0) != 0,
-             [&](int64_t lane, const Ints& best) { out[0].data<int64_t>()[lane] = best[0]; });
+  rank_strands(call.inputs[0], strands_along(call.shape(0), call.node.integer("axis", 0)), 1,
+               call.node.op == "ArgMax", call.node.integer("select_last_index", 0) != 0,
+               [&](int64_t strand, const Ints& best) { out[0].data<int64_t>()[strand] = best[0]; });
 }
 
 Carriage carry_arg_extreme(const Call& call, size_t rank) {
@@ -62,15 +63,15 @@ Carriage carry_arg_extreme(const Call& call, size_t rank) {
 
 Types infer_hardmax(const Call& call) {
   call.require_float(0);
-  softmax_lanes(call);
+  softmax_strands(call);
   return {call.inputs[0].type()};
 }
 
 void run_hardmax(const Call& call, const Outputs& out) {
-  const Lanes lanes = softmax_lanes(call);
+  const Strands strands = softmax_strands(call);
   std::fill_n(out[0].data<double>(), out[0].count(), 0);
-  rank_lanes(call.inputs[0], lanes, 1, true, false, [&](int64_t lane, const Ints& best) {
-    out[0].data<double>()[lanes.start(lane) + best[0] * lanes.inner] = 1;
+  rank_strands(call.inputs[0], strands, 1, true, false, [&](int64_t strand, const Ints& best) {
+    out[0].data<double>()[strands.start(strand) + best[0] * strands.inner] = 1;
   });
 }
 
@@ -86,17 +87,18 @@ Types infer_top_k(const Call& call) {
 }
 
 void run_top_k(const Call& call, const Outputs& out) {
-  const Lanes from = lanes_along(call.shape(0), call.node.integer("axis", -1));
-  const Lanes to = lanes_along(out[0].shape(), call.node.integer("axis", -1));
-  rank_lanes(call.inputs[0], from, to.length, call.node.integer("largest", 1) != 0, false,
-             [&](int64_t lane, const Ints& best) {
-               for (int64_t i = 0; i < to.length; ++i) {
-                 const int64_t place = to.start(lane) + i * to.inner;
-                 std::copy_n(call.inputs[0].data() + 8 * (from.start(lane) + best[i] * from.inner),
-                             8, out[0].data() + 8 * place);
-                 if (out.size() > 1) out[1].data<int64_t>()[place] = best[i];
-               }
-             });
+  const Strands from = strands_along(call.shape(0), call.node.integer("axis", -1));
+  const Strands to = strands_along(out[0].shape(), call.node.integer("axis", -1));
+  rank_strands(call.inputs[0], from, to.length, call.node.integer("largest", 1) != 0, false,
+               [&](int64_t strand, const Ints& best) {
+                 for (int64_t i = 0; i < to.length; ++i) {
+                   const int64_t place = to.start(strand) + i * to.inner;
+                   std::copy_n(
+                       call.inputs[0].data() + 8 * (from.start(strand) + best[i] * from.inner), 8,
+                       out[0].data() + 8 * place);
+                   if (out.size() > 1) out[1].data<int64_t>()[place] = best[i];
+                 }
+               });
 }
 
 // With k as long as the axis, this is a sort, which a later layer may undo.
@@ -109,19 +111,20 @@ Carriage carry_top_k(const Call& call, size_t rank) {
 
 Types infer_cumulative_sum(const Call& call) {
   if (call.inputs[1].count() != 1) misfit({"Its axis must be a single number."});
-  lanes_along(call.shape(0), call.constant(1).to_ints()[0]);
+  strands_along(call.shape(0), call.constant(1).to_ints()[0]);
   return {call.inputs[0].type()};
 }
 
 template <class T>
-void accumulate_lanes(const Call& call, const Tensor& out) {
-  const Lanes lanes = lanes_along(call.shape(0), call.inputs[1].to_ints()[0]);
+void accumulate_strands(const Call& call, const Tensor& out) {
+  const Strands strands = strands_along(call.shape(0), call.inputs[1].to_ints()[0]);
   const bool exclusive = call.node.integer("exclusive", 0) != 0;
   const bool reverse = call.node.integer("reverse", 0) != 0;
-  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+  for (int64_t strand = 0; strand < strands.count(); ++strand) {
     T total = 0;
-    for (int64_t i = 0; i < lanes.length; ++i) {
-      const int64_t place = lanes.start(lane) + (reverse ? lanes.length - 1 - i : i) * lanes.inner;
+    for (int64_t i = 0; i < strands.length; ++i) {
+      const int64_t place =
+          strands.start(strand) + (reverse ? strands.length - 1 - i : i) * strands.inner;
       const T before = std::exchange(total, total + call.inputs[0].data<T>()[place]);
       out.data<T>()[place] = exclusive ? before : total;
     }
@@ -129,7 +132,8 @@ void accumulate_lanes(const Call& call, const Tensor& out) {
 }
 
 void run_cumulative_sum(const Call& call, const Outputs& out) {
-  (is_float(out[0].dtype()) ? accumulate_lanes<double> : accumulate_lanes<uint64_t>)(call, out[0]);
+  (is_float(out[0].dtype()) ? accumulate_strands<double> : accumulate_strands<uint64_t>)(call,
+                                                                                         out[0]);
 }
 
 }  // namespace

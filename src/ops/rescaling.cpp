@@ -11,21 +11,22 @@ namespace {
 
 Types infer_lp_norm(const Call& call) {
   call.require_float(0);
-  lanes_along(call.shape(0), call.node.integer("axis", -1));
+  strands_along(call.shape(0), call.node.integer("axis", -1));
   return {call.inputs[0].type()};
 }
 
 void run_lp_norm(const Call& call, const Outputs& out) {
-  const Lanes lanes = lanes_along(call.shape(0), call.node.integer("axis", -1));
+  const Strands strands = strands_along(call.shape(0), call.node.integer("axis", -1));
   const auto p = static_cast<double>(call.node.integer("p", 2));
-  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-    const double* x = call.inputs[0].data<double>() + lanes.start(lane);
+  for (int64_t strand = 0; strand < strands.count(); ++strand) {
+    const double* x = call.inputs[0].data<double>() + strands.start(strand);
     double total = 0;
-    for (int64_t i = 0; i < lanes.length; ++i) total += std::pow(std::fabs(x[i * lanes.inner]), p);
+    for (int64_t i = 0; i < strands.length; ++i)
+      total += std::pow(std::fabs(x[i * strands.inner]), p);
     const double norm = std::pow(total, 1 / p);
-    for (int64_t i = 0; i < lanes.length; ++i)
-      out[0].data<double>()[lanes.start(lane) + i * lanes.inner] =
-          norm == 0 ? 0 : x[i * lanes.inner] / norm;
+    for (int64_t i = 0; i < strands.length; ++i)
+      out[0].data<double>()[strands.start(strand) + i * strands.inner] =
+          norm == 0 ? 0 : x[i * strands.inner] / norm;
   }
 }
 
@@ -37,20 +38,20 @@ Types infer_local_response(const Call& call) {
 }
 
 void run_local_response(const Call& call, const Outputs& out) {
-  const Lanes lanes = lanes_along(call.shape(0), 1);
+  const Strands strands = strands_along(call.shape(0), 1);
   const int64_t size = call.node.integer("size");
   const double alpha = call.node.real("alpha", 1e-4F) / static_cast<double>(size);
   const double beta = call.node.real("beta", 0.75);
   const double bias = call.node.real("bias", 1);
-  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-    const double* x = call.inputs[0].data<double>() + lanes.start(lane);
-    for (int64_t i = 0; i < lanes.length; ++i) {
+  for (int64_t strand = 0; strand < strands.count(); ++strand) {
+    const double* x = call.inputs[0].data<double>() + strands.start(strand);
+    for (int64_t i = 0; i < strands.length; ++i) {
       double squares = 0;
       for (int64_t j = std::max<int64_t>(i - (size - 1) / 2, 0);
-           j <= std::min(i + size / 2, lanes.length - 1); ++j)
-        squares += x[j * lanes.inner] * x[j * lanes.inner];
-      out[0].data<double>()[lanes.start(lane) + i * lanes.inner] =
-          x[i * lanes.inner] / std::pow(bias + alpha * squares, beta);
+           j <= std::min(i + size / 2, strands.length - 1); ++j)
+        squares += x[j * strands.inner] * x[j * strands.inner];
+      out[0].data<double>()[strands.start(strand) + i * strands.inner] =
+          x[i * strands.inner] / std::pow(bias + alpha * squares, beta);
     }
     progress::beat();
   }

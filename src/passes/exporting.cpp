@@ -16,7 +16,8 @@ namespace {
        "Give `input_shape` to `ferry_annotate()`, or `example` to `ferry_save()`.");
 }
 
-// Other engines refuse to mix float types. Only an ONNX file is known not to.
+// Makes every float a float32, since other engines refuse a graph that mixes float types. A model
+// that came from ONNX does not need this.
 void narrow_floats(Graph& graph) {
   for (auto& weight : graph.weights) {
     if (is_float(weight.second.dtype())) weight.second = weight.second.converted(DType::f32);

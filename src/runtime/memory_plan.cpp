@@ -50,7 +50,8 @@ class ArenaLayout {
 }  // namespace
 
 MemoryPlan plan_memory(const std::vector<Lifetime>& buffers, int64_t alignment) {
-  // At each step, buffers are born (even times) before any dies (odd times).
+  // A step's new buffers are placed (at even times) before its finished ones are freed (at odd
+  // times), so that an output never overlaps an input.
   std::vector<std::pair<size_t, size_t>> events;
   for (size_t i = 0; i < buffers.size(); ++i) {
     events.emplace_back(2 * buffers[i].first_step, i);

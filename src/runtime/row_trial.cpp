@@ -134,7 +134,7 @@ std::optional<int64_t> try_rows(Engine& engine, const RowModel& model, const Row
   for (const Ints& rows : arrangements_of(sample)) {
     if (!agree(rows, run_together(engine, model, pick(inputs, rows)))) return std::nullopt;
   }
-  // Strangers show what a single row, or rows that are all alike, cannot.
+  // Made-up rows are run too, since one row, or rows that are all alike, cannot show mixing.
   const Rows company = strangers_for(model, inputs, made_up);
   for (const Ints& pair : {Ints{0, count}, {count, 0}, {0, count + 1}, {count + 1, 0}}) {
     try {

@@ -55,7 +55,7 @@ std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t l
   const bool is_fixed = rows.fixed_batch > 0;
   const int64_t most_tile = count / (kTilesForEachThread * threads);
   if (least_tile > most_tile) return std::nullopt;
-  // Doubling keeps the sizes few, and so their plans.
+  // Sizes are doubled, so that there are few of them and few plans to make.
   int64_t tile = least_tile;
   while (!is_fixed && in_sixes(2 * tile) <= std::min(most_tile, cached_rows(rows) * 5 / 4))
     tile = in_sixes(2 * tile);

@@ -54,7 +54,8 @@ Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings 
     log_line({"Using the CPU: the float64 reference path."});
   } else {
     const cpu::Kernels& kernels = *cpu::usable_kernels().front();
-    // Memory is spent on speed only where there is twice what the largest growth would need.
+    // Winograd's weights make a model up to five times as large, so they are allowed only if twice
+    // that would fit.
     const bool is_roomy = std::min(budget_.limit, budget_.free_now()) / 10 > budget_.fixed;
     cpu_ = std::make_shared<cpu::CpuBackend>(kernels, settings_.threads, is_roomy);
     log_line({"Using the CPU: float32, ", kernels.name, " kernels, ", threads(),
@@ -172,7 +173,8 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   if (!gpu_) gpu_ = platform().open(settings_.executable, gpu.index);
   backend->use(gpu_);
   if (std::find(trusted_.begin(), trusted_.end(), decision.layers) == trusted_.end()) {
-    // The fast path packs the weights, for which a small host may have no room.
+    // The judge is the fast CPU path, or the reference path if there is no room to pack the
+    // weights.
     std::unique_ptr<runtime::Engine> judge = cpu_engine();
     if (!judge->fits(*judge->plan(*workload.smallest))) judge = reference_engine();
     if (auto objection =
@@ -180,7 +182,7 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
       return objection;
     trusted_.push_back(decision.layers);
   }
-  // Only now, since TF32's own error would hide a small fault.
+  // TF32 is allowed only after the check, since its own error would hide a small fault.
   backend->allow_tf32(settings_.precision == "tf32");
   engine_ = std::move(engine);
   gpu_layers_ = decision.layers;

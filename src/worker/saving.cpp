@@ -27,7 +27,7 @@ void save_ferry(Model model, const Json& request, const Placer& placer, const Wo
     log_line({"Saving without a new example. ", error.message});
   }
   progress::set_phase("Writing the file");
-  const formats::FerryImage layout(model);
+  const formats::FerryLayout layout(model);
   os::replace_file(request.at("path").string(), request.at("temporary").string(),
                    [&](const os::Descriptor& file) { layout.write_to(file); });
 }

@@ -8,7 +8,7 @@
 #include "worker/devices.h"
 #include "worker/diagnostics.h"
 #include "worker/example.h"
-#include "worker/image.h"
+#include "worker/importing.h"
 #include "worker/saving.h"
 #include "worker/stream_feed.h"
 #include "worker/tiled_run.h"
@@ -23,12 +23,12 @@ Json describe_output(DType dtype, const Shape& shape, Precision precision) {
                        {"shape", shape}});
 }
 
-// Weights that are not in the image, because folding made them.
-int64_t folded_bytes(const Graph& simplified, std::string_view image) {
+// Weights that are not in the model's file, because folding made them.
+int64_t folded_bytes(const Graph& simplified, std::string_view file) {
   int64_t bytes = 0;
   for (const auto& [name, weight] : simplified.weights) {
-    if (std::less<>()(weight.data(), image.data()) ||
-        !std::less<>()(weight.data(), image.data() + image.size()))
+    if (std::less<>()(weight.data(), file.data()) ||
+        !std::less<>()(weight.data(), file.data() + file.size()))
       bytes += weight.bytes();
   }
   return bytes;
@@ -64,9 +64,9 @@ Json Session::open(const Json& request) {
   runtime::MemoryBudget budget;
   budget.limit = request["memory_limit"].integer_or(os::kUnlimited);
   const bool imports = !request["source"].is_null();
-  if (imports) import_to_image(request["source"], link_, budget.limit, image_);
+  if (imports) import_model(request["source"], link_, budget.limit, model_file_);
   progress::set_phase("Checking the model");
-  const Bytes bytes = os::map_whole(image_);
+  const Bytes bytes = os::map_whole(model_file_);
   model_ = formats::read_ferry(
       bytes, imports ? formats::Verify::header_only : formats::Verify::everything);
   ops::check_support(model_.graph);
@@ -83,7 +83,7 @@ Json Session::open(const Json& request) {
 }
 
 int64_t Session::default_batch(const runtime::RowModel& rows) const {
-  // The CPU's share of a split model is the slower, so its batch suits both.
+  // A split model takes the CPU's batch size, since the CPU's share is the slower.
   return ends_with(placer_->device(), "cpu") ? rows.preferred_batch : rows.preferred_gpu_batch;
 }
 

@@ -10,8 +10,8 @@ namespace ferry::worker {
 
 class Session {
  public:
-  Session(channel::Link& link, os::Descriptor image, std::string executable)
-      : link_(link), image_(std::move(image)), executable_(std::move(executable)) {}
+  Session(channel::Link& link, os::Descriptor model_file, std::string executable)
+      : link_(link), model_file_(std::move(model_file)), executable_(std::move(executable)) {}
 
   Json handle(const Json& request);
 
@@ -44,7 +44,7 @@ class Session {
                                   int64_t rows);
 
   channel::Link& link_;
-  os::Descriptor image_;
+  os::Descriptor model_file_;
   std::string executable_;
   Model model_;
   std::shared_ptr<const Graph> graph_;  // simplified

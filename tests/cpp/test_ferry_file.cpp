@@ -40,7 +40,7 @@ Model varied_model() {
 
 std::string written(const Model& model) {
   const os::Descriptor file = os::create_memory_file("test");
-  formats::FerryImage(model).write_to(file);
+  formats::FerryLayout(model).write_to(file);
   return std::string(os::map_whole(file).view);
 }
 

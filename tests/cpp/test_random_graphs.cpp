@@ -159,7 +159,7 @@ TEST_CASE("random graphs agree on every path, and after saving and exporting") {
     if (test_gpu()) CHECK(error_of_engine(GpuEngine(model.graph).engine) < 1e-4);
 
     const os::Descriptor file = os::create_memory_file("test");
-    formats::FerryImage(model).write_to(file);
+    formats::FerryLayout(model).write_to(file);
     CHECK(error_of_engine(reference_engine(formats::read_ferry(os::map_whole(file)).graph)) == 0);
 
     // Every other export keeps its larger weights in a second file.

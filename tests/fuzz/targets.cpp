@@ -60,7 +60,7 @@ bool is_small(const passes::Program& program) {
 void exercise(Model model) {
   passes::upgrade_opset_6(model.graph);
   ops::check_support(model.graph);
-  const formats::FerryImage image(model);
+  const formats::FerryLayout layout(model);
   const auto graph = std::make_shared<Graph>(passes::simplify(model.graph));
   worker::describe_model(model, *graph);
   std::vector<Shape> shapes;

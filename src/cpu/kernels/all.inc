@@ -7,8 +7,8 @@
 #include "cpu/kernels/vector.inc"
 
 #include "cpu/kernels/elementwise.inc"
-#include "cpu/kernels/lanes.inc"
 #include "cpu/kernels/outliers.inc"
+#include "cpu/kernels/strands.inc"
 #include "cpu/kernels/tile.inc"
 #include "cpu/kernels/window.inc"
 #include "cpu/kernels/winograd.inc"

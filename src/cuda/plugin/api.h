@@ -152,30 +152,30 @@ typedef struct {
 } FerryWindow;
 
 typedef enum {
-  FERRY_LANE_SUM,
-  FERRY_LANE_MEAN,
-  FERRY_LANE_MAXIMUM,
-  FERRY_LANE_MINIMUM,
-  FERRY_LANE_L1,
-  FERRY_LANE_L2,
-  FERRY_LANE_SUM_OF_SQUARES,
-  // These keep the lane's length.
-  FERRY_LANE_SOFTMAX,
-  FERRY_LANE_LOG_SOFTMAX,
-  FERRY_LANE_STANDARDIZE,
-  FERRY_LANE_ROOT_MEAN_SQUARE
-} FerryLaneKind;
+  FERRY_STRAND_SUM,
+  FERRY_STRAND_MEAN,
+  FERRY_STRAND_MAXIMUM,
+  FERRY_STRAND_MINIMUM,
+  FERRY_STRAND_L1,
+  FERRY_STRAND_L2,
+  FERRY_STRAND_SUM_OF_SQUARES,
+  // These keep the strand's length.
+  FERRY_STRAND_SOFTMAX,
+  FERRY_STRAND_LOG_SOFTMAX,
+  FERRY_STRAND_STANDARDIZE,
+  FERRY_STRAND_ROOT_MEAN_SQUARE
+} FerryStrandKind;
 
 // Works along the middle of outer x length x inner.
 typedef struct {
-  FerryLaneKind kind;
+  FerryStrandKind kind;
   const float* x;
   float* y;
   int64_t outer, length, inner;
   float epsilon;
-  const float* scale;  // for the last two kinds: null, or one for each position in the lane
+  const float* scale;  // for the last two kinds: null, or one for each position in the strand
   const float* shift;
-} FerryLanes;
+} FerryStrands;
 
 // Takes outer x length x inner to outer x output x inner, by a table of `taps` sources and weights
 // for each output position. A first source of -1 gives `fill`.
@@ -254,7 +254,7 @@ typedef struct {
   FerryOutcome (*map)(FerryContext* context, const FerryMap* map);
   FerryOutcome (*finish)(FerryContext* context, const FerryFinish* finish);
   FerryOutcome (*window)(FerryContext* context, const FerryWindow* window);
-  FerryOutcome (*lanes)(FerryContext* context, const FerryLanes* lanes);
+  FerryOutcome (*strands)(FerryContext* context, const FerryStrands* strands);
   FerryOutcome (*resample)(FerryContext* context, const FerryResample* resample);
   FerryOutcome (*gather)(FerryContext* context, const FerryGather* gather);
   FerryOutcome (*multiply)(FerryContext* context, const FerryProduct* product);

@@ -4,8 +4,8 @@
 #include <new>
 
 #include "context.cuh"
-#include "lanes.cuh"
 #include "lookup.cuh"
+#include "strands.cuh"
 #include "window.cuh"
 
 struct FerryContext : ferry::plugin::Context {
@@ -117,7 +117,7 @@ const FerryCuda kTable = {
     guarded<enqueue<FerryMap>>,
     guarded<enqueue<FerryFinish>>,
     guarded<enqueue<FerryWindow>>,
-    guarded<enqueue<FerryLanes>>,
+    guarded<enqueue<FerryStrands>>,
     guarded<enqueue<FerryResample>>,
     guarded<enqueue<FerryGather>>,
     guarded<multiply>,

@@ -137,7 +137,7 @@ Model read_ferry(const Bytes& bytes, Verify verify) {
   return model_from_json(Json::parse(metadata.at("ferry.model").string()), tensors);
 }
 
-FerryImage::FerryImage(const Model& model) {
+FerryLayout::FerryLayout(const Model& model) {
   NamedTensors named;
   const std::string description = model_to_json(model, named).dump();
   // Widest first keeps every tensor aligned without the gaps that safetensors forbids.
@@ -180,7 +180,7 @@ FerryImage::FerryImage(const Model& model) {
   size_ += static_cast<int64_t>(header_.size());
 }
 
-void FerryImage::write_to(const os::Descriptor& file) const {
+void FerryLayout::write_to(const os::Descriptor& file) const {
   file.write_at(0, header_);
   auto offset = static_cast<int64_t>(header_.size());
   for (const Tensor& tensor : tensors_) {

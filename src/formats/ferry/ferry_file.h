@@ -15,9 +15,9 @@ enum class Verify { everything, header_only };
 Model read_ferry(const Bytes& bytes, Verify verify = Verify::everything);
 
 // A file laid out, ready to write. It shares the model's tensors.
-class FerryImage {
+class FerryLayout {
  public:
-  explicit FerryImage(const Model& model);
+  explicit FerryLayout(const Model& model);
 
   int64_t size() const { return size_; }
   void write_to(const os::Descriptor& file) const;

@@ -1,4 +1,4 @@
-// Making a model's image: its .ferry bytes, in the memory file that R owns.
+// Turning a source into the model's .ferry bytes, in the memory file that R owns.
 #pragma once
 
 #include "channel/link.h"
@@ -9,8 +9,8 @@ namespace ferry::worker {
 constexpr int64_t kBaseMemory = (6 << 20) + channel::Channel::kSharedBytes;
 
 // Reads the model that `source` describes, checks that ferry can run it, then writes and seals the
-// image. A source has a `path`, or else `arrays` on the stream with a description of its layers.
-void import_to_image(const Json& source, channel::Link& link, int64_t memory_limit,
-                     const os::Descriptor& image);
+// file. A source has a `path`, or else `arrays` on the stream with a description of its layers.
+void import_model(const Json& source, channel::Link& link, int64_t memory_limit,
+                  const os::Descriptor& model_file);
 
 }  // namespace ferry::worker

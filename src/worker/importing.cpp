@@ -1,4 +1,4 @@
-#include "worker/image.h"
+#include "worker/importing.h"
 
 #include <algorithm>
 
@@ -38,20 +38,20 @@ Model read_source(const Json& request, channel::Link& link) {
 
 }  // namespace
 
-void import_to_image(const Json& source, channel::Link& link, int64_t memory_limit,
-                     const os::Descriptor& image) {
+void import_model(const Json& source, channel::Link& link, int64_t memory_limit,
+                  const os::Descriptor& model_file) {
   progress::set_phase("Reading the model");
   Model model = read_source(source, link);
   passes::upgrade_opset_6(model.graph);
   ops::check_support(model.graph);
 
   progress::set_phase("Copying the weights");
-  const formats::FerryImage layout(model);
+  const formats::FerryLayout layout(model);
   const int64_t allowed = std::min(memory_limit, kBaseMemory + os::Host().free_memory());
   if (kBaseMemory + layout.size() > allowed)
     throw allowance_error("Holding the model", kBaseMemory + layout.size(), allowed, memory_limit);
-  layout.write_to(image);
-  os::seal(image);
+  layout.write_to(model_file);
+  os::seal(model_file);
 }
 
 }  // namespace ferry::worker

@@ -8,7 +8,7 @@
 namespace ferry::cuda {
 namespace {
 
-// An order in which the marked axes are neighbours: the view's own, if they are so in that.
+// An order of axes in which the marked ones are neighbours. It is the view's own order if possible.
 Order order_joining(const View& view, const std::vector<bool>& marked) {
   Order order = view.order();
   const auto first = std::find_if(order.begin(), order.end(), [&](size_t axis) {
@@ -19,41 +19,43 @@ Order order_joining(const View& view, const std::vector<bool>& marked) {
 }
 
 // With no addresses yet. The marked axes are neighbours in `order`.
-FerryLanes describe_lanes(FerryLaneKind kind, const Shape& shape, const Order& order,
-                          const std::vector<bool>& marked) {
-  FerryLanes lanes{kind, nullptr, nullptr, 1, 1, 1, 0, nullptr, nullptr};
+FerryStrands describe_strands(FerryStrandKind kind, const Shape& shape, const Order& order,
+                              const std::vector<bool>& marked) {
+  FerryStrands strands{kind, nullptr, nullptr, 1, 1, 1, 0, nullptr, nullptr};
   for (const size_t axis : order)
-    (marked[axis] ? lanes.length : lanes.length == 1 ? lanes.outer : lanes.inner) *= shape[axis];
-  return lanes;
+    (marked[axis]          ? strands.length
+     : strands.length == 1 ? strands.outer
+                           : strands.inner) *= shape[axis];
+  return strands;
 }
 
-void emit_lanes(Lowering& lowering, const FerryLanes& described, const View& x, const View& y,
-                const View& scale = {}, const View& shift = {}) {
+void emit_strands(Lowering& lowering, const FerryStrands& described, const View& x, const View& y,
+                  const View& scale = {}, const View& shift = {}) {
   lowering.emit({x, y, scale, shift}, [=](const Frame& frame) {
-    FerryLanes lanes = described;
-    lanes.x = frame.at(x);
-    lanes.y = frame.at(y);
-    lanes.scale = frame.at(scale);
-    lanes.shift = frame.at(shift);
-    frame.device.call(&FerryCuda::lanes, &lanes);
+    FerryStrands strands = described;
+    strands.x = frame.at(x);
+    strands.y = frame.at(y);
+    strands.scale = frame.at(scale);
+    strands.shift = frame.at(shift);
+    frame.device.call(&FerryCuda::strands, &strands);
   });
 }
 
 struct ReductionRow {
   const char* operators;
-  FerryLaneKind kind;
+  FerryStrandKind kind;
 };
 
 constexpr ReductionRow kReductions[] = {
-    {"GlobalAveragePool", FERRY_LANE_MEAN},
-    {"GlobalMaxPool", FERRY_LANE_MAXIMUM},
-    {"ReduceL1", FERRY_LANE_L1},
-    {"ReduceL2", FERRY_LANE_L2},
-    {"ReduceMax", FERRY_LANE_MAXIMUM},
-    {"ReduceMean", FERRY_LANE_MEAN},
-    {"ReduceMin", FERRY_LANE_MINIMUM},
-    {"ReduceSum", FERRY_LANE_SUM},
-    {"ReduceSumSquare", FERRY_LANE_SUM_OF_SQUARES},
+    {"GlobalAveragePool", FERRY_STRAND_MEAN},
+    {"GlobalMaxPool", FERRY_STRAND_MAXIMUM},
+    {"ReduceL1", FERRY_STRAND_L1},
+    {"ReduceL2", FERRY_STRAND_L2},
+    {"ReduceMax", FERRY_STRAND_MAXIMUM},
+    {"ReduceMean", FERRY_STRAND_MEAN},
+    {"ReduceMin", FERRY_STRAND_MINIMUM},
+    {"ReduceSum", FERRY_STRAND_SUM},
+    {"ReduceSumSquare", FERRY_STRAND_SUM_OF_SQUARES},
 };
 
 bool is_reduction(const ops::Call& call) {
@@ -67,9 +69,9 @@ void lower_reduction(Lowering& lowering, const Job& job) {
   Shape kept = x.shape;
   for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
   const View y = lowering.temporary(kept, order);
-  emit_lanes(
+  emit_strands(
       lowering,
-      describe_lanes(ops::row_for(job.call.node, kReductions)->kind, x.shape, order, reduced), x,
+      describe_strands(ops::row_for(job.call.node, kReductions)->kind, x.shape, order, reduced), x,
       y);
   lowering.define(job.epilogue.output,
                   y.reshaped(lowering.tensor(job.epilogue.output).shape()).value());
@@ -79,11 +81,11 @@ void lower_softmax(Lowering& lowering, const Job& job) {
   const std::vector<bool> joint = ops::softmax_axes(job.call);
   const Order order = order_joining(lowering.view(job.operation.inputs[0]), joint);
   const View x = lowering.dense(job.operation.inputs[0], order);
-  const FerryLaneKind kind = ops::operator_of(job.call.node).gives_logarithms
-                                 ? FERRY_LANE_LOG_SOFTMAX
-                                 : FERRY_LANE_SOFTMAX;
-  emit_lanes(lowering, describe_lanes(kind, x.shape, order, joint), x,
-             lowering.output(job.epilogue.output, order));
+  const FerryStrandKind kind = ops::operator_of(job.call.node).gives_logarithms
+                                   ? FERRY_STRAND_LOG_SOFTMAX
+                                   : FERRY_STRAND_SOFTMAX;
+  emit_strands(lowering, describe_strands(kind, x.shape, order, joint), x,
+               lowering.output(job.epilogue.output, order));
 }
 
 void lower_standardization(Lowering& lowering, const Job& job) {
@@ -99,26 +101,26 @@ void lower_standardization(Lowering& lowering, const Job& job) {
   const View shift = parameter(2, how.bias_shape);
   const View x = lowering.dense(job.operation.inputs[0], order);
   const View y = lowering.output(job.epilogue.output, order);
-  const FerryLanes lanes{how.centers ? FERRY_LANE_STANDARDIZE : FERRY_LANE_ROOT_MEAN_SQUARE,
-                         nullptr,
-                         nullptr,
-                         x.count() / how.length,
-                         how.length,
-                         1,
-                         static_cast<float>(how.epsilon),
-                         nullptr,
-                         nullptr};
-  // The kernel applies parameters that have one value for each position in a lane.
-  const auto follows_lane = [&](const View& view) {
+  const FerryStrands strands{how.centers ? FERRY_STRAND_STANDARDIZE : FERRY_STRAND_ROOT_MEAN_SQUARE,
+                             nullptr,
+                             nullptr,
+                             x.count() / how.length,
+                             how.length,
+                             1,
+                             static_cast<float>(how.epsilon),
+                             nullptr,
+                             nullptr};
+  // The kernel applies parameters that have one value for each position in a strand.
+  const auto follows_strand = [&](const View& view) {
     const std::optional<View> rows =
-        view.broadcast(how.shape).reshaped({lanes.outer, lanes.length});
+        view.broadcast(how.shape).reshaped({strands.outer, strands.length});
     return view.buffer == kNoBuffer ||
-           (view.count() == lanes.length && rows && rows->strides[1] == 1 &&
-            (lanes.outer == 1 || rows->strides[0] == 0));
+           (view.count() == strands.length && rows && rows->strides[1] == 1 &&
+            (strands.outer == 1 || rows->strides[0] == 0));
   };
-  if (follows_lane(scale) && follows_lane(shift))
-    return emit_lanes(lowering, lanes, x, y, scale, shift);
-  emit_lanes(lowering, lanes, x, y);
+  if (follows_strand(scale) && follows_strand(shift))
+    return emit_strands(lowering, strands, x, y, scale, shift);
+  emit_strands(lowering, strands, x, y);
   const View grouped = y.reshaped(how.shape).value();
   lowering.map({FERRY_MULTIPLY_ADD, 0, 0}, {grouped, scale, shift}, grouped);
 }

@@ -12,9 +12,9 @@ namespace {
 
 // The layout in which the normalised elements lie side by side, if there is one.
 std::optional<Layout> softmax_layout(const ops::Call& call) {
-  const ops::Lanes lanes = ops::softmax_lanes(call);
-  if (lanes.inner == 1) return Layout::plain;
-  if (lanes.outer == call.shape(0)[0] && lanes.length == call.shape(0)[1])
+  const ops::Strands strands = ops::softmax_strands(call);
+  if (strands.inner == 1) return Layout::plain;
+  if (strands.outer == call.shape(0)[0] && strands.length == call.shape(0)[1])
     return Layout::channels_last;
   return std::nullopt;
 }
@@ -25,13 +25,13 @@ void lower_softmax(Lowering& lowering, const Job& job) {
   const Layout layout = softmax_layout(job.call).value_or(Layout::plain);
   const BufferId input = lowering.read(job.operation.inputs[0], layout);
   const BufferId output = lowering.write(job.epilogue.output, layout);
-  lowering.emit([=, lanes = ops::softmax_lanes(job.call),
+  lowering.emit([=, strands = ops::softmax_strands(job.call),
                  logarithm = ops::operator_of(job.call.node).gives_logarithms](const Frame& frame) {
-    frame.pool.run_ranges(lanes.outer * lanes.inner, 8 * lanes.length + 64,
+    frame.pool.run_ranges(strands.outer * strands.inner, 8 * strands.length + 64,
                           [&](int64_t first, int64_t last) {
-                            const int64_t at = first * lanes.length;
+                            const int64_t at = first * strands.length;
                             frame.kernels.softmax(frame.at(input) + at, frame.at(output) + at,
-                                                  last - first, lanes.length, logarithm);
+                                                  last - first, strands.length, logarithm);
                           });
   });
 }
