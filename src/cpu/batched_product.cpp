@@ -19,17 +19,17 @@ int64_t matrix_number(int64_t index, const Shape& batch, const Ints& strides) {
   return number;
 }
 
-void lower_batched_product(Lowering& lowering, const Job& job) {
-  const ops::Product p = ops::product_of(job.call);
+void lower_batched_product(Lowering& lowering, const FusedOperation& fused) {
+  const ops::Product p = ops::product_of(fused.call);
   const int64_t matrices = size_between(p.batch, 0, p.batch.size());
   // Each block packs the panels anew, so blocks are short only where threads would be idle.
   const int64_t height = std::clamp<int64_t>(
       round_up(ceil_div(p.m, ceil_div(lowering.threads(), matrices)), kTileRows), 18, 192);
   const int64_t width = lowering.kernels().panel_columns;
   const int64_t panel_floats = std::min(p.k, kLongestSlice) * width;
-  const BufferId left = lowering.read(job.operation.inputs[0], Layout::plain);
-  const BufferId right = lowering.read(job.operation.inputs[1], Layout::plain);
-  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  const BufferId left = lowering.read(fused.operation.inputs[0], Layout::plain);
+  const BufferId right = lowering.read(fused.operation.inputs[1], Layout::plain);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
   const BufferId scratch = lowering.temporary(panel_floats * 4 * lowering.threads());
   lowering.emit([=, a_strides = ops::broadcast_strides(p.a_batch, p.batch),
                  b_strides = ops::broadcast_strides(p.b_batch, p.batch)](const Frame& frame) {

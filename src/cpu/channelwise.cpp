@@ -10,18 +10,19 @@ namespace {
 
 using WindowKind = WindowRow::Kind;
 
-void emit_window(Lowering& lowering, const Job& job, WindowKind kind, ops::WindowAxis height,
-                 ops::WindowAxis width, BufferId weights = kNoBuffer, BufferId bias = kNoBuffer) {
-  const int64_t examples = job.call.shape(0)[0];
-  const int64_t channels = job.call.shape(0)[1];
-  const passes::Activation activation = job.epilogue.activation;
+void emit_window(Lowering& lowering, const FusedOperation& fused, WindowKind kind,
+                 ops::WindowAxis height, ops::WindowAxis width, BufferId weights = kNoBuffer,
+                 BufferId bias = kNoBuffer) {
+  const int64_t examples = fused.call.shape(0)[0];
+  const int64_t channels = fused.call.shape(0)[1];
+  const passes::Activation activation = fused.epilogue.activation;
   // A residual comes before the activation.
   const bool activates_later =
-      is_more_than_clamp(activation) || job.epilogue.residual != passes::kNoValue;
+      is_more_than_clamp(activation) || fused.epilogue.residual != passes::kNoValue;
   const auto bounds = clamp_bounds(activates_later ? passes::Activation() : activation);
-  const BufferId input = lowering.read(job.operation.inputs[0], Layout::channels_last);
-  const BufferId residual = lowering.read(job.epilogue.residual, Layout::channels_last);
-  const BufferId output = lowering.write(job.epilogue.output, Layout::channels_last);
+  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::channels_last);
+  const BufferId residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::channels_last);
   lowering.emit([=](const Frame& frame) {
     const int64_t line = width.output * channels;
     frame.pool.run_ranges(
@@ -48,9 +49,9 @@ bool is_depthwise(const ops::Call& call) {
          call.shape(1)[0] == call.shape(0)[1];
 }
 
-void lower_depthwise(Lowering& lowering, const Job& job) {
-  const Tensor& source = job.call.inputs[1];
-  const std::vector<double>& scale = job.epilogue.affine.scale;
+void lower_depthwise(Lowering& lowering, const FusedOperation& fused) {
+  const Tensor& source = fused.call.inputs[1];
+  const std::vector<double>& scale = fused.epilogue.affine.scale;
   const BufferId weights =
       lowering.packed(source, "depthwise" + recipe_of(scale), source.count() * 4,
                       [source, scale](char* target, ThreadPool& /*pool*/) {
@@ -61,19 +62,19 @@ void lower_depthwise(Lowering& lowering, const Job& job) {
                               static_cast<float>(values[i] * scale[i / taps]);
                         }
                       });
-  const auto [height, width] = ops::planar_window(job.call);
-  emit_window(lowering, job, WindowKind::weighted_sum, height, width, weights,
-              lowering.floats(job.bias(1)));
+  const auto [height, width] = ops::planar_window(fused.call);
+  emit_window(lowering, fused, WindowKind::weighted_sum, height, width, weights,
+              lowering.floats(fused.bias(1)));
 }
 
 bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }
 
-void lower_batch_norm(Lowering& lowering, const Job& job) {
-  const ops::ChannelAffine affine = ops::batch_norm_affine(job.call).then(job.epilogue.affine);
-  const Shape& shape = job.call.shape(0);
+void lower_batch_norm(Lowering& lowering, const FusedOperation& fused) {
+  const ops::ChannelAffine affine = ops::batch_norm_affine(fused.call).then(fused.epilogue.affine);
+  const Shape& shape = fused.call.shape(0);
   const int64_t columns = shape.size() > 2 ? shape.back() : 1;
   const int64_t lines = size_between(shape, 2, shape.size()) / columns;
-  emit_window(lowering, job, WindowKind::weighted_sum, {lines, lines}, {columns, columns},
+  emit_window(lowering, fused, WindowKind::weighted_sum, {lines, lines}, {columns, columns},
               lowering.floats(affine.scale), lowering.floats(affine.shift));
 }
 
@@ -81,12 +82,12 @@ bool takes_maximum(const Node& node) {
   return ops::operator_of(node).summary == ops::Summary::maximum;
 }
 
-void lower_pooling(Lowering& lowering, const Job& job) {
-  const WindowKind mean = job.call.node.integer("count_include_pad", 0) != 0
+void lower_pooling(Lowering& lowering, const FusedOperation& fused) {
+  const WindowKind mean = fused.call.node.integer("count_include_pad", 0) != 0
                               ? WindowKind::mean_with_padding
                               : WindowKind::mean;
-  const auto [height, width] = ops::planar_window(job.call);
-  emit_window(lowering, job, takes_maximum(job.call.node) ? WindowKind::maximum : mean, height,
+  const auto [height, width] = ops::planar_window(fused.call);
+  emit_window(lowering, fused, takes_maximum(fused.call.node) ? WindowKind::maximum : mean, height,
               width);
 }
 
@@ -101,10 +102,11 @@ bool is_spatial_reduction(const ops::Call& call) {
   return size_between(call.shape(0), 2, reduced.size()) <= kLongestSum;
 }
 
-void lower_spatial_reduction(Lowering& lowering, const Job& job) {
-  const int64_t space = size_between(job.call.shape(0), 2, job.call.shape(0).size());
-  emit_window(lowering, job, takes_maximum(job.call.node) ? WindowKind::maximum : WindowKind::mean,
-              {}, {space, 1, space});
+void lower_spatial_reduction(Lowering& lowering, const FusedOperation& fused) {
+  const int64_t space = size_between(fused.call.shape(0), 2, fused.call.shape(0).size());
+  emit_window(lowering, fused,
+              takes_maximum(fused.call.node) ? WindowKind::maximum : WindowKind::mean, {},
+              {space, 1, space});
 }
 
 }  // namespace

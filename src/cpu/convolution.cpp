@@ -34,17 +34,17 @@ bool is_convolution(const ops::Call& call) {
   return padded <= static_cast<double>(examples * std::min(allowed, limits::kElements / examples));
 }
 
-void lower_convolution(Lowering& lowering, const Job& job) {
-  if (const int side = lowering.may_grow_weights() ? winograd_side(job.call) : 0)
-    return emit_winograd(lowering, job, side);
-  const ops::Window window = ops::window_of(job.call);
-  const Filters filters = convolution_filters(job);
+void lower_convolution(Lowering& lowering, const FusedOperation& fused) {
+  if (const int side = lowering.may_grow_weights() ? winograd_side(fused.call) : 0)
+    return emit_winograd(lowering, fused, side);
+  const ops::Window window = ops::window_of(fused.call);
+  const Filters filters = convolution_filters(fused);
 
   // A few planes, as in a first layer, stay in cache however they lie.
   constexpr int64_t kFewChannels = 8;
-  const ValueId input = job.operation.inputs[0];
+  const ValueId input = fused.operation.inputs[0];
   const Layout layout =
-      job.call.shape(0)[1] <= kFewChannels ? lowering.layout_of(input) : Layout::channels_last;
+      fused.call.shape(0)[1] <= kFewChannels ? lowering.layout_of(input) : Layout::channels_last;
   const View image = lowering.padded(input, layout, padding_under(window), 0);
   RowSource source{image.buffer,
                    {{image.shape[0]}, {image.strides[0]}, image.offset},
@@ -59,7 +59,7 @@ void lower_convolution(Lowering& lowering, const Job& job) {
   }
   source.terms.shape.push_back(filters.channels);
   source.terms.strides.push_back(image.strides[1]);
-  emit_product(lowering, job, Layout::channels_last, filters, job.bias(1), source);
+  emit_product(lowering, fused, Layout::channels_last, filters, fused.bias(1), source);
 }
 
 }  // namespace

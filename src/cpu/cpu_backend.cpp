@@ -58,11 +58,12 @@ bool is_slowed_by_subnormals(const Rule* rule) {
 
 // Moves a tanh or sigmoid to after the max pooling that follows it, where it has fewer values to
 // work on. The answer is the same, since both functions only rise.
-void activate_after_pooling(const passes::Segment& segment, std::vector<Job>& jobs) {
+void activate_after_pooling(const passes::Segment& segment,
+                            std::vector<FusedOperation>& operations) {
   using Kind = passes::Activation::Kind;
-  for (size_t i = 0; i + 1 < jobs.size(); ++i) {
-    passes::Epilogue& epilogue = jobs[i].epilogue;
-    Job& pool = jobs[i + 1];
+  for (size_t i = 0; i + 1 < operations.size(); ++i) {
+    passes::Epilogue& epilogue = operations[i].epilogue;
+    FusedOperation& pool = operations[i + 1];
     if ((epilogue.activation.kind != Kind::tanh && epilogue.activation.kind != Kind::sigmoid) ||
         !ops::is_one_of(pool.call.node, "MaxPool") || pool.operation.inputs[0] != epilogue.output ||
         segment.program.values[epilogue.output].readers.size() > 1 ||
@@ -96,14 +97,14 @@ std::unique_ptr<Schedule> CpuBackend::schedule(const passes::Segment& segment,
   Lowering lowering(segment, std::make_unique<Schedule>(kernels_, runners, pool_), cache_,
                     may_grow_weights_);
   const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
-  std::vector<Job> jobs = passes::find_jobs(segment, channel_axis);
-  activate_after_pooling(segment, jobs);
+  std::vector<FusedOperation> operations = passes::fuse_operations(segment, channel_axis);
+  activate_after_pooling(segment, operations);
   const SubnormalUses subnormals(segment.program);
-  for (const Job& job : jobs) {
-    const Rule* rule = rule_for(job.call);
-    lowering.begin(job, is_slowed_by_subnormals(rule) && !subnormals.show_in(job));
-    in_layer(job.operation.label, [&] { rule->lower(lowering, job); });
-    for (const ValueId id : job.results()) {
+  for (const FusedOperation& fused : operations) {
+    const Rule* rule = rule_for(fused.call);
+    lowering.begin(fused, is_slowed_by_subnormals(rule) && !subnormals.show_in(fused));
+    in_layer(fused.operation.label, [&] { rule->lower(lowering, fused); });
+    for (const ValueId id : fused.results()) {
       if (segment.exports(id)) lowering.export_value(id);
     }
   }

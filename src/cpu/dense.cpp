@@ -12,21 +12,21 @@ bool is_dense(const ops::Call& call) {
   return call.inputs[1].rank() == 2 && bias_is_one_row;
 }
 
-void lower_dense(Lowering& lowering, const Job& job) {
-  const ops::Product product = ops::product_of(job.call);
+void lower_dense(Lowering& lowering, const FusedOperation& fused) {
+  const ops::Product product = ops::product_of(fused.call);
   const int64_t depth = product.k;
   Filters filters;
-  filters.weights = job.call.inputs[1];
+  filters.weights = fused.call.inputs[1];
   filters.count = product.n;
   filters.channels = depth;
   filters.filter_stride = product.b_transposed ? depth : 1;
   filters.channel_stride = product.b_transposed ? 1 : product.n;
-  filters.scale = job.epilogue.affine.scale;
+  filters.scale = fused.epilogue.affine.scale;
   for (double& scale : filters.scale) scale *= product.alpha;
-  const int64_t rows = job.call.inputs[0].count() / depth;
+  const int64_t rows = fused.call.inputs[0].count() / depth;
   const int64_t step = product.a_transposed ? rows : 1;
-  emit_product(lowering, job, Layout::plain, filters, job.bias(product.beta),
-               {lowering.read(job.operation.inputs[0], Layout::plain),
+  emit_product(lowering, fused, Layout::plain, filters, fused.bias(product.beta),
+               {lowering.read(fused.operation.inputs[0], Layout::plain),
                 {{rows}, {product.a_transposed ? 1 : depth}},
                 {{depth}, {step}}});
 }

@@ -9,12 +9,12 @@ bool is_activation(const ops::Call& call) {
   return ops::activation_of(call).kind != passes::Activation::Kind::none;
 }
 
-void lower_activation(Lowering& lowering, const Job& job) {
-  const Layout layout = lowering.layout_of(job.operation.inputs[0]);
-  const BufferId input = lowering.read(job.operation.inputs[0], layout);
-  const BufferId output = lowering.write(job.epilogue.output, layout);
-  lowering.emit([=, activation = ops::activation_of(job.call),
-                 count = job.call.inputs[0].count()](const Frame& frame) {
+void lower_activation(Lowering& lowering, const FusedOperation& fused) {
+  const Layout layout = lowering.layout_of(fused.operation.inputs[0]);
+  const BufferId input = lowering.read(fused.operation.inputs[0], layout);
+  const BufferId output = lowering.write(fused.epilogue.output, layout);
+  lowering.emit([=, activation = ops::activation_of(fused.call),
+                 count = fused.call.inputs[0].count()](const Frame& frame) {
     frame.pool.run_ranges(count, 1, [&](int64_t first, int64_t last) {
       frame.kernels.activate(activation, frame.at(input) + first, frame.at(output) + first,
                              last - first);
@@ -38,14 +38,14 @@ bool is_arithmetic(const ops::Call& call) {
          is_float(call.inputs[0].dtype());
 }
 
-void lower_arithmetic(Lowering& lowering, const Job& job) {
-  const Shape& result = lowering.tensor(job.epilogue.output).shape();
+void lower_arithmetic(Lowering& lowering, const FusedOperation& fused) {
+  const Shape& result = lowering.tensor(fused.epilogue.output).shape();
   // The result is channels-last if an operand is, which saves a copy. An operand of lower rank must
   // then have its elements in the same order in both layouts.
   bool wanted = false;
   bool possible = true;
   std::vector<Shape> shapes;
-  for (const ValueId id : job.operation.inputs) {
+  for (const ValueId id : fused.operation.inputs) {
     Shape& shape = shapes.emplace_back(lowering.tensor(id).shape());
     const bool same_rank = shape.size() == result.size();
     shape.insert(shape.begin(), result.size() - shape.size(), 1);
@@ -54,15 +54,15 @@ void lower_arithmetic(Lowering& lowering, const Job& job) {
   }
   const Layout layout = wanted && possible ? Layout::channels_last : Layout::plain;
   const auto read = [&](size_t i) {
-    return lowering.read(job.operation.inputs[i],
-                         job.call.shape(i).size() == result.size() ? layout : Layout::plain);
+    return lowering.read(fused.operation.inputs[i],
+                         fused.call.shape(i).size() == result.size() ? layout : Layout::plain);
   };
   const BufferId left = read(0);
   const BufferId right = read(1);
-  const BufferId output = lowering.write(job.epilogue.output, layout);
+  const BufferId output = lowering.write(fused.epilogue.output, layout);
   const ops::BroadcastRows rows({stored_shape(shapes[0], layout), stored_shape(shapes[1], layout)},
                                 stored_shape(result, layout));
-  const BroadcastArithmetic step{ops::row_for(job.call.node, kArithmetic)->arithmetic, rows, left,
+  const BroadcastArithmetic step{ops::row_for(fused.call.node, kArithmetic)->arithmetic, rows, left,
                                  right, output};
   lowering.emit([step, count = rows.rows() * rows.length()](const Frame& frame) {
     frame.pool.run_ranges(count, 1, [&](int64_t first, int64_t last) { step(frame, first, last); });

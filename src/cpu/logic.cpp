@@ -16,14 +16,14 @@ struct Run {
   T operator[](int64_t i) const { return values[i * step]; }
 };
 
-// Calls body(y, count, operands...) for runs that together cover the job's output.
+// Calls body(y, count, operands...) for runs that together cover the fused operation's output.
 template <class Result, class... Operands, class Body, size_t... Index>
-void emit_runs(Lowering& lowering, const Job& job, Body body,
+void emit_runs(Lowering& lowering, const FusedOperation& fused, Body body,
                std::index_sequence<Index...> /*all*/) {
-  const Tensor& result = lowering.tensor(job.epilogue.output);
-  const ops::BroadcastRows rows({job.call.shape(Index)...}, result.shape());
-  const std::array inputs{lowering.read(job.operation.inputs[Index], Layout::plain)...};
-  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  const Tensor& result = lowering.tensor(fused.epilogue.output);
+  const ops::BroadcastRows rows({fused.call.shape(Index)...}, result.shape());
+  const std::array inputs{lowering.read(fused.operation.inputs[Index], Layout::plain)...};
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
   lowering.emit([=, total = result.count()](const Frame& frame) {
     frame.pool.run_ranges(total, 2, [&](int64_t first, int64_t last) {
       for_each_run(rows, first, last, [&](int64_t at, int64_t count, auto start_of) {
@@ -36,11 +36,11 @@ void emit_runs(Lowering& lowering, const Job& job, Body body,
 }
 
 template <class Relation>
-void lower_relation(Lowering& lowering, const Job& job) {
+void lower_relation(Lowering& lowering, const FusedOperation& fused) {
   const auto compare = [](int64_t* y, int64_t count, Run<float> a, Run<float> b) {
     for (int64_t i = 0; i < count; ++i) y[i] = static_cast<int64_t>(Relation()(a[i], b[i]));
   };
-  emit_runs<int64_t, float, float>(lowering, job, compare, std::make_index_sequence<2>());
+  emit_runs<int64_t, float, float>(lowering, fused, compare, std::make_index_sequence<2>());
 }
 
 struct RelationRow {
@@ -60,18 +60,18 @@ bool is_comparison(const ops::Call& call) {
   return ops::row_for(call.node, kRelations) != nullptr && is_float(call.inputs[0].dtype());
 }
 
-void lower_comparison(Lowering& lowering, const Job& job) {
-  ops::row_for(job.call.node, kRelations)->lower(lowering, job);
+void lower_comparison(Lowering& lowering, const FusedOperation& fused) {
+  ops::row_for(fused.call.node, kRelations)->lower(lowering, fused);
 }
 
 bool is_where(const ops::Call& call) { return is_float(call.inputs[1].dtype()); }
 
-void lower_where(Lowering& lowering, const Job& job) {
+void lower_where(Lowering& lowering, const FusedOperation& fused) {
   const auto choose = [](float* y, int64_t count, Run<int64_t> test, Run<float> a, Run<float> b) {
     // By index, since a branch on the data could not be predicted.
     for (int64_t i = 0; i < count; ++i) y[i] = std::array{b[i], a[i]}[test[i] != 0 ? 1 : 0];
   };
-  emit_runs<float, int64_t, float, float>(lowering, job, choose, std::make_index_sequence<3>());
+  emit_runs<float, int64_t, float, float>(lowering, fused, choose, std::make_index_sequence<3>());
 }
 
 }  // namespace

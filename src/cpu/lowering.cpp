@@ -152,10 +152,10 @@ BufferId Lowering::packed(const Tensor& source, const std::string& recipe, int64
   return schedule_->add_weights(cache_.get(source, recipe, bytes, std::move(packer)));
 }
 
-void Lowering::begin(const Job& job, bool flushes) {
-  operation_ = &job.operation;
+void Lowering::begin(const FusedOperation& fused, bool flushes) {
+  operation_ = &fused.operation;
   flushes_ = flushes;
-  schedule_->add_layer(job);
+  schedule_->add_layer(fused);
 }
 
 void Lowering::emit(Action action) {

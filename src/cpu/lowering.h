@@ -12,7 +12,8 @@
 
 namespace ferry::cpu {
 
-using passes::Job;
+using passes::FusedOperation;
+using Job = FusedOperation;  // as winograd.h calls it
 using passes::ValueId;
 using runtime::recipe_of;
 
@@ -76,8 +77,9 @@ class Lowering {
   BufferId packed(const Tensor& source, const std::string& recipe, int64_t bytes,
                   PackedWeights::Packer packer);
 
-  // With `flushes`, the steps that are emitted for the job take subnormal numbers as zero.
-  void begin(const Job& job, bool flushes);
+  // With `flushes`, the steps that are emitted for the fused operation take subnormal numbers as
+  // zero.
+  void begin(const FusedOperation& fused, bool flushes);
   void emit(Action action);
   void count_product(int64_t rows, int64_t weights, int64_t times = 1) {
     schedule_->add_effort(rows, weights, times);

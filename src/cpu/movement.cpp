@@ -8,12 +8,12 @@
 namespace ferry::cpu {
 namespace {
 
-void lower_view(Lowering& lowering, const Job& job) {
-  const View x = lowering.view(job.operation.inputs[0]);
-  const Tensor& result = lowering.tensor(job.epilogue.output);
+void lower_view(Lowering& lowering, const FusedOperation& fused) {
+  const View x = lowering.view(fused.operation.inputs[0]);
+  const Tensor& result = lowering.tensor(fused.epilogue.output);
   const Shape& shape = result.shape();
   if (const auto strides = reshaped_strides(x.shape, x.strides, shape))
-    return lowering.define(job.epilogue.output, {{shape, *strides, x.offset}, x.buffer});
+    return lowering.define(fused.epilogue.output, {{shape, *strides, x.offset}, x.buffer});
   // No view has the new shape, so the elements are copied. The copy stays channels-last if it can
   // be viewed in the old shape, as after a channel shuffle.
   const auto target_in = [&](Layout layout) {
@@ -22,28 +22,29 @@ void lower_view(Lowering& lowering, const Job& job) {
   const bool stays_last = x.layout() == Layout::channels_last && target_in(Layout::channels_last);
   const Layout layout = stays_last ? Layout::channels_last : Layout::plain;
   lowering.copy(
-      x, {{x.shape, target_in(layout).value()}, lowering.allocate(job.epilogue.output, layout)},
+      x, {{x.shape, target_in(layout).value()}, lowering.allocate(fused.epilogue.output, layout)},
       result.dtype());
 }
 
-void lower_strided(Lowering& lowering, const Job& job) {
-  const View x = lowering.view(job.operation.inputs[0]);
-  std::vector<ops::StridedView> parts = ops::strided_views(job.call, x.strides);
-  for (size_t i = 0; i < job.operation.outputs.size(); ++i) {
+void lower_strided(Lowering& lowering, const FusedOperation& fused) {
+  const View x = lowering.view(fused.operation.inputs[0]);
+  std::vector<ops::StridedView> parts = ops::strided_views(fused.call, x.strides);
+  for (size_t i = 0; i < fused.operation.outputs.size(); ++i) {
     parts[i].offset += x.offset;
-    lowering.define(job.operation.outputs[i], {parts[i], x.buffer});
+    lowering.define(fused.operation.outputs[i], {parts[i], x.buffer});
   }
 }
 
-void lower_concat(Lowering& lowering, const Job& job) {
-  const std::vector<ValueId>& parts = job.operation.inputs;
-  const Tensor& result = lowering.tensor(job.epilogue.output);
-  const size_t axis = ops::resolve_axis(job.call.node.integer("axis"), result.rank());
+void lower_concat(Lowering& lowering, const FusedOperation& fused) {
+  const std::vector<ValueId>& parts = fused.operation.inputs;
+  const Tensor& result = lowering.tensor(fused.epilogue.output);
+  const size_t axis = ops::resolve_axis(fused.call.node.integer("axis"), result.rank());
   const bool any_is_last = std::any_of(parts.begin(), parts.end(), [&](ValueId id) {
     return lowering.layout_of(id) == Layout::channels_last;
   });
   const Layout layout = any_is_last ? Layout::channels_last : Layout::plain;
-  View place = View::dense(lowering.allocate(job.epilogue.output, layout), result.shape(), layout);
+  View place =
+      View::dense(lowering.allocate(fused.epilogue.output, layout), result.shape(), layout);
   for (const ValueId id : parts) {
     lowering.copy(lowering.view(id), place, result.dtype());
     place.offset += lowering.tensor(id).shape()[axis] * place.strides[axis];
@@ -60,11 +61,11 @@ bool pads_with_number(const ops::Call& call) {
          !crops(padding.after);
 }
 
-void lower_pad(Lowering& lowering, const Job& job) {
-  const ValueId input = job.operation.inputs[0];
-  const auto fill = static_cast<float>(ops::pad_value(job.call).to_reals()[0]);
-  lowering.define(job.epilogue.output, lowering.padded(input, lowering.layout_of(input),
-                                                       ops::padding_of(job.call), fill));
+void lower_pad(Lowering& lowering, const FusedOperation& fused) {
+  const ValueId input = fused.operation.inputs[0];
+  const auto fill = static_cast<float>(ops::pad_value(fused.call).to_reals()[0]);
+  lowering.define(fused.epilogue.output, lowering.padded(input, lowering.layout_of(input),
+                                                         ops::padding_of(fused.call), fill));
 }
 
 bool is_movement(const ops::Call& call) {
@@ -76,13 +77,14 @@ Tensor view_of(const Tensor& declared, const char* data) {
 }
 
 // The operator's own kernel, on the buffers.
-void lower_movement(Lowering& lowering, const Job& job) {
+void lower_movement(Lowering& lowering, const FusedOperation& fused) {
   std::vector<BufferId> inputs;
-  for (const ValueId id : job.operation.inputs) inputs.push_back(lowering.read(id, Layout::plain));
+  for (const ValueId id : fused.operation.inputs)
+    inputs.push_back(lowering.read(id, Layout::plain));
   std::vector<std::pair<Tensor, BufferId>> outputs;
-  for (const ValueId id : job.operation.outputs)
+  for (const ValueId id : fused.operation.outputs)
     outputs.emplace_back(lowering.tensor(id), lowering.write(id, Layout::plain));
-  lowering.emit([inputs, outputs, declared = job.call](const Frame& frame) {
+  lowering.emit([inputs, outputs, declared = fused.call](const Frame& frame) {
     ops::Call call = declared;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (call.has(i)) call.inputs[i] = view_of(call.inputs[i], frame.at<char>(inputs[i]));

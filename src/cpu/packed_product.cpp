@@ -116,14 +116,15 @@ struct ProductStep {
 
 }  // namespace
 
-void emit_product(Lowering& lowering, const Job& job, Layout layout, const Filters& filters,
-                  const std::vector<double>& bias, const RowSource& source) {
+void emit_product(Lowering& lowering, const FusedOperation& fused, Layout layout,
+                  const Filters& filters, const std::vector<double>& bias,
+                  const RowSource& source) {
   ProductStep step{source,
                    PackedFilters(lowering, filters),
                    element_count(source.rows.shape),
                    filters.terms(),
                    filters.count,
-                   job.epilogue.activation};
+                   fused.epilogue.activation};
   const std::optional<int64_t> row_stride = even_stride(source.rows);
   if (row_stride && even_stride(source.terms) == 1) {
     step.row_stride = *row_stride;
@@ -136,8 +137,8 @@ void emit_product(Lowering& lowering, const Job& job, Layout layout, const Filte
   std::vector<double> padded_bias = bias;
   padded_bias.resize(bias.size() + lowering.kernels().lanes);
   step.bias = lowering.floats(padded_bias);
-  step.residual = lowering.read(job.epilogue.residual, layout);
-  step.output = lowering.write(job.epilogue.output, layout);
+  step.residual = lowering.read(fused.epilogue.residual, layout);
+  step.output = lowering.write(fused.epilogue.output, layout);
   lowering.keep(source.buffer);
   lowering.count_product(step.rows, filters.weights.count());
   lowering.emit(std::move(step));

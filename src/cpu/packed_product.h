@@ -15,8 +15,9 @@ struct RowSource {
   int64_t group_stride = 0;
 };
 
-// Emits the product, with the job's residual and activation. The output is rows x filters.
-void emit_product(Lowering& lowering, const Job& job, Layout layout, const Filters& filters,
-                  const std::vector<double>& bias, const RowSource& source);
+// Emits the product, with the fused operation's residual and activation. The output is rows x
+// filters.
+void emit_product(Lowering& lowering, const FusedOperation& fused, Layout layout,
+                  const Filters& filters, const std::vector<double>& bias, const RowSource& source);
 
 }  // namespace ferry::cpu

@@ -39,19 +39,19 @@ Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& stride
 
 }  // namespace
 
-Filters convolution_filters(const Job& job) {
-  const Shape& shape = job.call.shape(1);
+Filters convolution_filters(const FusedOperation& fused) {
+  const Shape& shape = fused.call.shape(1);
   Filters filters;
-  filters.weights = job.call.inputs[1];
+  filters.weights = fused.call.inputs[1];
   filters.count = shape[0];
   filters.channels = shape[1];
-  filters.groups = job.call.shape(0)[1] / filters.channels;
+  filters.groups = fused.call.shape(0)[1] / filters.channels;
   filters.taps = size_between(shape, 2, shape.size());
   filters.tap_stride = 1;
   filters.channel_stride = filters.taps;
   filters.filter_stride = filters.terms();
   filters.group_stride = filters.count / filters.groups * filters.terms();
-  filters.scale = job.epilogue.affine.scale;
+  filters.scale = fused.epilogue.affine.scale;
   return filters;
 }
 

@@ -25,8 +25,8 @@ struct Filters {
   int64_t terms() const { return taps * channels; }
 };
 
-// Those of a Conv, with the job's scale.
-Filters convolution_filters(const Job& job);
+// Those of a Conv, with the fused operation's scale.
+Filters convolution_filters(const FusedOperation& fused);
 
 // Neighbouring filters of one group, packed as [tap][channel][filter].
 struct Panel {

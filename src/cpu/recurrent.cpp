@@ -148,34 +148,34 @@ struct RecurrentStep {
   }
 };
 
-void lower_recurrent(Lowering& lowering, const Job& job) {
+void lower_recurrent(Lowering& lowering, const FusedOperation& fused) {
   constexpr int64_t kTallest = 48;
-  const ops::RecurrentShape r(job.call);
+  const ops::RecurrentShape r(fused.call);
   const int64_t span = r.gates * r.hidden;
-  const bool resets_state = r.gates == 3 && job.call.node.integer("linear_before_reset", 0) == 0;
+  const bool resets_state = r.gates == 3 && fused.call.node.integer("linear_before_reset", 0) == 0;
   const auto matrices = [&](size_t input, int64_t depth, int64_t parts) {
-    return PackedMatrices(lowering, job.call.inputs[input],
+    return PackedMatrices(lowering, fused.call.inputs[input],
                           {r.directions * parts, depth, span / parts},
                           {span / parts * depth, 1, depth});
   };
   const auto read = [&](size_t i) {
-    return job.call.has(i) ? lowering.read(job.operation.inputs[i], Layout::plain) : kNoBuffer;
+    return fused.call.has(i) ? lowering.read(fused.operation.inputs[i], Layout::plain) : kNoBuffer;
   };
   const int64_t blocks =
       round_up(ceil_div(r.rows, kTallest), ceil_div(lowering.threads(), r.directions));
   RecurrentStep step{
       r,
-      job.call.node.string("direction", "forward") == "reverse",
+      fused.call.node.string("direction", "forward") == "reverse",
       resets_state,
       ceil_div(r.rows, blocks),
       matrices(1, r.width, 1),
       matrices(2, r.hidden, resets_state ? 3 : 1),
-      job.call.has(3) ? read(3) : lowering.floats(std::vector<double>(2 * r.directions * span)),
+      fused.call.has(3) ? read(3) : lowering.floats(std::vector<double>(2 * r.directions * span)),
       read(0),
       read(4),
       {read(5), read(6)}};
-  for (size_t i = 0; i < job.operation.outputs.size(); ++i)
-    step.outputs.at(i) = lowering.write(job.operation.outputs[i], Layout::plain);
+  for (size_t i = 0; i < fused.operation.outputs.size(); ++i)
+    step.outputs.at(i) = lowering.write(fused.operation.outputs[i], Layout::plain);
   step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
   lowering.count_product(r.rows, r.directions * span * (r.width + r.hidden), r.steps);
   lowering.emit(step);

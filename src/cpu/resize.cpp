@@ -26,13 +26,13 @@ void resample(const Kernels& kernels, const ops::Resampling& table, int64_t posi
   }
 }
 
-void lower_resize(Lowering& lowering, const Job& job) {
-  const ValueId from = job.operation.inputs[0];
+void lower_resize(Lowering& lowering, const FusedOperation& fused) {
+  const ValueId from = fused.operation.inputs[0];
   const Layout layout = lowering.layout_of(from);
-  const std::vector<ops::Resampling> tables = ops::resamplings_of(job.call);
-  if (tables.empty()) return lowering.define(job.epilogue.output, lowering.view(from));
-  const auto fill = static_cast<float>(job.call.node.real("extrapolation_value", 0));
-  Shape shape = job.call.shape(0);
+  const std::vector<ops::Resampling> tables = ops::resamplings_of(fused.call);
+  if (tables.empty()) return lowering.define(fused.epilogue.output, lowering.view(from));
+  const auto fill = static_cast<float>(fused.call.node.real("extrapolation_value", 0));
+  Shape shape = fused.call.shape(0);
   BufferId input = lowering.read(from, layout);
   for (const ops::Resampling& table : tables) {
     const int64_t length = std::exchange(shape[table.axis], table.output);
@@ -41,7 +41,7 @@ void lower_resize(Lowering& lowering, const Job& job) {
                                                                    : table.axis - 1;
     const int64_t inner = size_between(stored_shape(shape, layout), axis + 1, shape.size());
     const int64_t count = element_count(shape);
-    const BufferId output = &table == &tables.back() ? lowering.write(job.epilogue.output, layout)
+    const BufferId output = &table == &tables.back() ? lowering.write(fused.epilogue.output, layout)
                                                      : lowering.temporary(count * 4);
     lowering.keep(input);
     lowering.emit([=](const Frame& frame) {

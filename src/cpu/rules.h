@@ -9,7 +9,7 @@ struct Rule {
   // Asked only of the operators that the table in cpu_backend.cpp lists for the rule, and only if
   // no input is empty. Null if the rule takes all such calls.
   bool (*applies)(const ops::Call& call);
-  void (*lower)(Lowering& lowering, const Job& job);
+  void (*lower)(Lowering& lowering, const FusedOperation& fused);
   // For a rule that fuses an epilogue: its output's channel axis, negative from the end.
   std::optional<int64_t> channel_axis = std::nullopt;
 };

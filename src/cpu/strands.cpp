@@ -21,34 +21,35 @@ std::optional<Layout> softmax_layout(const ops::Call& call) {
 
 bool has_softmax_layout(const ops::Call& call) { return softmax_layout(call).has_value(); }
 
-void lower_softmax(Lowering& lowering, const Job& job) {
-  const Layout layout = softmax_layout(job.call).value_or(Layout::plain);
-  const BufferId input = lowering.read(job.operation.inputs[0], layout);
-  const BufferId output = lowering.write(job.epilogue.output, layout);
-  lowering.emit([=, strands = ops::softmax_strands(job.call),
-                 logarithm = ops::operator_of(job.call.node).gives_logarithms](const Frame& frame) {
-    frame.pool.run_ranges(strands.outer * strands.inner, 8 * strands.length + 64,
-                          [&](int64_t first, int64_t last) {
-                            const int64_t at = first * strands.length;
-                            frame.kernels.softmax(frame.at(input) + at, frame.at(output) + at,
-                                                  last - first, strands.length, logarithm);
-                          });
-  });
+void lower_softmax(Lowering& lowering, const FusedOperation& fused) {
+  const Layout layout = softmax_layout(fused.call).value_or(Layout::plain);
+  const BufferId input = lowering.read(fused.operation.inputs[0], layout);
+  const BufferId output = lowering.write(fused.epilogue.output, layout);
+  lowering.emit(
+      [=, strands = ops::softmax_strands(fused.call),
+       logarithm = ops::operator_of(fused.call.node).gives_logarithms](const Frame& frame) {
+        frame.pool.run_ranges(strands.outer * strands.inner, 8 * strands.length + 64,
+                              [&](int64_t first, int64_t last) {
+                                const int64_t at = first * strands.length;
+                                frame.kernels.softmax(frame.at(input) + at, frame.at(output) + at,
+                                                      last - first, strands.length, logarithm);
+                              });
+      });
 }
 
-void lower_standardization(Lowering& lowering, const Job& job) {
-  const ops::Standardization how = ops::standardization_of(job.call);
+void lower_standardization(Lowering& lowering, const FusedOperation& fused) {
+  const ops::Standardization how = ops::standardization_of(fused.call);
   std::vector<BroadcastArithmetic> steps;
-  const BufferId input = lowering.read(job.operation.inputs[0], Layout::plain);
-  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::plain);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
   const auto apply = [&](size_t i, Arithmetic arithmetic, const Shape& shape) {
-    if (!job.call.has(i)) return;
+    if (!fused.call.has(i)) return;
     steps.push_back({arithmetic, ops::BroadcastRows({how.shape, shape}, how.shape), output,
-                     lowering.read(job.operation.inputs[i], Layout::plain), output});
+                     lowering.read(fused.operation.inputs[i], Layout::plain), output});
   };
   apply(1, Arithmetic::multiply, how.scale_shape);
   apply(2, Arithmetic::add, how.bias_shape);
-  lowering.emit([=, runs = job.call.inputs[0].count() / how.length](const Frame& frame) {
+  lowering.emit([=, runs = fused.call.inputs[0].count() / how.length](const Frame& frame) {
     frame.pool.run_ranges(runs, 4 * how.length + 64, [&](int64_t first, int64_t last) {
       for (int64_t at = first * how.length; at < last * how.length; at += how.length) {
         frame.kernels.standardize(frame.at(input) + at, frame.at(output) + at, how.length,
@@ -65,13 +66,13 @@ bool is_trailing_sum(const ops::Call& call) {
   return std::is_sorted(reduced.begin(), reduced.end());
 }
 
-void lower_trailing_sum(Lowering& lowering, const Job& job) {
-  const int64_t runs = lowering.tensor(job.epilogue.output).count();
-  const int64_t length = job.call.inputs[0].count() / runs;
-  const bool averages = ops::operator_of(job.call.node).summary == ops::Summary::mean;
+void lower_trailing_sum(Lowering& lowering, const FusedOperation& fused) {
+  const int64_t runs = lowering.tensor(fused.epilogue.output).count();
+  const int64_t length = fused.call.inputs[0].count() / runs;
+  const bool averages = ops::operator_of(fused.call.node).summary == ops::Summary::mean;
   const double divisor = averages ? static_cast<double>(length) : 1;
-  const BufferId input = lowering.read(job.operation.inputs[0], Layout::plain);
-  const BufferId output = lowering.write(job.epilogue.output, Layout::plain);
+  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::plain);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
   lowering.emit([=](const Frame& frame) {
     frame.pool.run_ranges(runs, length + 16, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {

@@ -59,11 +59,11 @@ SubnormalUses::SubnormalUses(const passes::Program& program)
   }
 }
 
-bool SubnormalUses::show_in(const passes::Job& job) const {
-  const std::vector<size_t>& absorbed = job.epilogue.absorbed;
+bool SubnormalUses::show_in(const passes::FusedOperation& fused) const {
+  const std::vector<size_t>& absorbed = fused.epilogue.absorbed;
   if (!absorbed.empty() && magnifies(program_, program_.operations[absorbed.back()], 0))
     return true;
-  const std::vector<passes::ValueId> results = job.results();
+  const std::vector<passes::ValueId> results = fused.results();
   return std::any_of(results.begin(), results.end(),
                      [&](passes::ValueId id) { return id != passes::kNoValue && shown_[id]; });
 }

@@ -1,7 +1,7 @@
 // Where it shows whether a value is subnormal or zero. Elsewhere, products may flush such values.
 #pragma once
 
-#include "passes/jobs.h"
+#include "passes/fused_operations.h"
 
 namespace ferry::cpu {
 
@@ -9,9 +9,9 @@ class SubnormalUses {
  public:
   explicit SubnormalUses(const passes::Program& program);
 
-  // Whether the job's result goes to a logarithm, a divisor, a comparison or the like, either
-  // directly or through operations that leave a tiny value tiny.
-  bool show_in(const passes::Job& job) const;
+  // Whether the fused operation's result goes to a logarithm, a divisor, a comparison or the like,
+  // either directly or through operations that leave a tiny value tiny.
+  bool show_in(const passes::FusedOperation& fused) const;
 
  private:
   const passes::Program& program_;

@@ -12,20 +12,20 @@ bool is_transposed_convolution(const ops::Call& call) {
 }
 
 // A task makes one line of the output. Each tap adds a line of the input, times its own matrix.
-void lower_transposed_convolution(Lowering& lowering, const Job& job) {
+void lower_transposed_convolution(Lowering& lowering, const FusedOperation& fused) {
   // The axes' `input` is this operator's output.
-  const ops::Window window = ops::mirrored_window(job.call);
+  const ops::Window window = ops::mirrored_window(fused.call);
   const ops::WindowAxis height = window.axes.size() == 2 ? window.axes[0] : ops::WindowAxis();
   const ops::WindowAxis width = window.axes.back();
-  const int64_t channels = job.call.shape(1)[0];
-  const int64_t filters = job.call.shape(1)[1];
-  const PackedMatrices taps(lowering, job.call.inputs[1], {window.taps, channels, filters},
+  const int64_t channels = fused.call.shape(1)[0];
+  const int64_t filters = fused.call.shape(1)[1];
+  const PackedMatrices taps(lowering, fused.call.inputs[1], {window.taps, channels, filters},
                             {1, filters * window.taps, window.taps});
-  const BufferId bias = lowering.floats(job.call.has(2) ? job.call.inputs[2].to_reals()
-                                                        : std::vector<double>(filters));
-  const BufferId input = lowering.read(job.operation.inputs[0], Layout::channels_last);
-  const BufferId output = lowering.write(job.epilogue.output, Layout::channels_last);
-  lowering.emit([=, examples = job.call.shape(0)[0]](const Frame& frame) {
+  const BufferId bias = lowering.floats(fused.call.has(2) ? fused.call.inputs[2].to_reals()
+                                                          : std::vector<double>(filters));
+  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::channels_last);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::channels_last);
+  lowering.emit([=, examples = fused.call.shape(0)[0]](const Frame& frame) {
     frame.pool.run(examples * height.input, [&](int64_t line, int /*thread*/) {
       float* y = frame.at(output) + line * width.input * filters;
       for (int64_t i = 0; i < width.input; ++i)

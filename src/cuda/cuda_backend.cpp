@@ -58,12 +58,12 @@ bool CudaBackend::is_worth(const passes::Segment& segment) const {
 std::unique_ptr<runtime::Executable> CudaBackend::compile(const passes::Segment& segment) {
   Lowering lowering(segment.program, resources_);
   const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
-  for (const Job& job : passes::find_jobs(segment, channel_axis)) {
-    lowering.begin(job);
-    const std::vector<ValueId> results = job.results();
+  for (const FusedOperation& fused : passes::fuse_operations(segment, channel_axis)) {
+    lowering.begin(fused);
+    const std::vector<ValueId> results = fused.results();
     if (std::any_of(results.begin(), results.end(),
                     [&](ValueId id) { return lowering.tensor(id).count() > 0; })) {
-      in_layer(job.operation.label, [&] { rule_for(job.call)->lower(lowering, job); });
+      in_layer(fused.operation.label, [&] { rule_for(fused.call)->lower(lowering, fused); });
     } else {
       for (const ValueId id : results)
         lowering.output(id, row_major(lowering.tensor(id).shape().size()));

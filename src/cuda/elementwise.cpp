@@ -68,15 +68,15 @@ bool is_elementwise(const ops::Call& call) {
          elementwise_function(call);
 }
 
-void lower_elementwise(Lowering& lowering, const Job& job) {
-  const std::optional<FerryFunction> listed = elementwise_function(job.call);
-  const FerryFunction function = listed.value_or(function_of(ops::activation_of(job.call)));
+void lower_elementwise(Lowering& lowering, const FusedOperation& fused) {
+  const std::optional<FerryFunction> listed = elementwise_function(fused.call);
+  const FerryFunction function = listed.value_or(function_of(ops::activation_of(fused.call)));
   std::vector<View> operands;
-  for (size_t i = 0; i < (listed ? job.operation.inputs.size() : 1); ++i)
-    operands.push_back(lowering.view(job.operation.inputs[i]));
-  const View y = lowering.output(job.epilogue.output,
-                                 order_for(operands, lowering.tensor(job.epilogue.output).shape()));
-  if (ops::operator_of(job.call.node).arity.most != ops::kAnyNumber)
+  for (size_t i = 0; i < (listed ? fused.operation.inputs.size() : 1); ++i)
+    operands.push_back(lowering.view(fused.operation.inputs[i]));
+  const View y = lowering.output(
+      fused.epilogue.output, order_for(operands, lowering.tensor(fused.epilogue.output).shape()));
+  if (ops::operator_of(fused.call.node).arity.most != ops::kAnyNumber)
     return lowering.map(function, operands, y);
   if (operands.size() == 1) lowering.map(kCopy, operands, y);
   for (size_t i = 1; i < operands.size(); ++i)
@@ -93,13 +93,13 @@ bool is_plain_cast(const ops::Call& call) {
          (!is_float(from) && to == DType::i64);
 }
 
-void lower_cast(Lowering& lowering, const Job& job) {
-  const View x = lowering.view(job.operation.inputs[0]);
-  const DType to = lowering.tensor(job.epilogue.output).dtype();
+void lower_cast(Lowering& lowering, const FusedOperation& fused) {
+  const View x = lowering.view(fused.operation.inputs[0]);
+  const DType to = lowering.tensor(fused.epilogue.output).dtype();
   if (to != DType::boolean && x.is_integer != is_float(to))
-    return lowering.define(job.epilogue.output, x);
+    return lowering.define(fused.epilogue.output, x);
   lowering.map(to == DType::boolean ? FerryFunction{FERRY_UNEQUAL, 0, 0} : kCopy, {x},
-               lowering.output(job.epilogue.output, order_for({x}, x.shape)));
+               lowering.output(fused.epilogue.output, order_for({x}, x.shape)));
 }
 
 }  // namespace

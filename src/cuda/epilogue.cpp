@@ -13,12 +13,12 @@ bool all_equal(const std::vector<double>& values, double expected) {
 
 bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }
 
-void lower_batch_norm(Lowering& lowering, const Job& job) {
-  const Order order = channels_last(job.call.shape(0).size());
-  const View x = lowering.dense(job.operation.inputs[0], order);
-  const Epilogue epilogue(lowering, job, ops::batch_norm_affine(job.call).then(job.epilogue.affine),
-                          order);
-  epilogue.emit(lowering, x, lowering.output(job.epilogue.output, order));
+void lower_batch_norm(Lowering& lowering, const FusedOperation& fused) {
+  const Order order = channels_last(fused.call.shape(0).size());
+  const View x = lowering.dense(fused.operation.inputs[0], order);
+  const Epilogue epilogue(lowering, fused,
+                          ops::batch_norm_affine(fused.call).then(fused.epilogue.affine), order);
+  epilogue.emit(lowering, x, lowering.output(fused.epilogue.output, order));
 }
 
 }  // namespace
@@ -55,14 +55,14 @@ FerryFunction function_of(const passes::Activation& activation) {
   return kCopy;
 }
 
-Epilogue::Epilogue(Lowering& lowering, const Job& job, const ops::ChannelAffine& affine,
-                   const Order& order)
+Epilogue::Epilogue(Lowering& lowering, const FusedOperation& fused,
+                   const ops::ChannelAffine& affine, const Order& order)
     : scale_(lowering.table(affine.scale)),
       shift_(lowering.table(affine.shift)),
-      residual_(job.epilogue.residual == passes::kNoValue
+      residual_(fused.epilogue.residual == passes::kNoValue
                     ? View()
-                    : lowering.dense(job.epilogue.residual, order)),
-      activation_(function_of(job.epilogue.activation)),
+                    : lowering.dense(fused.epilogue.residual, order)),
+      activation_(function_of(fused.epilogue.activation)),
       is_identity_(all_equal(affine.scale, 1) && all_equal(affine.shift, 0) &&
                    residual_.buffer == kNoBuffer && activation_.operation == FERRY_COPY) {}
 

@@ -9,8 +9,8 @@ FerryFunction function_of(const passes::Activation& activation);
 
 class Epilogue {
  public:
-  // `order` is that of the job's output, and has its channels innermost.
-  Epilogue(Lowering& lowering, const Job& job, const ops::ChannelAffine& affine,
+  // `order` is that of the fused operation's output, and has its channels innermost.
+  Epilogue(Lowering& lowering, const FusedOperation& fused, const ops::ChannelAffine& affine,
            const Order& order);
 
   // For a kernel that applies the epilogue itself.

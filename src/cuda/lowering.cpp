@@ -97,9 +97,9 @@ View Lowering::table(const std::vector<double>& values) {
 
 View Lowering::table(const Ints& values) { return by_content(Tensor::of_ints(values)); }
 
-void Lowering::begin(const Job& job) {
-  operation_ = &job.operation;
-  schedule_->add_layer(job);
+void Lowering::begin(const FusedOperation& fused) {
+  operation_ = &fused.operation;
+  schedule_->add_layer(fused);
 }
 
 void Lowering::emit(const std::vector<View>& used, Action action) {

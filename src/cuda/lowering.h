@@ -7,7 +7,7 @@
 
 namespace ferry::cuda {
 
-using passes::Job;
+using passes::FusedOperation;
 using passes::ValueId;
 
 constexpr FerryFunction kCopy{FERRY_COPY, 0, 0};
@@ -38,7 +38,7 @@ class Lowering {
   View table(const std::vector<double>& values);
   View table(const Ints& values);
 
-  void begin(const Job& job);
+  void begin(const FusedOperation& fused);
   void emit(const std::vector<View>& used, Action action);
   void map(FerryFunction function, const std::vector<View>& inputs, const View& output);
 

@@ -59,18 +59,18 @@ bool is_product(const ops::Call& call) {
          (call.inputs[1].rank() == 1 ? p.m : p.n) <= kLongestTable;
 }
 
-void emit_product(Lowering& lowering, const Job& job, const View& y) {
-  const ops::Product p = ops::product_of(job.call);
+void emit_product(Lowering& lowering, const FusedOperation& fused, const View& y) {
+  const ops::Product p = ops::product_of(fused.call);
   if (p.k == 0) return lowering.map(kCopy, {View()}, y);
   // One matrix on the right makes it one large product.
   const bool shares_b = element_count(p.b_batch) == 1;
   const int64_t batch = shares_b ? 1 : element_count(p.batch);
   const int64_t m = shares_b ? element_count(p.batch) * p.m : p.m;
   const Matrices a = matrices_of(
-      lowering, operand_of(lowering, job.operation.inputs[0], p.a_transposed, p.batch, p.m, p.k),
+      lowering, operand_of(lowering, fused.operation.inputs[0], p.a_transposed, p.batch, p.m, p.k),
       {batch, m, p.k});
   const Matrices b = matrices_of(lowering,
-                                 operand_of(lowering, job.operation.inputs[1], p.b_transposed,
+                                 operand_of(lowering, fused.operation.inputs[1], p.b_transposed,
                                             shares_b ? p.b_batch : p.batch, p.k, p.n),
                                  {batch, p.k, p.n});
   lowering.emit({a.view, b.view, y}, [=](const Frame& frame) {
@@ -87,12 +87,12 @@ void emit_product(Lowering& lowering, const Job& job, const View& y) {
   });
 }
 
-void lower_product(Lowering& lowering, const Job& job) {
-  const Order order = row_major(lowering.tensor(job.epilogue.output).shape().size());
-  const View y = lowering.output(job.epilogue.output, order);
-  emit_product(lowering, job, y);
-  Epilogue(lowering, job, {job.epilogue.affine.scale, job.bias(ops::product_of(job.call).beta)},
-           order)
+void lower_product(Lowering& lowering, const FusedOperation& fused) {
+  const Order order = row_major(lowering.tensor(fused.epilogue.output).shape().size());
+  const View y = lowering.output(fused.epilogue.output, order);
+  emit_product(lowering, fused, y);
+  Epilogue(lowering, fused,
+           {fused.epilogue.affine.scale, fused.bias(ops::product_of(fused.call).beta)}, order)
       .emit(lowering, y, y);
 }
 

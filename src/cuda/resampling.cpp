@@ -6,10 +6,10 @@
 namespace ferry::cuda {
 namespace {
 
-void emit_resamplings(Lowering& lowering, const Job& job,
+void emit_resamplings(Lowering& lowering, const FusedOperation& fused,
                       const std::vector<ops::Resampling>& tables, double fill) {
-  const Order order = lowering.view(job.operation.inputs[0]).order();
-  View x = lowering.dense(job.operation.inputs[0], order);
+  const Order order = lowering.view(fused.operation.inputs[0]).order();
+  View x = lowering.dense(fused.operation.inputs[0], order);
   for (const ops::Resampling& table : tables) {
     Shape shape = x.shape;
     shape[table.axis] = table.output;
@@ -37,15 +37,15 @@ void emit_resamplings(Lowering& lowering, const Job& job,
     });
     x = y;
   }
-  lowering.define(job.epilogue.output, x);
+  lowering.define(fused.epilogue.output, x);
 }
 
 bool is_pad(const ops::Call& call) { return ops::can_tabulate(call, kLongestTable); }
 
-void lower_pad(Lowering& lowering, const Job& job) {
-  const ops::Padding padding = ops::padding_of(job.call);
-  const std::string mode = job.call.node.string("mode", "constant");
-  const Shape& shape = lowering.tensor(job.epilogue.output).shape();
+void lower_pad(Lowering& lowering, const FusedOperation& fused) {
+  const ops::Padding padding = ops::padding_of(fused.call);
+  const std::string mode = fused.call.node.string("mode", "constant");
+  const Shape& shape = lowering.tensor(fused.epilogue.output).shape();
   std::vector<ops::Resampling> tables;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (padding.before[axis] == 0 && padding.after[axis] == 0) continue;
@@ -53,18 +53,18 @@ void lower_pad(Lowering& lowering, const Job& job) {
         ops::Resampling{axis, shape[axis], 1, {}, std::vector<double>(shape[axis], 1)});
     for (int64_t i = 0; i < shape[axis]; ++i)
       table.sources.push_back(
-          ops::pad_source(i - padding.before[axis], job.call.shape(0)[axis], mode));
+          ops::pad_source(i - padding.before[axis], fused.call.shape(0)[axis], mode));
   }
-  emit_resamplings(lowering, job, tables, ops::pad_value(job.call).to_reals()[0]);
+  emit_resamplings(lowering, fused, tables, ops::pad_value(fused.call).to_reals()[0]);
 }
 
 bool is_resize(const ops::Call& call) {
   return ops::resizes(call.node) && ops::can_tabulate(call, kLongestTable);
 }
 
-void lower_resize(Lowering& lowering, const Job& job) {
-  emit_resamplings(lowering, job, ops::resamplings_of(job.call),
-                   job.call.node.real("extrapolation_value", 0));
+void lower_resize(Lowering& lowering, const FusedOperation& fused) {
+  emit_resamplings(lowering, fused, ops::resamplings_of(fused.call),
+                   fused.call.node.real("extrapolation_value", 0));
 }
 
 }  // namespace

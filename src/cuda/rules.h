@@ -9,8 +9,8 @@ struct Rule {
   // Asked only of the operators that the table in cuda_backend.cpp lists for the rule. Null if the
   // rule takes all such calls.
   bool (*applies)(const ops::Call& call);
-  // Called only if the job has an output with elements.
-  void (*lower)(Lowering& lowering, const Job& job);
+  // Called only if the fused operation has an output with elements.
+  void (*lower)(Lowering& lowering, const FusedOperation& fused);
   // For a rule that fuses an epilogue: its output's channel axis, negative from the end.
   std::optional<int64_t> channel_axis = std::nullopt;
 };

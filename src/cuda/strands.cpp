@@ -62,45 +62,45 @@ bool is_reduction(const ops::Call& call) {
   return ops::row_for(call.node, kReductions) != nullptr && is_float(call.inputs[0].dtype());
 }
 
-void lower_reduction(Lowering& lowering, const Job& job) {
-  const std::vector<bool> reduced = ops::reduced_axes(job.call);
-  const Order order = order_joining(lowering.view(job.operation.inputs[0]), reduced);
-  const View x = lowering.dense(job.operation.inputs[0], order);
+void lower_reduction(Lowering& lowering, const FusedOperation& fused) {
+  const std::vector<bool> reduced = ops::reduced_axes(fused.call);
+  const Order order = order_joining(lowering.view(fused.operation.inputs[0]), reduced);
+  const View x = lowering.dense(fused.operation.inputs[0], order);
   Shape kept = x.shape;
   for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
   const View y = lowering.temporary(kept, order);
   emit_strands(
       lowering,
-      describe_strands(ops::row_for(job.call.node, kReductions)->kind, x.shape, order, reduced), x,
-      y);
-  lowering.define(job.epilogue.output,
-                  y.reshaped(lowering.tensor(job.epilogue.output).shape()).value());
+      describe_strands(ops::row_for(fused.call.node, kReductions)->kind, x.shape, order, reduced),
+      x, y);
+  lowering.define(fused.epilogue.output,
+                  y.reshaped(lowering.tensor(fused.epilogue.output).shape()).value());
 }
 
-void lower_softmax(Lowering& lowering, const Job& job) {
-  const std::vector<bool> joint = ops::softmax_axes(job.call);
-  const Order order = order_joining(lowering.view(job.operation.inputs[0]), joint);
-  const View x = lowering.dense(job.operation.inputs[0], order);
-  const FerryStrandKind kind = ops::operator_of(job.call.node).gives_logarithms
+void lower_softmax(Lowering& lowering, const FusedOperation& fused) {
+  const std::vector<bool> joint = ops::softmax_axes(fused.call);
+  const Order order = order_joining(lowering.view(fused.operation.inputs[0]), joint);
+  const View x = lowering.dense(fused.operation.inputs[0], order);
+  const FerryStrandKind kind = ops::operator_of(fused.call.node).gives_logarithms
                                    ? FERRY_STRAND_LOG_SOFTMAX
                                    : FERRY_STRAND_SOFTMAX;
   emit_strands(lowering, describe_strands(kind, x.shape, order, joint), x,
-               lowering.output(job.epilogue.output, order));
+               lowering.output(fused.epilogue.output, order));
 }
 
-void lower_standardization(Lowering& lowering, const Job& job) {
-  const ops::Standardization how = ops::standardization_of(job.call);
-  const Order order = row_major(job.call.shape(0).size());
+void lower_standardization(Lowering& lowering, const FusedOperation& fused) {
+  const ops::Standardization how = ops::standardization_of(fused.call);
+  const Order order = row_major(fused.call.shape(0).size());
   const auto parameter = [&](size_t input, const Shape& shape) {
-    if (!job.call.has(input)) return View();
-    return lowering.dense(job.operation.inputs[input], row_major(job.call.shape(input).size()))
+    if (!fused.call.has(input)) return View();
+    return lowering.dense(fused.operation.inputs[input], row_major(fused.call.shape(input).size()))
         .reshaped(shape)
         .value();
   };
   const View scale = parameter(1, how.scale_shape);
   const View shift = parameter(2, how.bias_shape);
-  const View x = lowering.dense(job.operation.inputs[0], order);
-  const View y = lowering.output(job.epilogue.output, order);
+  const View x = lowering.dense(fused.operation.inputs[0], order);
+  const View y = lowering.output(fused.epilogue.output, order);
   const FerryStrands strands{how.centers ? FERRY_STRAND_STANDARDIZE : FERRY_STRAND_ROOT_MEAN_SQUARE,
                              nullptr,
                              nullptr,

@@ -36,28 +36,28 @@ bool is_convolution(const ops::Call& call) {
   return call.constant_from(1) && call.inputs[0].rank() <= 4 && call.inputs[1].count() <= INT32_MAX;
 }
 
-void emit_depthwise(Lowering& lowering, const Job& job, const View& x, const View& y,
+void emit_depthwise(Lowering& lowering, const FusedOperation& fused, const View& x, const View& y,
                     const Epilogue& epilogue) {
   Order filters_last = row_major(y.shape.size());
   std::rotate(filters_last.begin(), filters_last.begin() + 1, filters_last.end());
-  const View weights = lowering.resident(job.call.inputs[1], filters_last);
+  const View weights = lowering.resident(fused.call.inputs[1], filters_last);
   std::vector<View> used = epilogue.views();
   used.insert(used.end(), {x, y});
-  lowering.emit(
-      used, [=, described = describe_window(job.call, FERRY_WINDOW_DEPTHWISE)](const Frame& frame) {
-        FerryWindow window = described;
-        window.x = frame.at(x);
-        window.y = frame.at(y);
-        window.weights = frame.at(weights);
-        window.epilogue = epilogue.at(frame);
-        frame.device.call(&FerryCuda::window, &window);
-      });
+  lowering.emit(used, [=, described = describe_window(fused.call, FERRY_WINDOW_DEPTHWISE)](
+                          const Frame& frame) {
+    FerryWindow window = described;
+    window.x = frame.at(x);
+    window.y = frame.at(y);
+    window.weights = frame.at(weights);
+    window.epilogue = epilogue.at(frame);
+    frame.device.call(&FerryCuda::window, &window);
+  });
 }
 
 // Groups are a strided batch of products.
-void emit_filters(Lowering& lowering, const Job& job, const View& x, const View& y,
+void emit_filters(Lowering& lowering, const FusedOperation& fused, const View& x, const View& y,
                   int64_t groups) {
-  FerryWindow all = describe_window(job.call, FERRY_WINDOW_UNFOLD);
+  FerryWindow all = describe_window(fused.call, FERRY_WINDOW_UNFOLD);
   all.groups = groups;
   const auto is_pointwise = [](const FerryAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
@@ -67,7 +67,7 @@ void emit_filters(Lowering& lowering, const Job& job, const View& x, const View&
   const int64_t most = unfolds ? std::max<int64_t>(kMostUnfoldedBytes / 4 / row, 1) : INT32_MAX;
   const int64_t step = ceil_div(all.pixels, ceil_div(all.pixels, most));  // in equal parts
   const View unfolded = unfolds ? lowering.temporary({step, row}, {0, 1}) : View();
-  const View weights = lowering.resident(job.call.inputs[1], channels_last(y.shape.size()));
+  const View weights = lowering.resident(fused.call.inputs[1], channels_last(y.shape.size()));
   const int64_t filters = y.shape[1];
   const int64_t depth = row / groups;
   lowering.emit({x, y, unfolded}, [=](const Frame& frame) {
@@ -91,28 +91,28 @@ void emit_filters(Lowering& lowering, const Job& job, const View& x, const View&
   });
 }
 
-void lower_convolution(Lowering& lowering, const Job& job) {
-  const Order order = channels_last(job.call.shape(0).size());
-  const View x = lowering.dense(job.operation.inputs[0], order);
-  const Epilogue epilogue(lowering, job, {job.epilogue.affine.scale, job.bias(1)}, order);
-  const View y = lowering.output(job.epilogue.output, order);
-  const int64_t groups = job.call.node.integer("group", 1);
+void lower_convolution(Lowering& lowering, const FusedOperation& fused) {
+  const Order order = channels_last(fused.call.shape(0).size());
+  const View x = lowering.dense(fused.operation.inputs[0], order);
+  const Epilogue epilogue(lowering, fused, {fused.epilogue.affine.scale, fused.bias(1)}, order);
+  const View y = lowering.output(fused.epilogue.output, order);
+  const int64_t groups = fused.call.node.integer("group", 1);
   if (groups == x.shape[1] && groups == y.shape[1])
-    return emit_depthwise(lowering, job, x, y, epilogue);
-  emit_filters(lowering, job, x, y, groups);
+    return emit_depthwise(lowering, fused, x, y, epilogue);
+  emit_filters(lowering, fused, x, y, groups);
   epilogue.emit(lowering, y, y);
 }
 
-void lower_pooling(Lowering& lowering, const Job& job) {
-  const bool takes_maximum = ops::operator_of(job.call.node).summary == ops::Summary::maximum;
+void lower_pooling(Lowering& lowering, const FusedOperation& fused) {
+  const bool takes_maximum = ops::operator_of(fused.call.node).summary == ops::Summary::maximum;
   const FerryWindowKind kind = takes_maximum ? FERRY_WINDOW_MAXIMUM
-                               : job.call.node.integer("count_include_pad", 0) != 0
+                               : fused.call.node.integer("count_include_pad", 0) != 0
                                    ? FERRY_WINDOW_MEAN_WITH_PADDING
                                    : FERRY_WINDOW_MEAN;
-  const Order order = channels_last(job.call.shape(0).size());
-  const View x = lowering.dense(job.operation.inputs[0], order);
-  const View y = lowering.output(job.epilogue.output, order);
-  lowering.emit({x, y}, [=, described = describe_window(job.call, kind)](const Frame& frame) {
+  const Order order = channels_last(fused.call.shape(0).size());
+  const View x = lowering.dense(fused.operation.inputs[0], order);
+  const View y = lowering.output(fused.epilogue.output, order);
+  lowering.emit({x, y}, [=, described = describe_window(fused.call, kind)](const Frame& frame) {
     FerryWindow window = described;
     window.x = frame.at(x);
     window.y = frame.at(y);

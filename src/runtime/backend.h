@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "passes/jobs.h"
+#include "passes/fused_operations.h"
 #include "runtime/stopwatch.h"
 #include "runtime/thread_pool.h"
 
@@ -59,7 +59,9 @@ class Executable {
   // After an error: drops the runs that are under way.
   virtual void abandon() noexcept {}
 
-  void add_layer(const passes::Job& job) { layers_.push_back({job.nodes, job.epilogue.output}); }
+  void add_layer(const passes::FusedOperation& fused) {
+    layers_.push_back({fused.nodes, fused.epilogue.output});
+  }
   const std::vector<Layer>& layers() const { return layers_; }
 
  private:

@@ -79,7 +79,7 @@ std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes,
     plans_.splice(plans_.begin(), plans_, found);
     return found->second;
   }
-  // Plans that were only looked at would push out those in use.
+  // Plans that were measured but never prepared are dropped, so that they evict none in use.
   plans_.remove_if([](const auto& entry) { return !entry.second->is_prepared(); });
   plans_.emplace_front(key, compile(passes::specialize(*graph_, input_shapes), side_by_side));
   constexpr size_t kPlansKept = 24;

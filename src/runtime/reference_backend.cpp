@@ -15,7 +15,8 @@ class ReferenceExecutable final : public Executable {
  public:
   ReferenceExecutable(const passes::Segment& segment, Precision precision)
       : segment_(segment), program_(segment.program), precision_(precision) {
-    for (const passes::Job& job : passes::find_jobs(segment, nullptr)) add_layer(job);
+    for (const passes::FusedOperation& fused : passes::fuse_operations(segment, nullptr))
+      add_layer(fused);
   }
 
   // An upper bound. Besides the live values, a kernel may widen each input, and then reorder or

@@ -97,7 +97,7 @@ int64_t widest_value(const Program& program, int64_t batch) {
   return widest;
 }
 
-// Enough to fill a large GPU, and few enough that long jobs have copies to overlap.
+// Enough to fill a large GPU, and few enough that long inputs have copies to overlap.
 int64_t preferred_gpu_batch(int64_t widest) {
   int64_t batch = 1 << 14;
   while (batch > 1 && batch * widest > 1 << 26) batch /= 2;
@@ -191,7 +191,7 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
   for (size_t i = 0; i < rows.base->outputs.size() && !rows.is_staged; ++i) {
     const Tensor& output = rows.base->tensor(rows.base->outputs[i]);
     add_output(rows, output.dtype(), output.shape(), batch);
-    // Where the batch is only a guess, so would a flattened output be.
+    // A flattened output is divided among the examples only if the batch size is known for sure.
     if (!is_open && !rows.is_declared && rows.output_runs[i] > 1) rows.output_runs[i] = 0;
   }
   rows.proof = twin && is_open ? prove_twin(rows, *twin, 3) : prove_twin(rows, *rows.base, batch);
@@ -205,12 +205,12 @@ RowModel study_rows(const Graph& graph, std::vector<Shape> examples, int threads
 std::optional<Proof> prove_batch(const Graph& graph, const RowModel& rows, int64_t batch) {
   if (batch <= rows.least_batch || batch == rows.base_batch()) return rows.proof;
   if (rows.is_declared) return std::nullopt;
-  // So many could never run at once.
+  // A batch too large ever to run is proved at the largest size that could.
   batch = std::min(batch, std::max<int64_t>(limits::kElements / 4 / rows.widest, 3));
   try {
     const Program twin = passes::specialize(graph, rows.input_shapes(batch));
     if (rows.proof.verdict == Proof::Verdict::mixed) return rows.proof;
-    // A size that is baked in can leave other batches without rows.
+    // If a batch size is baked in, other sizes may give outputs without one row for each example.
     if (rows.fixed_batch > 0 && !prove_shapes(rows, twin, batch).holds()) return std::nullopt;
     const Proof proof = prove_twin(rows, twin, batch);
     return proof.verdict > rows.proof.verdict ? proof : rows.proof;
@@ -239,7 +239,7 @@ void check_row_shape(const RowModel& rows, size_t output, const Shape& shape, in
 }
 
 bool may_run_whole(const Graph& graph, const std::vector<Shape>& examples) {
-  // First axes that differ, or a single signal, are beyond guessing.
+  // With several inputs, or a single vector, the shapes cannot show which axis holds examples.
   if (examples.size() != 1 || examples[0].empty()) return true;
   constexpr int64_t kDivisibleByMany = 6720;
   Shape shape = examples[0];

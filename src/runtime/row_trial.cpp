@@ -86,7 +86,7 @@ bool fits_together(Engine& engine, const RowModel& model, int64_t count) {
   int64_t elements = 0;
   for (const Shape& example : model.examples) elements += element_count(example);
   for (const TensorType& output : model.outputs) elements += element_count(output.shape);
-  // As they cross the stream and as they are run, in up to eight bytes.
+  // Each element is held twice, for the stream and for the run, and takes up to eight bytes.
   const int64_t copies = 2 * 8 * elements * count;
   const std::shared_ptr<Plan> plan = plan_rows(engine, model, count);
   constexpr int64_t kNegligible = 1 << 20;

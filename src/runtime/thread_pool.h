@@ -11,7 +11,7 @@
 
 namespace ferry::runtime {
 
-// Helpers spin briefly between jobs, since layers follow each other closely, and then sleep.
+// Helpers spin briefly between loops, since layers follow each other closely, and then sleep.
 class ThreadPool {
  public:
   // `thread` is below size(), and no two running tasks have the same. The first exception
@@ -26,7 +26,7 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(helpers_.size()) + 1; }
 
-  // The tasks in the last job that its threads shared.
+  // The tasks in the last loop that its threads shared.
   int64_t last_shared() const { return count_; }
 
   // Runs tasks 0 to count - 1, in the caller's SubnormalMode, and returns when all are done.
@@ -41,7 +41,7 @@ class ThreadPool {
   void serve(int thread);
   void take_tasks(int thread);
 
-  // A thread reads the job only after it has claimed a task, and the job cannot change until
+  // A thread reads the loop only after it has claimed a task, and the loop cannot change until
   // that task is finished. So a helper that wakes late never holds anyone up.
   const Task* task_ = nullptr;
   int64_t count_ = 0;
