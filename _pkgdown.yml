@@ -12,7 +12,7 @@ reference:
   - title: Load and save
     contents: [ferry_load, as_ferry, ferry_annotate, ferry_save, ferry_example]
   - title: Predict
-    contents: [predict.ferry_model, augment.ferry_model, ferry_score, ferry_run]
+    contents: [predict.ferry_model, augment.ferry_model, ferry_submit, ferry_score, ferry_run]
   - title: Devices and workers
     contents: [ferry_status, ferry_devices, ferry_plan]
   - title: Look inside

@@ -109,6 +109,54 @@ worker_stream_during <- function(worker, chores) {
     invisible(.Call(`_ferry_worker_stream_during`, worker, chores))
 }
 
+queue_new <- function() {
+    .Call(`_ferry_queue_new`)
+}
+
+queue_add <- function(queue, plan_command, stream, limits) {
+    .Call(`_ferry_queue_add`, queue, plan_command, stream, limits)
+}
+
+queue_status <- function(queue) {
+    .Call(`_ferry_queue_status`, queue)
+}
+
+queue_serve <- function(queue, worker, most_batch) {
+    .Call(`_ferry_queue_serve`, queue, worker, most_batch)
+}
+
+queue_retry_first <- function(queue) {
+    invisible(.Call(`_ferry_queue_retry_first`, queue))
+}
+
+queue_end_first <- function(queue, failure) {
+    invisible(.Call(`_ferry_queue_end_first`, queue, failure))
+}
+
+queue_cancel_all <- function(queue) {
+    invisible(.Call(`_ferry_queue_cancel_all`, queue))
+}
+
+queue_wait <- function(queue, request, seconds) {
+    .Call(`_ferry_queue_wait`, queue, request, seconds)
+}
+
+request_is_ours <- function(request) {
+    .Call(`_ferry_request_is_ours`, request)
+}
+
+request_outcome <- function(request) {
+    .Call(`_ferry_request_outcome`, request)
+}
+
+request_results <- function(request, stream) {
+    .Call(`_ferry_request_results`, request, stream)
+}
+
+request_release <- function(request) {
+    invisible(.Call(`_ferry_request_release`, request))
+}
+
 worker_start <- function(command, image) {
     .Call(`_ferry_worker_start`, command, image)
 }

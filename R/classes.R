@@ -49,9 +49,11 @@ check_class_count <- function(classes, columns, task) {
   }
 }
 
-# The scores, the answer, and the garbage that R lets build up on the way.
-scoring_copies <- function(scoring, type) {
-  if (type == "class") {
+# The outputs, the answer, and the garbage that R lets build up on the way.
+result_copies <- function(integers, scoring, type) {
+  if (is.null(scoring)) {
+    if (length(integers) > 0) 3L else 1L
+  } else if (type == "class") {
     3L
   } else if (scoring$columns == 1) {
     6L

@@ -16,6 +16,7 @@
 #' * `ferry_error_crash`: the worker died. The fields are `signal`, `device`,
 #'   `layer` and `log`.
 #' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
+#' * `ferry_error_cancelled`: a request was given up; see [ferry_submit()].
 #' * `ferry_error_io`: a write or a remote read failed.
 #'
 #' An error that arose in a layer has the field `layer`.

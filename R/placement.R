@@ -38,6 +38,13 @@ note_placement <- function(session, plan) {
   session$may_move <- FALSE
 }
 
+# A model that is planned as it runs is placed anew by each run.
+note_review <- function(session, reply) {
+  if (!is.null(reply[["placement"]])) {
+    session$placement <- session$retreat %||% reply[["placement"]]
+  }
+}
+
 # Calls `attempt()`, and calls it again after each failure of a GPU that can be
 # got round. Nothing of a failed attempt is kept, since a GPU's fault may be
 # older than its report.

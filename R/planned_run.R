@@ -12,15 +12,20 @@ ask_for_plan <- function(model, task, request, arrays, by_rows) {
   plan
 }
 
-plan_rows <- function(model, task, arrays, batch_size = NULL) {
-  request <- list(
+# All of it but the count of rows, which depends on what runs with them.
+rows_command <- function(arrays, batch_size) {
+  list(
     command = "plan_rows",
     examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
     shared = shared_inputs(arrays),
-    rows = arrays[[1]]$shape[[1]],
-    batch_size = batch_size,
-    most_batch = session_of(model)$most_batch
+    batch_size = batch_size
   )
+}
+
+plan_rows <- function(model, task, arrays, batch_size = NULL) {
+  request <- rows_command(arrays, batch_size)
+  request$rows <- arrays[[1]]$shape[[1]]
+  request$most_batch <- session_of(model)$most_batch
   ask_for_plan(model, task, request, arrays, TRUE)
 }
 
@@ -40,7 +45,8 @@ planned_run <- function(
   plan,
   arrays,
   ...,
-  copies = 1L,
+  scoring = NULL,
+  type = "raw",
   profile = FALSE
 ) {
   integers <- integer_outputs(plan)
@@ -52,7 +58,7 @@ planned_run <- function(
     # If the outputs' shapes depend on the data, only the run can tell them.
     planned = !is.null(plan[["outputs"]]),
     ...,
-    copies = max(copies, if (length(integers) > 0) 3L)
+    copies = result_copies(integers, scoring, type)
   )
   list(
     request = list(command = "run", profile = profile),
@@ -68,15 +74,17 @@ results_of <- function(session, task, run, ...) {
   if (is.null(results)) {
     return(NULL)
   }
-  if (!is.null(task$reply[["placement"]])) {
-    session$placement <- session$retreat %||% task$reply[["placement"]]
-  }
+  note_review(session, task$reply)
   integers <- run$integers
   if (!run$stream$planned) {
     integers <- integer_outputs(results)
     results <- fetch_outputs(session, task)
   }
-  names(results) <- names(session$description$outputs)
+  as_outputs(results, integers, session$description, task)
+}
+
+as_outputs <- function(results, integers, description, task) {
+  names(results) <- names(description$outputs)
   for (name in names(integers)) {
     i <- as.integer(name)
     results[[i]] <- as_integer_type(results[[i]], integers[[name]], task)

@@ -55,7 +55,8 @@
 #'   its own size, and one on trial runs all the rows at once if they fit.
 #' @param timeout The seconds to allow for the whole call.
 #' @returns See `type`. Row names are kept.
-#' @seealso [augment()][augment.ferry_model()] to add predictions to the data,
+#' @seealso [ferry_submit()] to predict in the background,
+#'   [augment()][augment.ferry_model()] to add predictions to the data,
 #'   [ferry_run()] for inputs or outputs that have no axis of examples,
 #'   and [ferry-conditions].
 #' @export
@@ -108,14 +109,15 @@ predict_types <- function(model, newdata, types, batch_size, task) {
       outcome
     })
   }
-  results <- outcome$results
-  scoring <- outcome$scoring
+  decode(outcome$results, outcome$scoring, types, arrays[[1]]$row_names, task)
+}
+
+decode <- function(results, scoring, types, row_names, task) {
   if (is.null(scoring)) {
     return(list(if (length(results) == 1) results[[1]] else results))
   }
   lapply(types, function(type) {
-    scores <- results[[scoring$output]]
-    classify(scores, scoring, type, arrays[[1]]$row_names, task)
+    classify(results[[scoring$output]], scoring, type, row_names, task)
   })
 }
 
@@ -125,12 +127,15 @@ plan_and_run <- function(model, arrays, types, batch_size, task) {
   scoring <- if (!identical(types, "raw")) {
     class_scoring(description_of(model, task), model$annotations, plan, task)
   }
-  run_with <- \(...) planned_run(model, plan, arrays, by_rows = TRUE, ...)
-  run <- if (is.null(scoring)) {
-    run_with(row_names = arrays[[1]]$row_names)
-  } else {
-    run_with(copies = scoring_copies(scoring, types[[length(types)]]))
-  }
+  run <- planned_run(
+    model,
+    plan,
+    arrays,
+    by_rows = TRUE,
+    row_names = if (is.null(scoring)) arrays[[1]]$row_names,
+    scoring = scoring,
+    type = types[[length(types)]]
+  )
   results <- results_of(session_of(model), task, run)
   list(run = run, scoring = scoring, results = results)
 }

@@ -181,6 +181,7 @@ score_files <- function(model, request, task) {
     )
   )
   # Lanes have their own workers, and may need the memory that this one holds.
+  finish_requests(model, task)
   end_worker(session_of(model))
   reader <- new_reader(model, c(request$source$secrets, request$dest$secrets))
   on.exit(end_worker(reader))

@@ -12,6 +12,7 @@ new_session <- function(threads, device, may_move = FALSE) {
     opened = FALSE,
     description = NULL,
     last_call = NULL,
+    queue = NULL,
     threads = threads,
     device = device,
     # Until it is first placed, a model that was read back, or that was given
@@ -62,6 +63,7 @@ session_of <- function(model) {
 claim_session <- function(session) {
   if (session$owner != Sys.getpid()) {
     end_worker(session)
+    session$queue <- NULL
     session$owner <- Sys.getpid()
     session$restarts <- 0L
     session$lost <- FALSE

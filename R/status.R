@@ -3,7 +3,7 @@
 #' `ferry_status()` says where and how a model runs in this process. It never
 #' starts a worker. `ferry_close()` ends the worker and frees its memory now,
 #' rather than when the model is collected. The next prediction starts another,
-#' and places the model anew.
+#' and places the model anew. Requests that are still open are cancelled.
 #'
 #' @inheritParams ferry_save
 #' @returns `ferry_status()` returns a list:
@@ -15,7 +15,7 @@
 #'   * `batch_size`: the rows in a batch, as last planned; `NA` before any plan.
 #'   * `memory`: the host's bytes planned for the worker; `NA` if there is none.
 #'   * `restarts`: how often a new worker has replaced one that was lost to a
-#'     crash, a time limit or an interrupt.
+#'     crash, a time limit, an interrupt or a cancelled request.
 #'   * `log`: the last lines that the latest worker wrote.
 #'   * `doubt`: why the rows that were last planned could not be proved
 #'     independent, and so went on trial; otherwise `NA`. See
@@ -52,6 +52,9 @@ ferry_status <- function(model) {
 ferry_close <- function(model) {
   check_model(model)
   session <- session_of(model)
+  if (!is.null(session$queue)) {
+    queue_cancel_all(session$queue)
+  }
   end_worker(session)
   end_reader()
   session$retreat <- NULL

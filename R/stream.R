@@ -1,7 +1,7 @@
 # Arrays on their way to and from the worker.
 
-# `arrays` are list(data, shape), one for each port. src/r_transfer.h describes
-# the other arguments.
+# `arrays` are list(data, shape), one for each port. src/r_inputs.h and
+# src/r_outputs.h describe the other arguments.
 new_stream <- function(
   arrays,
   ports,
@@ -15,6 +15,7 @@ new_stream <- function(
   float <- if (precision == "double") "float64" else "float32"
   input <- function(array, port) {
     list(
+      name = port$name,
       data = array$data,
       shape = I(array$shape),
       stored = if (is_float_type(port$type)) float else "int64",
@@ -84,14 +85,14 @@ shared_inputs <- function(arrays) {
   I(which(is_shared) - 1L)
 }
 
-# `misfit` is as src/r_transfer.h has it. One call warns once.
+# `misfit` is as src/r_inputs.h has it. One call warns once.
 warn_of_misfit <- function(misfit, stream, task) {
-  if (isTRUE(task$is_warned_of_misfit)) {
+  if (is.null(misfit) || misfit[[2]] == 0 || isTRUE(task$is_warned_of_misfit)) {
     return(invisible())
   }
   task$is_warned_of_misfit <- TRUE
   value <- misfit[[1]]
-  input <- names(stream$inputs)[[misfit[[2]]]]
+  input <- stream$inputs[[misfit[[2]]]]$name
   scaled <- stream$inputs[[misfit[[2]]]][c("center", "scale")]
   rlang::warn(
     interpolate(c(

@@ -31,41 +31,53 @@ wait_slice <- function(task) {
   max(min(0.05, task$timeout - elapsed(task)), 0)
 }
 
+stall_timeout <- function(task) {
+  seconds <- getOption("ferry.stall_timeout", 300)
+  check_positive(seconds, "seconds", "options(ferry.stall_timeout)", task$frame)
+  seconds
+}
+
 check_time <- function(task, state) {
-  stall_timeout <- getOption("ferry.stall_timeout", 300)
-  check_positive(
-    stall_timeout,
-    "seconds",
-    arg = "options(ferry.stall_timeout)",
-    call = task$frame
-  )
+  stall_timeout <- stall_timeout(task)
   if (elapsed(task) >= task$timeout) {
-    cause <- "The time limit of {task$timeout} second{?s} passed."
-    remedy <- "Raise {.arg timeout} to allow longer."
+    abort_late(task$timeout, state, task)
   } else if (state$stalled >= stall_timeout) {
-    cause <- "The worker made no progress for {stall_timeout} second{?s}."
-    remedy <- "Raise {.code options(ferry.stall_timeout)} to allow longer."
-    if (nzchar(state$gpu) && !state$stopped) {
-      cause <- "{state$gpu} made no progress for {stall_timeout} second{?s}."
-      task$gpu_failure <- list(
-        status = "timeout",
-        reason = unname(interpolate(cause))
-      )
-    }
-  } else {
-    return(invisible())
+    abort_stalled(stall_timeout, state, task)
   }
-  lines <- interpolate(c(
-    x = cause,
-    i = if (state$stopped) "The worker had been stopped by a signal.",
-    i = if (nzchar(state$layer)) "It was running layer {state$layer}.",
-    i = "The worker was ended; the next call starts another.",
-    i = remedy
-  ))
+}
+
+# Without a `state`, the time passed while requests had the worker.
+abort_late <- function(seconds, state, task) {
+  cause <- interpolate("The time limit of {seconds} second{?s} passed.")
+  abort_timeout(cause, "Raise `timeout` to allow longer.", state, task)
+}
+
+abort_stalled <- function(seconds, state, task) {
+  is_gpu <- nzchar(state$gpu) && !state$stopped
+  subject <- if (is_gpu) state$gpu else "The worker"
+  cause <- interpolate("{subject} made no progress for {seconds} second{?s}.")
+  if (is_gpu) {
+    task$gpu_failure <- list(status = "timeout", reason = unname(cause))
+  }
+  remedy <- "Raise `options(ferry.stall_timeout)` to allow longer."
+  abort_timeout(cause, remedy, state, task)
+}
+
+abort_timeout <- function(cause, remedy, state, task) {
+  layer <- if (isTRUE(nzchar(state$layer))) state$layer
+  facts <- c(
+    if (isTRUE(state$stopped)) "The worker had been stopped by a signal.",
+    if (!is.null(layer)) paste0("It was running layer ", layer, "."),
+    if (is.null(state)) {
+      "The worker was busy with other requests, which go on."
+    } else {
+      "The worker was ended; the next call starts another."
+    }
+  )
   signal_error(
     "timeout",
-    c(task$heading(), lines),
-    layer = if (nzchar(state$layer)) state$layer,
+    c(task$heading(), bullets("x", cause), bullets("i", c(facts, remedy))),
+    layer = layer,
     call = task$frame
   )
 }

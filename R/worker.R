@@ -8,6 +8,10 @@ worker_pid <- function(session) {
   if (is.null(session$worker)) NA_integer_ else worker_ready_pid(session$worker)
 }
 
+has_open_worker <- function(session) {
+  !is.na(worker_pid(session)) && session$opened
+}
+
 read_log <- function(session) {
   if (!is.null(session$worker)) {
     session$log <- as.character(worker_log(session$worker)[["log"]])
@@ -39,7 +43,6 @@ start_worker <- function(session, options, task, image = NULL, source = NULL) {
   session$opened <- FALSE
   on.exit(if (!session$opened) end_worker(session, lost = session$lost))
   session$restarts <- session$restarts + session$lost
-  limit <- options$memory_limit
   request <- list(
     command = "open",
     source = source,
@@ -47,7 +50,7 @@ start_worker <- function(session, options, task, image = NULL, source = NULL) {
     probe_timeout = probe_timeout(task),
     threads = session$threads,
     precision = options$precision,
-    memory_limit = if (isTRUE(limit < 2^53)) floor(limit)
+    memory_limit = whole_memory_limit(options)
   )
   stream <- NULL
   if (!is.null(source$arrays)) {
@@ -70,10 +73,16 @@ start_worker <- function(session, options, task, image = NULL, source = NULL) {
   session$opened <- TRUE
 }
 
+# NULL if there is none.
+whole_memory_limit <- function(options) {
+  if (isTRUE(options$memory_limit < 2^53)) floor(options$memory_limit)
+}
+
 # Sends a request to the model's worker, starting one if need be.
 ask_worker <- function(model, task, request, ...) {
   session <- session_of(model)
-  if (!is.na(worker_pid(session)) && session$opened) {
+  finish_requests(model, task)
+  if (has_open_worker(session)) {
     # A worker that was killed a moment ago may still look alive.
     reply <- exchange(session, task, request, ..., forgive_idle_death = TRUE)
     if (!is.null(reply)) {
@@ -120,9 +129,7 @@ exchange <- function(
       # If the worker has died since, it is the next exchange that reports it.
       on.exit()
       task$reply <- reply[["result"]]
-      if (!is.null(stream) && sent$misfit[[2]] > 0) {
-        warn_of_misfit(sent$misfit, stream, task)
-      }
+      warn_of_misfit(sent$misfit, stream, task)
       return(if (isTRUE(stream$planned)) results else task$reply)
     }
     if (!is.null(state$failure)) {

@@ -23,7 +23,7 @@ both, as in \code{"gpu:0+cpu"}.
 \item \code{batch_size}: the rows in a batch, as last planned; \code{NA} before any plan.
 \item \code{memory}: the host's bytes planned for the worker; \code{NA} if there is none.
 \item \code{restarts}: how often a new worker has replaced one that was lost to a
-crash, a time limit or an interrupt.
+crash, a time limit, an interrupt or a cancelled request.
 \item \code{log}: the last lines that the latest worker wrote.
 \item \code{doubt}: why the rows that were last planned could not be proved
 independent, and so went on trial; otherwise \code{NA}. See
@@ -36,7 +36,7 @@ independent, and so went on trial; otherwise \code{NA}. See
 \code{ferry_status()} says where and how a model runs in this process. It never
 starts a worker. \code{ferry_close()} ends the worker and frees its memory now,
 rather than when the model is collected. The next prediction starts another,
-and places the model anew.
+and places the model anew. Requests that are still open are cancelled.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"))

@@ -94,6 +94,7 @@ first <- test$images[1:2, , , , drop = FALSE]
 round(predict(model, first, type = "prob"), 3)
 }
 \seealso{
+\code{\link[=ferry_submit]{ferry_submit()}} to predict in the background,
 \link[=augment.ferry_model]{augment()} to add predictions to the data,
 \code{\link[=ferry_run]{ferry_run()}} for inputs or outputs that have no axis of examples,
 and \link{ferry-conditions}.

@@ -298,6 +298,130 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// queue_new
+SEXP queue_new();
+RcppExport SEXP _ferry_queue_new() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(queue_new());
+    return rcpp_result_gen;
+END_RCPP
+}
+// queue_add
+SEXP queue_add(SEXP queue, SEXP plan_command, SEXP stream, SEXP limits);
+RcppExport SEXP _ferry_queue_add(SEXP queueSEXP, SEXP plan_commandSEXP, SEXP streamSEXP, SEXP limitsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type plan_command(plan_commandSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type limits(limitsSEXP);
+    rcpp_result_gen = Rcpp::wrap(queue_add(queue, plan_command, stream, limits));
+    return rcpp_result_gen;
+END_RCPP
+}
+// queue_status
+SEXP queue_status(SEXP queue);
+RcppExport SEXP _ferry_queue_status(SEXP queueSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    rcpp_result_gen = Rcpp::wrap(queue_status(queue));
+    return rcpp_result_gen;
+END_RCPP
+}
+// queue_serve
+SEXP queue_serve(SEXP queue, SEXP worker, SEXP most_batch);
+RcppExport SEXP _ferry_queue_serve(SEXP queueSEXP, SEXP workerSEXP, SEXP most_batchSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type worker(workerSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type most_batch(most_batchSEXP);
+    rcpp_result_gen = Rcpp::wrap(queue_serve(queue, worker, most_batch));
+    return rcpp_result_gen;
+END_RCPP
+}
+// queue_retry_first
+void queue_retry_first(SEXP queue);
+RcppExport SEXP _ferry_queue_retry_first(SEXP queueSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    queue_retry_first(queue);
+    return R_NilValue;
+END_RCPP
+}
+// queue_end_first
+void queue_end_first(SEXP queue, SEXP failure);
+RcppExport SEXP _ferry_queue_end_first(SEXP queueSEXP, SEXP failureSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type failure(failureSEXP);
+    queue_end_first(queue, failure);
+    return R_NilValue;
+END_RCPP
+}
+// queue_cancel_all
+void queue_cancel_all(SEXP queue);
+RcppExport SEXP _ferry_queue_cancel_all(SEXP queueSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    queue_cancel_all(queue);
+    return R_NilValue;
+END_RCPP
+}
+// queue_wait
+bool queue_wait(SEXP queue, SEXP request, double seconds);
+RcppExport SEXP _ferry_queue_wait(SEXP queueSEXP, SEXP requestSEXP, SEXP secondsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    Rcpp::traits::input_parameter< double >::type seconds(secondsSEXP);
+    rcpp_result_gen = Rcpp::wrap(queue_wait(queue, request, seconds));
+    return rcpp_result_gen;
+END_RCPP
+}
+// request_is_ours
+bool request_is_ours(SEXP request);
+RcppExport SEXP _ferry_request_is_ours(SEXP requestSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    rcpp_result_gen = Rcpp::wrap(request_is_ours(request));
+    return rcpp_result_gen;
+END_RCPP
+}
+// request_outcome
+SEXP request_outcome(SEXP request);
+RcppExport SEXP _ferry_request_outcome(SEXP requestSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    rcpp_result_gen = Rcpp::wrap(request_outcome(request));
+    return rcpp_result_gen;
+END_RCPP
+}
+// request_results
+SEXP request_results(SEXP request, SEXP stream);
+RcppExport SEXP _ferry_request_results(SEXP requestSEXP, SEXP streamSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type stream(streamSEXP);
+    rcpp_result_gen = Rcpp::wrap(request_results(request, stream));
+    return rcpp_result_gen;
+END_RCPP
+}
+// request_release
+void request_release(SEXP request);
+RcppExport SEXP _ferry_request_release(SEXP requestSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
+    request_release(request);
+    return R_NilValue;
+END_RCPP
+}
 // worker_start
 SEXP worker_start(SEXP command, SEXP image);
 RcppExport SEXP _ferry_worker_start(SEXP commandSEXP, SEXP imageSEXP) {
@@ -446,6 +570,18 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_reader_count", (DL_FUNC) &_ferry_reader_count, 1},
     {"_ferry_reader_image", (DL_FUNC) &_ferry_reader_image, 0},
     {"_ferry_worker_stream_during", (DL_FUNC) &_ferry_worker_stream_during, 2},
+    {"_ferry_queue_new", (DL_FUNC) &_ferry_queue_new, 0},
+    {"_ferry_queue_add", (DL_FUNC) &_ferry_queue_add, 4},
+    {"_ferry_queue_status", (DL_FUNC) &_ferry_queue_status, 1},
+    {"_ferry_queue_serve", (DL_FUNC) &_ferry_queue_serve, 3},
+    {"_ferry_queue_retry_first", (DL_FUNC) &_ferry_queue_retry_first, 1},
+    {"_ferry_queue_end_first", (DL_FUNC) &_ferry_queue_end_first, 2},
+    {"_ferry_queue_cancel_all", (DL_FUNC) &_ferry_queue_cancel_all, 1},
+    {"_ferry_queue_wait", (DL_FUNC) &_ferry_queue_wait, 3},
+    {"_ferry_request_is_ours", (DL_FUNC) &_ferry_request_is_ours, 1},
+    {"_ferry_request_outcome", (DL_FUNC) &_ferry_request_outcome, 1},
+    {"_ferry_request_results", (DL_FUNC) &_ferry_request_results, 2},
+    {"_ferry_request_release", (DL_FUNC) &_ferry_request_release, 1},
     {"_ferry_worker_start", (DL_FUNC) &_ferry_worker_start, 2},
     {"_ferry_worker_take_image", (DL_FUNC) &_ferry_worker_take_image, 1},
     {"_ferry_worker_end", (DL_FUNC) &_ferry_worker_end, 1},

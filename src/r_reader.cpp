@@ -87,7 +87,7 @@ void worker_stream_during(SEXP worker, SEXP chores) {
       if (thread.joinable()) thread.join();
     }
   } streaming;
-  ferry::channel::Supervisor& supervisor = ferry::bridge::worker_of(worker).supervisor;
+  ferry::channel::Supervisor& supervisor = *ferry::bridge::worker_of(worker).supervisor;
   streaming.thread = std::thread([&] { supervisor.stream(streaming.stop); });
   const Rcpp::Function run(chores);
   run();

@@ -20,15 +20,6 @@ namespace {
 using WorkerPointer =
     Rcpp::XPtr<Worker, Rcpp::PreserveStorage, Rcpp::standard_delete_finalizer<Worker>, true>;
 
-Json describe_failure(const ferry::channel::Failure& failure) {
-  Json json =
-      Json::object({{"out_of_memory", failure.out_of_memory}, {"died_idle", failure.died_idle}});
-  if (failure.ending.signal != 0) json.add("signal", ferry::os::signal_name(failure.ending.signal));
-  if (failure.ending.status >= 0) json.add("status", failure.ending.status);
-  if (!failure.garbage.empty()) json.add("garbage", failure.garbage);
-  return json;
-}
-
 }  // namespace
 
 // With a NULL image, the worker gets an empty file to import into.
@@ -62,27 +53,33 @@ SEXP worker_take_image(SEXP worker) {
 // [[Rcpp::export(rng = false)]]
 void worker_end(SEXP worker) { WorkerPointer(worker).release(); }
 
-// NA unless the worker is this process's own, alive, and free for a request.
+// NA unless the worker is this process's own, alive, and either free or serving a queue.
 // [[Rcpp::export(rng = false)]]
 int worker_ready_pid(SEXP worker) {
   if (R_ExternalPtrAddr(worker) == nullptr) return NA_INTEGER;
-  ferry::channel::Supervisor& supervisor = worker_of(worker).supervisor;
+  const Worker& self = worker_of(worker);
+  ferry::channel::Supervisor& supervisor = *self.supervisor;
+  if (self.is_lent()) return self.borrower->is_ours() ? supervisor.pid() : NA_INTEGER;
   return supervisor.is_running() && !supervisor.is_busy() ? supervisor.pid() : NA_INTEGER;
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP worker_log(SEXP worker) {
   return guarded([&] {
-    return to_r(Json::object({{"log", worker_of(worker).supervisor.log_tail()}}));
+    const Worker& self = worker_of(worker);
+    if (!self.is_lent()) return to_r(Json::object({{"log", self.supervisor->log_tail()}}));
+    return to_r(self.borrower->is_ours() ? self.borrower->status()["state"] : Json::object());
   });
 }
 
-// A `stream` is as for ArrayTransfer. If it is `planned`, the arrays that will hold the
-// outputs which the worker last described are returned. They and `misfit` fill as the request goes.
+// A `stream` is as for InputArrays and OutputArrays. If it is `planned`, the arrays that will hold
+// the outputs which the worker last described are returned. They and `misfit` fill as the request
+// goes.
 // [[Rcpp::export(rng = false)]]
 SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
   return guarded([&]() -> Rcpp::RObject {
     Worker& self = worker_of(worker);
+    if (self.is_lent()) ferry::fail(ferry::ErrorKind::crash, {"The worker is serving a request."});
     std::unique_ptr<ferry::bridge::ArrayTransfer> transfer;
     Rcpp::List results;
     Rcpp::RObject misfit;
@@ -93,7 +90,7 @@ SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
       results = transfer->results();
       misfit = transfer->misfit();
     }
-    self.supervisor.request(to_json(request), std::move(transfer));
+    self.supervisor->request(to_json(request), std::move(transfer));
     return Rcpp::List::create(Rcpp::Named("results") = results, Rcpp::Named("misfit") = misfit);
   });
 }
@@ -103,20 +100,12 @@ SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
 SEXP worker_await(SEXP worker, double seconds) {
   return guarded([&] {
     Worker& self = worker_of(worker);
-    ferry::channel::Supervisor& supervisor = self.supervisor;
+    ferry::channel::Supervisor& supervisor = *self.supervisor;
     if (const std::optional<Json> reply = supervisor.await(seconds)) {
       if (!(*reply)["result"]["outputs"].is_null()) self.last_plan = (*reply)["result"];
       return to_r(*reply);
     }
-    const auto& failure = supervisor.failure();
-    const Json state = Json::object({{"phase", supervisor.phase()},
-                                     {"layer", supervisor.layer()},
-                                     {"gpu", supervisor.gpu()},
-                                     {"rows", supervisor.rows_done()},
-                                     {"stalled", supervisor.seconds_without_progress()},
-                                     {"stopped", supervisor.is_stopped()},
-                                     {"failure", failure ? describe_failure(*failure) : Json()}});
-    return to_r(Json::object({{"state", state}}));
+    return to_r(Json::object({{"state", supervisor.state()}}));
   });
 }
 

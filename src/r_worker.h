@@ -3,15 +3,31 @@
 
 #include <Rcpp/Lightest>
 
-#include "channel/supervisor.h"
+#include "channel/request_queue.h"
 
 namespace ferry::bridge {
 
 struct Worker {
   Worker(const std::vector<std::string>& command, const os::Descriptor& image)
-      : supervisor(command, image) {}
+      : supervisor(std::make_unique<channel::Supervisor>(command, image)) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
 
-  channel::Supervisor supervisor;
+  ~Worker() {
+    if (!is_lent()) return;
+    if (borrower->is_ours()) {
+      borrower->stop();
+    } else {
+      // A fork may have caught the thread halfway through changing it.
+      [[maybe_unused]] const auto* abandoned = supervisor.release();
+    }
+  }
+
+  // While it is, only the queue's thread may touch the supervisor.
+  bool is_lent() const { return borrower && borrower->is_serving(); }
+
+  std::unique_ptr<channel::Supervisor> supervisor;
+  std::shared_ptr<channel::RequestQueue> borrower;
   os::Descriptor new_image;  // that an import is filling
   Json last_plan;
 };

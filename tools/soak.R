@@ -1,5 +1,6 @@
-# Predicts many times in one R while another process kills and stops its
-# workers, and interrupts it, at seeded random moments. Linux only.
+# Predicts and submits requests many times in one R, while another process kills
+# and stops its workers, and interrupts it, at seeded random moments.
+# Linux only.
 # Usage: Rscript tools/soak.R PREDICTIONS [SEED]
 arguments <- as.integer(commandArgs(trailingOnly = TRUE))
 predictions <- arguments[[1]]
@@ -13,11 +14,28 @@ subject <- function(predictions, seed, ready) {
   test <- readRDS(ferry_example("fashion-test"))
   model <- ferry_load(ferry_example("fashion"))
 
-  attempt <- function() {
+  # These give a function that waits for the answer, and judges it.
+  begin <- function(verb, finish) {
     rows <- sample(100, sample(c(1, 7, 100, 400), 1), replace = TRUE)
-    images <- test$images[rows, , , , drop = FALSE]
-    answer <- allowInterrupts(predict(model, images, timeout = 0.5))
-    if (max(abs(answer - test$mxnet[rows, ])) < 1e-5) "right" else "wrong"
+    begun <- verb(model, test$images[rows, , , , drop = FALSE], timeout = 0.5)
+    \() max(abs(finish(begun) - test$mxnet[rows, ])) < 1e-5
+  }
+  at_once <- \() begin(predict, identity)
+  in_background <- \() begin(ferry_submit, ferry_collect)
+
+  # Of several requests, some are collected, and the rest are dropped.
+  attempt <- function() {
+    is_right <- allowInterrupts(
+      if (runif(1) < 0.8) {
+        at_once()()
+      } else {
+        open <- replicate(3, in_background())
+        ferry_cancel(ferry_submit(model, test$images))
+        chosen <- sample(c(open, if (runif(1) < 0.5) at_once()), sample(3, 1))
+        all(vapply(chosen, \(judge) judge(), NA))
+      }
+    )
+    if (is_right) "right" else "wrong"
   }
   outcome <- function() {
     tryCatch(

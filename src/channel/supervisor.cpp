@@ -15,6 +15,15 @@ std::string copy_text(const char (&field)[Size]) {
   return printable(copy.c_str());
 }
 
+Json describe(const Failure& failure) {
+  Json json =
+      Json::object({{"out_of_memory", failure.out_of_memory}, {"died_idle", failure.died_idle}});
+  if (failure.ending.signal != 0) json.add("signal", os::signal_name(failure.ending.signal));
+  if (failure.ending.status >= 0) json.add("status", failure.ending.status);
+  if (!failure.garbage.empty()) json.add("garbage", failure.garbage);
+  return json;
+}
+
 }  // namespace
 
 Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& image)
@@ -124,11 +133,16 @@ double Supervisor::seconds_without_progress() const {
   return std::chrono::duration<double>(Clock::now() - last_progress_).count();
 }
 
-std::string Supervisor::phase() const { return copy_text(channel_->record().phase); }
-
-std::string Supervisor::layer() const { return copy_text(channel_->record().layer); }
-
-std::string Supervisor::gpu() const { return copy_text(channel_->record().gpu); }
+Json Supervisor::state() const {
+  const progress::Record& record = channel_->record();
+  return Json::object({{"phase", copy_text(record.phase)},
+                       {"layer", copy_text(record.layer)},
+                       {"gpu", copy_text(record.gpu)},
+                       {"rows", int64_t{record.rows}},
+                       {"stalled", seconds_without_progress()},
+                       {"stopped", is_stopped()},
+                       {"failure", failure_ ? describe(*failure_) : Json()}});
+}
 
 void Supervisor::drain_log() {
   constexpr size_t kKept = 4096;

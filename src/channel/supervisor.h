@@ -52,11 +52,13 @@ class Supervisor {
 
   const std::optional<Failure>& failure() const { return failure_; }
   double seconds_without_progress() const;
-  int64_t rows_done() const { return channel_->record().rows; }
-  std::string phase() const;
-  std::string layer() const;
-  std::string gpu() const;
   std::vector<std::string> log_tail();
+
+  // Its `phase`, `layer` and `gpu`, the `rows` done, the seconds that it has `stalled`, whether it
+  // is `stopped`, and its `failure`.
+  Json state() const;
+
+  void kill() { child_->kill(); }
 
  private:
   using Clock = std::chrono::steady_clock;

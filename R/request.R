@@ -1,0 +1,241 @@
+#' Predict in the background
+#'
+#' `ferry_submit()` is [predict()][predict.ferry_model()] without the wait. It
+#' checks and copies the data, and returns a request. The whole prediction then
+#' runs while R does something else.
+#'
+#' * `ferry_ready()` says whether the request has ended, well or badly.
+#' * `ferry_collect()` waits for it, and gives its result or signals its error,
+#'   as often as it is called. Interrupting the wait does not end the request.
+#' * `ferry_cancel()` gives it up, so that collecting it is a
+#'   `ferry_error_cancelled`. That also happens to a request that R drops.
+#' * `promises::as.promise()` takes a request, so Shiny's `ExtendedTask` and a
+#'   plumber endpoint can return one. Examples of both are in
+#'   `system.file("examples", package = "ferry")`.
+#'
+#' @section Order:
+#' A model serves its requests in order, and they may be collected in any. A
+#' call such as `predict()` takes its turn behind them. To let short requests
+#' pass long ones, load the model twice.
+#'
+#' Requests that wait together run as one batch of up to 256 rows, if the rows
+#' are proved independent. If that batch fails, each is tried again alone.
+#'
+#' @section Failures:
+#' A crash or a time limit fails only the request that was running, and
+#' cancelling one that is running ends the worker. The others go to a new worker
+#' at the next call that submits, polls, collects or predicts. A promise polls
+#' by itself.
+#'
+#' The input of a model's open requests may take half of the free memory, and no
+#' more than its `memory_limit`. Past that, `ferry_submit()` gives a
+#' `ferry_error_memory`. A request belongs to the process that submitted it: in
+#' a fork, or once read back from a file, it gives a `ferry_error_input`.
+#'
+#' @inheritParams predict.ferry_model
+#' @inheritParams ferry_save
+#' @param timeout The seconds to allow from now, with the time spent waiting for
+#'   earlier requests.
+#' @param request,x A request from `ferry_submit()`.
+#' @returns `ferry_submit()` returns a request, `ferry_ready()` `TRUE` or
+#'   `FALSE`, `ferry_collect()` what `predict()` would, and `ferry_cancel()` the
+#'   request, invisibly.
+#' @export
+#' @examples
+#' test <- readRDS(ferry_example("fashion-test"))
+#' model <- ferry_load(ferry_example("fashion")) |>
+#'   ferry_annotate(classes = levels(test$labels))
+#'
+#' request <- ferry_submit(model, test$images, type = "class")
+#' ferry_ready(request)
+#' head(ferry_collect(request))
+ferry_submit <- function(
+  model,
+  newdata,
+  type = "raw",
+  ...,
+  batch_size = NULL,
+  timeout = Inf
+) {
+  check_no_dots(...)
+  check_model(model)
+  check_choice(type, c("raw", "prob", "class"))
+  check_count(batch_size)
+  task <- new_task("Can't submit the request.", timeout)
+  arrays <- examples_for(model, newdata, task)
+  session <- session_of(model)
+  stream <- new_stream(
+    arrays,
+    session$description$inputs,
+    model$annotations,
+    model$options$precision,
+    by_rows = TRUE
+  )
+  limits <- list(
+    time = timeout - elapsed(task),
+    stall = stall_timeout(task),
+    memory = whole_memory_limit(model$options)
+  )
+  session$queue <- session$queue %||% queue_new()
+  command <- rows_command(arrays, batch_size)
+  added <- unwrap(queue_add(session$queue, command, stream, limits), task)
+  # An environment, so that all copies see it end. Its parent holds no data.
+  request <- rlang::new_environment(list(
+    handle = added$handle,
+    model = model,
+    type = type,
+    shapes = lapply(arrays, `[`, "shape"),
+    row_names = arrays[[1]]$row_names,
+    timeout = timeout,
+    stall_timeout = limits$stall
+  ))
+  tend_queue(model, task)
+  warn_of_misfit(added$misfit, stream, task)
+  structure(request, class = "ferry_request")
+}
+
+#' @rdname ferry_submit
+#' @export
+ferry_ready <- function(request) {
+  check_request(request)
+  if (is.null(request$handle)) {
+    return(TRUE)
+  }
+  tend_queue(request$model, new_task("Can't ask after the request."))
+  has_ended(request)
+}
+
+#' @rdname ferry_submit
+#' @export
+ferry_collect <- function(request) {
+  check_request(request)
+  task <- new_task("Can't predict.")
+  if (!is.null(request$handle)) {
+    await_queue(request$model, request$handle, task)
+    # Those that a failure held up go on while this one is dealt with.
+    tend_queue(request$model, task)
+    request$outcome <- request_outcome(request$handle)
+  }
+  request$value <- request$value %||% request_value(request, task)
+  release_request(request)
+  request$value
+}
+
+#' @rdname ferry_submit
+#' @export
+ferry_cancel <- function(request) {
+  check_request(request)
+  if (!is.null(request$handle)) {
+    request$outcome <- list(is_cancelled = TRUE)
+    release_request(request)
+    tend_queue(request$model, new_task("Can't cancel the request."))
+  }
+  invisible(request)
+}
+
+#' @rdname ferry_submit
+#' @export
+print.ferry_request <- function(x, ...) {
+  state <- if (!is.null(x$value)) {
+    "collected"
+  } else if (is.null(x$handle)) {
+    "cancelled"
+  } else if (!request_is_ours(x$handle)) {
+    "of another process"
+  } else if (has_ended(x)) {
+    "ready"
+  } else {
+    "open"
+  }
+  rows <- x$shapes[[1]]$shape[[1]]
+  noun <- if (rows == 1) " row, " else " rows, "
+  cat("<ferry_request> ", format_count(rows), noun, state, "\n", sep = "")
+  invisible(x)
+}
+
+#' @exportS3Method promises::as.promise
+as.promise.ferry_request <- function(x) {
+  # nolint: object_name_linter.
+  check_request(x)
+  promises::promise(function(resolve, reject) {
+    # Short requests are noticed at once, and long ones cost few polls.
+    poll <- function(delay) {
+      tryCatch(
+        if (ferry_ready(x)) {
+          resolve(ferry_collect(x))
+        } else {
+          later::later(\() poll(min(2 * delay, 0.02)), delay)
+        },
+        error = reject
+      )
+    }
+    poll(0.001)
+  })
+}
+
+#' @exportS3Method promises::is.promising
+is.promising.ferry_request <- function(x) TRUE # nolint: object_name_linter.
+
+check_request <- function(
+  request,
+  arg = rlang::caller_arg(request),
+  call = caller_env()
+) {
+  is_request <- !missing(request) &&
+    inherits(request, "ferry_request") &&
+    is.environment(request)
+  if (!is_request) {
+    abort_argument(request, "a request from `ferry_submit()`", arg, call)
+  }
+  if (!is.null(request$handle) && !request_is_ours(request$handle)) {
+    abort_ferry(
+      "input",
+      c(
+        "This request belongs to the process that submitted it.",
+        x = "It has crossed a fork, or was saved and read back.",
+        i = "Collect it there, and pass on or save its result."
+      ),
+      call = call
+    )
+  }
+}
+
+has_ended <- function(request) {
+  queue_wait(session_of(request$model)$queue, request$handle, 0)
+}
+
+release_request <- function(request) {
+  if (!is.null(request$handle)) {
+    request_release(request$handle)
+    request$handle <- NULL
+  }
+}
+
+request_value <- function(request, task) {
+  model <- request$model
+  session <- session_of(model)
+  description <- description_of(model, task)
+  outcome <- request$outcome
+  plan <- outcome[["plan"]]
+  if (is.null(plan)) {
+    task$misfit_context <- \() {
+      ports <- description$inputs
+      shapes_context(request$shapes, ports, model$annotations, TRUE, task)
+    }
+  }
+  check_outcome(outcome, request$timeout, request$stall_timeout, task)
+  note_placement(session, plan)
+  note_review(session, outcome[["result"]])
+  integers <- integer_outputs(plan)
+  scoring <- if (request$type != "raw") {
+    class_scoring(description, model$annotations, plan, task)
+  }
+  stream <- list(
+    row_names = if (is.null(scoring)) request$row_names,
+    copies = result_copies(integers, scoring, request$type)
+  )
+  results <- unwrap(request_results(request$handle, stream), task)$results
+  results <- as_outputs(results, integers, description, task)
+  warn_of_fallback(session, task)
+  decode(results, scoring, request$type, request$row_names, task)[[1]]
+}

@@ -1,0 +1,75 @@
+// R's arrays, read where they lie and converted to what the worker takes.
+#pragma once
+
+#include <Rcpp/Lightest>
+
+#include "channel/batch_cursor.h"
+#include "data/examples.h"
+
+namespace ferry::bridge {
+
+class InputArrays {
+ public:
+  // `stream` has:
+  //   inputs   each a list(data, shape, stored, center, scale, is_shared). `data` may be a list of
+  //            vectors and matrices, which stand side by side, or a handle to Arrow's examples. An
+  //            input that is shared must have the same number in every row
+  //   by_rows  whether all arrays have the same rows, so that a row with NA can give NA
+  explicit InputArrays(const Rcpp::List& stream);
+
+  const std::vector<channel::Extent>& extents() const { return extents_; }
+  DType stored(size_t input) const { return inputs_[input].stored; }
+  std::optional<int64_t> rows() const;  // if `by_rows`
+
+  void copy(size_t input, channel::Patch patch, char* target);
+
+  // Which of the rows copied so far have an NA. It is only as long as the last that does.
+  const std::vector<bool>& missing() const { return missing_; }
+
+  // The first finite number that became infinite or zero as a float, and its input, from 1. These
+  // are zeros until there is one.
+  const Rcpp::NumericVector& misfit() const { return misfit_; }
+
+ private:
+  // Neighbouring columns that one R vector holds.
+  struct Block {
+    int64_t first_column;
+    int64_t end_column;
+    const double* reals;
+    const int* integers;
+  };
+
+  struct Input {
+    std::vector<Block> blocks;
+    int64_t rows = 0;
+    DType stored = DType::f32;
+    std::vector<double> center;  // recycled over the columns
+    std::vector<double> scale;
+    std::vector<double> stand_ins;                   // by column; NaN until needed
+    std::shared_ptr<const data::Examples> examples;  // in place of R's vectors
+
+    const Block& block_of(int64_t column) const;
+    double at(const Block& block, int64_t column, int64_t row) const;
+
+    // A value from elsewhere in the column, to send in place of NA. Zero might not be valid input.
+    double stand_in(int64_t column);
+
+    bool varies();
+  };
+
+  void adopt(const Rcpp::List& source);
+
+  template <class Stored>
+  void copy_block(Input& input, const Block& block, channel::Patch patch, char* target);
+  void look_for_misfit(const Input& input, const Block& block, channel::Patch patch);
+
+  Rcpp::List sources_;  // keeps the inputs from the garbage collector
+  bool by_rows_;
+  std::vector<Input> inputs_;
+  std::vector<channel::Extent> extents_;
+  std::vector<double> gathered_;  // a patch of Arrow's numbers
+  std::vector<bool> missing_;
+  Rcpp::NumericVector misfit_ = Rcpp::NumericVector(2);
+};
+
+}  // namespace ferry::bridge

@@ -1,0 +1,73 @@
+#include "r_outputs.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "r_values.h"
+
+namespace ferry::bridge {
+namespace {
+
+// With fewer than two axes, a plain vector.
+SEXP allocate_array(const Shape& shape, SEXP row_names) {
+  const int64_t count = element_count(shape);
+  const auto rank = static_cast<R_xlen_t>(shape.size());
+  const Rcpp::RObject sizes = to_r(shape);
+  return Rcpp::unwindProtect([&] {
+    SEXP values = PROTECT(Rf_allocVector(REALSXP, count));
+    if (rank > 1) Rf_setAttrib(values, R_DimSymbol, sizes);
+    if (Rf_isNull(row_names) == 0) {
+      SEXP names = PROTECT(Rf_allocVector(VECSXP, rank));
+      SET_VECTOR_ELT(names, 0, row_names);
+      Rf_setAttrib(values, rank > 1 ? R_DimNamesSymbol : R_NamesSymbol,
+                   rank > 1 ? names : row_names);
+      UNPROTECT(1);
+    }
+    UNPROTECT(1);
+    return values;
+  });
+}
+
+template <class Stored>
+void widen(const char* source, int64_t count, double* values) {
+  for (int64_t i = 0; i < count; ++i, source += sizeof(Stored)) {
+    Stored stored;
+    std::memcpy(&stored, source, sizeof stored);
+    values[i] = static_cast<double>(stored);
+    // An integer that a double cannot hold becomes Inf, which R turns into an error.
+    constexpr int64_t kExact = int64_t{1} << 53;
+    if constexpr (std::is_integral_v<Stored>)
+      values[i] = stored > kExact || stored < -kExact ? HUGE_VAL : values[i];
+  }
+}
+
+}  // namespace
+
+OutputArrays::OutputArrays(const Rcpp::List& stream, const channel::Planned& planned)
+    : results_(planned.outputs.size()) {
+  channel::check_room_for(planned.elements() * 8 * Rcpp::as<int>(stream["copies"]));
+  for (const channel::PlannedOutput& output : planned.outputs) {
+    SEXP values = allocate_array(output.shape, stream["row_names"]);
+    SET_VECTOR_ELT(results_, static_cast<R_xlen_t>(outputs_.size()), values);
+    outputs_.push_back({REAL(values), output.extent.rows, output.stored});
+  }
+}
+
+void OutputArrays::fill(size_t index, channel::Patch patch, const char* source,
+                        const std::vector<bool>& missing) {
+  const Output& output = outputs_[index];
+  const auto widen_run = output.stored == DType::f32   ? widen<float>
+                         : output.stored == DType::f64 ? widen<double>
+                                                       : widen<int64_t>;
+  const int64_t run_bytes = patch.rows * size_of(output.stored);
+  const int64_t flagged = std::min(patch.rows, static_cast<int64_t>(missing.size()) - patch.row);
+  for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
+    double* values = output.values + column * output.rows + patch.row;
+    widen_run(std::exchange(source, source + run_bytes), patch.rows, values);
+    for (int64_t i = 0; i < flagged; ++i) {
+      if (missing[patch.row + i]) values[i] = NA_REAL;
+    }
+  }
+}
+
+}  // namespace ferry::bridge
