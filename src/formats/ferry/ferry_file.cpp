@@ -19,7 +19,7 @@ constexpr std::string_view kOpening = R"({"__metadata__":{"ferry.header_crc32c":
 constexpr std::string_view kBlankChecksum = "00000000";
 constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
 
-// What a file may require. R/requirements.R says when one does.
+// What a file may require. R/model_requirements.R says when one does.
 constexpr std::string_view kKnownFeatures[] = {
     "formula.comparisons", "formula.constants", "formula.intervals", "formula.levels",
     "formula.matrices",    "formula.missing",   "formula.splines",   "image.orient"};

@@ -1,4 +1,4 @@
-# Applies a design, as R/design.R describes it, to a data frame.
+# Applies a design, as R/formula_design.R describes it, to a data frame.
 
 # What follows from a design alone, kept for the one that was last used.
 #   needed    the data's columns

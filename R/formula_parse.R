@@ -1,4 +1,4 @@
-# From a formula's R code to the nodes of R/expressions.R. A `scope` is as
+# From a formula's R code to the nodes of R/formula_expressions.R. A `scope` is as
 # formula_scope() gives it.
 
 # Variables have a value for each row, so some name in each is a column.
