@@ -22,6 +22,7 @@ dependencies:
   - r-arrow
   - r-bit64
   - r-callr
+  - r-curl
   - r-data.table
   # sparklyr 1.9 cannot read the SQL of 2.6.
   - r-dbplyr=2.5
@@ -29,16 +30,21 @@ dependencies:
   - r-jpeg
   - r-jsonlite
   - r-knitr
+  - r-later
   - r-lintr=3.3
   - r-mirai
   - r-neuralnet
   - r-nnet
+  - r-plumber
   - r-png
   - r-processx
+  - r-promises
   - r-ps
   - r-rmarkdown
   - r-roxygen2
+  - r-shiny
   - r-sparklyr
   - r-testthat
   - r-tibble
+  - r-websocket
   - r-withr
