@@ -101,8 +101,8 @@ reader_count <- function(rows) {
     invisible(.Call(`_ferry_reader_count`, rows))
 }
 
-reader_image <- function() {
-    .Call(`_ferry_reader_image`)
+reader_model_file <- function() {
+    .Call(`_ferry_reader_model_file`)
 }
 
 worker_stream_during <- function(worker, chores) {
@@ -157,12 +157,12 @@ request_release <- function(request) {
     invisible(.Call(`_ferry_request_release`, request))
 }
 
-worker_start <- function(command, image) {
-    .Call(`_ferry_worker_start`, command, image)
+worker_start <- function(command, bytes) {
+    .Call(`_ferry_worker_start`, command, bytes)
 }
 
-worker_take_image <- function(worker) {
-    .Call(`_ferry_worker_take_image`, worker)
+worker_take_model_file <- function(worker) {
+    .Call(`_ferry_worker_take_model_file`, worker)
 }
 
 worker_end <- function(worker) {

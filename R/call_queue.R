@@ -25,7 +25,7 @@ tend_queue <- function(model, task) {
 serve_queue <- function(model, session, task) {
   if (!has_open_worker(session)) {
     starting <- new_task("No worker could be started.", frame = task$frame)
-    start_worker(session, model$options, starting, image = model$image)
+    start_worker(session, model$options, starting, bytes = model$image)
   }
   session$last_call <- NULL
   unwrap(queue_serve(session$queue, session$worker, session$most_batch), task)

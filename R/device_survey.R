@@ -75,7 +75,7 @@ survey_devices <- function(task, model = NULL) {
   }
   session <- new_session(1L, "cpu")
   on.exit(end_worker(session))
-  launch_worker(session, task, image = NULL)
+  launch_worker(session, task, bytes = NULL)
   exchange(session, task, request)
 }
 

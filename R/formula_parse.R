@@ -1,5 +1,5 @@
-# From a formula's R code to the nodes of R/formula_expressions.R. A `scope` is as
-# formula_scope() gives it.
+# From a formula's R code to the nodes of R/formula_expressions.R. A `scope` is
+# as formula_scope() gives it.
 
 # Variables have a value for each row, so some name in each is a column.
 describe_variables <- function(expressions, scope) {

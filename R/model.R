@@ -5,7 +5,7 @@
 #   anchor       an empty environment, whose life is that of the worker
 model_version <- 1.1
 
-# `orient` may not be in the image, so only the version can keep 0.1.0 from
+# `orient` may not be in its bytes, so only the version can keep 0.1.0 from
 # passing over it.
 with_version <- function(model) {
   is_new <- isTRUE(model$annotations[["image"]][["orient"]])

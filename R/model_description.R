@@ -25,7 +25,7 @@ read_shape <- function(sizes) {
 description_of <- function(model, task) {
   session <- session_of(model)
   if (is.null(session$description)) {
-    start_worker(session, model$options, task, image = model$image)
+    start_worker(session, model$options, task, bytes = model$image)
   }
   session$description
 }

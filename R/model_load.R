@@ -121,12 +121,12 @@ open_source <- function(source, load) {
   }
   start_worker(session, load$options, task, source = source)
 
-  image <- unwrap(worker_take_image(session$worker), task)[["image"]]
+  bytes <- unwrap(worker_take_model_file(session$worker), task)[["bytes"]]
   anchor <- new.env(parent = emptyenv())
   register_session(session, load$options$id, anchor)
   annotations <- stored_annotations(session$description, task)
   opened <- TRUE
-  new_model(image, load$options, annotations, anchor)
+  new_model(bytes, load$options, annotations, anchor)
 }
 
 finish_load <- function(model, load) {

@@ -59,7 +59,7 @@ new_manifest <- function(request, listing) {
   files <- listing$files
   manifest <- list(
     version = manifest_version,
-    model = model_identity(request, reader_model_image()),
+    model = model_identity(request, reader_model_bytes()),
     options = list(
       keep = I(as.character(request$keep)),
       types = I(request$types)

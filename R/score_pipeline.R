@@ -2,8 +2,8 @@
 # While that predicts one piece, the lane writes the last and reads the next,
 # even if they belong to other units. This runs in the reader.
 
-reader_model_image <- function() {
-  the$image <- the$image %||% reader_image()
+reader_model_bytes <- function() {
+  the$image <- the$image %||% reader_model_file()
 }
 
 # `seat` has the `device`, the `threads`, and perhaps the one GPU that is
@@ -35,7 +35,7 @@ open_lane <- function(task, job, model, seat) {
   session$warned <- seat$warned
   register_session(session, options$id, anchor)
   the$lane <- rlang::new_environment(list(
-    model = new_model(reader_model_image(), options, model$annotations, anchor),
+    model = new_model(reader_model_bytes(), options, model$annotations, anchor),
     job = job,
     task = task,
     source = open_store(job$root, task),

@@ -30,16 +30,16 @@ end_worker <- function(session, lost = FALSE) {
   }
 }
 
-launch_worker <- function(session, task, image, command = worker_path()) {
+launch_worker <- function(session, task, bytes, command = worker_path()) {
   end_worker(session, lost = TRUE)
   collect_dropped_models()
-  started <- worker_start(lapply(command, path_bytes), image)
+  started <- worker_start(lapply(command, path_bytes), bytes)
   session$worker <- unwrap(started, task)[["worker"]]
 }
 
-# Opens `image` in a new worker, or else imports `source`.
-start_worker <- function(session, options, task, image = NULL, source = NULL) {
-  launch_worker(session, task, image)
+# Opens `bytes` in a new worker, or else imports `source`.
+start_worker <- function(session, options, task, bytes = NULL, source = NULL) {
+  launch_worker(session, task, bytes)
   session$opened <- FALSE
   on.exit(if (!session$opened) end_worker(session, lost = session$lost))
   session$restarts <- session$restarts + session$lost
@@ -89,7 +89,7 @@ ask_worker <- function(model, task, request, ...) {
       return(reply)
     }
   }
-  start_worker(session, model$options, task, image = model$image)
+  start_worker(session, model$options, task, bytes = model$image)
   exchange(session, task, request, ...)
 }
 

@@ -279,12 +279,12 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
-// reader_image
-SEXP reader_image();
-RcppExport SEXP _ferry_reader_image() {
+// reader_model_file
+SEXP reader_model_file();
+RcppExport SEXP _ferry_reader_model_file() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(reader_image());
+    rcpp_result_gen = Rcpp::wrap(reader_model_file());
     return rcpp_result_gen;
 END_RCPP
 }
@@ -423,23 +423,23 @@ BEGIN_RCPP
 END_RCPP
 }
 // worker_start
-SEXP worker_start(SEXP command, SEXP image);
-RcppExport SEXP _ferry_worker_start(SEXP commandSEXP, SEXP imageSEXP) {
+SEXP worker_start(SEXP command, SEXP bytes);
+RcppExport SEXP _ferry_worker_start(SEXP commandSEXP, SEXP bytesSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type image(imageSEXP);
-    rcpp_result_gen = Rcpp::wrap(worker_start(command, image));
+    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
+    rcpp_result_gen = Rcpp::wrap(worker_start(command, bytes));
     return rcpp_result_gen;
 END_RCPP
 }
-// worker_take_image
-SEXP worker_take_image(SEXP worker);
-RcppExport SEXP _ferry_worker_take_image(SEXP workerSEXP) {
+// worker_take_model_file
+SEXP worker_take_model_file(SEXP worker);
+RcppExport SEXP _ferry_worker_take_model_file(SEXP workerSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type worker(workerSEXP);
-    rcpp_result_gen = Rcpp::wrap(worker_take_image(worker));
+    rcpp_result_gen = Rcpp::wrap(worker_take_model_file(worker));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -568,7 +568,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_reader_reply", (DL_FUNC) &_ferry_reader_reply, 2},
     {"_ferry_reader_note", (DL_FUNC) &_ferry_reader_note, 1},
     {"_ferry_reader_count", (DL_FUNC) &_ferry_reader_count, 1},
-    {"_ferry_reader_image", (DL_FUNC) &_ferry_reader_image, 0},
+    {"_ferry_reader_model_file", (DL_FUNC) &_ferry_reader_model_file, 0},
     {"_ferry_worker_stream_during", (DL_FUNC) &_ferry_worker_stream_during, 2},
     {"_ferry_queue_new", (DL_FUNC) &_ferry_queue_new, 0},
     {"_ferry_queue_add", (DL_FUNC) &_ferry_queue_add, 4},
@@ -583,7 +583,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_request_results", (DL_FUNC) &_ferry_request_results, 2},
     {"_ferry_request_release", (DL_FUNC) &_ferry_request_release, 1},
     {"_ferry_worker_start", (DL_FUNC) &_ferry_worker_start, 2},
-    {"_ferry_worker_take_image", (DL_FUNC) &_ferry_worker_take_image, 1},
+    {"_ferry_worker_take_model_file", (DL_FUNC) &_ferry_worker_take_model_file, 1},
     {"_ferry_worker_end", (DL_FUNC) &_ferry_worker_end, 1},
     {"_ferry_worker_ready_pid", (DL_FUNC) &_ferry_worker_ready_pid, 1},
     {"_ferry_worker_log", (DL_FUNC) &_ferry_worker_log, 1},
@@ -597,9 +597,9 @@ static const R_CallMethodDef CallEntries[] = {
     {NULL, NULL, 0}
 };
 
-void register_image_class(DllInfo* dll);
+void register_model_file_class(DllInfo* dll);
 RcppExport void R_init_ferry(DllInfo *dll) {
     R_registerRoutines(dll, NULL, CallEntries, NULL, NULL);
     R_useDynamicSymbols(dll, FALSE);
-    register_image_class(dll);
+    register_model_file_class(dll);
 }

@@ -4,7 +4,7 @@
 
 #include "channel/link.h"
 #include "os/subordinate.h"
-#include "r_image.h"
+#include "r_model_file.h"
 #include "r_values.h"
 #include "r_worker.h"
 
@@ -38,7 +38,7 @@ Rcpp::RObject with_link(Body body) {
 
 // [[Rcpp::export(rng = false)]]
 bool reader_start(int parent) {
-  return ferry::os::become_subordinate(parent, ferry::channel::kImageFd);
+  return ferry::os::become_subordinate(parent, ferry::channel::kModelFileFd);
 }
 
 // NULL if the parent has gone.
@@ -71,8 +71,8 @@ void reader_count(double rows) {
 
 // The model that the reader was started with. Call it once.
 // [[Rcpp::export(rng = false)]]
-SEXP reader_image() {
-  return ferry::bridge::wrap_image(ferry::os::Descriptor(ferry::channel::kImageFd));
+SEXP reader_model_file() {
+  return ferry::bridge::wrap_model_file(ferry::os::Descriptor(ferry::channel::kModelFileFd));
 }
 
 // Calls `chores`, while a thread keeps the arrays of the worker's request moving.

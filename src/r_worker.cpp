@@ -3,7 +3,7 @@
 #include "r_worker.h"
 
 #include "os/host.h"
-#include "r_image.h"
+#include "r_model_file.h"
 #include "r_transfer.h"
 #include "r_values.h"
 
@@ -22,31 +22,32 @@ using WorkerPointer =
 
 }  // namespace
 
-// With a NULL image, the worker gets an empty file to import into.
+// With a NULL `bytes`, the worker gets an empty file to import into.
 // [[Rcpp::export(rng = false)]]
-SEXP worker_start(SEXP command, SEXP image) {
+SEXP worker_start(SEXP command, SEXP bytes) {
   return guarded([&]() -> Rcpp::RObject {
     ferry::os::Descriptor own;
-    const ferry::os::Descriptor* file = ferry::bridge::file_of_image(image);
-    if (Rf_isNull(image) != 0) {
+    const ferry::os::Descriptor* file = ferry::bridge::model_file_of(bytes);
+    if (Rf_isNull(bytes) != 0) {
       own = ferry::os::create_memory_file("ferry-model");
     } else if (file == nullptr) {
-      own = ferry::bridge::sealed_file_of(image);
+      own = ferry::bridge::sealed_file_of(bytes);
     }
     const WorkerPointer worker(
         new Worker(to_json(command).strings(), file != nullptr ? *file : own));
-    if (Rf_isNull(image) != 0) worker->new_image = std::move(own);
+    if (Rf_isNull(bytes) != 0) worker->imported_file = std::move(own);
     return Rcpp::List::create(Rcpp::Named("worker") = worker);
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP worker_take_image(SEXP worker) {
+SEXP worker_take_model_file(SEXP worker) {
   return guarded([&]() -> Rcpp::RObject {
-    ferry::os::Descriptor file = std::move(worker_of(worker).new_image);
+    ferry::os::Descriptor file = std::move(worker_of(worker).imported_file);
     // The worker has done so already, but R's safety must not rest on that.
     ferry::os::seal(file);
-    return Rcpp::List::create(Rcpp::Named("image") = ferry::bridge::wrap_image(std::move(file)));
+    return Rcpp::List::create(Rcpp::Named("bytes") =
+                                  ferry::bridge::wrap_model_file(std::move(file)));
   });
 }
 

@@ -8,8 +8,8 @@
 namespace ferry::bridge {
 
 struct Worker {
-  Worker(const std::vector<std::string>& command, const os::Descriptor& image)
-      : supervisor(std::make_unique<channel::Supervisor>(command, image)) {}
+  Worker(const std::vector<std::string>& command, const os::Descriptor& model_file)
+      : supervisor(std::make_unique<channel::Supervisor>(command, model_file)) {}
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
@@ -28,7 +28,7 @@ struct Worker {
 
   std::unique_ptr<channel::Supervisor> supervisor;
   std::shared_ptr<channel::RequestQueue> borrower;
-  os::Descriptor new_image;  // that an import is filling
+  os::Descriptor imported_file;  // that an import is filling
   Json last_plan;
 };
 

@@ -16,7 +16,7 @@
 namespace ferry::channel {
 
 // What a worker is started with, after its output and error streams.
-enum WorkerDescriptor { kSocketFd = 3, kSharedMemoryFd = 4, kImageFd = 5 };
+enum WorkerDescriptor { kSocketFd = 3, kSharedMemoryFd = 4, kModelFileFd = 5 };
 
 // How long each side stays awake for the other: a worker for the next request, R for its reply.
 constexpr double kAwakeSeconds = 200e-6;

@@ -26,7 +26,7 @@ Json describe(const Failure& failure) {
 
 }  // namespace
 
-Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& image)
+Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& model_file)
     : oom_kills_at_start_(os::Host().oom_kills()) {
   const os::Descriptor shared = os::create_memory_file("ferry-channel");
   os::fix_size(shared, Channel::kSharedBytes);
@@ -38,7 +38,7 @@ Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& i
   log_socket_ = std::move(log);
   command.push_back(std::to_string(os::own_pid()));
   child_.emplace(command, std::vector<const os::Descriptor*>{&their_log, &their_log, &their_socket,
-                                                             &shared, &image});
+                                                             &shared, &model_file});
 }
 
 void Supervisor::request(Json message, std::unique_ptr<Transfer> transfer) {

@@ -30,7 +30,7 @@ struct Failure {
 class Supervisor {
  public:
   // The command gets this process's id as a last argument.
-  Supervisor(std::vector<std::string> command, const os::Descriptor& image);
+  Supervisor(std::vector<std::string> command, const os::Descriptor& model_file);
 
   int pid() const { return child_->pid(); }
 

@@ -13,7 +13,6 @@
 namespace ferry::cpu {
 
 using passes::FusedOperation;
-using Job = FusedOperation;  // as winograd.h calls it
 using passes::ValueId;
 using runtime::recipe_of;
 

@@ -383,27 +383,27 @@ int winograd_side(const ops::Call& call) {
   return best;
 }
 
-void emit_winograd(Lowering& lowering, const Job& job, int side) {
-  const Tensor& source = job.call.inputs[1];
+void emit_winograd(Lowering& lowering, const FusedOperation& fused, int side) {
+  const Tensor& source = fused.call.inputs[1];
   const PointWeights layout{side, source.shape()[1], source.shape()[0], lowering.kernels().lanes,
                             lowering.kernels().panel_columns};
-  const std::vector<double>& scale = job.epilogue.affine.scale;
+  const std::vector<double>& scale = fused.epilogue.affine.scale;
   WinogradStep step;
   step.layout = layout;
-  step.filters = convolution_filters(job);
-  std::tie(step.height, step.width) = ops::planar_window(job.call);
-  step.activation = job.epilogue.activation;
-  step.choose_blocks(job.call.shape(0)[0], lowering.threads());
-  step.image = lowering.read(job.operation.inputs[0], Layout::channels_last);
+  step.filters = convolution_filters(fused);
+  std::tie(step.height, step.width) = ops::planar_window(fused.call);
+  step.activation = fused.epilogue.activation;
+  step.choose_blocks(fused.call.shape(0)[0], lowering.threads());
+  step.image = lowering.read(fused.operation.inputs[0], Layout::channels_last);
   step.zeros = lowering.floats(std::vector<double>(layout.channels, 0));
   step.weights = lowering.packed(source, cat({"winograd", side, recipe_of(scale)}),
                                  (layout.floats() + layout.channels) * 4,
                                  [filters = step.filters, layout](char* memory, ThreadPool& pool) {
                                    layout.pack(filters, reinterpret_cast<float*>(memory), pool);
                                  });
-  step.bias = lowering.floats(job.bias(1));
-  step.residual = lowering.read(job.epilogue.residual, Layout::channels_last);
-  step.output = lowering.write(job.epilogue.output, Layout::channels_last);
+  step.bias = lowering.floats(fused.bias(1));
+  step.residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
+  step.output = lowering.write(fused.epilogue.output, Layout::channels_last);
   step.scratch = lowering.temporary(step.scratch_floats(lowering.threads()) * 4);
   lowering.count_product(step.patches, layout.floats());
   lowering.emit(step);

@@ -10,6 +10,6 @@ namespace ferry::cpu {
 // the batch, so that every plan shares one set of weights.
 int winograd_side(const ops::Call& call);
 
-void emit_winograd(Lowering& lowering, const Job& job, int side);
+void emit_winograd(Lowering& lowering, const FusedOperation& fused, int side);
 
 }  // namespace ferry::cpu

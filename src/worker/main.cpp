@@ -43,13 +43,13 @@ void exit_on_hang_up() {
 }
 
 int run_worker(const char* executable, int parent) {
-  if (!os::become_subordinate(parent, channel::kImageFd)) return EXIT_FAILURE;
+  if (!os::become_subordinate(parent, channel::kModelFileFd)) return EXIT_FAILURE;
   channel::Channel channel = channel::Channel::inherited();
   progress::publish_to(&channel.record());
   os::on_fault(progress::claim_layer);
   exit_on_hang_up();
   channel::Link link(channel);
-  Session session(link, os::Descriptor(channel::kImageFd), executable);
+  Session session(link, os::Descriptor(channel::kModelFileFd), executable);
   try {
     serve(link, session);
   } catch (const channel::ParentGone&) {

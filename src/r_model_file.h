@@ -8,11 +8,11 @@
 namespace ferry::bridge {
 
 // `file` must be sealed.
-Rcpp::RObject wrap_image(os::Descriptor file);
+Rcpp::RObject wrap_model_file(os::Descriptor file);
 
 os::Descriptor sealed_file_of(SEXP bytes);
 
 // Null for an ordinary raw vector, which is what version 2 of R's serialisation leaves.
-const os::Descriptor* file_of_image(SEXP image);
+const os::Descriptor* model_file_of(SEXP bytes);
 
 }  // namespace ferry::bridge
