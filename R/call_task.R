@@ -54,10 +54,12 @@ abort_late <- function(seconds, state, task) {
 
 abort_stalled <- function(seconds, state, task) {
   is_gpu <- nzchar(state$gpu) && !state$stopped
-  subject <- if (is_gpu) state$gpu else "The worker"
-  cause <- interpolate("{subject} made no progress for {seconds} second{?s}.")
+  cause <- paste(
+    if (is_gpu) state$gpu else "The worker",
+    interpolate("made no progress for {seconds} second{?s}.")
+  )
   if (is_gpu) {
-    task$gpu_failure <- list(status = "timeout", reason = unname(cause))
+    task$gpu_failure <- list(status = "timeout", reason = cause)
   }
   remedy <- "Raise `options(ferry.stall_timeout)` to allow longer."
   abort_timeout(cause, remedy, state, task)

@@ -34,13 +34,13 @@ text_blocks <- function(blocks, encoding, task) {
     bytes[grepRaw(as.raw(0), bytes, fixed = TRUE, all = TRUE)] <- as.raw(0x1a)
     bytes
   }
-  held <- NULL
+  held <- raw()
   list(
     take = function(more = TRUE) {
-      bytes <- if (more && !is_last) c(held, next_bytes()) else held
-      held <<- NULL
+      bytes <- if (more && !is_last) bytes_joined(held, next_bytes()) else held
+      held <<- raw()
       if (is_last && any(utils::tail(bytes, 1) != charToRaw("\n"))) {
-        bytes <- c(bytes, charToRaw("\n"))
+        bytes <- bytes_joined(bytes, charToRaw("\n"))
       }
       list(bytes = bytes, is_last = is_last)
     },
@@ -63,10 +63,6 @@ utf16_kind <- function(head) {
 }
 
 byte_string <- function(bytes) `Encoding<-`(rawToChar(bytes), "bytes")
-
-bytes_after <- function(bytes, count) {
-  if (count < length(bytes)) bytes[(count + 1):length(bytes)] else raw()
-}
 
 # A last CR may be half of a CRLF.
 line_end <- r"{(?:\r\n|\n|\r(?!\z))}"

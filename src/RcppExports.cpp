@@ -11,6 +11,28 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// bytes_after
+SEXP bytes_after(SEXP bytes, double count);
+RcppExport SEXP _ferry_bytes_after(SEXP bytesSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type bytes(bytesSEXP);
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(bytes_after(bytes, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// bytes_joined
+SEXP bytes_joined(SEXP first, SEXP second);
+RcppExport SEXP _ferry_bytes_joined(SEXP firstSEXP, SEXP secondSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type second(secondSEXP);
+    rcpp_result_gen = Rcpp::wrap(bytes_joined(first, second));
+    return rcpp_result_gen;
+END_RCPP
+}
 // handle_release
 void handle_release(SEXP handle);
 RcppExport SEXP _ferry_handle_release(SEXP handleSEXP) {
@@ -543,6 +565,8 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_ferry_bytes_after", (DL_FUNC) &_ferry_bytes_after, 2},
+    {"_ferry_bytes_joined", (DL_FUNC) &_ferry_bytes_joined, 2},
     {"_ferry_handle_release", (DL_FUNC) &_ferry_handle_release, 1},
     {"_ferry_batch_take", (DL_FUNC) &_ferry_batch_take, 2},
     {"_ferry_schema_fields", (DL_FUNC) &_ferry_schema_fields, 1},

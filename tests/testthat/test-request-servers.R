@@ -5,7 +5,7 @@ mxnet_classes <- function(count) {
   rep_len(levels(test$labels)[max.col(test$mxnet, "first")], count)
 }
 
-# Calls `serve(path, port)` in another R. Gives that `process` and its `address`.
+# Calls `serve(path, port)` in another R. Gives its `process` and `address`.
 local_server <- function(serve, path, env = parent.frame()) {
   environment(serve) <- globalenv()
   process <- callr::r_bg(
