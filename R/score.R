@@ -57,7 +57,7 @@
 #'   * `encoding`: any that [iconv()] knows.
 #'   * `quote`: the character around fields, or `""` if quotes are ordinary
 #'     text. Unless it is stated, it is `"`, and a quoted field whose lines look
-#'     like rows is an error.
+#'     like rows is an error if the header is not quoted.
 #'   * `skip`: how many lines come before the header.
 #'   * `skip_empty_rows`: `FALSE` makes a row of `NA` from each line whose
 #'     fields are all empty, which is how pandas and arrow write such a row.

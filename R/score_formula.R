@@ -16,8 +16,19 @@ formula_feed <- function(design, present) {
     kind = "formula",
     inputs = inputs,
     labels = labels,
+    blank_labels = Filter(
+      length,
+      sapply(labels, blank_labels, design, simplify = FALSE)
+    ),
     ranked = unique(unlist(ranked))
   )
+}
+
+# Those that are empty or have outer blanks, unless the same is known without.
+blank_labels <- function(column, design) {
+  known <- unique(as.character(known_labels(design, column)))
+  known <- known[!is.na(known)]
+  known[!nzchar(known) | !trimws(known) %in% known]
 }
 
 ranked_columns <- function(node) {
@@ -40,6 +51,7 @@ with_orders <- function(readable, table, ranked) {
 
 # A formula is worked out in R, as it is for predict().
 formula_arrays <- function(model, table, labels, task) {
+  design <- model$annotations$design
   read <- function(column, name) {
     is_wide <- inherits(column$type, c("Int64", "UInt64", "UInt32"))
     if (is_wide && !name %in% labels) {
@@ -51,7 +63,7 @@ formula_arrays <- function(model, table, labels, task) {
     }
     values <- as.vector(column)
     # In a text file, this is how a missing label is written.
-    if (is.character(values) && !"NA" %in% known_labels(model, name)) {
+    if (is.character(values) && !"NA" %in% known_labels(design, name)) {
       values[values %in% "NA"] <- NA
     }
     values
@@ -65,12 +77,12 @@ formula_arrays <- function(model, table, labels, task) {
 }
 
 # The levels and the text of the variables that use a column.
-known_labels <- function(model, column) {
+known_labels <- function(design, column) {
   labels_in <- function(node) {
     inner <- lapply(node[["arguments"]], labels_in)
     c(node[["text"]], stored_levels(node), unlist(inner))
   }
-  unlist(lapply(model$annotations$design$variables, function(variable) {
+  unlist(lapply(design$variables, function(variable) {
     if (column %in% columns_in(variable$expression)) {
       c(stored_levels(variable), labels_in(variable$expression))
     }

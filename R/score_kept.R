@@ -2,8 +2,8 @@
 # types. This runs in a reader.
 
 # What writers call a column that has no values: pandas and arrow null, R
-# logical, NumPy double and Spark int32.
-placeholder_formats <- c("n", "b", "g", "i")
+# logical, and others a float, an integer or text.
+placeholder_formats <- c("n", "b", "f", "g", "i", "l", "u", "U")
 
 # For each column of `shard` in `keep`: its `type`, and whether that `is_sure`,
 # or may only stand for no values. Later files may have larger dictionaries, so
@@ -14,7 +14,8 @@ kept_types <- function(shard, keep, is_only_file) {
   leaves <- fields_of(schema)$leaves
   wide <- retyped(schema, "with_wide_codes")
   having <- \(is_so) seq_along(keep) %in% leaves$field[is_so]
-  is_doubtful <- having(leaves$format %in% placeholder_formats)
+  is_doubtful <- having(leaves$format %in% placeholder_formats) &
+    !isTRUE(shard$is_text)
   is_coded <- having(leaves$is_coded)
   to_read <- is_doubtful | (is_coded & is_only_file)
   whole_file <- list(slice = 1, slices = 1)
@@ -98,5 +99,8 @@ cast_without_loss <- function(column, type) {
     return(cast)
   }
   back <- cast_or_null(cast, column$type)
-  if (!is.null(back) && back$Equals(column)) cast
+  # To arrow, NaN equals nothing.
+  is_same <- \() identical(as.vector(back), as.vector(column))
+  is_float <- all(formats %in% c("f", "g"))
+  if (!is.null(back) && (back$Equals(column) || (is_float && is_same()))) cast
 }

@@ -111,6 +111,7 @@ wanted_of <- function(names, job, task) {
   wanted <- list(
     inputs = setdiff(job$feed$inputs, partitions),
     labels = job$feed$labels,
+    blank_labels = job$feed$blank_labels,
     keep = setdiff(job$keep, partitions)
   )
   # Some column must be read, to count the rows by.

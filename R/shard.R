@@ -3,14 +3,15 @@
 #   plain          some of those that are known to hold ordinary numbers
 #   descriptive    those that are known to hold UUIDs or JSON
 #   type_of(name)  a column's arrow type
+#   is_text        whether that is text for all columns, whatever they hold
 #   chunks(wanted, unit, skip)  as below
 #   close()        for the file
 #   can_slice      whether chunks() heeds a unit's `slice` of its `slices`
 #
 # `wanted` has the names of the model's `inputs`, those of them that are
-# `labels`, and those to `keep`. The first `skip` rows of the unit are not
-# needed, but may come all the same. chunks() gives a function that gives the
-# next chunk:
+# `labels`, and those to `keep`; and by column, the model's `blank_labels`. The
+# first `skip` rows of the unit are not needed, but may come all the same.
+# chunks() gives a function that gives the next chunk:
 #   table       or a batch, of the wanted columns. Where a name comes twice, the
 #               first is the input and the last is to keep
 #   form        the same for two chunks only if their tables can be joined

@@ -16,6 +16,7 @@ csv_shard <- function(blocks, needed, csv, task) {
   list(
     names = header$names,
     type_of = \(name) arrow::utf8(),
+    is_text = TRUE,
     chunks = \(wanted, ...) csv_chunks(text, header, lines, wanted, csv, task)
   )
 }
@@ -31,7 +32,8 @@ csv_chunks <- function(text, header, lines, wanted, csv, task) {
     width = length(header$names),
     places = sort(unique(places)),
     numbers = places[is_number],
-    has_stated_quote = !is.null(csv[["quote"]])
+    # A program that quotes the header quotes the other text too.
+    trusts_quotes = !is.null(csv[["quote"]]) || is_quoted(header)
   )
   if (diff(lines) > 1) {
     allowed <- if (any(is_number)) 0 else 1
@@ -64,6 +66,12 @@ csv_chunks <- function(text, header, lines, wanted, csv, task) {
       column <- arrow::Array$create(as_text(as.vector(batch$column(i - 1))))
       batch <- with_column(batch, i, column)
     }
+    for (name in intersect(names(wanted$blank_labels), wanted$labels)) {
+      i <- match(name, names)
+      labels <- as.vector(batch$column(i - 1))
+      labels <- with_blanks(labels, wanted$blank_labels[[name]])
+      batch <- with_column(batch, i, arrow::Array$create(labels))
+    }
     list(
       table = batch,
       form = "text",
@@ -71,6 +79,18 @@ csv_chunks <- function(text, header, lines, wanted, csv, task) {
       empty_rows = empty_rows
     )
   })
+}
+
+is_quoted <- function(header) {
+  quote <- header$dialect$quote
+  count_in(header$itself, quote) >= 2 * length(header$names)
+}
+
+# Fields lose their outer blanks, and empty ones are missing. The labels that a
+# model has `known` so are put back.
+with_blanks <- function(labels, known) {
+  places <- match(replace(labels, is.na(labels), ""), trimws(known))
+  replace(labels, !is.na(places), known[places[!is.na(places)]])
 }
 
 # A batch for the bridge, with the text of the fields at the layout's `places`.

@@ -34,7 +34,7 @@ csv_dialect <- function(delim, quote) {
     blanks = "(?<![^D])(?:[B]*+(STRING)[B]*+|[B]++)|[B]++(?![^D])",
     string = "(?<![^D])STRING",
     empty_string = "(?<![^D])QQ(?![^D])",
-    last_delims = "(?<!D)D++$",
+    last_delims = r"{(?<!D)D++\z}",
     empty_field = "(?:D(?:QQ)?)"
   )
   for (name in names(parts)) {
@@ -93,7 +93,7 @@ unquote <- function(fields, dialect) {
 }
 
 # `layout` has the `dialect`, the header's `width`, the places of the `numbers`,
-# and whether the user `has_stated_quote`. The block starts on `line`. Gives:
+# and whether it `trusts_quotes`. The block starts on `line`. Gives:
 #   bytes      the records that are rows, for arrow
 #   rest       the bytes of a record that is not yet whole
 #   lines      the line of each record but the blank ones, or 0 for empty fields
@@ -187,15 +187,17 @@ whole <- function(number) sprintf("%.0f", number)
 
 # A stray quote on one line, and another on a later one, look like one field.
 # That is refused if it would swallow rows: if more than `allowed` of a record's
-# lines could each be a row.
+# lines could each be a row. Tabs are rare in text, so any line with enough of
+# those could.
 check_quotes <- function(texts, lines, layout, task, allowed = 1) {
-  if (length(texts) == 0 || layout$has_stated_quote) {
+  if (length(texts) == 0 || layout$trusts_quotes) {
     return(invisible())
   }
   text <- `Encoding<-`(paste0(texts, "\n", collapse = ""), "bytes")
   fields <- fields_in(text, layout$dialect$lone_field)
   is_wide <- tabulate(fields$record, length(fields$ends)) >= layout$width
-  is_number <- fields$place %in% layout$numbers & is_wide[fields$record]
+  numbers <- if (layout$dialect$delim != "\t") layout$numbers
+  is_number <- fields$place %in% numbers & is_wide[fields$record]
   is_misfit <- fields$place > layout$width & nzchar(fields$value)
   is_misfit[is_number] <- !read_as_numbers(
     unquote(fields$value[is_number], layout$dialect)

@@ -64,7 +64,7 @@ worked out from each:
 \item \code{encoding}: any that \code{\link[=iconv]{iconv()}} knows.
 \item \code{quote}: the character around fields, or \code{""} if quotes are ordinary
 text. Unless it is stated, it is \verb{"}, and a quoted field whose lines look
-like rows is an error.
+like rows is an error if the header is not quoted.
 \item \code{skip}: how many lines come before the header.
 \item \code{skip_empty_rows}: \code{FALSE} makes a row of \code{NA} from each line whose
 fields are all empty, which is how pandas and arrow write such a row.

@@ -38,7 +38,7 @@ std::array<Number, 2> pair_of(SEXP numbers) {
 
 // Calls `fill` with the address of an Arrow schema.
 std::shared_ptr<Batch> exported_schema(SEXP fill) {
-  const auto batch = std::make_shared<Batch>();
+  auto batch = std::make_shared<Batch>();
   const Rcpp::Function export_to(fill);
   export_to(address_in(batch, &batch->schema));
   return batch;

@@ -21,7 +21,7 @@ class InputArrays {
   DType stored(size_t input) const { return inputs_[input].stored; }
   std::optional<int64_t> rows() const;  // if `by_rows`
 
-  void copy(size_t input, channel::Patch patch, char* target);
+  void copy(size_t index, channel::Patch patch, char* target);
 
   // Which of the rows copied so far have an NA. It is only as long as the last that does.
   const std::vector<bool>& missing() const { return missing_; }

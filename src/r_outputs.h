@@ -20,7 +20,7 @@ class OutputArrays {
   DType stored(size_t output) const { return outputs_[output].stored; }
 
   // The rows that are `missing` get NA.
-  void fill(size_t output, channel::Patch patch, const char* source,
+  void fill(size_t index, channel::Patch patch, const char* source,
             const std::vector<bool>& missing);
 
  private:

@@ -51,11 +51,12 @@ void RequestQueue::add(const Ticket& request) {
   open_bytes_ += request->input_bytes();
 }
 
-// The ticket is a copy, since it may be the queue's own.
-void RequestQueue::end(Ticket request, Json outcome) {
-  const auto found = std::find(open_.begin(), open_.end(), request);
+void RequestQueue::end(const Ticket& ticket, Json outcome) {
+  const auto found = std::find(open_.begin(), open_.end(), ticket);
   if (found == open_.end()) return;
   if (found == open_.begin()) failure_ = {};
+  // The ticket may be the one that is erased.
+  const Ticket request = std::move(*found);
   open_.erase(found);
   open_bytes_ -= request->input_bytes();
   request->inputs.clear();

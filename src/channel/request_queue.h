@@ -65,7 +65,7 @@ class RequestQueue {
   Batch next_batch() const;
   bool is_wanted() const;
   void conclude(const Json& outcome, StackedTransfer::Arrays& outputs, bool is_lost);
-  void end(Ticket request, Json outcome);
+  void end(const Ticket& ticket, Json outcome);
   void end_late_requests();
 
   const int owner_ = os::own_pid();

@@ -28,6 +28,7 @@ struct Range {
   uint64_t sources = 0;
   bool is_presumed = false;
   bool is_logarithm = false;
+  bool is_divisor = false;  // the inverse of something that is not a constant
 
   bool is_unit() const { return low >= -1e-6 && high <= 1 + kRounding; }
   bool is_probability() const { return stuff == Stuff::probabilities && is_unit(); }
@@ -87,19 +88,19 @@ Range product(const Range& a, const Range& b) {
   const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
   const auto [low, high] = std::minmax(
       {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
-  return either(a, b).between(low, high);
+  const Range range = either(a, b).between(low, high);
+  const bool is_share = low >= 0 && (a.is_divisor || b.is_divisor) && move_together(a, b);
+  return is_share ? range.presumed() : range;
 }
 
 Range inverse(const Range& a) {
   if (a.low < 0 && a.high >= 0) return {};
-  return a.between(1 / a.high, a.low == 0 ? kUnbounded : 1 / a.low);
+  Range range = a.between(1 / a.high, a.low == 0 ? kUnbounded : 1 / a.low);
+  range.is_divisor = a.stuff != Stuff::constants;
+  return range;
 }
 
-Range quotient(const Range& a, const Range& b) {
-  const Range range = product(a, inverse(b));
-  const bool is_share = range.low >= 0 && b.stuff != Stuff::constants && move_together(a, b);
-  return is_share ? range.presumed() : range;
-}
+Range quotient(const Range& a, const Range& b) { return product(a, inverse(b)); }
 
 Range greater(const Range& a, const Range& b) {
   return either(a, b).between(std::max(a.low, b.low), std::max(a.high, b.high));
@@ -114,7 +115,9 @@ Range power(const Range& base, const Range& exponent) {
   const Range a = std::fmod(by, 2) == 0 ? magnitude(base) : base;
   if (by != exponent.high || a.low < 0) return {};
   const auto [low, high] = std::minmax({std::pow(a.low, by), std::pow(std::abs(a.high), by)});
-  return a.between(low, high);
+  Range range = a.between(low, high);
+  range.is_divisor = by < 0 && a.stuff != Stuff::constants;
+  return range;
 }
 
 // Of any number of terms, which the shapes would tell.
@@ -277,7 +280,10 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"Concat", joined},
       {"Add Sum", of_all<sum>},
       {"Sub", of_all<difference>},
-      {"Mul", of_all<product>},
+      {"Mul",
+       [](X x) {
+         return x.node.inputs[0] == x.node.inputs[1] ? power(x[0], exactly(2)) : of_all<product>(x);
+       }},
       {"Div", of_all<quotient>},
       {"Pow", of_all<power>},
       {"Max", of_all<greater>},

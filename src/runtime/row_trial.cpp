@@ -48,7 +48,8 @@ std::vector<Tensor> as_fed(const RowModel& model, const Rows& inputs, int64_t ba
 
 Rows run_halves(Engine& engine, const RowModel& model, const Rows& inputs, Stopwatch* stopwatch) {
   const int64_t count = count_of(inputs);
-  const int64_t half = round_up(count / 2, model.least_batch);
+  const int64_t half =
+      count > model.least_batch ? round_up(count / 2, model.least_batch) : count / 2;
   const Rows front = run_together(engine, model, pick(inputs, numbers_from(0, half)), stopwatch);
   const Rows back = run_together(engine, model, pick(inputs, numbers_from(half, count)), stopwatch);
   return pick(front, numbers_from(0, count), back);
@@ -112,6 +113,12 @@ Rows run_together(Engine& engine, const RowModel& model, const Rows& inputs, Sto
     outputs[i] = model.by_rows(i, outputs[i]);
   }
   return batch > count ? pick(outputs, numbers_from(0, count)) : outputs;
+}
+
+bool try_halves(Engine& engine, const RowModel& model, const Rows& inputs, const Rows& outputs,
+                double tolerance) {
+  return count_of(inputs) < 2 ||
+         largest_error(run_halves(engine, model, inputs, nullptr), outputs) <= tolerance;
 }
 
 std::optional<int64_t> try_rows(Engine& engine, const RowModel& model, const Rows& inputs,

@@ -16,9 +16,14 @@ bool fits_together(Engine& engine, const RowModel& model, int64_t count);
 Rows run_together(Engine& engine, const RowModel& model, const Rows& inputs,
                   Stopwatch* stopwatch = nullptr);
 
+// Runs each half of the rows on its own, and says whether every answer stays within `tolerance` of
+// `outputs`, as a relative error.
+bool try_halves(Engine& engine, const RowModel& model, const Rows& inputs, const Rows& outputs,
+                double tolerance);
+
 // Runs a few of the rows again: alone, reordered, in other batches and beside two examples
 // that are `made_up`. Gives how many rows it tried, or nothing if some answer moved from
-// `outputs` by more than `tolerance`, as a relative error.
+// `outputs` by more than `tolerance`.
 std::optional<int64_t> try_rows(Engine& engine, const RowModel& model, const Rows& inputs,
                                 const Rows& outputs, const Rows& made_up, double tolerance);
 

@@ -38,21 +38,26 @@ bool needs_trial(const runtime::RowModel& rows, const Division& division, int64_
 
 void run_on_trial(runtime::Engine& engine, const runtime::RowModel& rows, const Division& division,
                   const Trial& trial, channel::Link& link, runtime::Stopwatch* stopwatch) {
-  const bool tries = stopwatch == nullptr && needs_trial(rows, division, trial.rows_tried);
+  const bool tries_some = stopwatch == nullptr && needs_trial(rows, division, trial.rows_tried);
+  // A sample would miss the rare row that takes a branch, or that matters once rows are divided.
+  const bool tries_all = stopwatch == nullptr && (rows.is_staged || division.batch < division.rows);
   for (int64_t done = 0; done < division.rows;) {
     const int64_t count = std::min(division.batch, division.rows - done);
     const runtime::Rows inputs = read_batch(engine, shapes_of_rows(rows, count), link);
     const runtime::Rows outputs = runtime::run_together(engine, rows, inputs, stopwatch);
-    if (tries && done == 0) {
+    bool passes = !tries_all || runtime::try_halves(engine, rows, inputs, outputs, trial.tolerance);
+    if (passes && tries_some && done == 0) {
       const runtime::Rows made_up = example_inputs(trial.model, shapes_of_rows(rows, 2));
       const std::optional<int64_t> tried =
           runtime::try_rows(engine, rows, inputs, outputs, made_up, trial.tolerance);
-      trial.rows_tried = tried ? trial.rows_tried + *tried : 0;
-      if (!tried) {
-        fail(ErrorKind::input,
-             {division.doubt, " In a trial, an example's answer changed with its batch."},
-             runtime::kRunRemedy);
-      }
+      trial.rows_tried += tried.value_or(0);
+      passes = tried.has_value();
+    }
+    if (!passes) {
+      trial.rows_tried = 0;
+      fail(ErrorKind::input,
+           {division.doubt, " In a trial, an example's answer changed with its batch."},
+           runtime::kRunRemedy);
     }
     for (const Tensor& output : outputs)
       link.write_rows(output, os::kUnlimited, Tensor(output.dtype(), output.shape()).data());

@@ -7,7 +7,7 @@ hold_worker <- function(model) {
 }
 
 # Runs R's event loop until `condition` holds, or fails after a minute.
-wait_until <- function(condition) {
+run_loop_until <- function(condition) {
   condition <- rlang::enquo(condition)
   deadline <- Sys.time() + 60
   while (!rlang::eval_tidy(condition)) {

@@ -262,3 +262,17 @@ test_that("a file requires orient only if it is set", {
   expect_identical(model$options$version, 1L)
   expect_length(grepRaw("orient", readBin(path, "raw", 1e4)), 0)
 })
+
+test_that("labels that are empty or padded are as read.csv() gave them", {
+  skip_if_not_installed("arrow")
+  path <- withr::local_tempfile(fileext = ".csv")
+  rows <- paste(1:12, c("", "u", "NA"), c(" private", " state"), sep = ",")
+  writeLines(c("y,note,work", rows), path)
+  data <- utils::read.csv(path)
+  formulas <- c(y ~ addNA(note), y ~ work, y ~ I(work == " state"))
+  for (formula in formulas) {
+    fit <- nnet::nnet(formula, data, size = 2, linout = TRUE, trace = FALSE)
+    model <- as_ferry(fit, precision = "double")
+    expect_near(scores_of(model, path)$.pred, c(predict(fit, data)))
+  }
+})

@@ -223,6 +223,6 @@ test_that("a result takes no more of R's memory than was checked for", {
   }
   expect_lt(growth("raw"), 1.1)
   for (type in c("prob", "class")) {
-    expect_lt(growth(type), scoring_copies(list(columns = 1000), type))
+    expect_lt(growth(type), result_copies(NULL, list(columns = 1000), type))
   }
 })

@@ -245,3 +245,25 @@ test_that("neuralnet's classes are right whichever label comes first", {
   classes <- predict(as_ferry(fit), data, "class")
   expect_identical(as.character(classes), data$kind)
 })
+
+test_that("a share of a sum is a probability, however it is divided", {
+  shares <- function(...) {
+    ensemble(
+      ...,
+      onnx_node("ReduceSum", c("parts", "on"), "sum"),
+      onnx_node("Reciprocal", "sum", "inverse"),
+      onnx_node("Mul", c("inverse", "parts"), "y"),
+      weights = list(on = 1L)
+    )
+  }
+  expect_link(shares(onnx_node("Exp", "a", "parts")), "identity", p)
+  squares <- (x %*% first)^2
+  model <- shares(onnx_node("Mul", c("a", "a"), "parts"))
+  expect_link(model, "identity", proportions(squares, 1))
+  model <- shares(
+    onnx_node("Mul", c("a", "a"), "square"),
+    onnx_node("Add", c("square", "one"), "more"),
+    onnx_node("Div", c("one", "more"), "parts")
+  )
+  expect_link(model, "identity", proportions(1 / (1 + squares), 1))
+})

@@ -62,14 +62,14 @@ test_that("the Shiny app serves one visitor while another waits", {
   pid <- ps::ps_pid(ps::ps_children(server$process$as_ps_handle())[[1]])
   sender <- signal_when_busy(pid, "STOP")
   first <- visit(server, 50000)
-  wait_until(identical(first$status, "running"))
+  run_loop_until(identical(first$status, "running"))
   sender()
   second <- visit(server, 100)
-  wait_until(identical(second$status, "running"))
+  run_loop_until(identical(second$status, "running"))
   expect_equal(first$status, "running")
 
   send_signal(pid, "KILL")
-  wait_until(first$status != "running" && second$status != "running")
+  run_loop_until(first$status != "running" && second$status != "running")
   expect_equal(c(first$status, second$status), c("error", "success"))
   bags <- sum(mxnet_classes(100) == "Bag")
   expect_match(second$counts, paste0("Bag </td>[^/]* ", bags, " <"))
@@ -103,7 +103,7 @@ test_that("the API answers while it predicts, and a kill costs one request", {
     reply
   }
   await <- function(reply) {
-    wait_until({
+    run_loop_until({
       curl::multi_run(0.01, pool = pool)
       !is.null(reply$body)
     })

@@ -256,7 +256,7 @@ test_that("a request is a promise, which outlives a crash before it", {
   short <- watch(promises::as.promise(ferry_submit(model, 2)))
   gc()
   sender <- signal_when_busy(ferry_status(model)$pid, "KILL")
-  wait_until(length(long) + length(short) == 2)
+  run_loop_until(length(long) + length(short) == 2)
   expect_s3_class(long$error, "ferry_error_crash")
   expect_equal(c(short$value), 2, tolerance = 1e-4)
 })

@@ -31,6 +31,18 @@ test_that("rows that mix around an If or NonZero are refused", {
   }
 })
 
+test_that("one rare row that changes the others' branch is found", {
+  branched <- function(op, x, axis) {
+    branch_on(op, op("Greater", op("ReduceMax", x, keepdims = 0), 20), x)
+  }
+  x <- some_rows(400)
+  for (batch in c(8, NA)) {
+    model <- layer_model(branched, 0L, batch)
+    expect_equal(predict(model, x), tanh(x), tolerance = 1e-6)
+    expect_null(predict_or_null(model, replace(x, 18, 50)))
+  }
+})
+
 test_that("the padding of a fixed batch never reaches an answer", {
   x <- some_rows(3)
   for (name in c("centred", "lagged_by_gather", "position_added", "reversed")) {

@@ -169,7 +169,8 @@ test_that("a fault's line counts every line before it, in any block", {
   faults <- c(
     "Line 803 has \"w\" in" = "z,1,2,3,w",
     "Line 803 has 4 fields" = "z,1,2,3",
-    "Line 803 has 6 fields" = "z,1,2,3,,4"
+    "Line 803 has 6 fields" = "z,1,2,3,,4",
+    "Line 803 has 6 fields, but" = "z,1,2,3,4,\"x\""
   )
   for (cause in names(faults)) {
     file <- local_text(lines, faults[[cause]])
@@ -192,8 +193,16 @@ test_that("stray quotes never merge rows", {
   file <- local_text("a,b,c,d,\"note", "1,2,3,4,5\"", "1,2,3,4,x")
   expect_score_error(score_model(), file, "format", "line 1 closes")
 
+  file <- local_text("a\tb\tc\td\tid", "1\t2\t3\t4\t\"x", "1\t?\t3\t4\t5\"")
+  expect_score_error(score_model(), file, "format", "line 2 closes")
+
   # These lines are as wide as rows, but lack their numbers.
   frame <- replace(score_frame(1), "id", "a, b, c, d, e\nf")
+  file <- local_text("id,a,b,c,d", csv_lines(frame)[-1])
+  expect_linear_scores(scores_of(score_model(), file, keep = "id"), frame)
+
+  # These could be rows, but the header shows that quotes are meant.
+  frame <- replace(score_frame(1), "id", "Flat 2\n1, 2, 3, 4, Main St")[5:1]
   file <- local_text(csv_lines(frame))
   expect_linear_scores(scores_of(score_model(), file, keep = "id"), frame)
 })

@@ -153,7 +153,11 @@ test_that("a reader or a worker that is killed is replaced", {
     if (
       length(victims) > 0 && length(parts_in(dest)) > 2 * (2 - length(victims))
     ) {
-      is_reader <- \(p) any(grepl("serve_reader", ps::ps_cmdline(p)))
+      is_reader <- function(p) {
+        # A child that has just ended has no command line.
+        command <- tryCatch(ps::ps_cmdline(p), ps_error = \(error) NULL)
+        any(grepl("serve_reader", command))
+      }
       readers <- Filter(is_reader, ps::ps_children(ps::ps_handle()))
       reader_process <- readers[[which.max(vapply(
         readers,
