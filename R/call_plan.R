@@ -74,7 +74,9 @@ results_of <- function(session, task, run, ...) {
   if (is.null(results)) {
     return(NULL)
   }
-  note_review(session, task$reply)
+  if (length(task$reply) > 0) {
+    note_review(session, task$reply)
+  }
   integers <- run$integers
   if (!run$stream$planned) {
     integers <- integer_outputs(results)

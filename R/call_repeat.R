@@ -51,18 +51,26 @@ predict_again <- function(session, last, arrays, task) {
   if (is.null(last) || is.null(session$last_call)) {
     return(NULL)
   }
+  # Each level of a nested assignment is a copy, so the levels are kept apart.
   run <- last$run
+  stream <- run$stream
+  inputs <- stream$inputs
   for (i in seq_along(arrays)) {
-    is_alike <- identical(arrays[[i]]$shape, last$shapes[[i]]) &&
-      isTRUE(arrays[[i]]$is_shared) == run$stream$inputs[[i]]$is_shared
+    array <- arrays[[i]]
+    input <- inputs[[i]]
+    is_alike <- identical(array$shape, last$shapes[[i]]) &&
+      (!input$is_shared || isTRUE(array$is_shared))
     if (!is_alike) {
       return(NULL)
     }
-    run$stream$inputs[[i]]$data <- arrays[[i]]$data
+    input[["data"]] <- array$data
+    inputs[[i]] <- input
   }
+  stream[["inputs"]] <- inputs
   if (is.null(last$scoring)) {
-    run$stream["row_names"] <- list(arrays[[1]]$row_names)
+    stream["row_names"] <- list(arrays[[1]]$row_names)
   }
+  run[["stream"]] <- stream
   task$rows <- last$shapes[[1]][[1]]
   results <- if (!is.null(session$worker)) {
     results_of(session, task, run, forgive_idle_death = TRUE)

@@ -87,7 +87,7 @@ shared_inputs <- function(arrays) {
 
 # `misfit` is as src/r_inputs.h has it. One call warns once.
 warn_of_misfit <- function(misfit, stream, task) {
-  if (is.null(misfit) || misfit[[2]] == 0 || isTRUE(task$is_warned_of_misfit)) {
+  if (misfit[[2]] == 0 || isTRUE(task$is_warned_of_misfit)) {
     return(invisible())
   }
   task$is_warned_of_misfit <- TRUE

@@ -64,7 +64,7 @@ data_by_input <- function(newdata, ports, annotations, arg, task) {
       newdata[[1]] <- with_row_names(newdata[[1]], row_names)
     }
   } else if (length(ports) == 1) {
-    newdata <- rlang::set_names(list(newdata), names(ports))
+    return(`names<-`(list(newdata), names(ports)))
   }
   match_inputs(newdata, ports, arg, task)
 }

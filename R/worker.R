@@ -118,7 +118,9 @@ exchange <- function(
       )
     }
   )
-  results <- unwrap(sent, task, session)[["results"]]
+  if (!is.null(sent[["error"]])) {
+    unwrap(sent, task, session)
+  }
   if (!is.null(task$meanwhile)) {
     worker_stream_during(worker, task$meanwhile)
   }
@@ -129,8 +131,11 @@ exchange <- function(
       # If the worker has died since, it is the next exchange that reports it.
       on.exit()
       task$reply <- reply[["result"]]
+      if (is.null(stream)) {
+        return(task$reply)
+      }
       warn_of_misfit(sent$misfit, stream, task)
-      return(if (isTRUE(stream$planned)) results else task$reply)
+      return(if (stream$planned) sent$results else task$reply)
     }
     if (!is.null(state$failure)) {
       if (forgive_idle_death && state$failure$died_idle) {
