@@ -5,16 +5,32 @@
 #' `summary()` lists its layers, with their output shapes if the input shape is
 #' known. In a shape, `n` counts examples and `?` is a size that is left open.
 #'
+#' @section Rewrites:
+#' ferry rewrites a model so that it runs faster, in ways that change its
+#' answers by rounding at most. `summary()` says which rewrites it made, and how
+#' often. A saved model keeps its layers as they were.
+#'
+#' * When a model is loaded, layers that are not needed, change nothing or do
+#'   not depend on the data are taken out. They are not among the layers listed.
+#' * When it is planned for an input shape, rewrites whose names start with
+#'   `fuse_` merge a layer into the one before it, so that both run as one step.
+#'   Both are still listed, and [ferry_profile()] shows the steps. These
+#'   rewrites are counted only if the input shape is known, and for the device
+#'   that the model is on. `precision = "double"` uses none of them.
+#'
 #' @param x,object A model from [ferry_load()].
 #' @param ... Ignored by `print()`; must be empty for `summary()`.
 #' @returns `print()` returns `x`, invisibly. `summary()` returns a data frame
 #'   with a row for each layer, and the columns `layer`, `operator`, `output`
-#'   and `parameters`.
+#'   and `parameters`. Its attribute `"rewrites"` is a data frame with a row for
+#'   each rewrite that was made, and the columns `rewrite`, `count` and
+#'   `effect`.
 #' @export
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
 #' model
 #' summary(model)
+#' attr(summary(model), "rewrites")$count
 print.ferry_model <- function(x, ...) {
   check_model(x)
   writeLines(model_overview(x, new_task("Can't describe the model.")))
@@ -29,7 +45,8 @@ summary.ferry_model <- function(object, ...) {
   task <- new_task("Can't describe the model.")
   examples <- known_examples(description_of(object, task), object$annotations)
   request <- list(command = "layers", examples = examples)
-  layers <- ask_worker(object, task, request)$layers
+  reply <- ask_worker(object, task, request)
+  layers <- reply$layers
   output <- function(layer) {
     if (is.null(layer$shape)) "?" else format_shape(as.double(layer$shape))
   }
@@ -41,6 +58,11 @@ summary.ferry_model <- function(object, ...) {
       parameters = vapply(layers, \(layer) layer$parameters, 0)
     ),
     overview = model_overview(object, task),
+    rewrites = data.frame(
+      rewrite = vapply(reply$rewrites, \(rewrite) rewrite$name, ""),
+      count = vapply(reply$rewrites, \(rewrite) rewrite$count, 0),
+      effect = vapply(reply$rewrites, \(rewrite) rewrite$effect, "")
+    ),
     class = c("ferry_summary", "data.frame")
   )
 }
@@ -49,6 +71,16 @@ summary.ferry_model <- function(object, ...) {
 print.ferry_summary <- function(x, ...) {
   writeLines(c(attr(x, "overview"), ""))
   print(as.data.frame(x), right = FALSE, ...)
+  rewrites <- attr(x, "rewrites")
+  if (NROW(rewrites) > 0) {
+    lines <- paste(
+      format(rewrites$count),
+      "x",
+      format(rewrites$rewrite),
+      rewrites$effect
+    )
+    writeLines(c("", "Rewrites", lines))
+  }
   invisible(x)
 }
 

@@ -17,7 +17,9 @@
 \value{
 \code{print()} returns \code{x}, invisibly. \code{summary()} returns a data frame
 with a row for each layer, and the columns \code{layer}, \code{operator}, \code{output}
-and \code{parameters}.
+and \code{parameters}. Its attribute \code{"rewrites"} is a data frame with a row for
+each rewrite that was made, and the columns \code{rewrite}, \code{count} and
+\code{effect}.
 }
 \description{
 \code{print()} shows a model's inputs, outputs, annotations and device, and the
@@ -25,8 +27,25 @@ link that turns its scores into probabilities.
 \code{summary()} lists its layers, with their output shapes if the input shape is
 known. In a shape, \code{n} counts examples and \verb{?} is a size that is left open.
 }
+\section{Rewrites}{
+
+ferry rewrites a model so that it runs faster, in ways that change its
+answers by rounding at most. \code{summary()} says which rewrites it made, and how
+often. A saved model keeps its layers as they were.
+\itemize{
+\item When a model is loaded, layers that are not needed, change nothing or do
+not depend on the data are taken out. They are not among the layers listed.
+\item When it is planned for an input shape, rewrites whose names start with
+\code{fuse_} merge a layer into the one before it, so that both run as one step.
+Both are still listed, and \code{\link[=ferry_profile]{ferry_profile()}} shows the steps. These
+rewrites are counted only if the input shape is known, and for the device
+that the model is on. \code{precision = "double"} uses none of them.
+}
+}
+
 \examples{
 model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
 model
 summary(model)
+attr(summary(model), "rewrites")$count
 }

@@ -88,10 +88,14 @@ std::vector<std::string> captured_names(const Node& node);
 // All that a .ferry file holds.
 struct Model {
   Graph graph;
-  std::string origin;  // the format first imported from
+  std::string origin;  // the format first imported from, to tell the user
   Json annotations = Json::object();
   NamedTensors example_inputs;
   NamedTensors example_outputs;
+
+  // Whether the widths of its floats are part of what it declares, and agree wherever they meet.
+  // Otherwise they are only how its numbers happened to be kept, and an export may change them.
+  bool has_strict_types = false;
 };
 
 }  // namespace ferry

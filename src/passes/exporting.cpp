@@ -16,8 +16,7 @@ namespace {
        "Give `input_shape` to `ferry_annotate()`, or `example` to `ferry_save()`.");
 }
 
-// Makes every float a float32, since other engines refuse a graph that mixes float types. A model
-// that came from ONNX does not need this.
+// Makes every float a float32, since other engines refuse a graph that mixes float types.
 void narrow_floats(Graph& graph) {
   for (auto& weight : graph.weights) {
     if (is_float(weight.second.dtype())) weight.second = weight.second.converted(DType::f32);
@@ -127,8 +126,8 @@ void prepend_scaling(Graph& graph, const Json& annotations, const Shape& shape) 
 Model for_export(Model model, const std::optional<std::vector<Shape>>& shapes,
                  bool first_axis_is_open) {
   Graph& graph = model.graph;
-  upgrade_opset_6(graph);
-  if (model.origin != "onnx") narrow_floats(graph);
+  upgrade(graph);
+  if (!model.has_strict_types) narrow_floats(graph);
   declare_ports(graph, shapes, first_axis_is_open);
   const Json annotations = std::exchange(model.annotations, Json::object());
   if (!annotations["center"].is_null() || !annotations["scale"].is_null())

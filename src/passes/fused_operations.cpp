@@ -2,6 +2,9 @@
 
 #include <map>
 
+#include "passes/rewrite_table.h"
+#include "passes/rewriter.h"
+
 namespace ferry::passes {
 
 std::vector<ValueId> FusedOperation::results() const {
@@ -19,6 +22,7 @@ std::vector<double> FusedOperation::bias(double factor) const {
 
 std::vector<FusedOperation> fuse_operations(const Segment& segment, ChannelAxis channel_axis) {
   const Program& program = segment.program;
+  const Rewrites rewrites = rewrites_for(RewriteStage::fuse);
   // Each runs in the place of the last operation that it absorbed, since a residual may not have
   // been computed before then.
   std::map<size_t, FusedOperation> by_place;
@@ -30,7 +34,8 @@ std::vector<FusedOperation> fuse_operations(const Segment& segment, ChannelAxis 
     fused.epilogue.output = operation.outputs[0];
     if (const auto axis = channel_axis != nullptr ? channel_axis(fused.call) : std::nullopt) {
       const int64_t rank = program.tensor(fused.epilogue.output).rank();
-      fused.epilogue = match_epilogue(segment, i, ops::resolve_axis(*axis, rank), absorbed);
+      fused.epilogue =
+          grow_epilogue(segment, i, ops::resolve_axis(*axis, rank), absorbed, rewrites);
     }
     for (const size_t index : fused.epilogue.absorbed) {
       absorbed[index - segment.first] = true;

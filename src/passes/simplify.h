@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/graph.h"
+#include "passes/rewrite.h"
 
 namespace ferry::passes {
 
-// The rewrites that hold for every input shape: drops what no output needs, bypasses Identity
-// and Dropout, and turns nodes with constant inputs into weights. Outputs keep their order, but
-// may change their names. The graph must have passed ops::check_support().
-Graph simplify(Graph graph);
+// Applies the rewrites that hold for every input shape, and drops the weights that nothing needs.
+// Outputs keep their order, but may change their names. The graph must have passed
+// ops::check_support(). `fired`, if given, is set to what was done.
+Graph simplify(Graph graph, Tally* fired = nullptr);
 
 }  // namespace ferry::passes

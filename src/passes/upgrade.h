@@ -1,11 +1,12 @@
 #pragma once
 
-#include "core/graph.h"
+#include "passes/rewrite_table.h"
+#include "passes/rewriter.h"
 
 namespace ferry::passes {
 
-// Rewrites the nodes of opset 6 in opset 7, which broadcasts as NumPy does, and is the oldest that
-// other engines run. A node whose operands' ranks cannot be found stays as it is.
-void upgrade_opset_6(Graph& graph);
+// Rewrites what a file says in an outdated way. The graph need not have passed
+// ops::check_support().
+inline void upgrade(Graph& graph) { rewrite_graph(graph, rewrites_for(RewriteStage::upgrade)); }
 
 }  // namespace ferry::passes

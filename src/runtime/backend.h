@@ -35,6 +35,7 @@ struct Effort {
 struct Layer {
   std::vector<const Node*> nodes;
   passes::ValueId output;
+  std::vector<const passes::Rewrite*> rewrites;  // those that fused it
   bool on_gpu = false;
 };
 
@@ -60,7 +61,7 @@ class Executable {
   virtual void abandon() noexcept {}
 
   void add_layer(const passes::FusedOperation& fused) {
-    layers_.push_back({fused.nodes, fused.epilogue.output});
+    layers_.push_back({fused.nodes, fused.epilogue.output, fused.epilogue.rewrites});
   }
   const std::vector<Layer>& layers() const { return layers_; }
 

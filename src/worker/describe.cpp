@@ -2,7 +2,7 @@
 
 #include "ops/ranges.h"
 #include "passes/inspection.h"
-#include "passes/program.h"
+#include "passes/rewrite_table.h"
 
 namespace ferry::worker {
 namespace {
@@ -65,6 +65,23 @@ Json describe_layers(const Graph& simplified,
                               {"shape", shapes.count(&node) > 0 ? Json(shapes[&node]) : Json()}}));
   }
   return layers;
+}
+
+Json describe_rewrites(passes::Tally simplified, runtime::Engine& engine,
+                       const std::optional<std::vector<Shape>>& input_shapes) {
+  passes::Tally fired = std::move(simplified);
+  if (input_shapes) {
+    for (const runtime::Layer& layer : engine.plan(*input_shapes)->layers()) {
+      for (const passes::Rewrite* rewrite : layer.rewrites) ++fired[rewrite];
+    }
+  }
+  Json rewrites = Json::array();
+  for (const passes::Rewrite* rewrite : passes::all_rewrites()) {
+    if (fired[rewrite] == 0) continue;
+    rewrites.push(Json::object(
+        {{"name", rewrite->name}, {"count", fired[rewrite]}, {"effect", rewrite->effect}}));
+  }
+  return rewrites;
 }
 
 }  // namespace ferry::worker

@@ -42,7 +42,7 @@ void import_model(const Json& source, channel::Link& link, int64_t memory_limit,
                   const os::Descriptor& model_file) {
   progress::set_phase("Reading the model");
   Model model = read_source(source, link);
-  passes::upgrade_opset_6(model.graph);
+  passes::upgrade(model.graph);
   ops::check_support(model.graph);
 
   progress::set_phase("Copying the weights");

@@ -51,9 +51,11 @@ Json Session::handle(const Json& request) {
   if (command == "plan_rows") return plan_rows(request);
   if (command == "run") return run(request);
   if (command == "fetch") return fetch();
-  if (command == "layers")
-    return Json::object(
-        {{"layers", describe_layers(*graph_, shapes_->known_in(request).smallest)}});
+  if (command == "layers") {
+    const std::optional<std::vector<Shape>> shapes = shapes_->known_in(request).smallest;
+    return Json::object({{"layers", describe_layers(*graph_, shapes)},
+                         {"rewrites", describe_rewrites(simplified_, placer_->engine(), shapes)}});
+  }
   if (command == "forecast") return forecast(request);
   if (command == "verify") return verify(request);
   if (command == "save") return save(request);
@@ -70,7 +72,7 @@ Json Session::open(const Json& request) {
   model_ = formats::read_ferry(
       bytes, imports ? formats::Verify::header_only : formats::Verify::everything);
   ops::check_support(model_.graph);
-  graph_ = std::make_shared<Graph>(passes::simplify(model_.graph));
+  graph_ = std::make_shared<Graph>(passes::simplify(model_.graph, &simplified_));
   budget.fixed =
       kBaseMemory + static_cast<int64_t>(bytes.view.size()) + folded_bytes(*graph_, bytes.view);
   const Settings settings{

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "channel/link.h"
+#include "passes/rewrite.h"
 #include "worker/division.h"
 #include "worker/placer.h"
 
@@ -48,6 +49,7 @@ class Session {
   std::string executable_;
   Model model_;
   std::shared_ptr<const Graph> graph_;  // simplified
+  passes::Tally simplified_;
   std::unique_ptr<Placer> placer_;
   std::unique_ptr<ShapeReader> shapes_;
   std::optional<Job> job_;

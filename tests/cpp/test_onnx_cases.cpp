@@ -45,7 +45,7 @@ bool matches(const Tensor& actual, const Tensor& expected) {
 // then do most fast kernels apply.
 void run_case(const std::string& folder, bool as_constants, bool on_gpu) {
   Graph graph = formats::read_model({folder + "/model.onnx"}).graph;
-  passes::upgrade_opset_6(graph);
+  passes::upgrade(graph);
   ops::check_support(graph);
   std::vector<Tensor> inputs = read_tensors(folder + "/test_data_set_0/input_");
   const std::vector<Tensor> expected = read_tensors(folder + "/test_data_set_0/output_");

@@ -58,7 +58,7 @@ bool is_small(const passes::Program& program) {
 
 // Takes a parsed model as far as the worker would: saved, simplified, planned and run.
 void exercise(Model model) {
-  passes::upgrade_opset_6(model.graph);
+  passes::upgrade(model.graph);
   ops::check_support(model.graph);
   const formats::FerryLayout layout(model);
   const auto graph = std::make_shared<Graph>(passes::simplify(model.graph));

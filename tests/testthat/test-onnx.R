@@ -15,6 +15,24 @@ test_that("an export keeps annotations, and scales for itself", {
   expect_equal(predict(copy, x), sweep(x[, 3:1], 2, 1:3) %*% weights / 2)
 })
 
+test_that("an export has float32, unless its source declared other floats", {
+  exported_type <- function(model) {
+    stored <- withr::local_tempfile(fileext = ".ferry")
+    path <- withr::local_tempfile(fileext = ".onnx")
+    ferry_save(model, stored)
+    ferry_save(ferry_load(stored), path)
+    grep("^Input", utils::capture.output(ferry_load(path)), value = TRUE)
+  }
+  doubles <- build_onnx(
+    \(op) op("Neg", "x"),
+    onnx_port("x", c(NA, 4), "double")
+  )
+  expect_match(exported_type(ferry_load(doubles)), "float64")
+  skip_if_not_installed("nnet")
+  fit <- nnet::nnet(diag(2), 0:1, size = 1, trace = FALSE)
+  expect_match(exported_type(as_ferry(fit)), "float32")
+})
+
 test_that("an export asks for a shape only if it needs one", {
   model <- ferry_load(ferry_example("fashion"))
   path <- withr::local_tempfile(fileext = ".onnx")

@@ -174,6 +174,8 @@ Model model_from_json(const Json& json, const NamedTensors& tensors) {
   Model model{decoder.graph(json.at("graph"), 0), json.at("origin").string(),
               json.at("annotations"), decoder.named_tensors(json["example"]["inputs"]),
               decoder.named_tensors(json["example"]["outputs"])};
+  // The format has no field for this, and ONNX is the only source that is strict.
+  model.has_strict_types = model.origin == "onnx";
   model.annotations.members();
   sort_and_check(model.graph);
   return model;

@@ -294,6 +294,7 @@ Model read_model(const Bytes& bytes, const std::string& folder, const std::strin
   GraphReader reader(bytes.view, TensorReader(bytes.owner, folder, target_folder));
   Model model;
   model.origin = "onnx";
+  model.has_strict_types = true;
   model.graph = reader.graph(graph, {opsets, 0, "", {}, {}});
   // First, since a tensor that could not be read leaves a name undefined.
   const std::vector<std::string> gaps = reader.gaps_in(model);

@@ -1,0 +1,35 @@
+#include "passes/rewrite_table.h"
+
+namespace ferry::passes {
+
+// Each is defined in the file of its name, in rewrites/.
+extern const Rewrite kUpgradeOpset6, kDropUnused, kTrimOutputs, kSkipIdentity, kFoldConstants,
+    kFuseScaling, kFuseResidual, kFuseActivation, kFuseSwish;
+
+namespace {
+
+constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
+    {RewriteStage::upgrade, &kUpgradeOpset6},  {RewriteStage::simplify, &kDropUnused},
+    {RewriteStage::simplify, &kTrimOutputs},   {RewriteStage::simplify, &kSkipIdentity},
+    {RewriteStage::simplify, &kFoldConstants}, {RewriteStage::fuse, &kFuseActivation},
+    {RewriteStage::fuse, &kFuseScaling},       {RewriteStage::fuse, &kFuseResidual},
+    {RewriteStage::fuse, &kFuseSwish},
+};
+
+}  // namespace
+
+Rewrites all_rewrites() {
+  Rewrites all;
+  for (const auto& row : kRewrites) all.push_back(row.second);
+  return all;
+}
+
+Rewrites rewrites_for(RewriteStage stage) {
+  Rewrites chosen;
+  for (const auto& row : kRewrites) {
+    if (row.first == stage) chosen.push_back(row.second);
+  }
+  return chosen;
+}
+
+}  // namespace ferry::passes

@@ -1,0 +1,28 @@
+#include "passes/uses.h"
+
+#include <algorithm>
+
+namespace ferry::passes {
+
+Uses::Uses(const Graph& graph) {
+  for (const Port& output : graph.outputs) needed_.insert(output.name);
+  add(graph.nodes);
+}
+
+void Uses::add(const std::vector<Node>& nodes) {
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (!is_needed(*node)) continue;
+    needed_.insert(node->inputs.begin(), node->inputs.end());
+    for (const std::string& name : captured_names(*node)) {
+      needed_.insert(name);
+      captured_.insert(name);
+    }
+  }
+}
+
+bool Uses::is_needed(const Node& node) const {
+  return std::any_of(node.outputs.begin(), node.outputs.end(),
+                     [&](const std::string& output) { return is_needed(output); });
+}
+
+}  // namespace ferry::passes
