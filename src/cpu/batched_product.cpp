@@ -19,7 +19,7 @@ int64_t matrix_number(int64_t index, const Shape& batch, const Ints& strides) {
   return number;
 }
 
-void lower_batched_product(Lowering& lowering, const FusedOperation& fused) {
+void lower_batched_product(CpuLowering& lowering, const FusedOperation& fused) {
   const ops::Product p = ops::product_of(fused.call);
   const int64_t matrices = size_between(p.batch, 0, p.batch.size());
   // Each block packs the panels anew, so blocks are short only where threads would be idle.
@@ -30,7 +30,7 @@ void lower_batched_product(Lowering& lowering, const FusedOperation& fused) {
   const BufferId left = lowering.read(fused.operation.inputs[0], Layout::plain);
   const BufferId right = lowering.read(fused.operation.inputs[1], Layout::plain);
   const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
-  const BufferId scratch = lowering.temporary(panel_floats * 4 * lowering.threads());
+  const BufferId scratch = lowering.scratch(DType::f32, panel_floats * lowering.threads());
   lowering.emit([=, a_strides = ops::broadcast_strides(p.a_batch, p.batch),
                  b_strides = ops::broadcast_strides(p.b_batch, p.batch)](const Frame& frame) {
     const int64_t blocks = ceil_div(p.m, height);

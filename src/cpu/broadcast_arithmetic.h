@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/schedule.h"
+#include "cpu/cpu_executable.h"
 #include "ops/broadcast.h"
 
 namespace ferry::cpu {

@@ -10,7 +10,7 @@ namespace {
 
 using WindowKind = WindowRow::Kind;
 
-void emit_window(Lowering& lowering, const FusedOperation& fused, WindowKind kind,
+void emit_window(CpuLowering& lowering, const FusedOperation& fused, WindowKind kind,
                  ops::WindowAxis height, ops::WindowAxis width, BufferId weights = kNoBuffer,
                  BufferId bias = kNoBuffer) {
   const int64_t examples = fused.call.shape(0)[0];
@@ -49,11 +49,11 @@ bool is_depthwise(const ops::Call& call) {
          call.shape(1)[0] == call.shape(0)[1];
 }
 
-void lower_depthwise(Lowering& lowering, const FusedOperation& fused) {
+void lower_depthwise(CpuLowering& lowering, const FusedOperation& fused) {
   const Tensor& source = fused.call.inputs[1];
   const std::vector<double>& scale = fused.epilogue.affine.scale;
   const BufferId weights =
-      lowering.packed(source, "depthwise" + recipe_of(scale), source.count() * 4,
+      lowering.packed(source, "depthwise" + recipe_of(scale), DType::f32, source.count(),
                       [source, scale](char* target, ThreadPool& /*pool*/) {
                         const std::vector<double> values = source.to_reals();
                         const size_t taps = values.size() / scale.size();
@@ -69,7 +69,7 @@ void lower_depthwise(Lowering& lowering, const FusedOperation& fused) {
 
 bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }
 
-void lower_batch_norm(Lowering& lowering, const FusedOperation& fused) {
+void lower_batch_norm(CpuLowering& lowering, const FusedOperation& fused) {
   const ops::ChannelAffine affine = ops::batch_norm_affine(fused.call).then(fused.epilogue.affine);
   const Shape& shape = fused.call.shape(0);
   const int64_t columns = shape.size() > 2 ? shape.back() : 1;
@@ -82,7 +82,7 @@ bool takes_maximum(const Node& node) {
   return ops::operator_of(node).summary == ops::Summary::maximum;
 }
 
-void lower_pooling(Lowering& lowering, const FusedOperation& fused) {
+void lower_pooling(CpuLowering& lowering, const FusedOperation& fused) {
   const WindowKind mean = fused.call.node.integer("count_include_pad", 0) != 0
                               ? WindowKind::mean_with_padding
                               : WindowKind::mean;
@@ -102,7 +102,7 @@ bool is_spatial_reduction(const ops::Call& call) {
   return size_between(call.shape(0), 2, reduced.size()) <= kLongestSum;
 }
 
-void lower_spatial_reduction(Lowering& lowering, const FusedOperation& fused) {
+void lower_spatial_reduction(CpuLowering& lowering, const FusedOperation& fused) {
   const int64_t space = size_between(fused.call.shape(0), 2, fused.call.shape(0).size());
   emit_window(lowering, fused,
               takes_maximum(fused.call.node) ? WindowKind::maximum : WindowKind::mean, {},

@@ -34,7 +34,7 @@ bool is_convolution(const ops::Call& call) {
   return padded <= static_cast<double>(examples * std::min(allowed, limits::kElements / examples));
 }
 
-void lower_convolution(Lowering& lowering, const FusedOperation& fused) {
+void lower_convolution(CpuLowering& lowering, const FusedOperation& fused) {
   if (const int side = lowering.may_grow_weights() ? winograd_side(fused.call) : 0)
     return emit_winograd(lowering, fused, side);
   const ops::Window window = ops::window_of(fused.call);

@@ -4,56 +4,54 @@
 
 #include "cpu/rules.h"
 #include "cpu/subnormals.h"
-#include "runtime/rule_table.h"
+#include "lowering/view_rules.h"
 
 namespace ferry::cpu {
 namespace {
 
-using runtime::kAnyOperator;
+using lowering::kAnyOperator;
+using ViewRules = lowering::ViewRules<CpuLowering>;
 
-constexpr runtime::RuleRow<Rule> kRules[] = {
-    {"Gemm MatMul", &kDenseRule},
-    {"MatMul", &kBatchedProductRule},
-    {"Conv", &kDepthwiseRule},
-    {"Conv", &kConvolutionRule},
-    {"ConvTranspose", &kTransposedConvolutionRule},
+// Subnormal numbers slow some rules down: decayed weights hold many, and softmax makes its own.
+// Those rules flush them to zero, except where that would show.
+enum class Subnormals { keep, flush };
+
+struct RuleRow {
+  std::string_view operators;
+  const Rule* rule;
+  Subnormals subnormals = Subnormals::keep;
+};
+
+constexpr RuleRow kRules[] = {
+    {"Gemm MatMul", &kDenseRule, Subnormals::flush},
+    {"MatMul", &kBatchedProductRule, Subnormals::flush},
+    {"Conv", &kDepthwiseRule, Subnormals::flush},
+    {"Conv", &kConvolutionRule, Subnormals::flush},
+    {"ConvTranspose", &kTransposedConvolutionRule, Subnormals::flush},
     {kAnyOperator, &kResizeRule},
-    {"GRU LSTM RNN", &kRecurrentRule},
-    {"BatchNormalization", &kBatchNormRule},
+    {"GRU LSTM RNN", &kRecurrentRule, Subnormals::flush},
+    {"BatchNormalization", &kBatchNormRule, Subnormals::flush},
     {kAnyOperator, &kPoolingRule},
     {"GlobalAveragePool GlobalMaxPool ReduceMax ReduceMean", &kSpatialReductionRule},
     {kAnyOperator, &kActivationRule},
     {kAnyOperator, &kArithmeticRule},
-    {"LogSoftmax Softmax", &kSoftmaxRule},
+    {"LogSoftmax Softmax", &kSoftmaxRule, Subnormals::flush},
     {kAnyOperator, &kStandardizationRule},
     {"ReduceMean ReduceSum", &kTrailingSumRule},
-    {kAnyOperator, &kViewRule},
-    {kAnyOperator, &kStridedRule},
+    {kAnyOperator, &ViewRules::kReshape},
+    {kAnyOperator, &ViewRules::kStrided},
     {"Pad", &kPadRule},
     {kAnyOperator, &kComparisonRule},
     {"Where", &kWhereRule},
-    {"Concat", &kConcatRule},
+    {"Concat", &ViewRules::kConcat},
     {kAnyOperator, &kMovementRule},
 };
 
-const Rule* rule_for(const ops::Call& call) {
+const RuleRow* rule_for(const ops::Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.has(i) && call.inputs[i].count() == 0) return nullptr;
   }
-  return runtime::find_rule(kRules, call);
-}
-
-// Decayed weights hold many subnormal numbers, and softmax makes its own.
-bool is_slowed_by_subnormals(const Rule* rule) {
-  constexpr const Rule* kSlowed[] = {&kDenseRule,
-                                     &kBatchedProductRule,
-                                     &kDepthwiseRule,
-                                     &kConvolutionRule,
-                                     &kTransposedConvolutionRule,
-                                     &kRecurrentRule,
-                                     &kBatchNormRule,
-                                     &kSoftmaxRule};
-  return std::count(std::begin(kSlowed), std::end(kSlowed), rule) > 0;
+  return lowering::find_row(kRules, call);
 }
 
 // Moves a tanh or sigmoid to after the max pooling that follows it, where it has fewer values to
@@ -84,31 +82,31 @@ void activate_after_pooling(const passes::Segment& segment,
 bool CpuBackend::supports(const ops::Call& call) const { return rule_for(call) != nullptr; }
 
 std::unique_ptr<runtime::Executable> CpuBackend::compile(const passes::Segment& segment) {
-  return schedule(segment, pool_);
+  return compile_for(segment, pool_);
 }
 
 std::unique_ptr<runtime::Executable> CpuBackend::compile_for_one_thread(
     const passes::Segment& segment) {
-  return schedule(segment, caller_alone_);
+  return compile_for(segment, caller_alone_);
 }
 
-std::unique_ptr<Schedule> CpuBackend::schedule(const passes::Segment& segment,
-                                               ThreadPool& runners) {
-  Lowering lowering(segment, std::make_unique<Schedule>(kernels_, runners, pool_), cache_,
-                    may_grow_weights_);
-  const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
+std::unique_ptr<runtime::Executable> CpuBackend::compile_for(const passes::Segment& segment,
+                                                             ThreadPool& runners) {
+  const auto channel_axis = [](const ops::Call& call) {
+    return rule_for(call)->rule->channel_axis;
+  };
   std::vector<FusedOperation> operations = passes::fuse_operations(segment, channel_axis);
   activate_after_pooling(segment, operations);
   const SubnormalUses subnormals(segment.program);
-  for (const FusedOperation& fused : operations) {
-    const Rule* rule = rule_for(fused.call);
-    lowering.begin(fused, is_slowed_by_subnormals(rule) && !subnormals.show_in(fused));
-    in_layer(fused.operation.label, [&] { rule->lower(lowering, fused); });
-    for (const ValueId id : fused.results()) {
-      if (segment.exports(id)) lowering.export_value(id);
-    }
-  }
-  return lowering.finish();
+  auto executable = std::make_unique<CpuExecutable>(kernels_, runners);
+  CpuLowering lowering(segment, *executable, cache_, pool_, may_grow_weights_);
+  lowering.lower(operations, [&](const FusedOperation& fused) {
+    const RuleRow& row = *rule_for(fused.call);
+    lowering.flush_subnormals(row.subnormals == Subnormals::flush && !subnormals.show_in(fused));
+    row.rule->lower(lowering, fused);
+  });
+  executable->lay_out();
+  return executable;
 }
 
 }  // namespace ferry::cpu

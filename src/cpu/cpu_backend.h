@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/schedule.h"
+#include "cpu/cpu_executable.h"
 
 namespace ferry::cpu {
 
@@ -21,13 +21,14 @@ class CpuBackend final : public runtime::Backend {
       const passes::Segment& segment) override;
 
  private:
-  std::unique_ptr<Schedule> schedule(const passes::Segment& segment, ThreadPool& runners);
+  std::unique_ptr<runtime::Executable> compile_for(const passes::Segment& segment,
+                                                   ThreadPool& runners);
 
   const Kernels& kernels_;
   ThreadPool pool_;
   ThreadPool caller_alone_{1};
   bool may_grow_weights_;
-  WeightCache cache_;
+  lowering::WeightCache cache_;
 };
 
 }  // namespace ferry::cpu

@@ -12,7 +12,7 @@ bool is_dense(const ops::Call& call) {
   return call.inputs[1].rank() == 2 && bias_is_one_row;
 }
 
-void lower_dense(Lowering& lowering, const FusedOperation& fused) {
+void lower_dense(CpuLowering& lowering, const FusedOperation& fused) {
   const ops::Product product = ops::product_of(fused.call);
   const int64_t depth = product.k;
   Filters filters;

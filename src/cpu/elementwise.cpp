@@ -9,7 +9,7 @@ bool is_activation(const ops::Call& call) {
   return ops::activation_of(call).kind != passes::Activation::Kind::none;
 }
 
-void lower_activation(Lowering& lowering, const FusedOperation& fused) {
+void lower_activation(CpuLowering& lowering, const FusedOperation& fused) {
   const Layout layout = lowering.layout_of(fused.operation.inputs[0]);
   const BufferId input = lowering.read(fused.operation.inputs[0], layout);
   const BufferId output = lowering.write(fused.epilogue.output, layout);
@@ -38,7 +38,7 @@ bool is_arithmetic(const ops::Call& call) {
          is_float(call.inputs[0].dtype());
 }
 
-void lower_arithmetic(Lowering& lowering, const FusedOperation& fused) {
+void lower_arithmetic(CpuLowering& lowering, const FusedOperation& fused) {
   const Shape& result = lowering.tensor(fused.epilogue.output).shape();
   // The result is channels-last if an operand is, which saves a copy. An operand of lower rank must
   // then have its elements in the same order in both layouts.
@@ -50,7 +50,7 @@ void lower_arithmetic(Lowering& lowering, const FusedOperation& fused) {
     const bool same_rank = shape.size() == result.size();
     shape.insert(shape.begin(), result.size() - shape.size(), 1);
     wanted = wanted || (same_rank && lowering.layout_of(id) == Layout::channels_last);
-    possible = possible && (same_rank || layouts_agree(shape));
+    possible = possible && (same_rank || lowering::layouts_agree(shape));
   }
   const Layout layout = wanted && possible ? Layout::channels_last : Layout::plain;
   const auto read = [&](size_t i) {

@@ -18,7 +18,7 @@ struct Run {
 
 // Calls body(y, count, operands...) for runs that together cover the fused operation's output.
 template <class Result, class... Operands, class Body, size_t... Index>
-void emit_runs(Lowering& lowering, const FusedOperation& fused, Body body,
+void emit_runs(CpuLowering& lowering, const FusedOperation& fused, Body body,
                std::index_sequence<Index...> /*all*/) {
   const Tensor& result = lowering.tensor(fused.epilogue.output);
   const ops::BroadcastRows rows({fused.call.shape(Index)...}, result.shape());
@@ -36,7 +36,7 @@ void emit_runs(Lowering& lowering, const FusedOperation& fused, Body body,
 }
 
 template <class Relation>
-void lower_relation(Lowering& lowering, const FusedOperation& fused) {
+void lower_relation(CpuLowering& lowering, const FusedOperation& fused) {
   const auto compare = [](int64_t* y, int64_t count, Run<float> a, Run<float> b) {
     for (int64_t i = 0; i < count; ++i) y[i] = static_cast<int64_t>(Relation()(a[i], b[i]));
   };
@@ -60,13 +60,13 @@ bool is_comparison(const ops::Call& call) {
   return ops::row_for(call.node, kRelations) != nullptr && is_float(call.inputs[0].dtype());
 }
 
-void lower_comparison(Lowering& lowering, const FusedOperation& fused) {
+void lower_comparison(CpuLowering& lowering, const FusedOperation& fused) {
   ops::row_for(fused.call.node, kRelations)->lower(lowering, fused);
 }
 
 bool is_where(const ops::Call& call) { return is_float(call.inputs[1].dtype()); }
 
-void lower_where(Lowering& lowering, const FusedOperation& fused) {
+void lower_where(CpuLowering& lowering, const FusedOperation& fused) {
   const auto choose = [](float* y, int64_t count, Run<int64_t> test, Run<float> a, Run<float> b) {
     // By index, since a branch on the data could not be predicted.
     for (int64_t i = 0; i < count; ++i) y[i] = std::array{b[i], a[i]}[test[i] != 0 ? 1 : 0];

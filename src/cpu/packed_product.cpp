@@ -116,7 +116,7 @@ struct ProductStep {
 
 }  // namespace
 
-void emit_product(Lowering& lowering, const FusedOperation& fused, Layout layout,
+void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout layout,
                   const Filters& filters, const std::vector<double>& bias,
                   const RowSource& source) {
   ProductStep step{source,

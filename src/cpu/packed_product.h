@@ -17,7 +17,7 @@ struct RowSource {
 
 // Emits the product, with the fused operation's residual and activation. The output is rows x
 // filters.
-void emit_product(Lowering& lowering, const FusedOperation& fused, Layout layout,
+void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout layout,
                   const Filters& filters, const std::vector<double>& bias, const RowSource& source);
 
 }  // namespace ferry::cpu

@@ -83,7 +83,7 @@ void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, floa
   }
 }
 
-PackedFilters::PackedFilters(Lowering& lowering, const Filters& filters)
+PackedFilters::PackedFilters(CpuLowering& lowering, const Filters& filters)
     : panels(divide_filters(filters, lowering.kernels())) {
   const int64_t lanes = lowering.kernels().lanes;
   const int64_t floats =
@@ -100,7 +100,7 @@ PackedFilters::PackedFilters(Lowering& lowering, const Filters& filters)
                  reinterpret_cast<float*>(memory) + panel.weight_offset);
     });
   };
-  weights = lowering.packed(filters.weights, recipe, floats * 4, pack);
+  weights = lowering.packed(filters.weights, recipe, DType::f32, floats, pack);
 }
 
 void multiply_in_slices(const Kernels& kernels, const PanelProduct& product) {
@@ -140,7 +140,7 @@ PanelProduct Rows::times(const float* panel, int64_t first_column, int64_t colum
   return product;
 }
 
-PackedMatrices::PackedMatrices(Lowering& lowering, const Tensor& weights, const Shape& shape,
+PackedMatrices::PackedMatrices(CpuLowering& lowering, const Tensor& weights, const Shape& shape,
                                const Ints& strides)
     : packed_(lowering, as_filters(weights, shape, strides)),
       panels_each_(static_cast<int64_t>(packed_.panels.size()) / shape[0]),

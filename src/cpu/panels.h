@@ -1,7 +1,7 @@
 // Constant weights, packed in the panels that the product's kernel reads.
 #pragma once
 
-#include "cpu/lowering.h"
+#include "cpu/cpu_lowering.h"
 
 namespace ferry::cpu {
 
@@ -40,7 +40,7 @@ struct Panel {
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target);
 
 struct PackedFilters {
-  PackedFilters(Lowering& lowering, const Filters& filters);
+  PackedFilters(CpuLowering& lowering, const Filters& filters);
 
   std::vector<Panel> panels;
   BufferId weights;
@@ -65,7 +65,7 @@ struct Rows {
 class PackedMatrices {
  public:
   // `shape` is the matrices, their rows and their columns, which lie in `weights` by `strides`.
-  PackedMatrices(Lowering& lowering, const Tensor& weights, const Shape& shape,
+  PackedMatrices(CpuLowering& lowering, const Tensor& weights, const Shape& shape,
                  const Ints& strides);
 
   // Adds `rows` times one matrix to their output, on this thread.

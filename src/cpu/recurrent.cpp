@@ -148,7 +148,7 @@ struct RecurrentStep {
   }
 };
 
-void lower_recurrent(Lowering& lowering, const FusedOperation& fused) {
+void lower_recurrent(CpuLowering& lowering, const FusedOperation& fused) {
   constexpr int64_t kTallest = 48;
   const ops::RecurrentShape r(fused.call);
   const int64_t span = r.gates * r.hidden;
@@ -176,7 +176,7 @@ void lower_recurrent(Lowering& lowering, const FusedOperation& fused) {
       {read(5), read(6)}};
   for (size_t i = 0; i < fused.operation.outputs.size(); ++i)
     step.outputs.at(i) = lowering.write(fused.operation.outputs[i], Layout::plain);
-  step.scratch = lowering.temporary(step.floats_per_thread() * 4 * lowering.threads());
+  step.scratch = lowering.scratch(DType::f32, step.floats_per_thread() * lowering.threads());
   lowering.count_product(r.rows, r.directions * span * (r.width + r.hidden), r.steps);
   lowering.emit(step);
 }

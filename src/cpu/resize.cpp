@@ -26,7 +26,7 @@ void resample(const Kernels& kernels, const ops::Resampling& table, int64_t posi
   }
 }
 
-void lower_resize(Lowering& lowering, const FusedOperation& fused) {
+void lower_resize(CpuLowering& lowering, const FusedOperation& fused) {
   const ValueId from = fused.operation.inputs[0];
   const Layout layout = lowering.layout_of(from);
   const std::vector<ops::Resampling> tables = ops::resamplings_of(fused.call);
@@ -42,7 +42,7 @@ void lower_resize(Lowering& lowering, const FusedOperation& fused) {
     const int64_t inner = size_between(stored_shape(shape, layout), axis + 1, shape.size());
     const int64_t count = element_count(shape);
     const BufferId output = &table == &tables.back() ? lowering.write(fused.epilogue.output, layout)
-                                                     : lowering.temporary(count * 4);
+                                                     : lowering.scratch(DType::f32, count);
     lowering.keep(input);
     lowering.emit([=](const Frame& frame) {
       frame.pool.run_ranges(count / inner, (inner + 8) * table.taps,

@@ -21,7 +21,7 @@ std::optional<Layout> softmax_layout(const ops::Call& call) {
 
 bool has_softmax_layout(const ops::Call& call) { return softmax_layout(call).has_value(); }
 
-void lower_softmax(Lowering& lowering, const FusedOperation& fused) {
+void lower_softmax(CpuLowering& lowering, const FusedOperation& fused) {
   const Layout layout = softmax_layout(fused.call).value_or(Layout::plain);
   const BufferId input = lowering.read(fused.operation.inputs[0], layout);
   const BufferId output = lowering.write(fused.epilogue.output, layout);
@@ -37,7 +37,7 @@ void lower_softmax(Lowering& lowering, const FusedOperation& fused) {
       });
 }
 
-void lower_standardization(Lowering& lowering, const FusedOperation& fused) {
+void lower_standardization(CpuLowering& lowering, const FusedOperation& fused) {
   const ops::Standardization how = ops::standardization_of(fused.call);
   std::vector<BroadcastArithmetic> steps;
   const BufferId input = lowering.read(fused.operation.inputs[0], Layout::plain);
@@ -66,7 +66,7 @@ bool is_trailing_sum(const ops::Call& call) {
   return std::is_sorted(reduced.begin(), reduced.end());
 }
 
-void lower_trailing_sum(Lowering& lowering, const FusedOperation& fused) {
+void lower_trailing_sum(CpuLowering& lowering, const FusedOperation& fused) {
   const int64_t runs = lowering.tensor(fused.epilogue.output).count();
   const int64_t length = fused.call.inputs[0].count() / runs;
   const bool averages = ops::operator_of(fused.call.node).summary == ops::Summary::mean;

@@ -12,7 +12,7 @@ bool is_transposed_convolution(const ops::Call& call) {
 }
 
 // A task makes one line of the output. Each tap adds a line of the input, times its own matrix.
-void lower_transposed_convolution(Lowering& lowering, const FusedOperation& fused) {
+void lower_transposed_convolution(CpuLowering& lowering, const FusedOperation& fused) {
   // The axes' `input` is this operator's output.
   const ops::Window window = ops::mirrored_window(fused.call);
   const ops::WindowAxis height = window.axes.size() == 2 ? window.axes[0] : ops::WindowAxis();

@@ -383,7 +383,7 @@ int winograd_side(const ops::Call& call) {
   return best;
 }
 
-void emit_winograd(Lowering& lowering, const FusedOperation& fused, int side) {
+void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, int side) {
   const Tensor& source = fused.call.inputs[1];
   const PointWeights layout{side, source.shape()[1], source.shape()[0], lowering.kernels().lanes,
                             lowering.kernels().panel_columns};
@@ -396,15 +396,15 @@ void emit_winograd(Lowering& lowering, const FusedOperation& fused, int side) {
   step.choose_blocks(fused.call.shape(0)[0], lowering.threads());
   step.image = lowering.read(fused.operation.inputs[0], Layout::channels_last);
   step.zeros = lowering.floats(std::vector<double>(layout.channels, 0));
-  step.weights = lowering.packed(source, cat({"winograd", side, recipe_of(scale)}),
-                                 (layout.floats() + layout.channels) * 4,
+  step.weights = lowering.packed(source, cat({"winograd", side, recipe_of(scale)}), DType::f32,
+                                 layout.floats() + layout.channels,
                                  [filters = step.filters, layout](char* memory, ThreadPool& pool) {
                                    layout.pack(filters, reinterpret_cast<float*>(memory), pool);
                                  });
   step.bias = lowering.floats(fused.bias(1));
   step.residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
   step.output = lowering.write(fused.epilogue.output, Layout::channels_last);
-  step.scratch = lowering.temporary(step.scratch_floats(lowering.threads()) * 4);
+  step.scratch = lowering.scratch(DType::f32, step.scratch_floats(lowering.threads()));
   lowering.count_product(step.patches, layout.floats());
   lowering.emit(step);
 }

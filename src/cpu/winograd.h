@@ -2,7 +2,7 @@
 // taken to side x side points, where the convolution is one product over channels for each point.
 #pragma once
 
-#include "cpu/lowering.h"
+#include "cpu/cpu_lowering.h"
 
 namespace ferry::cpu {
 
@@ -10,6 +10,6 @@ namespace ferry::cpu {
 // the batch, so that every plan shares one set of weights.
 int winograd_side(const ops::Call& call);
 
-void emit_winograd(Lowering& lowering, const FusedOperation& fused, int side);
+void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, int side);
 
 }  // namespace ferry::cpu

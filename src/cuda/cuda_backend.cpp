@@ -3,14 +3,20 @@
 #include <algorithm>
 
 #include "cuda/rules.h"
-#include "runtime/rule_table.h"
+#include "lowering/view_rules.h"
 
 namespace ferry::cuda {
 namespace {
 
-using runtime::kAnyOperator;
+using lowering::kAnyOperator;
+using ViewRules = lowering::ViewRules<CudaLowering>;
 
-constexpr runtime::RuleRow<Rule> kRules[] = {
+struct RuleRow {
+  std::string_view operators;
+  const Rule* rule;
+};
+
+constexpr RuleRow kRules[] = {
     {"Gemm MatMul", &kProductRule},
     {"Conv", &kConvolutionRule},
     {"BatchNormalization", &kBatchNormRule},
@@ -20,15 +26,15 @@ constexpr runtime::RuleRow<Rule> kRules[] = {
     {kAnyOperator, &kReductionRule},
     {"LogSoftmax Softmax", &kSoftmaxRule},
     {kAnyOperator, &kStandardizationRule},
-    {kAnyOperator, &kViewRule},
-    {kAnyOperator, &kStridedRule},
-    {"Concat", &kConcatRule},
+    {kAnyOperator, &ViewRules::kReshape},
+    {kAnyOperator, &ViewRules::kStrided},
+    {"Concat", &ViewRules::kConcat},
     {"Gather", &kGatherRule},
     {"Pad", &kPadRule},
     {kAnyOperator, &kResizeRule},
 };
 
-const Rule* rule_for(const ops::Call& call) { return runtime::find_rule(kRules, call); }
+const RuleRow* rule_for(const ops::Call& call) { return lowering::find_row(kRules, call); }
 
 bool has_few_axes(const Shape& shape) { return shape.size() <= FERRY_MOST_AXES; }
 
@@ -56,23 +62,16 @@ bool CudaBackend::is_worth(const passes::Segment& segment) const {
 }
 
 std::unique_ptr<runtime::Executable> CudaBackend::compile(const passes::Segment& segment) {
-  Lowering lowering(segment.program, resources_);
-  const auto channel_axis = [](const ops::Call& call) { return rule_for(call)->channel_axis; };
-  for (const FusedOperation& fused : passes::fuse_operations(segment, channel_axis)) {
-    lowering.begin(fused);
-    const std::vector<ValueId> results = fused.results();
-    if (std::any_of(results.begin(), results.end(),
-                    [&](ValueId id) { return lowering.tensor(id).count() > 0; })) {
-      in_layer(fused.operation.label, [&] { rule_for(fused.call)->lower(lowering, fused); });
-    } else {
-      for (const ValueId id : results)
-        lowering.output(id, row_major(lowering.tensor(id).shape().size()));
-    }
-    for (const ValueId id : results) {
-      if (segment.exports(id)) lowering.export_value(id);
-    }
-  }
-  return lowering.finish();
+  auto executable = std::make_unique<CudaExecutable>(resources_);
+  CudaLowering lowering(segment, *executable, resources_.weights);
+  const auto channel_axis = [](const ops::Call& call) {
+    return rule_for(call)->rule->channel_axis;
+  };
+  lowering.lower(passes::fuse_operations(segment, channel_axis), [&](const FusedOperation& fused) {
+    rule_for(fused.call)->rule->lower(lowering, fused);
+  });
+  executable->lay_out();
+  return executable;
 }
 
 }  // namespace ferry::cuda

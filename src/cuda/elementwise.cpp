@@ -68,7 +68,7 @@ bool is_elementwise(const ops::Call& call) {
          elementwise_function(call);
 }
 
-void lower_elementwise(Lowering& lowering, const FusedOperation& fused) {
+void lower_elementwise(CudaLowering& lowering, const FusedOperation& fused) {
   const std::optional<FerryFunction> listed = elementwise_function(fused.call);
   const FerryFunction function = listed.value_or(function_of(ops::activation_of(fused.call)));
   std::vector<View> operands;
@@ -78,7 +78,7 @@ void lower_elementwise(Lowering& lowering, const FusedOperation& fused) {
       fused.epilogue.output, order_for(operands, lowering.tensor(fused.epilogue.output).shape()));
   if (ops::operator_of(fused.call.node).arity.most != ops::kAnyNumber)
     return lowering.map(function, operands, y);
-  if (operands.size() == 1) lowering.map(kCopy, operands, y);
+  if (operands.size() == 1) lowering.copy(operands[0], y);
   for (size_t i = 1; i < operands.size(); ++i)
     lowering.map(function, {i == 1 ? operands[0] : y, operands[i]}, y);
 }
@@ -93,10 +93,10 @@ bool is_plain_cast(const ops::Call& call) {
          (!is_float(from) && to == DType::i64);
 }
 
-void lower_cast(Lowering& lowering, const FusedOperation& fused) {
+void lower_cast(CudaLowering& lowering, const FusedOperation& fused) {
   const View x = lowering.view(fused.operation.inputs[0]);
   const DType to = lowering.tensor(fused.epilogue.output).dtype();
-  if (to != DType::boolean && x.is_integer != is_float(to))
+  if (to != DType::boolean && x.type == lowering.type_of(fused.epilogue.output))
     return lowering.define(fused.epilogue.output, x);
   lowering.map(to == DType::boolean ? FerryFunction{FERRY_UNEQUAL, 0, 0} : kCopy, {x},
                lowering.output(fused.epilogue.output, order_for({x}, x.shape)));

@@ -13,7 +13,7 @@ bool all_equal(const std::vector<double>& values, double expected) {
 
 bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }
 
-void lower_batch_norm(Lowering& lowering, const FusedOperation& fused) {
+void lower_batch_norm(CudaLowering& lowering, const FusedOperation& fused) {
   const Order order = channels_last(fused.call.shape(0).size());
   const View x = lowering.dense(fused.operation.inputs[0], order);
   const Epilogue epilogue(lowering, fused,
@@ -55,10 +55,10 @@ FerryFunction function_of(const passes::Activation& activation) {
   return kCopy;
 }
 
-Epilogue::Epilogue(Lowering& lowering, const FusedOperation& fused,
+Epilogue::Epilogue(CudaLowering& lowering, const FusedOperation& fused,
                    const ops::ChannelAffine& affine, const Order& order)
-    : scale_(lowering.table(affine.scale)),
-      shift_(lowering.table(affine.shift)),
+    : scale_(lowering.floats(affine.scale)),
+      shift_(lowering.floats(affine.shift)),
       residual_(fused.epilogue.residual == passes::kNoValue
                     ? View()
                     : lowering.dense(fused.epilogue.residual, order)),
@@ -70,7 +70,7 @@ FerryEpilogue Epilogue::at(const Frame& frame) const {
   return {frame.at(scale_), frame.at(shift_), frame.at(residual_), activation_};
 }
 
-void Epilogue::emit(Lowering& lowering, const View& x, const View& y) const {
+void Epilogue::emit(CudaLowering& lowering, const View& x, const View& y) const {
   if (is_identity_ && x.buffer == y.buffer) return;
   const int64_t channels = scale_.count();
   lowering.emit({x, y, residual_},

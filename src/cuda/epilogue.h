@@ -1,7 +1,7 @@
 // The scale, shift, residual and activation that follow a product or a convolution.
 #pragma once
 
-#include "cuda/lowering.h"
+#include "cuda/cuda_lowering.h"
 
 namespace ferry::cuda {
 
@@ -10,7 +10,7 @@ FerryFunction function_of(const passes::Activation& activation);
 class Epilogue {
  public:
   // `order` is that of the fused operation's output, and has its channels innermost.
-  Epilogue(Lowering& lowering, const FusedOperation& fused, const ops::ChannelAffine& affine,
+  Epilogue(CudaLowering& lowering, const FusedOperation& fused, const ops::ChannelAffine& affine,
            const Order& order);
 
   // For a kernel that applies the epilogue itself.
@@ -18,7 +18,7 @@ class Epilogue {
   FerryEpilogue at(const Frame& frame) const;
 
   // Applies it in one pass, if it changes anything. `y` may be `x`.
-  void emit(Lowering& lowering, const View& x, const View& y) const;
+  void emit(CudaLowering& lowering, const View& x, const View& y) const;
 
  private:
   View scale_;

@@ -32,13 +32,13 @@ std::optional<Matrices> as_matrices(const View& view, const Shape& shape) {
   return std::nullopt;
 }
 
-Matrices matrices_of(Lowering& lowering, const View& view, const Shape& shape) {
+Matrices matrices_of(CudaLowering& lowering, const View& view, const Shape& shape) {
   if (const std::optional<Matrices> direct = as_matrices(view, shape)) return *direct;
   return as_matrices(lowering.dense(view, row_major(view.shape.size())), shape).value();
 }
 
 // An operand as batch axes, rows and columns, with Gemm's transposition undone.
-View operand_of(Lowering& lowering, ValueId id, bool transposed, Shape batch, int64_t rows,
+View operand_of(CudaLowering& lowering, ValueId id, bool transposed, Shape batch, int64_t rows,
                 int64_t columns) {
   View view = lowering.view(id);
   if (transposed) {
@@ -59,7 +59,7 @@ bool is_product(const ops::Call& call) {
          (call.inputs[1].rank() == 1 ? p.m : p.n) <= kLongestTable;
 }
 
-void emit_product(Lowering& lowering, const FusedOperation& fused, const View& y) {
+void emit_product(CudaLowering& lowering, const FusedOperation& fused, const View& y) {
   const ops::Product p = ops::product_of(fused.call);
   if (p.k == 0) return lowering.map(kCopy, {View()}, y);
   // One matrix on the right makes it one large product.
@@ -87,7 +87,7 @@ void emit_product(Lowering& lowering, const FusedOperation& fused, const View& y
   });
 }
 
-void lower_product(Lowering& lowering, const FusedOperation& fused) {
+void lower_product(CudaLowering& lowering, const FusedOperation& fused) {
   const Order order = row_major(lowering.tensor(fused.epilogue.output).shape().size());
   const View y = lowering.output(fused.epilogue.output, order);
   emit_product(lowering, fused, y);

@@ -6,16 +6,16 @@
 namespace ferry::cuda {
 namespace {
 
-void emit_resamplings(Lowering& lowering, const FusedOperation& fused,
+void emit_resamplings(CudaLowering& lowering, const FusedOperation& fused,
                       const std::vector<ops::Resampling>& tables, double fill) {
   const Order order = lowering.view(fused.operation.inputs[0]).order();
   View x = lowering.dense(fused.operation.inputs[0], order);
   for (const ops::Resampling& table : tables) {
     Shape shape = x.shape;
     shape[table.axis] = table.output;
-    const View y = lowering.temporary(shape, order);
-    const View sources = lowering.table(table.sources);
-    const View weights = lowering.table(table.weights);
+    const View y = lowering.temporary(x.type, shape, order);
+    const View sources = lowering.table(Tensor::of_ints(table.sources));
+    const View weights = lowering.floats(table.weights);
     const int64_t inner = y.strides[table.axis];
     const FerryResample described{nullptr,
                                   nullptr,
@@ -42,7 +42,7 @@ void emit_resamplings(Lowering& lowering, const FusedOperation& fused,
 
 bool is_pad(const ops::Call& call) { return ops::can_tabulate(call, kLongestTable); }
 
-void lower_pad(Lowering& lowering, const FusedOperation& fused) {
+void lower_pad(CudaLowering& lowering, const FusedOperation& fused) {
   const ops::Padding padding = ops::padding_of(fused.call);
   const std::string mode = fused.call.node.string("mode", "constant");
   const Shape& shape = lowering.tensor(fused.epilogue.output).shape();
@@ -62,7 +62,7 @@ bool is_resize(const ops::Call& call) {
   return ops::resizes(call.node) && ops::can_tabulate(call, kLongestTable);
 }
 
-void lower_resize(Lowering& lowering, const FusedOperation& fused) {
+void lower_resize(CudaLowering& lowering, const FusedOperation& fused) {
   emit_resamplings(lowering, fused, ops::resamplings_of(fused.call),
                    fused.call.node.real("extrapolation_value", 0));
 }

@@ -1,19 +1,12 @@
-// A rule says which calls the CUDA back end has a kernel for, and how to lower them.
+// The rules of the CUDA back end. The table in cuda_backend.cpp lists them.
 #pragma once
 
-#include "cuda/lowering.h"
+#include "cuda/cuda_lowering.h"
+#include "lowering/rule_table.h"
 
 namespace ferry::cuda {
 
-struct Rule {
-  // Asked only of the operators that the table in cuda_backend.cpp lists for the rule. Null if the
-  // rule takes all such calls.
-  bool (*applies)(const ops::Call& call);
-  // Called only if the fused operation has an output with elements.
-  void (*lower)(Lowering& lowering, const FusedOperation& fused);
-  // For a rule that fuses an epilogue: its output's channel axis, negative from the end.
-  std::optional<int64_t> channel_axis = std::nullopt;
-};
+using Rule = lowering::Rule<CudaLowering>;
 
 extern const Rule kProductRule;
 extern const Rule kConvolutionRule;
@@ -24,9 +17,6 @@ extern const Rule kCastRule;
 extern const Rule kReductionRule;
 extern const Rule kSoftmaxRule;
 extern const Rule kStandardizationRule;
-extern const Rule kViewRule;
-extern const Rule kStridedRule;
-extern const Rule kConcatRule;
 extern const Rule kGatherRule;
 extern const Rule kPadRule;
 extern const Rule kResizeRule;

@@ -29,8 +29,8 @@ FerryStrands describe_strands(FerryStrandKind kind, const Shape& shape, const Or
   return strands;
 }
 
-void emit_strands(Lowering& lowering, const FerryStrands& described, const View& x, const View& y,
-                  const View& scale = {}, const View& shift = {}) {
+void emit_strands(CudaLowering& lowering, const FerryStrands& described, const View& x,
+                  const View& y, const View& scale = {}, const View& shift = {}) {
   lowering.emit({x, y, scale, shift}, [=](const Frame& frame) {
     FerryStrands strands = described;
     strands.x = frame.at(x);
@@ -62,13 +62,13 @@ bool is_reduction(const ops::Call& call) {
   return ops::row_for(call.node, kReductions) != nullptr && is_float(call.inputs[0].dtype());
 }
 
-void lower_reduction(Lowering& lowering, const FusedOperation& fused) {
+void lower_reduction(CudaLowering& lowering, const FusedOperation& fused) {
   const std::vector<bool> reduced = ops::reduced_axes(fused.call);
   const Order order = order_joining(lowering.view(fused.operation.inputs[0]), reduced);
   const View x = lowering.dense(fused.operation.inputs[0], order);
   Shape kept = x.shape;
   for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
-  const View y = lowering.temporary(kept, order);
+  const View y = lowering.temporary(x.type, kept, order);
   emit_strands(
       lowering,
       describe_strands(ops::row_for(fused.call.node, kReductions)->kind, x.shape, order, reduced),
@@ -77,7 +77,7 @@ void lower_reduction(Lowering& lowering, const FusedOperation& fused) {
                   y.reshaped(lowering.tensor(fused.epilogue.output).shape()).value());
 }
 
-void lower_softmax(Lowering& lowering, const FusedOperation& fused) {
+void lower_softmax(CudaLowering& lowering, const FusedOperation& fused) {
   const std::vector<bool> joint = ops::softmax_axes(fused.call);
   const Order order = order_joining(lowering.view(fused.operation.inputs[0]), joint);
   const View x = lowering.dense(fused.operation.inputs[0], order);
@@ -88,7 +88,7 @@ void lower_softmax(Lowering& lowering, const FusedOperation& fused) {
                lowering.output(fused.epilogue.output, order));
 }
 
-void lower_standardization(Lowering& lowering, const FusedOperation& fused) {
+void lower_standardization(CudaLowering& lowering, const FusedOperation& fused) {
   const ops::Standardization how = ops::standardization_of(fused.call);
   const Order order = row_major(fused.call.shape(0).size());
   const auto parameter = [&](size_t input, const Shape& shape) {

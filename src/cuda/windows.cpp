@@ -36,11 +36,11 @@ bool is_convolution(const ops::Call& call) {
   return call.constant_from(1) && call.inputs[0].rank() <= 4 && call.inputs[1].count() <= INT32_MAX;
 }
 
-void emit_depthwise(Lowering& lowering, const FusedOperation& fused, const View& x, const View& y,
-                    const Epilogue& epilogue) {
+void emit_depthwise(CudaLowering& lowering, const FusedOperation& fused, const View& x,
+                    const View& y, const Epilogue& epilogue) {
   Order filters_last = row_major(y.shape.size());
   std::rotate(filters_last.begin(), filters_last.begin() + 1, filters_last.end());
-  const View weights = lowering.resident(fused.call.inputs[1], filters_last);
+  const View weights = lowering.dense(fused.operation.inputs[1], filters_last);
   std::vector<View> used = epilogue.views();
   used.insert(used.end(), {x, y});
   lowering.emit(used, [=, described = describe_window(fused.call, FERRY_WINDOW_DEPTHWISE)](
@@ -55,7 +55,7 @@ void emit_depthwise(Lowering& lowering, const FusedOperation& fused, const View&
 }
 
 // Groups are a strided batch of products.
-void emit_filters(Lowering& lowering, const FusedOperation& fused, const View& x, const View& y,
+void emit_filters(CudaLowering& lowering, const FusedOperation& fused, const View& x, const View& y,
                   int64_t groups) {
   FerryWindow all = describe_window(fused.call, FERRY_WINDOW_UNFOLD);
   all.groups = groups;
@@ -66,8 +66,8 @@ void emit_filters(Lowering& lowering, const FusedOperation& fused, const View& x
   const int64_t row = all.channels * all.height.kernel * all.width.kernel;
   const int64_t most = unfolds ? std::max<int64_t>(kMostUnfoldedBytes / 4 / row, 1) : INT32_MAX;
   const int64_t step = ceil_div(all.pixels, ceil_div(all.pixels, most));  // in equal parts
-  const View unfolded = unfolds ? lowering.temporary({step, row}, {0, 1}) : View();
-  const View weights = lowering.resident(fused.call.inputs[1], channels_last(y.shape.size()));
+  const View unfolded = unfolds ? lowering.temporary(x.type, {step, row}, {0, 1}) : View();
+  const View weights = lowering.dense(fused.operation.inputs[1], channels_last(y.shape.size()));
   const int64_t filters = y.shape[1];
   const int64_t depth = row / groups;
   lowering.emit({x, y, unfolded}, [=](const Frame& frame) {
@@ -91,7 +91,7 @@ void emit_filters(Lowering& lowering, const FusedOperation& fused, const View& x
   });
 }
 
-void lower_convolution(Lowering& lowering, const FusedOperation& fused) {
+void lower_convolution(CudaLowering& lowering, const FusedOperation& fused) {
   const Order order = channels_last(fused.call.shape(0).size());
   const View x = lowering.dense(fused.operation.inputs[0], order);
   const Epilogue epilogue(lowering, fused, {fused.epilogue.affine.scale, fused.bias(1)}, order);
@@ -103,7 +103,7 @@ void lower_convolution(Lowering& lowering, const FusedOperation& fused) {
   epilogue.emit(lowering, y, y);
 }
 
-void lower_pooling(Lowering& lowering, const FusedOperation& fused) {
+void lower_pooling(CudaLowering& lowering, const FusedOperation& fused) {
   const bool takes_maximum = ops::operator_of(fused.call.node).summary == ops::Summary::maximum;
   const FerryWindowKind kind = takes_maximum ? FERRY_WINDOW_MAXIMUM
                                : fused.call.node.integer("count_include_pad", 0) != 0

@@ -1,27 +1,11 @@
-#include "cuda/view.h"
+#include "cuda/cuda_lowering.h"
 
 #include <algorithm>
 
-#include "ops/broadcast.h"
-
 namespace ferry::cuda {
+namespace {
 
-View View::of_number(const Tensor& number) {
-  return {kNoBuffer, !is_float(number.dtype()), number.shape(), Ints(number.shape().size(), 0), 0,
-          number};
-}
-
-View View::broadcast(const Shape& target) const {
-  return {buffer, is_integer, target, ops::broadcast_strides(shape, strides, target),
-          offset, number};
-}
-
-std::optional<View> View::reshaped(const Shape& target) const {
-  const std::optional<Ints> recut = reshaped_strides(shape, strides, target);
-  if (!recut) return std::nullopt;
-  return View{buffer, is_integer, target, *recut, offset, number};
-}
-
+// All but the addresses, with axes merged where that is possible.
 FerryMap describe_map(FerryFunction function, const std::vector<View>& inputs, const View& output) {
   FerryMap map{};
   map.function = function;
@@ -44,12 +28,41 @@ FerryMap describe_map(FerryFunction function, const std::vector<View>& inputs, c
   }
   if (map.rank == 0) map.sizes[map.rank++] = 1;
   for (const auto& [view, operand] : operands) {
-    operand->is_integer = view.is_integer ? 1 : 0;
+    operand->is_integer = is_float(view.type) ? 0 : 1;
     if (!view.number.has_data()) continue;
     operand->real = static_cast<float>(view.number.to_reals()[0]);
     operand->whole = view.number.to_ints()[0];
   }
   return map;
+}
+
+}  // namespace
+
+View CudaLowering::table(const Tensor& values) {
+  return dense_view(buffers_.add_weights(cache_.by_content(values)), values.shape(), {0});
+}
+
+View CudaLowering::floats(const std::vector<double>& values) {
+  return table(Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values));
+}
+
+void CudaLowering::emit(const std::vector<View>& used, CudaExecutable::Action action) {
+  std::vector<lowering::BufferId> buffers(used.size());
+  for (size_t i = 0; i < used.size(); ++i) buffers[i] = used[i].buffer;
+  schedule_.add_step(operation(), std::move(action), buffers);
+}
+
+void CudaLowering::map(FerryFunction function, const std::vector<View>& inputs,
+                       const View& output) {
+  if (output.count() == 0) return;
+  std::vector<View> used = inputs;
+  used.push_back(output);
+  emit(used, [used, described = describe_map(function, inputs, output)](const Frame& frame) {
+    FerryMap launch = described;
+    for (size_t i = 0; i + 1 < used.size(); ++i) launch.inputs[i].data = frame.at<char>(used[i]);
+    launch.output.data = frame.at<char>(used.back());
+    frame.device.call(&FerryCuda::map, &launch);
+  });
 }
 
 }  // namespace ferry::cuda

@@ -1,0 +1,73 @@
+#include "cpu/cpu_lowering.h"
+
+#include "core/strided.h"
+#include "runtime/subnormal_mode.h"
+
+namespace ferry::cpu {
+
+BufferId CpuLowering::read(ValueId id, Layout layout) {
+  if (id == passes::kNoValue) return kNoBuffer;
+  return used_.emplace_back(buffer_with(id, order_in(layout, tensor(id).shape())));
+}
+
+BufferId CpuLowering::write(ValueId id, Layout layout) {
+  return used_.emplace_back(output(id, order_in(layout, tensor(id).shape())).buffer);
+}
+
+BufferId CpuLowering::scratch(DType type, int64_t count) {
+  return used_.emplace_back(buffers_.add_temporary(type, count));
+}
+
+BufferId CpuLowering::floats(const std::vector<double>& values) {
+  return table(Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values));
+}
+
+BufferId CpuLowering::packed(const Tensor& source, const std::string& recipe, DType type,
+                             int64_t count, Packer packer) {
+  auto pack = [fill = std::move(packer), &pool = packers_](char* target) { fill(target, pool); };
+  return buffers_.add_weights(cache_.by_source({source, type, count, std::move(pack)}, recipe));
+}
+
+void CpuLowering::emit(CpuExecutable::Action action) {
+  if (flushes_) {
+    action = [inner = std::move(action)](const Frame& frame) {
+      const runtime::SubnormalMode mode(true);
+      inner(frame);
+    };
+  }
+  schedule_.add_step(operation(), std::move(action), used_);
+  used_.clear();
+}
+
+void CpuLowering::copy(const View& source, const View& target) {
+  const StridedCopy strided(source.shape, source.strides, target.strides, size_of(source.type));
+  const auto run = [=](const Frame& frame) {
+    frame.pool.run_ranges(
+        strided.parts(), strided.part_elements(), [&](int64_t first, int64_t last) {
+          strided.run(frame.at<char>(source), frame.at<char>(target), first, last);
+        });
+  };
+  schedule_.add_step(operation(), run, {source.buffer, target.buffer});
+}
+
+View CpuLowering::padded(ValueId id, Layout layout, const ops::Padding& padding, float fill) {
+  Shape shape = tensor(id).shape();
+  const Order order = order_in(layout, shape);
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] += padding.before[i] + padding.after[i];
+  if (shape == tensor(id).shape())
+    return layout_of(id) == layout ? view(id) : dense_view(buffer_with(id, order), shape, order);
+  View whole = temporary(DType::f32, shape, order);
+  const auto fill_all = [fill, buffer = whole.buffer, count = whole.count()](const Frame& frame) {
+    frame.pool.run_ranges(count, 1, [&](int64_t first, int64_t last) {
+      frame.kernels.combine(Arithmetic::maximum, &fill, 0, &fill, 0, frame.at(buffer) + first,
+                            last - first);
+    });
+  };
+  schedule_.add_step(operation(), fill_all, {whole.buffer});
+  View inside = whole.select({tensor(id).shape(), whole.strides});
+  for (size_t i = 0; i < shape.size(); ++i) inside.offset += padding.before[i] * whole.strides[i];
+  copy(view(id), inside);
+  return whole;
+}
+
+}  // namespace ferry::cpu

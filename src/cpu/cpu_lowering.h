@@ -1,0 +1,64 @@
+// What the CPU adds to the shared lowering. Its kernels take whole buffers in one of two layouts,
+// and weights that are packed for them.
+#pragma once
+
+#include "cpu/cpu_executable.h"
+#include "lowering/lowering.h"
+#include "ops/padding.h"
+
+namespace ferry::cpu {
+
+using lowering::Layout;
+using lowering::recipe_of;
+using lowering::View;
+using passes::FusedOperation;
+using passes::ValueId;
+
+class CpuLowering final : public lowering::Lowering {
+ public:
+  // Fills memory that starts as zeros.
+  using Packer = std::function<void(char* target, ThreadPool& pool)>;
+
+  CpuLowering(const passes::Segment& segment, CpuExecutable& executable,
+              lowering::WeightCache& cache, ThreadPool& packers, bool may_grow_weights)
+      : Lowering(segment, executable, cache),
+        schedule_(executable),
+        packers_(packers),
+        may_grow_weights_(may_grow_weights) {}
+
+  const Kernels& kernels() const { return schedule_.kernels(); }
+  int threads() const { return schedule_.threads(); }
+  bool may_grow_weights() const { return may_grow_weights_; }
+
+  // Each of these counts as used by the next step that is emitted.
+  BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
+  BufferId write(ValueId id, Layout layout);
+  BufferId scratch(DType type, int64_t count);
+  void keep(BufferId buffer) { used_.push_back(buffer); }
+
+  BufferId table(const Tensor& values) { return schedule_.add_table(values); }
+  BufferId floats(const std::vector<double>& values);
+  BufferId packed(const Tensor& source, const std::string& recipe, DType type, int64_t count,
+                  Packer packer);
+
+  // Whether the steps that are emitted from now on take subnormal numbers as zero.
+  void flush_subnormals(bool flushes) { flushes_ = flushes; }
+  void emit(CpuExecutable::Action action);
+  void count_product(int64_t rows, int64_t weights, int64_t times = 1) {
+    schedule_.add_effort(rows, weights, times);
+  }
+
+  // These two add steps of their own, and leave alone what is gathered for emit().
+  void copy(const View& source, const View& target) override;
+  // A value near to `layout`, with `fill` around it. Without padding, that may be no copy at all.
+  View padded(ValueId id, Layout layout, const ops::Padding& padding, float fill);
+
+ private:
+  CpuExecutable& schedule_;
+  ThreadPool& packers_;
+  bool may_grow_weights_;
+  std::vector<BufferId> used_;
+  bool flushes_ = false;
+};
+
+}  // namespace ferry::cpu

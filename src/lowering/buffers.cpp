@@ -1,0 +1,72 @@
+#include "lowering/buffers.h"
+
+#include <set>
+
+namespace ferry::lowering {
+
+using runtime::Lifetime;
+
+BufferId Buffers::add(Buffer buffer) {
+  all_.push_back(std::move(buffer));
+  return static_cast<BufferId>(all_.size() - 1);
+}
+
+BufferId Buffers::add_temporary(DType type, int64_t count) {
+  return add({Buffer::Kind::temporary, type, Lifetime::unused(count * size_of(type))});
+}
+
+BufferId Buffers::add_input(ValueId value, DType type, int64_t count) {
+  return add({Buffer::Kind::input, type, Lifetime::unused(count * size_of(type)), value});
+}
+
+BufferId Buffers::add_weights(std::shared_ptr<Weights> weights) {
+  return add({Buffer::Kind::weights, weights->type, Lifetime::unused(0), passes::kNoValue,
+              std::move(weights)});
+}
+
+bool Buffers::move_to_output(BufferId id, ValueId value, int64_t count) {
+  Buffer& buffer = all_[id];
+  if (buffer.kind != Buffer::Kind::temporary || buffer.life.bytes != count * size_of(buffer.type))
+    return false;
+  buffer.kind = Buffer::Kind::output;
+  buffer.value = value;
+  return true;
+}
+
+void Buffers::note_use(BufferId id, size_t step) {
+  if (id != kNoBuffer) all_[id].life.include(step);
+}
+
+int64_t Buffers::lay_out_temporaries(int64_t alignment) {
+  std::vector<Buffer*> temporaries;
+  std::vector<Lifetime> lifetimes;
+  for (Buffer& buffer : all_) {
+    if (buffer.kind != Buffer::Kind::temporary || !buffer.life.is_used()) continue;
+    temporaries.push_back(&buffer);
+    lifetimes.push_back(buffer.life);
+  }
+  const runtime::MemoryPlan memory = runtime::plan_memory(lifetimes, alignment);
+  for (size_t i = 0; i < temporaries.size(); ++i) temporaries[i]->offset = memory.offsets[i];
+  return memory.bytes;
+}
+
+int64_t Buffers::lay_out_in_turn(Buffer::Kind kind, int64_t start, int64_t alignment) {
+  for (Buffer& buffer : all_) {
+    if (buffer.kind != kind) continue;
+    buffer.offset = start;
+    start += round_up(buffer.life.bytes, alignment);
+  }
+  return start;
+}
+
+std::vector<Weights*> Buffers::weights() const {
+  std::set<const Weights*> seen;
+  std::vector<Weights*> distinct;
+  for (const Buffer& buffer : all_) {
+    if (buffer.weights && seen.insert(buffer.weights.get()).second)
+      distinct.push_back(buffer.weights.get());
+  }
+  return distinct;
+}
+
+}  // namespace ferry::lowering
