@@ -5,43 +5,17 @@
 namespace ferry::cpu {
 namespace {
 
-enum class Steep {
-  everywhere,     // in every input
-  in_divisor,     // in the second input
-  at_low_powers,  // unless the exponent is known to be 1 or more
-};
-
-struct SteepRow {
-  const char* operators;
-  Steep where;
-};
-
-// The operators whose result changes sharply near zero.
-constexpr SteepRow kSteepAtZero[] = {
-    {"Ceil Floor Log Mod NonZero Reciprocal ReduceLogSum Sign Sqrt", Steep::everywhere},
-    {"Div", Steep::in_divisor},
-    {"Pow", Steep::at_low_powers},
-};
-
-// The operators that compute, and whose result can be tiny because an input is.
-constexpr std::string_view kKeepTiny =
-    "Abs AveragePool Clip Div GlobalAveragePool GlobalMaxPool LeakyRelu Max MaxPool Min Mul Neg "
-    "PRelu ReduceMax ReduceMean ReduceMin ReduceSum Relu Resize Tanh Where";
-
 // Whether the result may be far from what it would be if this input were zero.
 bool magnifies(const passes::Program& program, const passes::Operation& operation, size_t input) {
-  const SteepRow* steep = ops::row_for(*operation.node, kSteepAtZero);
-  if (steep == nullptr) {
-    const passes::ValueId result = operation.outputs[0];
-    return result != passes::kNoValue && program.tensor(result).dtype() == DType::boolean;
-  }
-  if (steep->where != Steep::at_low_powers) return steep->where == Steep::everywhere || input == 1;
-  const Tensor& power = program.tensor(operation.inputs[1]);
-  return !power.has_data() || power.count() != 1 || power.to_reals()[0] < 1;
+  const ops::Operator& op = ops::operator_of(*operation.node);
+  if (op.is_steep_in != nullptr) return op.is_steep_in(program.call(operation), input);
+  return op.near_zero == ops::NearZero::steep ||
+         program.tensor(operation.outputs[0]).dtype() == DType::boolean;
 }
 
 bool keeps_tiny(const Node& node) {
-  return ops::operator_of(node).kind != ops::Kind::computes || ops::is_one_of(node, kKeepTiny);
+  const ops::Operator& op = ops::operator_of(node);
+  return op.kind != ops::Kind::computes || op.near_zero == ops::NearZero::stays_tiny;
 }
 
 }  // namespace

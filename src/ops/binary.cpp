@@ -12,11 +12,13 @@ namespace {
 struct Binary {
   const char* name;
   size_t most_inputs;
+  NearZero near_zero;
   double (*real)(double, double);
   uint64_t (*integer)(uint64_t, uint64_t);
   Arithmetic arithmetic = Arithmetic::other;
   // The scale and the shift that a constant second operand amounts to.
   std::pair<double, double> (*affine)(double constant) = nullptr;
+  bool (*is_steep_in)(const Call&, size_t input) = nullptr;
 };
 
 int64_t as_signed(uint64_t x) { return static_cast<int64_t>(x); }
@@ -37,15 +39,17 @@ uint64_t floored_remainder(uint64_t a, uint64_t b) {
 
 constexpr Binary kAdd{"Add",
                       2,
+                      NearZero::other,
                       [](double a, double b) { return a + b; },
                       [](uint64_t a, uint64_t b) { return a + b; },
                       Arithmetic::sum,
                       [](double b) {
                         return std::pair{1.0, b};
                       }};
-constexpr Binary kTruncatedMod{"Mod", 2, [](double a, double b) { return std::fmod(a, b); },
+constexpr Binary kTruncatedMod{"Mod", 2, NearZero::steep,
+                               [](double a, double b) { return std::fmod(a, b); },
                                truncated_remainder};
-constexpr Binary kFlooredMod{"Mod", 2,
+constexpr Binary kFlooredMod{"Mod", 2, NearZero::steep,
                              [](double a, double b) {
                                const double rest = std::fmod(a, b);
                                return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -54,25 +58,29 @@ constexpr Binary kFlooredMod{"Mod", 2,
 
 constexpr Binary kBinary[] = {
     kAdd,
-    {"Div", 2, [](double a, double b) { return a / b; }, divide_integers, Arithmetic::other,
+    {"Div", 2, NearZero::stays_tiny, [](double a, double b) { return a / b; }, divide_integers,
+     Arithmetic::other,
      [](double b) {
        return std::pair{1 / b, 0.0};
-     }},
-    {"Max", kAnyNumber, [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
+     },
+     [](const Call&, size_t input) { return input == 1; }},
+    {"Max", kAnyNumber, NearZero::stays_tiny,
+     [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
      [](uint64_t a, uint64_t b) { return as_signed(a) > as_signed(b) ? a : b; }},
-    {"Min", kAnyNumber, [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
+    {"Min", kAnyNumber, NearZero::stays_tiny,
+     [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
      [](uint64_t a, uint64_t b) { return as_signed(a) < as_signed(b) ? a : b; }},
-    {"Mul", 2, [](double a, double b) { return a * b; },
+    {"Mul", 2, NearZero::stays_tiny, [](double a, double b) { return a * b; },
      [](uint64_t a, uint64_t b) { return a * b; }, Arithmetic::product,
      [](double b) {
        return std::pair{b, 0.0};
      }},
-    {"Sub", 2, [](double a, double b) { return a - b; },
+    {"Sub", 2, NearZero::other, [](double a, double b) { return a - b; },
      [](uint64_t a, uint64_t b) { return a - b; }, Arithmetic::other,
      [](double b) {
        return std::pair{1.0, -b};
      }},
-    {"Sum", kAnyNumber, kAdd.real, kAdd.integer, Arithmetic::sum},
+    {"Sum", kAnyNumber, NearZero::other, kAdd.real, kAdd.integer, Arithmetic::sum},
 };
 
 Types infer_binary(const Call& call) { return {{call.inputs[0].dtype(), common_shape(call, 0)}}; }
@@ -129,6 +137,8 @@ Operator binary_operator(const Binary& binary) {
   };
   const Arity arity{binary.most_inputs == 2 ? size_t{2} : 1, binary.most_inputs};
   Operator op{binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run, carry};
+  op.near_zero = binary.near_zero;
+  op.is_steep_in = binary.is_steep_in;
   if (binary.affine != nullptr) {
     op.keeps_shape = true;
     op.as_affine = [&binary](const Call& call, size_t side, size_t axis) {
@@ -173,6 +183,12 @@ Activation power_activation(const Call& call) {
   return {squares ? Activation::Kind::square : Activation::Kind::none};
 }
 
+// It is steep unless the exponent is known to be 1 or more.
+bool power_is_steep(const Call& call, size_t /*input*/) {
+  const Tensor& exponent = call.inputs[1];
+  return !exponent.has_data() || exponent.count() != 1 || exponent.to_reals()[0] < 1;
+}
+
 Types infer_prelu(const Call& call) {
   call.require_float(0);
   call.require_float(1);
@@ -192,10 +208,13 @@ void declare_binary(Table& table) {
   table.push_back(
       {"Mean", 6, {1, kAnyNumber}, "", Kind::computes, infer_mean, run_mean, elementwise});
   table.push_back({"Mod", 10, {2, 2}, "fmod", Kind::computes, infer_binary, run_mod, elementwise});
+  table.back().near_zero = kTruncatedMod.near_zero;
   table.push_back(
       {"Pow", 1, {2, 2}, "broadcast", Kind::computes, infer_power, run_power, elementwise});
   table.back().as_activation = power_activation;
+  table.back().is_steep_in = power_is_steep;
   table.push_back({"PRelu", 7, {2, 2}, "", Kind::computes, infer_prelu, run_prelu, elementwise});
+  table.back().near_zero = NearZero::stays_tiny;
 }
 
 }  // namespace ferry::ops

@@ -358,6 +358,7 @@ void declare_indexing(Table& table) {
   table.push_back(gathering("GatherElements", "axis", kByElement));
   table.push_back(gathering("GatherND", "batch_dims", kBySlice));
   table.push_back({"NonZero", 9, {1, 1}, "", Kind::computes, infer_nonzero, run_nonzero});
+  table.back().near_zero = NearZero::steep;
   table.push_back(
       {"OneHot", 9, {3, 3}, "axis", Kind::computes, infer_one_hot, run_one_hot, carry_one_hot});
   table.push_back({"ReverseSequence",

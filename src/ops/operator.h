@@ -86,6 +86,9 @@ struct Operator {
   // The other traits are set by name, after the declaration.
 
   Summary summary = Summary::other;
+  NearZero near_zero = NearZero::other;
+  // For an operator that is steep near zero in only some inputs, or for only some constants.
+  bool (*is_steep_in)(const Call&, size_t input) = nullptr;
   bool gives_logarithms = false;  // of the probabilities that a softmax would give
   // The activation that a call on floats amounts to, which may be none.
   std::function<Activation(const Call&)> as_activation = nullptr;

@@ -108,6 +108,7 @@ void declare_pooling(Table& table) {
                    run_average_pool,
                    carry_pool});
   table.back().summary = Summary::mean;
+  table.back().near_zero = NearZero::stays_tiny;
   table.push_back({"LpPool",
                    2,
                    {1, 1},
@@ -125,6 +126,7 @@ void declare_pooling(Table& table) {
                    run_max_pool,
                    carry_pool});
   table.back().summary = Summary::maximum;
+  table.back().near_zero = NearZero::stays_tiny;
 }
 
 }  // namespace ferry::ops

@@ -15,6 +15,7 @@ namespace {
 struct Reduction {
   const char* name;
   Summary summary;
+  NearZero near_zero;
   double start;
   double (*add)(double total, double x);
   double (*finish)(double total, double terms) = nullptr;
@@ -34,28 +35,30 @@ double add_in_logs(double total, double x) {
 }
 
 const Reduction kReductions[] = {
-    {"GlobalAveragePool", Summary::mean, 0, add_to_sum, mean_of},
-    {"GlobalMaxPool", Summary::maximum, -HUGE_VAL, add_to_max},
-    {"ReduceL1", Summary::other, 0, [](double total, double x) { return total + std::fabs(x); }},
-    {"ReduceL2", Summary::other, 0, add_square,
+    {"GlobalAveragePool", Summary::mean, NearZero::stays_tiny, 0, add_to_sum, mean_of},
+    {"GlobalMaxPool", Summary::maximum, NearZero::stays_tiny, -HUGE_VAL, add_to_max},
+    {"ReduceL1", Summary::other, NearZero::other, 0,
+     [](double total, double x) { return total + std::fabs(x); }},
+    {"ReduceL2", Summary::other, NearZero::other, 0, add_square,
      [](double total, double) { return std::sqrt(total); }},
-    {"ReduceLogSum", Summary::other, 0, add_to_sum,
+    {"ReduceLogSum", Summary::other, NearZero::steep, 0, add_to_sum,
      [](double total, double) { return std::log(total); }},
-    {"ReduceLogSumExp", Summary::other, -HUGE_VAL, add_in_logs},
-    {"ReduceMax", Summary::maximum, -HUGE_VAL, add_to_max, nullptr,
+    {"ReduceLogSumExp", Summary::other, NearZero::other, -HUGE_VAL, add_in_logs},
+    {"ReduceMax", Summary::maximum, NearZero::stays_tiny, -HUGE_VAL, add_to_max, nullptr,
      [](int64_t total, int64_t x) { return std::max(total, x); }},
-    {"ReduceMean", Summary::mean, 0, add_to_sum, mean_of},
-    {"ReduceMin", Summary::other, HUGE_VAL, add_to_min, nullptr,
+    {"ReduceMean", Summary::mean, NearZero::stays_tiny, 0, add_to_sum, mean_of},
+    {"ReduceMin", Summary::other, NearZero::stays_tiny, HUGE_VAL, add_to_min, nullptr,
      [](int64_t total, int64_t x) { return std::min(total, x); }},
-    {"ReduceProd", Summary::other, 1, [](double total, double x) { return total * x; }, nullptr,
+    {"ReduceProd", Summary::other, NearZero::other, 1,
+     [](double total, double x) { return total * x; }, nullptr,
      [](int64_t total, int64_t x) {
        return static_cast<int64_t>(static_cast<uint64_t>(total) * static_cast<uint64_t>(x));
      }},
-    {"ReduceSum", Summary::sum, 0, add_to_sum, nullptr,
+    {"ReduceSum", Summary::sum, NearZero::stays_tiny, 0, add_to_sum, nullptr,
      [](int64_t total, int64_t x) {
        return static_cast<int64_t>(static_cast<uint64_t>(total) + static_cast<uint64_t>(x));
      }},
-    {"ReduceSumSquare", Summary::other, 0, add_square},
+    {"ReduceSumSquare", Summary::other, NearZero::other, 0, add_square},
 };
 
 bool is_global_pool(std::string_view op) { return starts_with(op, "Global"); }
@@ -132,6 +135,7 @@ void declare_reductions(Table& table) {
          },
          [](const Call& call, size_t rank) { return reducing(reduced_axes(call), rank); }});
     table.back().summary = reduction.summary;
+    table.back().near_zero = reduction.near_zero;
   }
 }
 

@@ -263,6 +263,7 @@ void declare_resize(Table& table) {
                    run_resize,
                    carry_resize,
                    resize_limitation});
+  table.back().near_zero = NearZero::stays_tiny;
   table.push_back({"Upsample",
                    7,
                    {1, 2},

@@ -47,6 +47,13 @@ struct ChannelAffine {
   ChannelAffine then(const ChannelAffine& next) const;
 };
 
+// What becomes of an input that is nearly zero. It decides where subnormal numbers may be flushed.
+enum class NearZero {
+  other,
+  stays_tiny,  // the result can be tiny because the input is
+  steep,       // the result may be far from what zero would give
+};
+
 // What a pooling or a reduction makes of the elements that it gathers.
 enum class Summary { other, sum, mean, maximum };
 

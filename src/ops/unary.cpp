@@ -14,6 +14,7 @@ constexpr bool kKeepsShape = true;
 
 struct UnaryTraits {
   As activation = As::none;  // whose `a` and `b` are the operator's settings
+  NearZero near_zero = NearZero::other;
   bool keeps_shape = false;
 };
 
@@ -46,7 +47,7 @@ double gelu(double x, bool approximate) {
 constexpr Unary kUnary[] = {
     {"Abs",
      6,
-     {As::magnitude, kKeepsShape},
+     {As::magnitude, NearZero::stays_tiny, kKeepsShape},
      [](double x, Settings) { return std::fabs(x); },
      [](int64_t x) { return x < 0 ? negated(x) : x; }},
     {"Acos", 7, {}, [](double x, Settings) { return std::acos(x); }},
@@ -55,7 +56,7 @@ constexpr Unary kUnary[] = {
     {"Asinh", 9, {}, [](double x, Settings) { return std::asinh(x); }},
     {"Atan", 7, {}, [](double x, Settings) { return std::atan(x); }},
     {"Atanh", 9, {}, [](double x, Settings) { return std::atanh(x); }},
-    {"Ceil", 6, {}, [](double x, Settings) { return std::ceil(x); }},
+    {"Ceil", 6, {As::none, NearZero::steep}, [](double x, Settings) { return std::ceil(x); }},
     {"Celu",
      12,
      {},
@@ -73,8 +74,11 @@ constexpr Unary kUnary[] = {
      "alpha",
      {1, 1}},
     {"Erf", 9, {As::erf}, [](double x, Settings) { return std::erf(x); }},
-    {"Exp", 6, {As::exp, kKeepsShape}, [](double x, Settings) { return std::exp(x); }},
-    {"Floor", 6, {}, [](double x, Settings) { return std::floor(x); }},
+    {"Exp",
+     6,
+     {As::exp, NearZero::other, kKeepsShape},
+     [](double x, Settings) { return std::exp(x); }},
+    {"Floor", 6, {As::none, NearZero::steep}, [](double x, Settings) { return std::floor(x); }},
     {"HardSigmoid",
      6,
      {As::hard_sigmoid},
@@ -88,18 +92,25 @@ constexpr Unary kUnary[] = {
      [](double x, Settings) { return x * bounded(x / 6 + 0.5, 0.0, 1.0); }},
     {"LeakyRelu",
      6,
-     {As::leaky, kKeepsShape},
+     {As::leaky, NearZero::stays_tiny, kKeepsShape},
      [](double x, Settings s) { return x < 0 ? s[0] * x : x; },
      nullptr,
      "alpha",
      {0.01F}},
-    {"Log", 6, {As::log, kKeepsShape}, [](double x, Settings) { return std::log(x); }},
+    {"Log",
+     6,
+     {As::log, NearZero::steep, kKeepsShape},
+     [](double x, Settings) { return std::log(x); }},
     {"Mish", 18, {As::mish}, [](double x, Settings) { return x * std::tanh(softplus(x)); }},
-    {"Neg", 6, {As::negate, kKeepsShape}, [](double x, Settings) { return -x; }, negated},
-    {"Reciprocal", 6, {As::reciprocal}, [](double x, Settings) { return 1 / x; }},
+    {"Neg",
+     6,
+     {As::negate, NearZero::stays_tiny, kKeepsShape},
+     [](double x, Settings) { return -x; },
+     negated},
+    {"Reciprocal", 6, {As::reciprocal, NearZero::steep}, [](double x, Settings) { return 1 / x; }},
     {"Relu",
      6,
-     {As::clamp, kKeepsShape},
+     {As::clamp, NearZero::stays_tiny, kKeepsShape},
      [](double x, Settings) { return std::max(x, 0.0); },
      [](int64_t x) { return std::max<int64_t>(x, 0); },
      "",
@@ -121,10 +132,13 @@ constexpr Unary kUnary[] = {
      nullptr,
      "bias lambd",
      {0, 0.5}},
-    {"Sigmoid", 6, {As::sigmoid, kKeepsShape}, [](double x, Settings) { return logistic(x); }},
+    {"Sigmoid",
+     6,
+     {As::sigmoid, NearZero::other, kKeepsShape},
+     [](double x, Settings) { return logistic(x); }},
     {"Sign",
      9,
-     {},
+     {As::none, NearZero::steep},
      [](double x, Settings) { return x > 0   ? 1
                                      : x < 0 ? -1
                                              : x; },
@@ -133,7 +147,10 @@ constexpr Unary kUnary[] = {
     {"Sinh", 9, {}, [](double x, Settings) { return std::sinh(x); }},
     {"Softplus", 1, {As::softplus}, [](double x, Settings) { return softplus(x); }},
     {"Softsign", 1, {As::softsign}, [](double x, Settings) { return x / (1 + std::fabs(x)); }},
-    {"Sqrt", 6, {As::square_root, kKeepsShape}, [](double x, Settings) { return std::sqrt(x); }},
+    {"Sqrt",
+     6,
+     {As::square_root, NearZero::steep, kKeepsShape},
+     [](double x, Settings) { return std::sqrt(x); }},
     {"Swish",
      24,
      {As::swish},
@@ -142,7 +159,10 @@ constexpr Unary kUnary[] = {
      "alpha",
      {1}},
     {"Tan", 7, {}, [](double x, Settings) { return std::tan(x); }},
-    {"Tanh", 6, {As::tanh, kKeepsShape}, [](double x, Settings) { return std::tanh(x); }},
+    {"Tanh",
+     6,
+     {As::tanh, NearZero::stays_tiny, kKeepsShape},
+     [](double x, Settings) { return std::tanh(x); }},
     {"ThresholdedRelu",
      10,
      {},
@@ -183,6 +203,7 @@ Operator unary_operator(const Unary& unary) {
   };
   Operator op{unary.name, unary.first_opset, {1, 1}, unary.attributes, Kind::computes, infer,
               run,        elementwise};
+  op.near_zero = unary.traits.near_zero;
   op.keeps_shape = unary.traits.keeps_shape;
   if (unary.traits.activation == As::none) return op;
   op.as_activation = [&unary](const Call& call) {
@@ -305,6 +326,7 @@ void declare_unary(Table& table) {
   table.push_back(
       {"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip, elementwise});
   table.back().keeps_shape = true;
+  table.back().near_zero = NearZero::stays_tiny;
   table.back().as_activation = clip_activation;
   table.push_back({"Dropout",
                    6,
