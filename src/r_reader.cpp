@@ -52,8 +52,8 @@ SEXP reader_receive() {
 SEXP reader_reply(SEXP reply, SEXP values) {
   return with_link([&](ferry::channel::Link& link) {
     if (TYPEOF(values) == REALSXP)
-      link.write({reinterpret_cast<const char*>(REAL(values)), sizeof(double) * Rf_xlength(values)},
-                 sizeof(double));
+      link.write(ferry::DType::f64, reinterpret_cast<const char*>(REAL(values)),
+                 Rf_xlength(values));
     link.send(ferry::bridge::to_json(reply));
     return Rcpp::RObject(R_NilValue);
   });

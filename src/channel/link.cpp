@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/error.h"
 #include "core/strided.h"
 
 namespace ferry::channel {
@@ -24,8 +25,8 @@ BatchRows leading_rows(const Tensor& tensor, int64_t rows, char* batch) {
   return {batch, tensor.rank() == 0 ? 1 : std::min(tensor.shape()[0], rows), 0};
 }
 
-int64_t leading_bytes(const Tensor& tensor, int64_t rows) {
-  return element_count(with_rows(tensor.shape(), rows)) * size_of(tensor.dtype());
+int64_t leading_count(const Tensor& tensor, int64_t rows) {
+  return element_count(with_rows(tensor.shape(), rows));
 }
 
 }  // namespace
@@ -66,42 +67,49 @@ void Link::send(const Json& message) {
 }
 
 void Link::read_rows(const Tensor& tensor, int64_t rows, char* spare) {
-  read(spare, leading_bytes(tensor, rows));
+  read(tensor.dtype(), spare, leading_count(tensor, rows));
   leading_rows(tensor, rows, spare).copy_to(tensor);
 }
 
 void Link::read_shared(const Tensor& tensor, int64_t rows) {
-  for (int64_t row = 0; row < rows; ++row) read(tensor.data(), tensor.bytes());
+  for (int64_t row = 0; row < rows; ++row) read(tensor.dtype(), tensor.data(), tensor.count());
 }
 
 void Link::write_rows(const Tensor& tensor, int64_t rows, char* spare) {
   leading_rows(tensor, rows, spare).copy_from(tensor);
-  write({spare, static_cast<size_t>(leading_bytes(tensor, rows))}, size_of(tensor.dtype()));
+  write(tensor.dtype(), spare, leading_count(tensor, rows));
 }
 
-void Link::read(char* target, int64_t bytes) {
-  for (int64_t done = 0; done < bytes;) {
+void Link::read(DType type, char* target, int64_t count) {
+  const DType crossing = stream_type(type);
+  const int64_t unit = size_of(crossing);
+  for (int64_t done = 0; done < count;) {
     const std::string_view arrived = channel_.readable();
     if (arrived.empty()) {
-      wait(bytes < Channel::kSlotBytes ? kAwakeSeconds : 0);
+      wait(count * unit < Channel::kSlotBytes ? kAwakeSeconds : 0);
       continue;
     }
-    const auto count = static_cast<int64_t>(arrived.copy(target + done, bytes - done));
-    channel_.consumed(count);
-    done += count;
+    const int64_t some = std::min(static_cast<int64_t>(arrived.size()) / unit, count - done);
+    if (some == 0) fail(ErrorKind::crash, {"The stream was cut inside a number."});
+    convert_elements(crossing, arrived.data(), type, target + done * size_of(type), some);
+    channel_.consumed(some * unit);
+    done += some;
   }
 }
 
-void Link::write(std::string_view bytes, int64_t unit) {
-  while (!bytes.empty()) {
+void Link::write(DType type, const char* source, int64_t count) {
+  const DType crossing = stream_type(type);
+  const int64_t unit = size_of(crossing);
+  for (int64_t done = 0; done < count;) {
     const Room room = channel_.writable(unit);
     if (room.bytes == 0) {
       wait();
       continue;
     }
-    const size_t count = bytes.copy(room.data, room.bytes / unit * unit);
-    channel_.wrote(static_cast<int64_t>(count));
-    bytes.remove_prefix(count);
+    const int64_t some = std::min(room.bytes / unit, count - done);
+    convert_elements(type, source + done * size_of(type), crossing, room.data, some);
+    channel_.wrote(some * unit);
+    done += some;
   }
 }
 

@@ -9,7 +9,10 @@ namespace ferry::channel {
 // Thrown once R has closed its end.
 struct ParentGone {};
 
-// Some of the rows of a batch, which lies column-major, as it crosses the stream.
+// Floats cross the stream as they are stored, and all other types as int64.
+inline DType stream_type(DType stored) { return is_float(stored) ? stored : DType::i64; }
+
+// Some of the rows of a batch, which lies column-major, in the order of the stream.
 struct BatchRows {
   char* batch;
   int64_t height;  // of the whole batch
@@ -35,9 +38,9 @@ class Link {
   // Takes a column of `rows` equal numbers, for a tensor of one element.
   void read_shared(const Tensor& tensor, int64_t rows);
 
-  // Elements of `unit` bytes, in the order of the stream.
-  void read(char* target, int64_t bytes);
-  void write(std::string_view bytes, int64_t unit);
+  // Elements that are stored as `type` on this side, in the order of the stream.
+  void read(DType type, char* target, int64_t count);
+  void write(DType type, const char* source, int64_t count);
 
  private:
   void wait(double awake = 0);

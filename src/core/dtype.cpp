@@ -79,7 +79,7 @@ constexpr auto kUnchanged = [](auto value) { return value; };
 constexpr auto kNonZero = [](auto value) { return value != 0; };
 
 template <class Wide>
-void widen(DType from, const void* in, Wide* out, int64_t n) {
+void widen(DType from, const void* in, void* out, int64_t n) {
   switch (from) {
     case DType::f32: return map_elements<float, Wide>(in, out, n, kUnchanged);
     case DType::f64: return map_elements<double, Wide>(in, out, n, kUnchanged);
@@ -98,7 +98,7 @@ void widen(DType from, const void* in, Wide* out, int64_t n) {
 }
 
 template <class Wide>
-void narrow(const Wide* in, DType to, void* out, int64_t n) {
+void narrow(const void* in, DType to, void* out, int64_t n) {
   switch (to) {
     case DType::f32: return map_elements<Wide, float>(in, out, n, kUnchanged);
     case DType::f64: return map_elements<Wide, double>(in, out, n, kUnchanged);
@@ -119,12 +119,15 @@ void narrow(const Wide* in, DType to, void* out, int64_t n) {
 // Going through a wide type needs 13 + 13 loops instead of 13 x 13.
 template <class Wide>
 void convert_through(DType from, const char* source, DType to, char* target, int64_t count) {
+  constexpr DType kWide = std::is_integral_v<Wide> ? DType::i64 : DType::f64;
+  if (from == kWide) return narrow<Wide>(source, to, target, count);
+  if (to == kWide) return widen<Wide>(from, source, target, count);
   constexpr int64_t kBlock = 512;
   Wide block[kBlock];
   for (int64_t done = 0; done < count; done += kBlock) {
     const int64_t n = std::min(kBlock, count - done);
-    widen(from, source + done * size_of(from), block, n);
-    narrow(block, to, target + done * size_of(to), n);
+    widen<Wide>(from, source + done * size_of(from), block, n);
+    narrow<Wide>(block, to, target + done * size_of(to), n);
   }
 }
 
@@ -153,10 +156,7 @@ std::optional<DType> dtype_of_onnx_code(int64_t code) {
 
 int64_t onnx_code_of(DType type) { return kDTypes[static_cast<int>(type)].onnx_code; }
 
-DType storage_type(DType declared, Precision precision) {
-  if (!is_float(declared)) return DType::i64;
-  return precision == Precision::float32 ? DType::f32 : DType::f64;
-}
+DType widest_type(DType type) { return is_float(type) ? DType::f64 : DType::i64; }
 
 void convert_elements(DType from, const void* source, DType to, void* target, int64_t count) {
   if (count == 0) return;

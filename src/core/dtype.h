@@ -20,9 +20,11 @@ std::optional<DType> dtype_named(std::string_view name);
 std::optional<DType> dtype_of_onnx_code(int64_t code);
 int64_t onnx_code_of(DType type);
 
-// While a model runs, its floats all have one type and everything else is int64.
+// float64 for a float, and int64 for any other type. Reference kernels compute in these.
+DType widest_type(DType type);
+
+// The width in which a model's floats are computed.
 enum class Precision { float32, float64 };
-DType storage_type(DType declared, Precision precision);
 
 // Neither pointer need be aligned. Floats round to the nearest float, and are truncated on the
 // way to an integer (NaN gives 0). Integers wrap.

@@ -10,6 +10,11 @@ BufferId CpuLowering::read(ValueId id, Layout layout) {
   return used_.emplace_back(buffer_with(id, order_in(layout, tensor(id).shape())));
 }
 
+BufferId CpuLowering::read_as(ValueId id, DType type) {
+  if (id == passes::kNoValue || type_of(id) == type) return read(id, Layout::plain);
+  return used_.emplace_back(converted(view(id), type).buffer);
+}
+
 BufferId CpuLowering::write(ValueId id, Layout layout) {
   return used_.emplace_back(output(id, order_in(layout, tensor(id).shape())).buffer);
 }
@@ -39,7 +44,19 @@ void CpuLowering::emit(CpuExecutable::Action action) {
   used_.clear();
 }
 
+View CpuLowering::converted(const View& source, DType type) {
+  const Order order = row_major(source.shape.size());
+  const View x = dense(source, order);
+  View y = temporary(type, x.shape, order);
+  const auto run = [x, y, count = y.count()](const Frame& frame) {
+    convert_elements(x.type, frame.at<char>(x), y.type, frame.at<char>(y), count);
+  };
+  schedule_.add_step(operation(), run, {x.buffer, y.buffer});
+  return y;
+}
+
 void CpuLowering::copy(const View& source, const View& target) {
+  if (source.type != target.type) return copy(converted(source, target.type), target);
   const StridedCopy strided(source.shape, source.strides, target.strides, size_of(source.type));
   const auto run = [=](const Frame& frame) {
     frame.pool.run_ranges(

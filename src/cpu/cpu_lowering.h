@@ -32,6 +32,7 @@ class CpuLowering final : public lowering::Lowering {
 
   // Each of these counts as used by the next step that is emitted.
   BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
+  BufferId read_as(ValueId id, DType type);  // the same in the plain layout, converted if need be
   BufferId write(ValueId id, Layout layout);
   BufferId scratch(DType type, int64_t count);
   void keep(BufferId buffer) { used_.push_back(buffer); }
@@ -54,6 +55,9 @@ class CpuLowering final : public lowering::Lowering {
   View padded(ValueId id, Layout layout, const ops::Padding& padding, float fill);
 
  private:
+  // A row-major copy.
+  View converted(const View& source, DType type);
+
   CpuExecutable& schedule_;
   ThreadPool& packers_;
   bool may_grow_weights_;

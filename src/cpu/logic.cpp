@@ -1,4 +1,4 @@
-// Comparing floats, and choosing among them. Booleans are stored as int64.
+// Comparing floats, and choosing among them.
 #include <functional>
 
 #include "cpu/broadcast_arithmetic.h"
@@ -6,6 +6,11 @@
 
 namespace ferry::cpu {
 namespace {
+
+using Boolean = uint8_t;  // any byte but 0 is true
+
+template <class T>
+constexpr DType kTypeOf = std::is_same_v<T, Boolean> ? DType::boolean : DType::f32;
 
 // An operand along one run of a broadcast.
 template <class T>
@@ -22,7 +27,7 @@ void emit_runs(CpuLowering& lowering, const FusedOperation& fused, Body body,
                std::index_sequence<Index...> /*all*/) {
   const Tensor& result = lowering.tensor(fused.epilogue.output);
   const ops::BroadcastRows rows({fused.call.shape(Index)...}, result.shape());
-  const std::array inputs{lowering.read(fused.operation.inputs[Index], Layout::plain)...};
+  const std::array inputs{lowering.read_as(fused.operation.inputs[Index], kTypeOf<Operands>)...};
   const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
   lowering.emit([=, total = result.count()](const Frame& frame) {
     frame.pool.run_ranges(total, 2, [&](int64_t first, int64_t last) {
@@ -37,10 +42,10 @@ void emit_runs(CpuLowering& lowering, const FusedOperation& fused, Body body,
 
 template <class Relation>
 void lower_relation(CpuLowering& lowering, const FusedOperation& fused) {
-  const auto compare = [](int64_t* y, int64_t count, Run<float> a, Run<float> b) {
-    for (int64_t i = 0; i < count; ++i) y[i] = static_cast<int64_t>(Relation()(a[i], b[i]));
+  const auto compare = [](Boolean* y, int64_t count, Run<float> a, Run<float> b) {
+    for (int64_t i = 0; i < count; ++i) y[i] = static_cast<Boolean>(Relation()(a[i], b[i]));
   };
-  emit_runs<int64_t, float, float>(lowering, fused, compare, std::make_index_sequence<2>());
+  emit_runs<Boolean, float, float>(lowering, fused, compare, std::make_index_sequence<2>());
 }
 
 struct RelationRow {
@@ -67,11 +72,11 @@ void lower_comparison(CpuLowering& lowering, const FusedOperation& fused) {
 bool is_where(const ops::Call& call) { return is_float(call.inputs[1].dtype()); }
 
 void lower_where(CpuLowering& lowering, const FusedOperation& fused) {
-  const auto choose = [](float* y, int64_t count, Run<int64_t> test, Run<float> a, Run<float> b) {
+  const auto choose = [](float* y, int64_t count, Run<Boolean> test, Run<float> a, Run<float> b) {
     // By index, since a branch on the data could not be predicted.
     for (int64_t i = 0; i < count; ++i) y[i] = std::array{b[i], a[i]}[test[i] != 0 ? 1 : 0];
   };
-  emit_runs<float, int64_t, float, float>(lowering, fused, choose, std::make_index_sequence<3>());
+  emit_runs<float, Boolean, float, float>(lowering, fused, choose, std::make_index_sequence<3>());
 }
 
 }  // namespace

@@ -172,7 +172,7 @@ void lower_recurrent(CpuLowering& lowering, const FusedOperation& fused) {
       matrices(2, r.hidden, resets_state ? 3 : 1),
       fused.call.has(3) ? read(3) : lowering.floats(std::vector<double>(2 * r.directions * span)),
       read(0),
-      read(4),
+      fused.call.has(4) ? lowering.read_as(fused.operation.inputs[4], DType::i64) : kNoBuffer,
       {read(5), read(6)}};
   for (size_t i = 0; i < fused.operation.outputs.size(); ++i)
     step.outputs.at(i) = lowering.write(fused.operation.outputs[i], Layout::plain);

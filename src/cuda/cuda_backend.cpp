@@ -46,6 +46,8 @@ bool has_kernel_for(const ops::Call& call) {
                      [](const Tensor& input) { return has_few_axes(input.shape()); });
 }
 
+bool CudaBackend::holds(DType stored) const { return plugin_type(stored).has_value(); }
+
 bool CudaBackend::supports(const ops::Call& call) const {
   const std::less<> before;
   return (takes_all_ || (!before(&call.node, first_) && before(&call.node, last_))) &&

@@ -20,6 +20,7 @@ class CudaBackend final : public runtime::DeviceBackend {
   void allow_tf32(bool allowed) override { resources_.tf32 = allowed; }
   void separate_buffers() { resources_.separate_buffers = true; }
 
+  bool holds(DType stored) const override;
   bool supports(const ops::Call& call) const override;
   bool is_worth(const passes::Segment& segment) const override;
   std::unique_ptr<runtime::Executable> compile(const passes::Segment& segment) override;

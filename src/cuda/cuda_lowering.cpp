@@ -11,7 +11,7 @@ FerryMap describe_map(FerryFunction function, const std::vector<View>& inputs, c
   map.function = function;
   std::vector<std::pair<View, FerryOperand*>> operands{{output, &map.output}};
   for (size_t i = 0; i < std::size(map.inputs); ++i) {
-    map.inputs[i].is_integer = 1;  // an unused input is the integer 0, which suits both types
+    map.inputs[i].type = FERRY_INT64;  // an unused input is the integer 0, which suits any type
     if (i < inputs.size()) operands.emplace_back(inputs[i].broadcast(output.shape), &map.inputs[i]);
   }
   for (const size_t axis : output.order()) {
@@ -28,7 +28,7 @@ FerryMap describe_map(FerryFunction function, const std::vector<View>& inputs, c
   }
   if (map.rank == 0) map.sizes[map.rank++] = 1;
   for (const auto& [view, operand] : operands) {
-    operand->is_integer = is_float(view.type) ? 0 : 1;
+    operand->type = plugin_type(view.type).value();
     if (!view.number.has_data()) continue;
     operand->real = static_cast<float>(view.number.to_reals()[0]);
     operand->whole = view.number.to_ints()[0];
@@ -37,6 +37,22 @@ FerryMap describe_map(FerryFunction function, const std::vector<View>& inputs, c
 }
 
 }  // namespace
+
+std::optional<FerryType> plugin_type(DType type) {
+  switch (type) {
+    case DType::f32: return FERRY_FLOAT32;
+    case DType::boolean: return FERRY_BOOL;
+    case DType::i8: return FERRY_INT8;
+    case DType::u8: return FERRY_UINT8;
+    case DType::i16: return FERRY_INT16;
+    case DType::u16: return FERRY_UINT16;
+    case DType::i32: return FERRY_INT32;
+    case DType::u32: return FERRY_UINT32;
+    case DType::i64:
+    case DType::u64: return FERRY_INT64;
+    default: return std::nullopt;
+  }
+}
 
 View CudaLowering::table(const Tensor& values) {
   return dense_view(buffers_.add_weights(cache_.by_content(values)), values.shape(), {0});

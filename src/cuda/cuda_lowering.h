@@ -14,6 +14,9 @@ using passes::ValueId;
 
 constexpr FerryFunction kCopy{FERRY_COPY, 0, 0};
 
+// Nothing for a type that the kernels cannot read.
+std::optional<FerryType> plugin_type(DType type);
+
 class CudaLowering final : public lowering::Lowering {
  public:
   CudaLowering(const passes::Segment& segment, CudaExecutable& executable,

@@ -5,11 +5,7 @@
 namespace ferry::cuda {
 namespace {
 
-enum class Integers {
-  never,
-  int64_only,  // a narrower result would have to wrap
-  always,
-};
+enum class Integers { never, always };
 
 struct Elementwise {
   const char* operators;
@@ -19,7 +15,7 @@ struct Elementwise {
 
 // An unused operand is 0, and booleans are 0 or 1.
 constexpr Elementwise kElementwise[] = {
-    {"Add", FERRY_ADD, Integers::int64_only},
+    {"Add", FERRY_ADD, Integers::always},
     {"And", FERRY_MINIMUM, Integers::always},
     {"Ceil", FERRY_CEIL},
     {"Cos", FERRY_COS},
@@ -32,14 +28,14 @@ constexpr Elementwise kElementwise[] = {
     {"LessOrEqual", FERRY_LESS_OR_EQUAL, Integers::always},
     {"Max", FERRY_MAXIMUM, Integers::always},
     {"Min", FERRY_MINIMUM, Integers::always},
-    {"Mul", FERRY_MULTIPLY, Integers::int64_only},
-    {"Neg", FERRY_NEGATE, Integers::int64_only},
+    {"Mul", FERRY_MULTIPLY, Integers::always},
+    {"Neg", FERRY_NEGATE, Integers::always},
     {"Not", FERRY_EQUAL, Integers::always},
     {"Or", FERRY_MAXIMUM, Integers::always},
     {"Pow", FERRY_POWER},
     {"PRelu", FERRY_PRELU},
     {"Sin", FERRY_SIN},
-    {"Sub", FERRY_SUBTRACT, Integers::int64_only},
+    {"Sub", FERRY_SUBTRACT, Integers::always},
     {"Sum", FERRY_ADD},
     {"Where", FERRY_WHERE, Integers::always},
     {"Xor", FERRY_UNEQUAL, Integers::always},
@@ -48,10 +44,7 @@ constexpr Elementwise kElementwise[] = {
 std::optional<FerryFunction> elementwise_function(const ops::Call& call) {
   const Elementwise* entry = ops::row_for(call.node, kElementwise);
   if (entry == nullptr) return std::nullopt;
-  const DType type = call.inputs[0].dtype();
-  if (!is_float(type) && entry->integers != Integers::always &&
-      (entry->integers == Integers::never || type != DType::i64))
-    return std::nullopt;
+  if (!is_float(call.inputs[0].dtype()) && entry->integers == Integers::never) return std::nullopt;
   return FerryFunction{entry->operation, 0, 0};
 }
 
@@ -83,21 +76,23 @@ void lower_elementwise(CudaLowering& lowering, const FusedOperation& fused) {
     lowering.map(function, {i == 1 ? operands[0] : y, operands[i]}, y);
 }
 
-// Whether the call is a cast that needs neither rounding to 16 bits nor wrapping of integers.
+// Whether the call is a cast that needs neither rounding to 16 bits nor truncating of floats.
 bool is_plain_cast(const ops::Call& call) {
   if (ops::operator_of(call.node).kind != ops::Kind::casts) return false;
   const DType from = call.inputs[0].dtype();
   const DType to = ops::infer(call)[0].dtype;
   return from == to || from == DType::boolean || to == DType::boolean ||
          (from != DType::u64 && (to == DType::f32 || to == DType::f64)) ||
-         (!is_float(from) && to == DType::i64);
+         (!is_float(from) && !is_float(to));
 }
 
 void lower_cast(CudaLowering& lowering, const FusedOperation& fused) {
   const View x = lowering.view(fused.operation.inputs[0]);
-  const DType to = lowering.tensor(fused.epilogue.output).dtype();
-  if (to != DType::boolean && x.type == lowering.type_of(fused.epilogue.output))
-    return lowering.define(fused.epilogue.output, x);
+  const DType to = lowering.type_of(fused.epilogue.output);
+  // Kernels read integers of any width, so a cast that changes no number needs no launch.
+  const bool keeps_numbers = x.type == to || (x.type == DType::boolean && !is_float(to)) ||
+                             (!is_float(x.type) && (to == DType::i64 || to == DType::u64));
+  if (keeps_numbers) return lowering.define(fused.epilogue.output, x);
   lowering.map(to == DType::boolean ? FerryFunction{FERRY_UNEQUAL, 0, 0} : kCopy, {x},
                lowering.output(fused.epilogue.output, order_for({x}, x.shape)));
 }

@@ -11,20 +11,16 @@ void lower_gather(CudaLowering& lowering, const FusedOperation& fused) {
   const View x = lowering.dense(fused.operation.inputs[0], row_major(shape.size()));
   const View indices =
       lowering.dense(fused.operation.inputs[1], row_major(fused.call.shape(1).size()));
-  const View y =
-      lowering.output(fused.epilogue.output, row_major(shape.size() - 1 + indices.shape.size()));
+  const Shape& result = lowering.tensor(fused.epilogue.output).shape();
+  const View y = lowering.temporary(x.type, result, row_major(result.size()));
+  lowering.define(fused.epilogue.output, y);
+  const FerryType index_type = plugin_type(indices.type).value();
   const int64_t outer = size_between(shape, 0, axis);
-  const int64_t inner = size_between(shape, axis + 1, shape.size()) * size_of(x.type) / 4;
+  const int64_t inner = size_between(shape, axis + 1, shape.size()) * size_of(x.type);
   lowering.emit({x, indices, y}, [=, count = indices.count()](const Frame& frame) {
-    const FerryGather gather{frame.at(x),
-                             frame.at(y),
-                             outer,
-                             x.shape[axis],
-                             count,
-                             inner,
-                             frame.at<int64_t>(indices),
-                             frame.bad_index,
-                             frame.step};
+    const FerryGather gather{
+        frame.at<char>(x),       frame.at<char>(y), outer,           x.shape[axis], count, inner,
+        frame.at<char>(indices), index_type,        frame.bad_index, frame.step};
     frame.device.call(&FerryCuda::gather, &gather);
   });
 }

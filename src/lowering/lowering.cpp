@@ -24,10 +24,6 @@ void Lowering::lower(const std::vector<FusedOperation>& operations,
   }
 }
 
-DType Lowering::type_of(ValueId id) const {
-  return storage_type(tensor(id).dtype(), Precision::float32);
-}
-
 Layout Lowering::layout_of(ValueId id) const {
   const auto found = copies_.find(id);
   return found == copies_.end() ? Layout::plain : found->second.front().layout();
@@ -117,6 +113,7 @@ View Lowering::copied(const View& source, const Order& order) {
 void Lowering::export_value(ValueId id) {
   const Tensor& value = tensor(id);
   const Order order = row_major(value.shape().size());
+  if (const View made = view(id); made.type != type_of(id)) copy(made, output(id, order));
   const BufferId own = buffer_with(id, order);
   if (buffers_.move_to_output(own, id, value.count())) return;
   const View second = copied(dense_view(own, value.shape(), order), order);

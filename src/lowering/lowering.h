@@ -26,8 +26,9 @@ class Lowering {
 
   const Tensor& tensor(ValueId id) const { return segment_.program.tensor(id); }
 
-  // The type of a value's elements in a buffer.
-  DType type_of(ValueId id) const;
+  // The type that a value is stored in. Within a segment, its view may have a narrower one, if a
+  // device has put off a cast that changes no number.
+  DType type_of(ValueId id) const { return segment_.program.stored_type(id); }
 
   // The layout in which a value was made, and so is cheapest to read.
   Layout layout_of(ValueId id) const;
@@ -49,7 +50,7 @@ class Lowering {
   // Defines a value as a new temporary.
   View output(ValueId id, const Order& order);
 
-  // Adds a step that copies between two views of one shape.
+  // Adds a step that copies between two views of one shape, and converts if their types differ.
   virtual void copy(const View& source, const View& target) = 0;
 
  protected:

@@ -172,12 +172,20 @@ void run_gather(const Call& call, const Outputs& out) {
   const size_t axis = resolve_axis(call.node.integer("axis", 0), call.inputs[0].rank());
   const int64_t size = shape[axis];
   const int64_t run = size_between(shape, axis + 1, shape.size());
-  const Tensor indices = call.inputs[1].converted(DType::i64);
+  const Tensor& indices = call.inputs[1];
+  // Indices are widened a few at a time, since a plan has no memory for a copy of them all.
+  constexpr int64_t kAtOnce = 512;
+  int64_t wide[kAtOnce];
   int64_t written = 0;
   for (int64_t block = 0; block < size_between(shape, 0, axis); ++block) {
-    for (int64_t i = 0; i < indices.count(); ++i, written += run) {
-      const int64_t index = resolve_index(indices.data<int64_t>()[i], size);
-      copy_run(call.inputs[0], (block * size + index) * run, out[0], written, run);
+    for (int64_t first = 0; first < indices.count(); first += kAtOnce) {
+      const int64_t count = std::min(kAtOnce, indices.count() - first);
+      if (block == 0 || indices.count() > kAtOnce)
+        copy_run(indices, first, Tensor::view(DType::i64, {count}, wide), 0, count);
+      for (int64_t i = 0; i < count; ++i, written += run) {
+        const int64_t index = resolve_index(wide[i], size);
+        copy_run(call.inputs[0], (block * size + index) * run, out[0], written, run);
+      }
     }
   }
 }

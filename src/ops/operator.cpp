@@ -62,24 +62,23 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
   if (std::none_of(outputs.begin(), outputs.end(), [](const Tensor& t) { return t.count() > 0; }))
     return;
   const Operator& op = operator_of(call.node);
-  if (op.kind == Kind::views) return outputs[0].assign(call.inputs[0]);
-  if (op.kind == Kind::casts) return outputs[0].assign(call.inputs[0].converted(declared[0].dtype));
+  if (op.kind == Kind::casts && declared[0].dtype != outputs[0].dtype())
+    return outputs[0].assign(call.inputs[0].converted(declared[0].dtype));
+  if (op.kind == Kind::views || op.kind == Kind::casts) return outputs[0].assign(call.inputs[0]);
   if (op.kind != Kind::computes) return op.run(call, outputs);
 
   Call wide = call;
   for (Tensor& input : wide.inputs) {
-    if (input.has_data()) input = input.converted(storage_type(input.dtype(), Precision::float64));
+    if (input.has_data()) input = input.converted(widest_type(input.dtype()));
   }
   Outputs results;
   for (const Tensor& output : outputs) {
-    const DType type = storage_type(output.dtype(), Precision::float64);
+    const DType type = widest_type(output.dtype());
     results.push_back(type == output.dtype() ? output : Tensor(type, output.shape()));
   }
   op.run(wide, results);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const bool wraps = !is_float(declared[i].dtype);
-    const Tensor result = wraps ? results[i].converted(declared[i].dtype) : results[i];
-    if (result.data() != outputs[i].data()) outputs[i].assign(result);
+    if (results[i].data() != outputs[i].data()) outputs[i].assign(results[i]);
   }
 }
 

@@ -139,8 +139,9 @@ void check_support(const Graph& graph, std::vector<std::string> known_gaps = {})
 // The types of a call's outputs, one for each output that its node lists.
 Types infer(const Call& call);
 
-// Runs the reference kernel. Inputs and outputs may be stored in any type; `declared` is what
-// infer() gave, and is what integer results wrap to.
+// Runs the reference kernel. Inputs and float outputs may be stored in any type. Other outputs
+// have their declared type, to which results wrap. `declared` is what infer() gave, and is what a
+// cast rounds to.
 void evaluate(const Call& call, const Types& declared, const Outputs& outputs);
 
 // Whether all that the call's result depends on is known.

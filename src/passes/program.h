@@ -10,8 +10,9 @@ using ValueId = int;
 constexpr ValueId kNoValue = -1;
 
 struct Value {
-  Tensor tensor;                // the declared type; has data if the value is a constant
-  std::vector<size_t> readers;  // operations in order, once for each use
+  Tensor tensor;                     // the declared type; has data if the value is a constant
+  DType stored;                      // the type of its elements while the program runs
+  std::vector<size_t> readers = {};  // operations in order, once for each use
   bool is_output = false;
 };
 
@@ -26,6 +27,7 @@ struct Operation {
 struct Continuation;
 
 struct Program {
+  Precision precision = Precision::float32;
   std::vector<Value> values;
   std::vector<Operation> operations;
   std::vector<Operation> history;  // also those that were folded or not needed, without labels
@@ -39,12 +41,21 @@ struct Program {
   std::shared_ptr<const Continuation> rest;
 
   const Tensor& tensor(ValueId id) const { return values[id].tensor; }
+  DType stored_type(ValueId id) const { return values[id].stored; }
+  int64_t stored_bytes(ValueId id) const { return tensor(id).count() * size_of(stored_type(id)); }
+
+  // The value as it lies at `data`: row-major, in its stored type.
+  Tensor stored_at(ValueId id, const char* data) const {
+    return Tensor::view(stored_type(id), tensor(id).shape(), data);
+  }
+
   ops::Call call(const Operation& operation) const;
   ops::Types output_types(const Operation& operation) const;
 };
 
 // The program points into `graph`. Shapes that do not suit it give an input error naming the layer.
-Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes);
+Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes,
+                   Precision precision = Precision::float32);
 
 // Nothing if the shapes do not suit the graph.
 std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes);

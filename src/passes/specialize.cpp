@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "passes/folding.h"
 #include "passes/program.h"
+#include "passes/storage.h"
 
 namespace ferry::passes {
 
@@ -25,8 +26,9 @@ namespace {
 
 class Specializer {
  public:
-  Specializer(const Graph& graph, const std::vector<Shape>& input_shapes)
+  Specializer(const Graph& graph, const std::vector<Shape>& input_shapes, Precision precision)
       : scopes_{{&graph, 0, {}}} {
+    program_.precision = precision;
     for (size_t i = 0; i < graph.inputs.size(); ++i)
       program_.inputs.push_back(define(
           graph.inputs[i].name, Tensor::placeholder({graph.inputs[i].dtype, input_shapes[i]})));
@@ -35,15 +37,13 @@ class Specializer {
 
   Specializer(const Program& stopped, const std::vector<Tensor>& outputs)
       : scopes_(stopped.rest->scopes) {
-    for (const Value& value : stopped.values) program_.values.push_back({value.tensor, {}});
+    program_.precision = stopped.precision;
+    for (const Value& value : stopped.values) add_value(value.tensor);
     program_.inputs = stopped.outputs;
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (stopped.outputs[i] != stopped.rest->needed) continue;
       // The constant is a new value, so that the input is still there to be filled.
-      const auto known = static_cast<ValueId>(program_.values.size());
-      const DType declared = stopped.tensor(stopped.outputs[i]).dtype();
-      program_.values.push_back(
-          {is_float(declared) ? outputs[i] : outputs[i].converted(declared), {}});
+      const ValueId known = add_value(outputs[i]);
       for (Scope& scope : scopes_) {
         for (auto& entry : scope.ids)
           entry.second = entry.second == stopped.outputs[i] ? known : entry.second;
@@ -68,9 +68,14 @@ class Specializer {
     return scope.next_node == scope.graph->nodes.size();
   }
 
+  ValueId add_value(Tensor tensor) {
+    const DType stored = storage_type(tensor.dtype(), program_.precision);
+    program_.values.push_back({std::move(tensor), stored});
+    return static_cast<ValueId>(program_.values.size() - 1);
+  }
+
   ValueId define(const std::string& name, Tensor tensor) {
-    program_.values.push_back({std::move(tensor), {}});
-    return scopes_.back().ids[name] = static_cast<ValueId>(program_.values.size() - 1);
+    return scopes_.back().ids[name] = add_value(std::move(tensor));
   }
 
   void define_weights() {
@@ -179,8 +184,9 @@ class Specializer {
 
 }  // namespace
 
-Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes) {
-  return Specializer(graph, input_shapes).run();
+Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes,
+                   Precision precision) {
+  return Specializer(graph, input_shapes, precision).run();
 }
 
 std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes) {

@@ -1,7 +1,7 @@
 // What a device must provide. A plan gives each operation to the first back end that supports
 // it, and each run of consecutive operations on one back end is compiled as a segment.
 //
-// Values that cross a segment's border lie in host memory, row-major, in their storage type.
+// Values that cross a segment's border lie in host memory, row-major, in their stored type.
 // Layouts, fusion and device memory inside a segment are the back end's own business.
 #pragma once
 
@@ -74,6 +74,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual bool is_gpu() const { return false; }
+
+  // Whether its kernels can read and write values that are stored in this type. It is asked whether
+  // it supports a call only if it holds all the call's inputs and outputs.
+  virtual bool holds(DType stored) const = 0;
   virtual bool supports(const ops::Call& call) const = 0;
 
   // False to leave operations that it supports to the next back end.

@@ -51,19 +51,19 @@ Engine::Engine(std::shared_ptr<const Graph> graph, std::vector<std::shared_ptr<B
       backends_(std::move(backends)),
       precision_(precision),
       budget_(std::move(budget)) {
-  backends_.push_back(std::make_shared<ReferenceBackend>(precision));
+  backends_.push_back(std::make_shared<ReferenceBackend>());
 }
 
 std::shared_ptr<Plan> Engine::compile(passes::Program program, SideBySide side_by_side) const {
   std::vector<Backend*> backends;
   backends.reserve(backends_.size());
   for (const auto& backend : backends_) backends.push_back(backend.get());
-  return std::make_shared<Plan>(std::move(program), backends, precision_, side_by_side);
+  return std::make_shared<Plan>(std::move(program), backends, side_by_side);
 }
 
 std::shared_ptr<Plan> Engine::plan_watching(const std::vector<Shape>& input_shapes,
                                             const std::vector<passes::ValueId>& watched) const {
-  passes::Program program = passes::specialize(*graph_, input_shapes);
+  passes::Program program = passes::specialize(*graph_, input_shapes, precision_);
   for (const passes::ValueId id : watched) program.values[id].is_output = true;
   program.outputs = watched;
   program.rest = nullptr;
@@ -81,7 +81,8 @@ std::shared_ptr<Plan> Engine::plan(const std::vector<Shape>& input_shapes,
   }
   // Plans that were measured but never prepared are dropped, so that they evict none in use.
   plans_.remove_if([](const auto& entry) { return !entry.second->is_prepared(); });
-  plans_.emplace_front(key, compile(passes::specialize(*graph_, input_shapes), side_by_side));
+  plans_.emplace_front(
+      key, compile(passes::specialize(*graph_, input_shapes, precision_), side_by_side));
   constexpr size_t kPlansKept = 24;
   if (plans_.size() > kPlansKept) plans_.pop_back();
   return plans_.front().second;

@@ -62,7 +62,7 @@ class Engine {
   // If the plan's program stops early, the rest is planned and run as the data decide.
   void run(Plan& plan, Feed& feed, int64_t batches = 1, Stopwatch* stopwatch = nullptr);
 
-  // For callers that hold whole tensors, of any type.
+  // For callers that hold whole tensors, of any type. Outputs have their stored types.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
   std::vector<Tensor> run(Plan& plan, const std::vector<Tensor>& inputs,
                           Stopwatch* stopwatch = nullptr);
@@ -89,7 +89,7 @@ class Engine {
   int64_t weight_bytes_ = 0;
 };
 
-// The type of a staged model's output, which a run gives only in its storage type.
+// The type of a staged model's output, which a run gives only in its stored type.
 DType output_type(const Port& port, const Tensor& stored);
 
 std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors);

@@ -10,9 +10,22 @@ namespace ferry::runtime {
 
 using passes::ValueId;
 
-Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision,
-           SideBySide side_by_side)
-    : program_(std::move(program)), precision_(precision), side_by_side_(side_by_side) {
+namespace {
+
+bool can_run(const Backend& backend, const passes::Program& program,
+             const passes::Operation& operation) {
+  const auto is_held = [&](ValueId id) {
+    return id == passes::kNoValue || backend.holds(program.stored_type(id));
+  };
+  return std::all_of(operation.inputs.begin(), operation.inputs.end(), is_held) &&
+         std::all_of(operation.outputs.begin(), operation.outputs.end(), is_held) &&
+         backend.supports(program.call(operation));
+}
+
+}  // namespace
+
+Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, SideBySide side_by_side)
+    : program_(std::move(program)), side_by_side_(side_by_side) {
   divide(backends);
   lay_out();
   needs_.weights += own_bytes();
@@ -46,7 +59,7 @@ void Plan::divide(const std::vector<Backend*>& backends) {
   for (Backend* backend : backends) {
     const auto takes = [&](size_t i) {
       return i < count && chosen[i] == nullptr &&
-             backend->supports(program_.call(program_.operations[i]));
+             can_run(*backend, program_, program_.operations[i]);
     };
     for (size_t first = 0, last = 0; first < count; first = ++last) {
       while (takes(last)) ++last;
@@ -71,15 +84,11 @@ void Plan::lay_out() {
   for (size_t s = 0; s < stages_.size(); ++s) {
     for (size_t i = stages_[s].first; i < stages_[s].last; ++i) step_of[i] = s + 1;
   }
-  const auto bytes_of = [&](ValueId id) {
-    return program_.tensor(id).count() *
-           size_of(storage_type(program_.tensor(id).dtype(), precision_));
-  };
   std::vector<Lifetime> buffers;
   const auto add_border = [&](ValueId id, size_t step) {
     const passes::Value& value = program_.values[id];
     const size_t last_read = value.readers.empty() ? step : step_of[value.readers.back()];
-    buffers.push_back({bytes_of(id), step, value.is_output ? final_step : last_read});
+    buffers.push_back({program_.stored_bytes(id), step, value.is_output ? final_step : last_read});
     border_offsets_.emplace_back(id, 0);
   };
   for (const ValueId id : program_.inputs) add_border(id, 0);
@@ -101,7 +110,7 @@ void Plan::lay_out() {
   const auto add_spare = [&](const std::vector<ValueId>& ids, size_t step) {
     buffers.push_back({0, step, step});
     for (const ValueId id : ids)
-      buffers.back().bytes = std::max(buffers.back().bytes, bytes_of(id));
+      buffers.back().bytes = std::max(buffers.back().bytes, program_.stored_bytes(id));
   };
   add_spare(program_.inputs, 0);
   add_spare(program_.outputs, final_step);
@@ -123,9 +132,8 @@ void Plan::prepare() {
 
 Tensor Plan::stored(ValueId id, const char* data) const {
   const Tensor& declared = program_.tensor(id);
-  const DType type = storage_type(declared.dtype(), precision_);
-  return declared.has_data() ? declared.converted(type)
-                             : Tensor::view(type, declared.shape(), data);
+  return declared.has_data() ? declared.converted(program_.stored_type(id))
+                             : program_.stored_at(id, data);
 }
 
 std::vector<Layer> Plan::layers() const {

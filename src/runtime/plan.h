@@ -7,7 +7,7 @@
 
 namespace ferry::runtime {
 
-// Where a run's inputs come from and its outputs go. Tensors have their storage types.
+// Where a run's inputs come from and its outputs go. Tensors have their stored types.
 // `spare` is free memory as large as the tensor, for reordering it.
 class Feed {
  public:
@@ -30,7 +30,7 @@ struct SideBySide {
 class Plan {
  public:
   // `backends` are in order of preference, and the last must support everything.
-  Plan(passes::Program program, const std::vector<Backend*>& backends, Precision precision,
+  Plan(passes::Program program, const std::vector<Backend*>& backends,
        SideBySide side_by_side = {});
   Plan(const Plan&) = delete;  // its executables point into its program
   Plan& operator=(const Plan&) = delete;
@@ -74,7 +74,6 @@ class Plan {
   Tensor stored(passes::ValueId id, const char* data) const;
 
   passes::Program program_;
-  Precision precision_;
   SideBySide side_by_side_;
   int64_t thread_workspace_ = 0;
   std::vector<Stage> stages_;

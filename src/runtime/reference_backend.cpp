@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/progress.h"
+#include "passes/storage.h"
 
 namespace ferry::runtime {
 namespace {
@@ -13,8 +14,8 @@ using passes::ValueId;
 
 class ReferenceExecutable final : public Executable {
  public:
-  ReferenceExecutable(const passes::Segment& segment, Precision precision)
-      : segment_(segment), program_(segment.program), precision_(precision) {
+  explicit ReferenceExecutable(const passes::Segment& segment)
+      : segment_(segment), program_(segment.program) {
     for (const passes::FusedOperation& fused : passes::fuse_operations(segment, nullptr))
       add_layer(fused);
   }
@@ -52,7 +53,7 @@ class ReferenceExecutable final : public Executable {
       const ops::Types types = program_.output_types(operation);
       ops::Outputs outputs;
       for (const TensorType& type : types)
-        outputs.emplace_back(storage_type(type.dtype, Precision::float64), type.shape);
+        outputs.emplace_back(passes::storage_type(type.dtype, Precision::float64), type.shape);
       in_layer(operation.label, [&] { ops::evaluate(call, types, outputs); });
       for (size_t j = 0; j < outputs.size(); ++j) {
         const ValueId id = operation.outputs[j];
@@ -68,8 +69,7 @@ class ReferenceExecutable final : public Executable {
   int64_t wide_bytes(ValueId id) const { return program_.tensor(id).count() * 8; }
 
   Tensor border(const Borders& borders, ValueId id) const {
-    const Tensor& declared = program_.tensor(id);
-    return Tensor::view(storage_type(declared.dtype(), precision_), declared.shape(), borders[id]);
+    return program_.stored_at(id, borders[id]);
   }
 
   // Visits the values that no operation reads after number `index`.
@@ -87,13 +87,12 @@ class ReferenceExecutable final : public Executable {
 
   passes::Segment segment_;
   const passes::Program& program_;
-  Precision precision_;
 };
 
 }  // namespace
 
 std::unique_ptr<Executable> ReferenceBackend::compile(const passes::Segment& segment) {
-  return std::make_unique<ReferenceExecutable>(segment, precision_);
+  return std::make_unique<ReferenceExecutable>(segment);
 }
 
 }  // namespace ferry::runtime

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "passes/storage.h"
+
 namespace ferry::runtime {
 namespace {
 
@@ -22,7 +24,7 @@ int64_t in_sixes(int64_t rows) { return rows > 4 ? round_up(rows, 6) : rows; }
 Ints row_bytes_of(const Engine& engine, const RowModel& rows) {
   Ints bytes;
   const auto add = [&](DType type, const Shape& shape) {
-    bytes.push_back(element_count(shape) * size_of(storage_type(type, engine.precision())));
+    bytes.push_back(element_count(shape) * size_of(passes::storage_type(type, engine.precision())));
   };
   for (size_t i = 0; i < rows.examples.size(); ++i)
     add(engine.graph().inputs[i].dtype, rows.examples[i]);

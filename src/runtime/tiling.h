@@ -11,7 +11,7 @@ struct Tiling {
   int64_t tile;                // rows
   int64_t batch;               // rows that cross to and from R together: whole tiles
   int64_t slots;               // batches that the start of the arena has room for
-  Ints row_bytes;              // of each input, and then of each output
+  Ints row_bytes;              // of each input, and then of each output, as stored
 };
 
 // The fewest rows of a tile, with which reading the weights takes little of its time.

@@ -41,8 +41,10 @@ void set_example(Model& model, runtime::Engine& reference, std::vector<Tensor> i
   const std::vector<Tensor> outputs = reference.run(inputs);
   for (size_t i = 0; i < inputs.size(); ++i)
     model.example_inputs[model.graph.inputs[i].name] = inputs[i];
+  // The file's format has outputs as float64 or int64.
   for (size_t i = 0; i < outputs.size(); ++i)
-    model.example_outputs[model.graph.outputs[i].name] = outputs[i];
+    model.example_outputs[model.graph.outputs[i].name] =
+        outputs[i].converted(widest_type(outputs[i].dtype()));
 }
 
 }  // namespace ferry::worker

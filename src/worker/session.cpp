@@ -4,6 +4,7 @@
 
 #include "formats/ferry/ferry_file.h"
 #include "passes/simplify.h"
+#include "passes/storage.h"
 #include "worker/describe.h"
 #include "worker/devices.h"
 #include "worker/diagnostics.h"
@@ -18,9 +19,10 @@ namespace ferry::worker {
 namespace {
 
 Json describe_output(DType dtype, const Shape& shape, Precision precision) {
-  return Json::object({{"type", name_of(dtype)},
-                       {"stored", name_of(storage_type(dtype, precision))},
-                       {"shape", shape}});
+  return Json::object(
+      {{"type", name_of(dtype)},
+       {"stored", name_of(channel::stream_type(passes::storage_type(dtype, precision)))},
+       {"shape", shape}});
 }
 
 // Weights that are not in the model's file, because folding made them.
@@ -241,8 +243,7 @@ std::vector<Tensor> Session::read_inputs(const Workload& workload, const std::ve
                                          int64_t rows) {
   std::vector<Tensor> inputs;
   for (size_t i = 0; i < shapes.size(); ++i) {
-    const Tensor& input =
-        inputs.emplace_back(storage_type(graph_->inputs[i].dtype, Precision::float64), shapes[i]);
+    const Tensor& input = inputs.emplace_back(widest_type(graph_->inputs[i].dtype), shapes[i]);
     workload.rows&& workload.rows->shared[i]
         ? link_.read_shared(input, rows)
         : link_.read_rows(input, rows, Tensor(input.dtype(), input.shape()).data());

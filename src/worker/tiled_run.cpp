@@ -59,6 +59,14 @@ class BatchRing {
   char* at(int64_t batch, size_t array) const {
     return memory_ + batch % tiling_.slots * offsets_.back() + offsets_[array];
   }
+  DType type_of(size_t array) const {
+    const passes::Program& program = tiling_.plan->program();
+    return program.stored_type(array < inputs_ ? program.inputs[array]
+                                               : program.outputs[array - inputs_]);
+  }
+  int64_t count_of(int64_t batch, size_t array) const {
+    return height(batch) * tiling_.row_bytes[array] / size_of(type_of(array));
+  }
 
   // Writes the oldest batch if it is finished, or else reads another if there is room.
   bool move_batch(std::unique_lock<std::mutex>& lock) {
@@ -77,17 +85,12 @@ class BatchRing {
   }
 
   void read(int64_t batch) {
-    for (size_t i = 0; i < inputs_; ++i)
-      link_.read(at(batch, i), height(batch) * tiling_.row_bytes[i]);
+    for (size_t i = 0; i < inputs_; ++i) link_.read(type_of(i), at(batch, i), count_of(batch, i));
   }
 
   void write(int64_t batch) {
-    const passes::Program& program = tiling_.plan->program();
-    for (size_t i = inputs_; i < tiling_.row_bytes.size(); ++i) {
-      const DType type = program.tensor(program.outputs[i - inputs_]).dtype();
-      link_.write({at(batch, i), static_cast<size_t>(height(batch) * tiling_.row_bytes[i])},
-                  size_of(storage_type(type, Precision::float32)));
-    }
+    for (size_t i = inputs_; i < tiling_.row_bytes.size(); ++i)
+      link_.write(type_of(i), at(batch, i), count_of(batch, i));
   }
 
   const runtime::Tiling& tiling_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/progress.h"
+#include "passes/storage.h"
 #include "worker/example.h"
 
 namespace ferry::worker {
@@ -18,7 +19,7 @@ runtime::Rows read_batch(const runtime::Engine& engine, const std::vector<Shape>
                          channel::Link& link) {
   runtime::Rows inputs;
   for (size_t i = 0; i < shapes.size(); ++i) {
-    const DType type = storage_type(engine.graph().inputs[i].dtype, engine.precision());
+    const DType type = passes::storage_type(engine.graph().inputs[i].dtype, engine.precision());
     link.read_rows(inputs.emplace_back(type, shapes[i]), os::kUnlimited,
                    Tensor(type, shapes[i]).data());
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "passes/inspection.h"
+#include "passes/storage.h"
 #include "runtime/tiling.h"
 #include "worker/example.h"
 
@@ -18,7 +19,7 @@ int64_t weight_bytes_in(const Graph& graph, runtime::LayerRange layers) {
       const auto weight = graph.weights.find(name);
       if (weight == graph.weights.end() || !counted.insert(name).second) continue;
       bytes += weight->second.count() *
-               size_of(storage_type(weight->second.dtype(), Precision::float32));
+               size_of(passes::storage_type(weight->second.dtype(), Precision::float32));
     }
   }
   return bytes;

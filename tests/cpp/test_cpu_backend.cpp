@@ -266,7 +266,9 @@ TEST_CASE("recurrent layers in each direction and layout") {
       operands.insert(
           operands.end(),
           {g.weight({directions, 2 * gates * hidden}),
-           trial % 4 == 0 ? "" : g.weight(Tensor::of_ints(dice.ints(rows, 0, 4).integers)),
+           trial % 4 == 0 ? ""
+                          : g.weight(Tensor::of_ints(dice.ints(rows, 0, 4).integers)
+                                         .converted(trial % 2 == 0 ? DType::i64 : DType::i32)),
            g.input(state)});
       if (gates == 4) operands.push_back(g.input(state));
     }

@@ -43,6 +43,39 @@ test_that("outputs take R's nearest type", {
   )
 })
 
+test_that("narrow integers and masks reach the model and come back", {
+  path <- write_onnx(
+    list(
+      onnx_node("Add", c("x", "x"), "twice"),
+      onnx_node("Cast", "x", "nonzero", to = onnx_types[["bool"]])
+    ),
+    onnx_port("x", c(NA, 3), "int32"),
+    c("twice", "nonzero")
+  )
+  model <- ferry_load(path, "cpu", threads = 2)
+  x <- matrix(seq_len(3e5) %% 7L - 3L, ncol = 3)
+  expect_identical(
+    ferry_run(model, list(x = x)),
+    list(twice = 2L * x, nonzero = x != 0)
+  )
+  for (rows in c(2, nrow(x))) {
+    some <- x[seq_len(rows), ]
+    expect_identical(
+      predict(model, some),
+      list(twice = 2L * some, nonzero = some != 0)
+    )
+  }
+  wrapped <- ferry_run(model, list(x = rbind(c(2e9, -2e9, 1))))$twice
+  expect_identical(wrapped, rbind(c(-294967296L, 294967296L, 2L)))
+
+  # A file's example keeps its outputs as int64.
+  saved <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(model, saved)
+  bytes <- readBin(saved, "raw", 1e4)
+  expect_length(grepRaw('"I64"', bytes, all = TRUE), 2)
+  expect_length(grepRaw('"BOOL"', bytes), 0)
+})
+
 test_that("integer inputs must be whole and in range", {
   model <- cast_model("int32", "float")
   expect_ferry_error(ferry_run(model, list(x = c(1, 1.5))), "input")

@@ -2,7 +2,7 @@
 // compilers, so this is C. It is private to ferry: any change needs a new version number.
 //
 // Pointers in the launch descriptions are device addresses. Sizes and strides count elements.
-// Floats are float32, and everything else is int64.
+// Floats are float32.
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-enum { FERRY_CUDA_VERSION = 1, FERRY_MOST_AXES = 8, FERRY_SLOTS = 2 };
+enum { FERRY_CUDA_VERSION = 2, FERRY_MOST_AXES = 8, FERRY_SLOTS = 2 };
 
 typedef enum {
   FERRY_OK,
@@ -93,15 +93,29 @@ typedef struct {
   float b;
 } FerryFunction;
 
+// A uint64 is given as an int64.
+typedef enum {
+  FERRY_FLOAT32,
+  FERRY_BOOL,
+  FERRY_INT8,
+  FERRY_UINT8,
+  FERRY_INT16,
+  FERRY_UINT16,
+  FERRY_INT32,
+  FERRY_UINT32,
+  FERRY_INT64
+} FerryType;
+
 typedef struct {
-  void* data;  // null for a single number, which is given in both types
-  int is_integer;
+  void* data;  // null for a single number, which is given as both `real` and `whole`
+  FerryType type;
   float real;
   int64_t whole;
   int64_t strides[FERRY_MOST_AXES];
 } FerryOperand;
 
-// Applies a function over strided operands. It computes in integers if `output` and all inputs are.
+// Applies a function over strided operands. It computes in int64 if no operand is a float, and
+// then wraps to the type of `output`.
 typedef struct {
   FerryFunction function;
   int rank;  // at least 1; neighbouring threads move along the last axis
@@ -195,12 +209,14 @@ typedef struct {
   int64_t length;
 } FerryBadIndex;
 
-// Takes outer x length x inner to outer x count x inner. An int64 moves as two floats.
+// Takes outer x length x inner to outer x count x inner. Elements of any type move as bytes, which
+// `inner` counts.
 typedef struct {
-  const float* x;
-  float* y;
+  const char* x;
+  char* y;
   int64_t outer, length, count, inner;
-  const int64_t* indices;
+  const void* indices;
+  FerryType index_type;
   FerryBadIndex* bad;
   unsigned long long step;
 } FerryGather;

@@ -123,7 +123,7 @@ class Context {
   }
 
   void try_kernel(float* memory) const {
-    FerryMap fill{{FERRY_COPY, 0, 0}, 1, {4}, {}, {memory, 0, 0, 0, {1}}};
+    FerryMap fill{{FERRY_COPY, 0, 0}, 1, {4}, {}, {memory, FERRY_FLOAT32, 0, 0, {1}}};
     fill.inputs[0].real = 3;
     launch(fill, compute());
     expect(memory + 3, 3);

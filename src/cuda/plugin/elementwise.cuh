@@ -1,6 +1,7 @@
 // Element-wise functions over strided operands, which also serve for every kind of copy.
 #pragma once
 
+#include "elements.cuh"
 #include "functions.cuh"
 
 namespace ferry::plugin {
@@ -30,10 +31,9 @@ struct Walk {
 
 template <class T>
 __device__ T read_as(const FerryOperand& operand, int64_t offset) {
-  if (operand.is_integer != 0)
-    return static_cast<T>(operand.data != nullptr
-                              ? static_cast<const int64_t*>(operand.data)[offset]
-                              : operand.whole);
+  if (operand.type != FERRY_FLOAT32)
+    return static_cast<T>(operand.data != nullptr ? load_integer(operand.type, operand.data, offset)
+                                                  : operand.whole);
   return static_cast<T>(operand.data != nullptr ? static_cast<const float*>(operand.data)[offset]
                                                 : operand.real);
 }
@@ -46,10 +46,11 @@ __global__ void map_elements(const Walk walk) {
   walk.locate(number, 0, at);
   const T result = apply(walk.function, read_as<T>(walk.operands[0], at[0]),
                          read_as<T>(walk.operands[1], at[1]), read_as<T>(walk.operands[2], at[2]));
-  if (walk.operands[3].is_integer != 0) {
-    static_cast<int64_t*>(walk.operands[3].data)[at[3]] = static_cast<int64_t>(result);
+  const FerryOperand& y = walk.operands[3];
+  if (y.type != FERRY_FLOAT32) {
+    store_integer(y.type, y.data, at[3], static_cast<int64_t>(result));
   } else {
-    static_cast<float*>(walk.operands[3].data)[at[3]] = static_cast<float>(result);
+    static_cast<float*>(y.data)[at[3]] = static_cast<float>(result);
   }
 }
 
@@ -132,9 +133,9 @@ inline int axis_to_transpose(const FerryMap& map) {
   constexpr int64_t kWorthTiling = 8;
   const int last = map.rank - 1;
   const FerryOperand& x = map.inputs[0];
-  if (map.function.operation != FERRY_COPY || x.is_integer != 0 || map.output.is_integer != 0 ||
-      map.output.strides[last] != 1 || x.strides[last] == 0 || x.strides[last] == 1 ||
-      map.sizes[last] < kWorthTiling) {
+  if (map.function.operation != FERRY_COPY || x.type != FERRY_FLOAT32 ||
+      map.output.type != FERRY_FLOAT32 || map.output.strides[last] != 1 || x.strides[last] == 0 ||
+      x.strides[last] == 1 || map.sizes[last] < kWorthTiling) {
     return -1;
   }
   for (int axis = 0; axis < last; ++axis) {
@@ -147,7 +148,7 @@ inline bool moves_in_packs(const Walk& walk, int64_t length) {
   if (walk.operands[3].strides[0] != 1 || length % 4 != 0) return false;
   for (const FerryOperand& operand : walk.operands) {
     if (operand.strides[0] == 0) continue;
-    if (operand.is_integer != 0 || operand.strides[0] != 1) return false;
+    if (operand.type != FERRY_FLOAT32 || operand.strides[0] != 1) return false;
     for (int axis = 0; axis < walk.rank; ++axis) {
       if (pack_width(axis == 0 ? length : operand.strides[axis], {operand.data}) != 4) return false;
     }
@@ -174,7 +175,8 @@ inline void launch(const FerryMap& map, cudaStream_t stream) {
     return launch_threads(map_packs, walk, stream);
   }
   bool integers = true;
-  for (const FerryOperand& operand : walk.operands) integers = integers && operand.is_integer != 0;
+  for (const FerryOperand& operand : walk.operands)
+    integers = integers && operand.type != FERRY_FLOAT32;
   launch_threads(integers ? map_elements<int64_t> : map_elements<float>, walk, stream);
 }
 

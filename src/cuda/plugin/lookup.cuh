@@ -1,7 +1,7 @@
 // Kernels that read one axis through a table: Gather, and the resampling behind Pad and Resize.
 #pragma once
 
-#include "launch.cuh"
+#include "elements.cuh"
 
 namespace ferry::plugin {
 
@@ -33,41 +33,48 @@ __global__ void resample_axis(const Lookup<FerryResample> p) {
   total.store(target);
 }
 
-template <int Width>
+// Each thread moves one `Unit`, which is a pack of floats or a byte.
+template <class Unit>
 __global__ void gather_axis(const Lookup<FerryGather> p) {
   int64_t number = thread_number();
   if (number >= p.threads) return;
   const FerryGather& it = p.it;
-  float* target = it.y + number * Width;
-  const int64_t within = p.packs.peel(number) * Width;
-  const int64_t index = it.indices[p.positions.peel(number)];
+  Unit& target = reinterpret_cast<Unit*>(it.y)[number];
+  const int64_t within = p.packs.peel(number);
+  const int64_t index = load_integer(it.index_type, it.indices, p.positions.peel(number));
   if (index >= -it.length && index < it.length) {
     const int64_t row = number * it.length + (index < 0 ? index + it.length : index);
-    return Pack<Width>::load(it.x + row * it.inner + within).store(target);
+    target = reinterpret_cast<const Unit*>(it.x + row * it.inner)[within];
+    return;
   }
-  Pack<Width>::all(0).store(target);
+  target = Unit{};
   if (atomicCAS(&it.bad->step, 0ULL, it.step) != 0) return;
   it.bad->index = index;
   it.bad->length = it.length;
 }
 
+// A pack is `width` of what `inner` counts.
 template <class Description>
-void launch_lookup(void (*narrow)(Lookup<Description>), void (*wide)(Lookup<Description>),
-                   const Description& it, int64_t positions, cudaStream_t stream) {
-  const int width = pack_width(it.inner, {it.x, it.y});
+void launch_lookup(void (*kernel)(Lookup<Description>), int64_t width, const Description& it,
+                   int64_t positions, cudaStream_t stream) {
   const int64_t packs = it.inner / width;
   launch_threads(
-      width == 4 ? wide : narrow,
+      kernel,
       Lookup<Description>{it.outer * positions * packs, it, Divisor(packs), Divisor(positions)},
       stream);
 }
 
 inline void launch(const FerryResample& it, cudaStream_t stream) {
-  launch_lookup(resample_axis<1>, resample_axis<4>, it, it.output, stream);
+  const int width = pack_width(it.inner, {it.x, it.y});
+  launch_lookup(width == 4 ? resample_axis<4> : resample_axis<1>, width, it, it.output, stream);
 }
 
 inline void launch(const FerryGather& it, cudaStream_t stream) {
-  launch_lookup(gather_axis<1>, gather_axis<4>, it, it.count, stream);
+  const uintptr_t bits = reinterpret_cast<uintptr_t>(it.x) | reinterpret_cast<uintptr_t>(it.y) |
+                         static_cast<uintptr_t>(it.inner);
+  if (bits % 16 == 0) return launch_lookup(gather_axis<Pack<4>>, 16, it, it.count, stream);
+  if (bits % 4 == 0) return launch_lookup(gather_axis<Pack<1>>, 4, it, it.count, stream);
+  launch_lookup(gather_axis<char>, 1, it, it.count, stream);
 }
 
 }  // namespace ferry::plugin

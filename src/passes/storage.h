@@ -1,0 +1,15 @@
+// The one rule for the type that a value is stored in while a model runs. A program records the
+// answer for each of its values, and plans and back ends read it there.
+#pragma once
+
+#include "core/dtype.h"
+
+namespace ferry::passes {
+
+// Integers and booleans keep their declared width. Floats of any width take the model's precision.
+inline DType storage_type(DType declared, Precision precision) {
+  if (!is_float(declared)) return declared;
+  return precision == Precision::float32 ? DType::f32 : DType::f64;
+}
+
+}  // namespace ferry::passes
