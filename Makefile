@@ -93,8 +93,9 @@ conformance: install
 	$(TORCH) python tools/peers/read_with_safetensors.py $(FIXTURES)/*.ferry \
 		build/peers/*mobilenet*.ferry
 
+# A shell's background job ignores interrupts, and the soak sends some.
 soak: install
-	$(DEVELOP) Rscript tools/soak.R $(SOAK_PREDICTIONS)
+	$(DEVELOP) env --default-signal=INT Rscript tools/soak.R $(SOAK_PREDICTIONS)
 
 fuzz:
 	tools/need-debian clang-14 libclang-rt-14-dev
