@@ -121,8 +121,8 @@ queue_new <- function() {
     .Call(`_ferry_queue_new`)
 }
 
-queue_add <- function(queue, plan_command, stream, limits) {
-    .Call(`_ferry_queue_add`, queue, plan_command, stream, limits)
+queue_add <- function(queue, plan_command, inputs, limits) {
+    .Call(`_ferry_queue_add`, queue, plan_command, inputs, limits)
 }
 
 queue_status <- function(queue) {
@@ -157,8 +157,8 @@ request_outcome <- function(request) {
     .Call(`_ferry_request_outcome`, request)
 }
 
-request_results <- function(request, stream) {
-    .Call(`_ferry_request_results`, request, stream)
+request_results <- function(request, inputs, layout) {
+    .Call(`_ferry_request_results`, request, inputs, layout)
 }
 
 request_release <- function(request) {
@@ -185,8 +185,8 @@ worker_log <- function(worker) {
     .Call(`_ferry_worker_log`, worker)
 }
 
-worker_request <- function(worker, request, stream) {
-    .Call(`_ferry_worker_request`, worker, request, stream)
+worker_send <- function(worker, command, arrays, layout) {
+    .Call(`_ferry_worker_send`, worker, command, arrays, layout)
 }
 
 worker_await <- function(worker, seconds) {

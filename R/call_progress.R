@@ -1,10 +1,8 @@
 # A task's progress bar.
 
 # The bar is made only once it is due, so that short calls pay nothing for it.
-show_progress <- function(task, state) {
-  if (identical(state$phase, "Predicting")) {
-    task$rows_started <- task$rows_started %||% steady_seconds()
-  }
+# For a run, `rows` is their total, and `started` is when it began.
+show_progress <- function(task, state, rows = NULL, started = NULL) {
   if (elapsed(task) < getOption("cli.progress_show_after", 2)) {
     return(invisible())
   }
@@ -19,24 +17,21 @@ show_progress <- function(task, state) {
   }
   cli::cli_progress_update(
     id = task$bar,
-    status = progress_text(task, state),
+    status = task$phase %||% progress_text(state, rows, started),
     force = first
   )
 }
 
-progress_text <- function(task, state) {
-  if (!is.null(task$phase)) {
-    return(task$phase)
-  }
-  if (is.null(task$rows) || is.null(task$rows_started)) {
+progress_text <- function(state, rows, started) {
+  if (is.null(rows)) {
     return(if (nzchar(state$phase)) state$phase else "Starting the worker")
   }
   if (state$rows <= 0) {
-    return(paste("Predicting", format_count(task$rows), "rows: first batch"))
+    return(paste("Predicting", format_count(rows), "rows: first batch"))
   }
-  done <- min(state$rows, task$rows)
-  rate <- done / max(steady_seconds() - task$rows_started, 0.05)
-  filled <- floor(12 * done / task$rows)
+  done <- min(state$rows, rows)
+  rate <- done / max(steady_seconds() - started, 0.05)
+  filled <- floor(12 * done / rows)
   paste0(
     "[",
     strrep("=", filled),
@@ -44,11 +39,11 @@ progress_text <- function(task, state) {
     "] ",
     format_count(done),
     "/",
-    format_count(task$rows),
+    format_count(rows),
     " rows | ",
     format_count(signif(rate, 3)),
     " rows/s | ",
-    format_count(ceiling((task$rows - done) / rate)),
+    format_count(ceiling((rows - done) / rate)),
     " s left"
   )
 }

@@ -2,6 +2,56 @@
 # src/channel/request_queue.h describes. R steps in when that thread has
 # stopped: to judge a failure, and to start a worker.
 
+# As submit(), but the arrays are copied, and the call waits its turn. Gives an
+# environment, so that all copies see it end. Its parent holds no data.
+enqueue <- function(model, arrays, task, types, batch_size) {
+  session <- session_of(model)
+  limits <- list(
+    time = task$timeout - elapsed(task),
+    stall = stall_timeout(task),
+    memory = whole_memory_limit(model$options)
+  )
+  session$queue <- session$queue %||% queue_new()
+  command <- rows_command(arrays, batch_size)
+  added <- unwrap(queue_add(session$queue, command, arrays, limits), task)
+  request <- rlang::new_environment(list(
+    handle = added$handle,
+    model = model,
+    types = types,
+    arrays = lapply(arrays, replace, "data", list(NULL)),
+    limits = list(time_limit = task$timeout, stall_limit = limits$stall)
+  ))
+  tend_queue(model, task)
+  if (added$misfit[[2]] > 0) {
+    warn_of_misfit(added$misfit, arrays, task)
+  }
+  request
+}
+
+# As collect(), for a request.
+collect_request <- function(request, task) {
+  model <- request$model
+  if (!is.null(request$handle)) {
+    await_queue(model, request$handle, task)
+    # Those that a failure held up go on while this one is dealt with.
+    tend_queue(model, task)
+    request$outcome <- c(request_outcome(request$handle), request$limits)
+  }
+  plan <- request$outcome[["plan"]]
+  reply <- result_of(
+    request$outcome,
+    task,
+    context = if (is.null(plan)) shapes_context(request$arrays)
+  )
+  session <- session_of(model)
+  note_plan(session, plan)
+  decoder <- new_decoder(model, plan, request$types, task)
+  arrays <- request$arrays
+  layout <- new_layout(by_rows = TRUE, decoder = decoder)
+  taken <- unwrap(request_results(request$handle, arrays, layout), task)
+  new_answer(session, reply, taken$results, decoder, arrays, task)
+}
+
 # Sets the queue going if it has work, and gives its status.
 tend_queue <- function(model, task) {
   session <- session_of(model)
@@ -27,7 +77,6 @@ serve_queue <- function(model, session, task) {
     starting <- new_task("No worker could be started.", frame = task$frame)
     start_worker(session, model$options, starting, bytes = model$image)
   }
-  session$last_call <- NULL
   unwrap(queue_serve(session$queue, session$worker, session$most_batch), task)
 }
 
@@ -41,38 +90,17 @@ as_outcome <- function(error) {
 }
 
 # A request that a GPU failed runs again, wherever predict() would.
-judge_failure <- function(session, failure) {
-  task <- new_task("")
-  task$running <- !is.null(failure$plan)
-  if (task$running) {
-    note_placement(session, failure$plan)
+judge_failure <- function(session, outcome) {
+  was_running <- !is.null(outcome[["plan"]])
+  if (was_running) {
+    note_plan(session, outcome$plan)
   }
-  tryCatch(check_outcome(failure, Inf, Inf, task), ferry_error = identity)
-  if (!is.null(task$gpu_failure) && recovers(session, task)) {
+  if (recovers(session, outcome, was_running)) {
+    session$plans <- NULL
     queue_retry_first(session$queue)
   } else {
     queue_end_first(session$queue, NULL)
   }
-}
-
-# Signals the error that a request's outcome stands for, if any.
-check_outcome <- function(outcome, timeout, stall_timeout, task) {
-  state <- outcome[["state"]]
-  if (isTRUE(outcome[["is_cancelled"]])) {
-    abort_task(
-      task,
-      kind = "cancelled",
-      x = "The request was cancelled.",
-      i = "{.fn ferry_cancel} and {.fn ferry_close} do that. Submit it again."
-    )
-  } else if (isTRUE(outcome[["is_late"]])) {
-    abort_late(timeout, state, task)
-  } else if (!is.null(state$failure)) {
-    abort_crash(state, as.character(state$log), task)
-  } else if (!is.null(state)) {
-    abort_stalled(min(stall_timeout, signif(state$stalled, 2)), state, task)
-  }
-  unwrap(outcome, task)
 }
 
 # Waits for a request's `handle`, or with NULL for all the requests. Giving up
@@ -86,9 +114,7 @@ await_queue <- function(model, handle, task) {
       return(invisible())
     }
     check_interrupt()
-    if (elapsed(task) >= task$timeout) {
-      abort_late(task$timeout, NULL, task)
-    }
+    check_time(task)
     show_progress(task, list(phase = "Waiting for requests"))
   }
 }

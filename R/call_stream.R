@@ -1,51 +1,38 @@
-# Arrays on their way to and from the worker.
+# The arrays that go with a command, and those that come back.
 
-# `arrays` are list(data, shape), one for each port. src/r_inputs.h and
-# src/r_outputs.h describe the other arguments.
-new_stream <- function(
-  arrays,
-  ports,
-  annotations,
-  precision,
-  planned = TRUE,
-  by_rows = FALSE,
-  row_names = NULL,
-  copies = 1L
-) {
-  float <- if (precision == "double") "float64" else "float32"
-  input <- function(array, port) {
-    list(
-      name = port$name,
-      data = array$data,
-      shape = I(array$shape),
-      stored = if (is_float_type(port$type)) float else "int64",
-      center = annotations[["center"]],
-      scale = annotations[["scale"]],
-      is_shared = isTRUE(array$is_shared) || is_scalar_port(port)
-    )
-  }
+# What the bridge must know, besides the arrays that are sent:
+#   plan     the `batch` and the `outputs`, as the worker described them
+#   by_rows  whether all arrays, in and out, have the same rows
+#   names, keeps_row_names  for the outputs
+#   copies   how many times their size R will need, as it goes on to use them
+new_layout <- function(plan = NULL, by_rows = FALSE, decoder = NULL) {
+  outputs <- lapply(plan[["outputs"]], function(output) {
+    list(stored = output$stored, shape = I(as.double(output$shape)))
+  })
   list(
-    inputs = Map(input, arrays, ports),
-    planned = planned,
+    plan = list(batch = plan[["batch"]], outputs = outputs),
     by_rows = by_rows,
-    row_names = row_names,
-    copies = copies
+    names = decoder$names,
+    # Scores get their row names as they become classes.
+    keeps_row_names = by_rows && is.null(decoder$scoring),
+    copies = decoder$copies %||% 1L
   )
 }
 
-vector_stream <- function(vectors, planned = FALSE) {
-  arrays <- lapply(vectors, \(x) list(data = x, shape = length(x)))
-  ports <- lapply(vectors, \(x) list(type = "float64"))
-  new_stream(arrays, ports, NULL, "double", planned = planned)
+vector_array <- function(x) {
+  list(data = x, shape = length(x), input = list(stored = "float64"))
 }
 
-# Takes the outputs that the last reply described.
-fetch_outputs <- function(session, task) {
-  exchange(session, task, list(command = "fetch"), vector_stream(list(), TRUE))
+# Takes the outputs that `reply` described.
+fetch_outputs <- function(session, task, reply, decoder = NULL) {
+  layout <- new_layout(reply, decoder = decoder)
+  sent <- send(session, task, list(command = "fetch"), list(), layout)
+  result_of(receive(session, task), task)
+  sent$results
 }
 
 # The first complete examples, up to `most`, in double precision.
-example_stream <- function(model, arrays, most, arg, task) {
+example_arrays <- function(arrays, most, arg, task) {
   by_row <- lapply(arrays, function(array) {
     matrix(unlist(array$data, use.names = FALSE), array$shape[[1]])
   })
@@ -57,56 +44,13 @@ example_stream <- function(model, arrays, most, arg, task) {
   take <- function(values, array) {
     array$data <- values[rows, ]
     array$shape[[1]] <- length(rows)
+    array$input$stored <- sub("float32", "float64", array$input$stored)
     array
   }
-  ports <- description_of(model, task)$inputs
-  new_stream(
-    Map(take, by_row, arrays),
-    ports,
-    model$annotations,
-    "double",
-    planned = FALSE
-  )
+  Map(take, by_row, arrays)
 }
 
-# The part of a request that describes such a stream.
-stream_shapes <- function(stream) {
-  list(
-    examples = lapply(unname(stream$inputs), \(input) I(input$shape[-1])),
-    shared = shared_inputs(stream$inputs),
-    stated = TRUE,
-    rows = stream$inputs[[1]]$shape[[1]]
-  )
-}
-
-# The inputs that have one number for all the examples, counted from 0.
-shared_inputs <- function(arrays) {
-  is_shared <- vapply(unname(arrays), \(array) isTRUE(array$is_shared), NA)
-  I(which(is_shared) - 1L)
-}
-
-# `misfit` is as src/r_inputs.h has it. One call warns once.
-warn_of_misfit <- function(misfit, stream, task) {
-  if (misfit[[2]] == 0 || isTRUE(task$is_warned_of_misfit)) {
-    return(invisible())
-  }
-  task$is_warned_of_misfit <- TRUE
-  value <- misfit[[1]]
-  input <- stream$inputs[[misfit[[2]]]]$name
-  scaled <- stream$inputs[[misfit[[2]]]][c("center", "scale")]
-  rlang::warn(
-    interpolate(c(
-      "Input {quoted(input)} has numbers that single precision cannot hold.",
-      `!` = paste0(
-        "The first is {format(value)}",
-        if (any(lengths(scaled) > 0)) ", before it is centred and scaled",
-        ". Such numbers become infinite or zero."
-      ),
-      i = "Rescale the data, or load with {.code precision = \"double\"}."
-    )),
-    class = "ferry_warning_precision",
-    input = input,
-    value = value,
-    call = task$frame
-  )
+# The part of a command that describes such arrays.
+example_shapes <- function(arrays) {
+  c(examples_of(arrays), stated = TRUE, rows = rows_in(arrays))
 }

@@ -1,95 +1,106 @@
-# Asking the worker for a plan, and running it.
+# The second step of a call: getting a plan for the arrays, and starting to run
+# it. A plan lives in the worker, and R holds its id.
 
-# While the worker plans, a layer's complaint may be about the arrays' shapes.
-ask_for_plan <- function(model, task, request, arrays, by_rows) {
-  ports <- description_of(model, task)$inputs
-  task$misfit_context <- \() {
-    shapes_context(arrays, ports, model$annotations, by_rows, task)
+# Gives a call for collect(), which must follow at once: the worker reads the
+# arrays where they lie, while R waits. enqueue() is the form that does not
+# wait. `types` are "raw" alone, or any of "class" and "prob".
+submit <- function(
+  model,
+  arrays,
+  task,
+  types = "raw",
+  batch_size = NULL,
+  by_rows = TRUE,
+  profile = FALSE,
+  session = session_of(model)
+) {
+  if (!is.null(session$queue)) {
+    finish_requests(model, task)
   }
-  plan <- ask_worker(model, task, request)
-  task$misfit_context <- \() NULL
-  note_placement(session_of(model), plan)
+  key <- list(types, batch_size, by_rows, profile, model$annotations)
+  for (array in arrays) {
+    key <- list(key, array$shape, array$is_shared)
+  }
+  plan <- kept_plan(session, key)
+  is_reused <- !is.null(plan)
+  if (!is_reused) {
+    plan <- ask_for_plan(model, arrays, task, batch_size, by_rows)
+    # Its errors come before the run, which may be long.
+    plan$decoder <- new_decoder(model, plan, types, task)
+    plan$layout <- new_layout(plan, by_rows, plan$decoder)
+    plan$run <- list(command = "run", plan = plan$id, profile = profile)
+    keep_plan(session, key, plan, arrays)
+  }
+  sent <- send(session, task, plan$run, arrays, plan$layout)
+  if (is_reused && plan$id != session$plan_id) {
+    note_plan(session, plan)
+  }
+  list(
+    session = session,
+    plan = plan,
+    arrays = arrays,
+    sent = sent,
+    is_reused = is_reused,
+    again = function() {
+      session$plans <- NULL
+      submit(model, arrays, task, types, batch_size, by_rows, profile)
+    }
+  )
+}
+
+ask_for_plan <- function(
+  model,
+  arrays,
+  task,
+  batch_size = NULL,
+  by_rows = TRUE
+) {
+  command <- if (by_rows) {
+    c(rows_command(arrays, batch_size), rows = rows_in(arrays))
+  } else {
+    shapes <- lapply(unname(arrays), \(array) I(array$shape))
+    list(command = "plan_whole", shapes = shapes)
+  }
+  plan <- ask_worker(
+    model,
+    task,
+    command,
+    context = shapes_context(arrays, by_rows)
+  )
+  note_plan(session_of(model), plan)
   plan
 }
 
-# All of it but the count of rows, which depends on what runs with them.
+# It lacks the count of rows, since queued requests may run together.
 rows_command <- function(arrays, batch_size) {
+  c(list(command = "plan_rows", batch_size = batch_size), examples_of(arrays))
+}
+
+# As a command has them: one example's shapes, and the inputs that are shared,
+# counted from 0.
+examples_of <- function(arrays) {
+  arrays <- unname(arrays)
   list(
-    command = "plan_rows",
-    examples = lapply(unname(arrays), \(array) I(array$shape[-1])),
-    shared = shared_inputs(arrays),
-    batch_size = batch_size
+    examples = lapply(arrays, \(array) I(array$shape[-1])),
+    shared = I(which(vapply(arrays, \(x) isTRUE(x$is_shared), NA)) - 1L)
   )
 }
 
-plan_rows <- function(model, task, arrays, batch_size = NULL) {
-  request <- rows_command(arrays, batch_size)
-  request$rows <- arrays[[1]]$shape[[1]]
-  request$most_batch <- session_of(model)$most_batch
-  ask_for_plan(model, task, request, arrays, TRUE)
-}
-
-# Runs what the worker has just planned, and returns the outputs as R arrays.
-run_planned <- function(model, task, plan, arrays, ...) {
-  results_of(session_of(model), task, planned_run(model, plan, arrays, ...))
-}
-
-# The type of each output that is not a float, named by its number.
-integer_outputs <- function(reply) {
-  types <- vapply(reply[["outputs"]], \(output) output$type, "")
-  rlang::set_names(types, seq_along(types))[!is_float_type(types)]
-}
-
-planned_run <- function(
-  model,
-  plan,
-  arrays,
-  ...,
-  scoring = NULL,
-  type = "raw",
-  profile = FALSE
-) {
-  integers <- integer_outputs(plan)
-  stream <- new_stream(
-    arrays,
-    session_of(model)$description$inputs,
-    model$annotations,
-    model$options$precision,
-    # If the outputs' shapes depend on the data, only the run can tell them.
-    planned = !is.null(plan[["outputs"]]),
-    ...,
-    copies = result_copies(integers, scoring, type)
-  )
-  list(
-    request = list(command = "run", profile = profile),
-    stream = stream,
-    integers = integers
-  )
-}
-
-# `...` are for exchange().
-results_of <- function(session, task, run, ...) {
-  task$running <- TRUE
-  results <- exchange(session, task, run$request, run$stream, ...)
-  if (is.null(results)) {
-    return(NULL)
+# The worker may have died since, or dropped the plan. collect() then learns that
+# the run never began, and submits the call again.
+kept_plan <- function(session, key) {
+  for (kept in session$plans) {
+    if (identical(kept$key, key)) {
+      return(kept$plan)
+    }
   }
-  if (length(task$reply) > 0) {
-    note_review(session, task$reply)
-  }
-  integers <- run$integers
-  if (!run$stream$planned) {
-    integers <- integer_outputs(results)
-    results <- fetch_outputs(session, task)
-  }
-  as_outputs(results, integers, session$description, task)
 }
 
-as_outputs <- function(results, integers, description, task) {
-  names(results) <- names(description$outputs)
-  for (name in names(integers)) {
-    i <- as.integer(name)
-    results[[i]] <- as_integer_type(results[[i]], integers[[name]], task)
+# A plan is made for the memory that is free, and costs nothing beside a large
+# call. So only those of small calls are kept.
+keep_plan <- function(session, key, plan, arrays) {
+  if (sum(vapply(arrays, \(array) prod(array$shape), 0)) <= 1e6) {
+    older <- session$plans[seq_len(min(length(session$plans), 7))]
+    session$plans <- c(list(list(key = key, plan = plan)), older)
   }
-  results
 }

@@ -1,22 +1,17 @@
-# A task is one call by the user, which may take several exchanges with a
-# worker. It holds their shared time limit, progress bar and error heading.
-#
-# `heading` is a cli template for the caller's frame, used only on failure.
-#
-# The `misfit_` fields, and a `shape_note`, say how to report shapes that do not
-# suit a layer. `gpu_failure` is set on the way to an error for which a GPU is
-# to blame.
-new_task <- function(heading, timeout = Inf, frame = parent.frame()) {
+# A task is one call by the user, which may take several commands to a worker.
+# It is an environment with what they share:
+#   heading(), frame  the first line of an error, and the call that it names.
+#                     `template` is that line for cli, to fill in that frame
+#   started, timeout  the time limit
+#   bar, phase        the progress bar, and any text to show in place of its own
+# A task that scores files also gathers its readers' `warnings`, and has the
+# `secrets` that no message may show.
+new_task <- function(template, timeout = Inf, frame = parent.frame()) {
   check_positive(timeout, "seconds", call = frame)
-  task <- new.env(FALSE, emptyenv())
-  task$frame <- frame
-  task$heading <- \() interpolate(heading, frame)
-  task$started <- steady_seconds()
-  task$timeout <- timeout
-  task$running <- FALSE
-  task$misfit_kind <- "input"
-  task$misfit_context <- \() NULL
-  task
+  force(frame)
+  heading <- \() interpolate(template, frame) # nolint: object_usage_linter.
+  started <- steady_seconds() # nolint: object_usage_linter.
+  environment()
 }
 
 elapsed <- function(task) {
@@ -37,51 +32,21 @@ stall_timeout <- function(task) {
   seconds
 }
 
-check_time <- function(task, state) {
-  stall_timeout <- stall_timeout(task)
+# The outcome of a command that has run out of time, or else NULL.
+overdue <- function(task, state) {
+  stall_limit <- stall_timeout(task)
   if (elapsed(task) >= task$timeout) {
-    abort_late(task$timeout, state, task)
-  } else if (state$stalled >= stall_timeout) {
-    abort_stalled(stall_timeout, state, task)
+    list(state = state, is_late = TRUE, time_limit = task$timeout)
+  } else if (isTRUE(state$stalled >= stall_limit)) {
+    list(state = state, stall_limit = stall_limit)
   }
 }
 
-# Without a `state`, the time passed while requests had the worker.
-abort_late <- function(seconds, state, task) {
-  cause <- interpolate("The time limit of {seconds} second{?s} passed.")
-  abort_timeout(cause, "Raise `timeout` to allow longer.", state, task)
-}
-
-abort_stalled <- function(seconds, state, task) {
-  is_gpu <- nzchar(state$gpu) && !state$stopped
-  cause <- paste(
-    if (is_gpu) state$gpu else "The worker",
-    interpolate("made no progress for {seconds} second{?s}.")
-  )
-  if (is_gpu) {
-    task$gpu_failure <- list(status = "timeout", reason = cause)
+check_time <- function(task, state = NULL) {
+  late <- overdue(task, state)
+  if (!is.null(late)) {
+    abort_outcome(late, task)
   }
-  remedy <- "Raise `options(ferry.stall_timeout)` to allow longer."
-  abort_timeout(cause, remedy, state, task)
-}
-
-abort_timeout <- function(cause, remedy, state, task) {
-  layer <- if (isTRUE(nzchar(state$layer))) state$layer
-  facts <- c(
-    if (isTRUE(state$stopped)) "The worker had been stopped by a signal.",
-    if (!is.null(layer)) paste0("It was running layer ", layer, "."),
-    if (is.null(state)) {
-      "The worker was busy with other requests, which go on."
-    } else {
-      "The worker was ended; the next call starts another."
-    }
-  )
-  signal_error(
-    "timeout",
-    c(task$heading(), bullets("x", cause), bullets("i", c(facts, remedy))),
-    layer = layer,
-    call = task$frame
-  )
 }
 
 # `...` are bullets: cli templates for the caller's frame.

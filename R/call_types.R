@@ -17,15 +17,15 @@ integer_ranges <- list(
   uint64 = c(0, 2^53)
 )
 
-check_integers <- function(data, port, allow_missing, task) {
-  range <- integer_ranges[[port$type]]
+check_integers <- function(data, input, allow_missing, task) {
+  range <- integer_ranges[[input$type]]
   wrong <- data < range[[1]] | data > range[[2]] | data != trunc(data)
   first <- match(TRUE, if (allow_missing) wrong else wrong | is.na(wrong))
   if (!is.na(first)) {
     abort_task(
       task,
       x = paste(
-        "Input {quoted(port$name)} takes whole numbers from",
+        "Input {quoted(input$name)} takes whole numbers from",
         "{format_count(range[[1]])} to {format_count(range[[2]])}."
       ),
       i = "Element {format_count(first)} is {as.character(data[[first]])}."

@@ -114,10 +114,10 @@ predict.ferry_mxnet <- function(
     )
   }
   examples <- unname(if (array.layout == "colmajor") aperm(X) else X)
-  task$shape_note <-
-    "These shapes are MXNet's: a colmajor {.arg X} has them in reverse."
+  note <- "These shapes are MXNet's: a colmajor {.arg X} has them in reverse."
+  inputs <- lapply(inputs_of(model, task), c, note = note)
   batch_size <- if (!missing(array.batch.size)) array.batch.size
-  result <- predict_types(model, examples, "raw", batch_size, task)[[1]]
+  result <- predict_data(model, examples, "raw", batch_size, task, inputs)[[1]]
   aperm(as.array(if (is.list(result)) result[[1]] else result))
 }
 
@@ -191,13 +191,13 @@ use_context <- function(model, ctx, task) {
 
 detect_layout <- function(model, sizes, task) {
   suits <- function(features) {
-    request <- list(
+    command <- list(
       command = "layers",
       examples = list(I(features)),
       stated = TRUE
     )
     tryCatch(
-      is.list(ask_worker(model, task, request)),
+      is.list(ask_worker(model, task, command)),
       ferry_error_input = \(error) FALSE
     )
   }

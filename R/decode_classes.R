@@ -49,53 +49,48 @@ check_class_count <- function(classes, columns, task) {
   }
 }
 
-# The outputs, the answer, and the garbage that R lets build up on the way.
-result_copies <- function(integers, scoring, type) {
-  if (is.null(scoring)) {
-    if (length(integers) > 0) 3L else 1L
-  } else if (type == "class") {
-    3L
-  } else if (scoring$columns == 1) {
-    6L
-  } else {
-    4L
-  }
-}
-
-classify <- function(scores, scoring, type, row_names, task) {
+classify <- function(scores, scoring, type, row_names, block, task) {
   check_presumed(scores, scoring, type, task)
   rows <- length(scores) / scoring$columns
-  answer <- if (type == "prob") {
-    names <- list(row_names, scoring$classes)
-    matrix(NA_real_, rows, length(scoring$classes), dimnames = names)
+  convert <- if (type == "prob") as_probabilities else best_class
+  answer <- if (rows > 0 && length(scores) <= block) {
+    convert(
+      if (is.matrix(scores)) scores else matrix(scores, rows),
+      scoring$link
+    )
   } else {
-    integer(rows)
+    convert_in_blocks(scores, scoring, convert, type, block)
   }
-  # In blocks, since each step below makes a copy of what it works on.
-  height <- ceiling(2^18 / scoring$columns)
+  attributes(answer) <- if (type == "prob") {
+    list(
+      dim = c(rows, length(scoring$classes)),
+      dimnames = list(row_names, scoring$classes)
+    )
+  } else {
+    list(names = row_names, levels = scoring$classes, class = "factor")
+  }
+  answer
+}
+
+convert_in_blocks <- function(scores, scoring, convert, type, block) {
+  rows <- length(scores) / scoring$columns
+  answer <- if (type == "prob") {
+    matrix(NA_real_, rows, length(scoring$classes))
+  } else {
+    matrix(NA_integer_, rows, 1)
+  }
+  height <- ceiling(block / scoring$columns)
   offsets <- rows * (seq_len(scoring$columns) - 1)
-  for (first in seq(1, by = height, length.out = ceiling(rows / height))) {
-    at <- first:min(first + height - 1, rows)
-    block <- if (is.matrix(scores)) {
+  for (i in seq_len(ceiling(rows / height))) {
+    at <- ((i - 1) * height + 1):min(i * height, rows)
+    some <- if (is.matrix(scores)) {
       scores[at, , drop = FALSE]
     } else {
       matrix(scores[at + rep(offsets, each = length(at))], length(at))
     }
-    if (type == "prob") {
-      answer[at, ] <- as_probabilities(block, scoring$link)
-    } else {
-      answer[at] <- best_class(block, scoring$link)
-    }
+    answer[at, ] <- convert(some, scoring$link)
   }
-  if (type == "prob") {
-    return(answer)
-  }
-  structure(
-    answer,
-    names = row_names,
-    levels = scoring$classes,
-    class = "factor"
-  )
+  answer
 }
 
 # Every link keeps the order of the scores, but may round close ones to a tie.

@@ -21,62 +21,42 @@ check_device <- function(device, precision, task) {
 }
 
 # Plans for the shapes that are known, so that a model which cannot run fails
-# now and not at its first prediction.
-place <- function(model, task) {
-  request <- c(list(command = "place"), known_shapes(model, task))
-  with_recovery(model, task, function() {
-    note_placement(session_of(model), ask_worker(model, task, request))
-  })
+# now and not at its first prediction. `...` are for abort_engine().
+place <- function(model, task, ...) {
+  command <- c(list(command = "place"), known_shapes(model, task))
+  session <- session_of(model)
+  note_plan(session, ask_worker(model, task, command, ...))
+  warn_of_fallback(session, task)
 }
 
-note_placement <- function(session, plan) {
+note_plan <- function(session, plan) {
+  session$plan_id <- plan[["id"]] %||% 0
   session$memory <- plan[["memory"]]
   session$batch_size <- plan[["batch"]] %||% session$batch_size
   session$least_batch <- plan[["least_batch"]]
   session$doubt <- plan[["doubt"]]
-  session$placement <- session$retreat %||% plan[["placement"]]
   session$may_move <- FALSE
+  note_placement(session, plan[["placement"]])
 }
 
-# A model that is planned as it runs is placed anew by each run.
-note_review <- function(session, reply) {
-  if (!is.null(reply[["placement"]])) {
-    session$placement <- session$retreat %||% reply[["placement"]]
+note_placement <- function(session, placement) {
+  session$placement <- session$retreat %||% placement
+}
+
+# Whether a failed outcome is a GPU's fault that can be got round. If so, the
+# session is changed so that another try goes differently.
+recovers <- function(session, outcome, was_running) {
+  failure <- gpu_failure(outcome)
+  if (is.null(failure)) {
+    return(FALSE)
   }
-}
-
-# Calls `attempt()`, and calls it again after each failure of a GPU that can be
-# got round. Nothing of a failed attempt is kept, since a GPU's fault may be
-# older than its report.
-with_recovery <- function(model, task, attempt) {
-  session <- session_of(model)
-  repeat {
-    task$gpu_failure <- NULL
-    task$running <- FALSE
-    outcome <- callCC(function(retry) {
-      withCallingHandlers(
-        list(attempt()),
-        ferry_error = function(error) {
-          if (!is.null(task$gpu_failure) && recovers(session, task)) retry(NULL)
-        }
-      )
-    })
-    if (!is.null(outcome)) {
-      warn_of_fallback(session, task)
-      return(outcome[[1]])
-    }
-  }
-}
-
-recovers <- function(session, task) {
-  failure <- task$gpu_failure
-  can_halve <- task$running && isTRUE(session$batch_size > session$least_batch)
+  can_halve <- was_running && isTRUE(session$batch_size > session$least_batch)
   if (failure$status == "memory" && can_halve) {
     session$most_batch <- session$batch_size %/% 2
     return(TRUE)
   }
   # CUDA does not work again in a process that has had a fault.
-  end_worker(session, lost = session$device == "auto" || task$running)
+  end_worker(session, lost = session$device == "auto" || was_running)
   if (session$device != "auto" && session$may_move) {
     session$notice <- paste0(
       "The device ",
@@ -104,14 +84,16 @@ recovers <- function(session, task) {
 # Once for each change of placement, and not at every call.
 warn_of_fallback <- function(session, task) {
   placement <- session$placement
-  state <- c(placement$device, placement$status)
-  is_news <- isTRUE(placement$fallback) && !identical(state, session$warned)
   notice <- session$notice
-  session$warned <- state
-  session$notice <- NULL
+  warned <- session$warned
+  session$warned <- if (placement$fallback) {
+    c(placement$device, placement$status)
+  }
+  is_news <- placement$fallback && !identical(session$warned, warned)
   if (!is_news && is.null(notice)) {
     return(invisible())
   }
+  session$notice <- NULL
   rlang::warn(
     c(
       switch(

@@ -55,8 +55,8 @@ ferry_plan <- function(
     gpus <- devices[-1, ]
   }
   free <- replace(gpus$free, is.na(gpus$free), 0)
-  request <- list(command = "forecast", batch_size = batch_size, free = I(free))
-  forecast <- ask_worker(model, task, c(request, known_shapes(model, task)))
+  command <- list(command = "forecast", batch_size = batch_size, free = I(free))
+  forecast <- ask_worker(model, task, c(command, known_shapes(model, task)))
   if (is.null(forecast$cpu)) {
     abort_unknown_shape(
       task,

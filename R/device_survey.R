@@ -69,14 +69,14 @@ ferry_sitrep <- function() {
 
 # In a worker that has no model, unless one is given.
 survey_devices <- function(task, model = NULL) {
-  request <- list(command = "survey", probe_timeout = probe_timeout(task))
+  command <- list(command = "survey", probe_timeout = probe_timeout(task))
   if (!is.null(model)) {
-    return(ask_worker(model, task, request))
+    return(ask_worker(model, task, command))
   }
   session <- new_session(1L, "cpu")
   on.exit(end_worker(session))
   launch_worker(session, task, bytes = NULL)
-  exchange(session, task, request)
+  exchange(session, task, command)
 }
 
 device_table <- function(survey) {

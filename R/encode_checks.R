@@ -1,10 +1,8 @@
-# Checking users' data against a model's inputs. The result for each input is
-# list(data, shape): its numbers in R's order, and the shape to read them in.
-# `data` may be a list of vectors and matrices, which stand side by side.
+# Checking users' data against a model's inputs, and explaining a misfit.
 
 # Puts a named list in the order of the model's inputs.
-match_inputs <- function(values, ports, arg, task) {
-  wanted <- names(ports)
+match_inputs <- function(values, inputs, arg, task) {
+  wanted <- names(inputs)
   given <- rlang::names2(values)
   if (!is.list(values) || !setequal(given, wanted) || anyDuplicated(given)) {
     named <- is.list(values) && any(nzchar(given))
@@ -17,47 +15,50 @@ match_inputs <- function(values, ports, arg, task) {
   as.list(values)[wanted]
 }
 
-check_numeric <- function(data, port, task) {
-  # bit64's integers pass for doubles, but their bits are not.
-  if (!(is.numeric(data) || is.logical(data)) || inherits(data, "integer64")) {
-    abort_task(
-      task,
-      x = paste(
-        "Input {quoted(port$name)} takes numbers,",
-        "not {.obj_type_friendly {data}}."
-      ),
-      i = "Convert it to a numeric vector, matrix or array."
-    )
-  }
+# bit64's integers pass for doubles, but their bits are not.
+is_numbers <- function(data) {
+  (is.numeric(data) || is.logical(data)) &&
+    !(is.object(data) && inherits(data, "integer64"))
 }
 
-# `examples` is for predict(), where the first axis may have any length, and
-# where NA is allowed.
-check_array <- function(array, port, annotations, task, examples) {
-  required <- required_shape(port, annotations)
-  if (examples && !is.null(required)) {
-    required[[1]] <- NA
+abort_not_numbers <- function(data, input, task) {
+  abort_task(
+    task,
+    x = paste(
+      "Input {quoted(input$name)} takes numbers,",
+      "not {.obj_type_friendly {data}}."
+    ),
+    i = "Convert it to a numeric vector, matrix or array."
+  )
+}
+
+# Gives the array with its `input`. With `examples`, the first axis may have any
+# length, and NA is allowed. The values of a handle are checked by the bridge.
+checked_array <- function(array, input, task, examples = TRUE) {
+  array$input <- input
+  required <- input$required
+  if (!is.null(required)) {
+    if (examples) {
+      required[[1]] <- NA
+    }
+    if (!shapes_agree(array$shape, required)) {
+      lines <- c(task$heading(), shape_mismatch(array, examples))
+      signal_error("input", lines, call = task$frame)
+    }
   }
-  if (!is.null(required) && !shapes_agree(array$shape, required)) {
-    signal_error(
-      "input",
-      c(
-        task$heading(),
-        shape_mismatch(array, port, annotations, examples, task)
-      ),
-      call = task$frame
-    )
-  }
-  if (!is_float_type(port$type)) {
+  if (input$stored == "int64" && typeof(array$data) != "externalptr") {
     values <- unlist(array$data, use.names = FALSE)
-    check_integers(values, port, allow_missing = examples, task)
+    check_integers(values, input, allow_missing = examples, task)
   }
-  check_scaling(annotations, array$shape[-1], task)
+  if (length(input$center) > 1 || length(input$scale) > 1) {
+    check_scaling(input, array$shape[-1], task)
+  }
   array
 }
 
-shape_mismatch <- function(array, port, annotations, examples, task) {
-  expected <- expected_shape(port, annotations)
+shape_mismatch <- function(array, examples) {
+  input <- array$input
+  expected <- input$expected
   given <- array$shape
   fits <- \(shape) shapes_agree(shape[-1], expected[-1])
   rank <- length(given)
@@ -76,15 +77,15 @@ shape_mismatch <- function(array, port, annotations, examples, task) {
   } else if (rank == 4 && fits(given[c(1, 4, 2, 3)])) {
     "The channels seem to come last. Use {.code aperm(x, c(1, 4, 2, 3))}."
   }
-  advice <- task$shape_note %||%
+  advice <- input[["note"]] %||%
     rearranged %||%
     if (examples && !fits(given)) "Examples go on the first axis."
   interpolate(c(
     x = if (is.null(expected)) {
-      "Input {quoted(port$name)} got shape {format_shape(given)}."
+      "Input {quoted(input$name)} got shape {format_shape(given)}."
     } else {
       paste(
-        "Input {quoted(port$name)} expects shape",
+        "Input {quoted(input$name)} expects shape",
         "{format_shape(expected, examples)}, and got {format_shape(given)}."
       )
     },
@@ -127,16 +128,8 @@ sequence_advice <- function(given, expected, examples) {
   )
 }
 
-# For a layer's complaint, which may or may not be about shapes.
-shapes_context <- function(arrays, ports, annotations, examples, task) {
-  lines <- Map(
-    shape_mismatch,
-    arrays,
-    ports,
-    list(annotations),
-    examples,
-    list(task)
-  )
-  lines <- unlist(unname(lines))
+# Lines to go with a layer's complaint, which may or may not be about shapes.
+shapes_context <- function(arrays, examples = TRUE) {
+  lines <- unlist(lapply(unname(arrays), shape_mismatch, examples))
   lines[names(lines) == "x" | !duplicated(lines)]
 }

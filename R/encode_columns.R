@@ -35,14 +35,6 @@ near_matches <- function(names, others) {
   unique(unlist(lapply(seq_along(names), closest)))
 }
 
-feature_columns <- function(frame, features, task) {
-  columns <- as.list(frame)
-  if (!is.null(features)) {
-    columns <- columns[match_columns(names(columns), features, task)]
-  }
-  number_columns(columns, .row_names_info(frame, 2L), task)
-}
-
 # Checked, and with any class's own idea of its numbers.
 number_columns <- function(columns, rows, task, allow_matrix = FALSE) {
   unusual <- !are_plain_numbers(columns, rows)

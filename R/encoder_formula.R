@@ -1,7 +1,29 @@
-# Scoring a data set with a model that came from a formula.
+# Columns that go through a formula, whose `design` R/formula_design.R describes.
 
-# As choose_feed() gives. A column that is ever a number is read as numbers.
-# The `ranked` ones are compared in an order that the model does not keep.
+formula_encoder <- function(design) {
+  new_encoder(
+    encode = function(data, input, task) {
+      frame <- as_named_frame(data, task)
+      blocks <- design_blocks(design, frame, task)
+      blocks_as_examples(blocks, frame, input$expected)
+    },
+    feed = function(shard, others, inputs, task) {
+      formula_feed(design, c(shard$names, others$partitions))
+    },
+    encode_span = function(span, feed, inputs, task) {
+      table <- span$values$Slice(span$first, span$rows)
+      encode(inputs, formula_frame(table, design, feed$labels), task)
+    },
+    columns = \() design_columns(design),
+    describe = \() c(Columns = format_names(design_columns(design), most = 4)),
+    requires = \() design_requirements(design),
+    is_exported = FALSE
+  )
+}
+
+# A column that the formula ever uses as a number is read as numbers, and the
+# others as `labels`. The `ranked` ones are compared by the order of their
+# levels, which only the file knows.
 formula_feed <- function(design, present) {
   readings <- unlist(lapply(design$variables, function(variable) {
     column_readings(variable$expression, variable_reading(variable))
@@ -13,7 +35,6 @@ formula_feed <- function(design, present) {
   labels <- setdiff(inputs, names(readings)[readings != "labels"])
   ranked <- lapply(design$variables, \(x) ranked_columns(x$expression))
   list(
-    kind = "formula",
     inputs = inputs,
     labels = labels,
     blank_labels = Filter(
@@ -24,7 +45,8 @@ formula_feed <- function(design, present) {
   )
 }
 
-# Those that are empty or have outer blanks, unless the same is known without.
+# The column's known labels whose blanks matter, so that a text file's reader
+# does not trim them: the empty label, and those unknown once trimmed.
 blank_labels <- function(column, design) {
   known <- unique(as.character(known_labels(design, column)))
   known <- known[!is.na(known)]
@@ -49,9 +71,7 @@ with_orders <- function(readable, table, ranked) {
   readable
 }
 
-# A formula is worked out in R, as it is for predict().
-formula_arrays <- function(model, table, labels, task) {
-  design <- model$annotations$design
+formula_frame <- function(table, design, labels) {
   read <- function(column, name) {
     is_wide <- inherits(column$type, c("Int64", "UInt64", "UInt32"))
     if (is_wide && !name %in% labels) {
@@ -72,8 +92,7 @@ formula_arrays <- function(model, table, labels, task) {
     Map(read, table$columns, names(table)),
     names(table)
   )
-  frame <- structure(list2DF(columns, table$num_rows), ferry_file = TRUE)
-  examples_for(model, frame, task)
+  structure(list2DF(columns, table$num_rows), ferry_file = TRUE)
 }
 
 # The levels and the text of the variables that use a column.

@@ -1,6 +1,5 @@
-# What a model's annotations need that ferry 0.1.0 lacks, and would misread or
-# pass over. docs/format.md defines the names, and the reader's list of them is
-# in src/formats/ferry/ferry_file.cpp.
+# What a formula needs that ferry 0.1.0 lacks, and would misread. docs/format.md
+# defines the names, and src/formats/ferry/ferry_file.cpp lists those it knows.
 
 function_requirements <- c(
   addNA = "formula.missing",
@@ -11,17 +10,14 @@ function_requirements <- c(
   ns = "formula.splines"
 )
 
-required_features <- function(annotations) {
+design_requirements <- function(design) {
   of_variable <- function(variable) {
     c(
       if (!is.null(variable[["na_level"]])) "formula.missing",
       expression_requirements(variable$expression)
     )
   }
-  unique(c(
-    unlist(lapply(annotations[["design"]]$variables, of_variable)),
-    if (isTRUE(annotations[["image"]][["orient"]])) "image.orient"
-  ))
+  unique(unlist(lapply(design$variables, of_variable)))
 }
 
 expression_requirements <- function(node) {

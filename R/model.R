@@ -5,10 +5,10 @@
 #   anchor       an empty environment, whose life is that of the worker
 model_version <- 1.1
 
-# `orient` may not be in its bytes, so only the version can keep 0.1.0 from
-# passing over it.
+# 0.1.0 would ignore settings that it does not know, and only the version of the
+# layout makes it refuse a model that has some.
 with_version <- function(model) {
-  is_new <- isTRUE(model$annotations[["image"]][["orient"]])
+  is_new <- length(ask_encoders(model$annotations, "requires")) > 0
   model$options$version <- if (is_new) model_version else 1L
   model
 }
@@ -49,7 +49,7 @@ check_model <- function(
   }
   model <- unclass(model)
   version <- model$options$version
-  if (isTRUE(version > model_version)) {
+  if (any(version > model_version, na.rm = TRUE)) {
     abort_ferry(
       "format",
       c(

@@ -62,7 +62,7 @@ ferry_annotate <- function(
   frame <- current_env()
   given <- Filter(
     \(name) !eval(call("missing", as.name(name)), frame),
-    intersect(names(annotation_readers), ls(frame))
+    intersect(names(annotation_readers()), ls(frame))
   )
   facts <- mget(given, frame)
   description <- description_of(model, task)

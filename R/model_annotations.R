@@ -1,35 +1,40 @@
 # Checking annotations, and their form in a file.
 
 # Each reader checks a fact on its own, and returns it in its stored form.
-annotation_readers <- list(
-  input_shape = \(x, ...) read_input_shape(x, ...),
-  features = \(x, ...) read_labels(x, "features", ...),
-  classes = \(x, ...) read_labels(x, "classes", ...),
-  center = \(x, ...) read_scaling(x, "center", ...),
-  scale = \(x, ...) read_scaling(x, "scale", ...),
-  design = \(x, ...) read_design(x, ...),
-  image = \(x, ...) read_image_settings(x, ...),
-  output = \(x, ...) read_output(x, ...),
-  outcome = function(x, description, annotations, task) {
-    check_choice(x, "numeric", "outcome", task$frame)
-    x
-  },
-  link = function(x, description, annotations, task) {
-    choices <- c("auto", "softmax", "sigmoid", "identity")
-    check_choice(x, choices, "link", task$frame)
-    x
-  }
-)
+annotation_readers <- function() {
+  c(
+    list(input_shape = read_input_shape),
+    lapply(encoder_table(), \(row) row$read),
+    list(
+      classes = \(x, ...) read_labels(x, "classes", ...),
+      center = \(x, ...) read_scaling(x, "center", ...),
+      scale = \(x, ...) read_scaling(x, "scale", ...),
+      output = read_output,
+      outcome = function(x, description, annotations, task) {
+        check_choice(x, "numeric", "outcome", task$frame)
+        x
+      },
+      link = function(x, description, annotations, task) {
+        choices <- c("auto", "softmax", "sigmoid", "identity")
+        check_choice(x, choices, "link", task$frame)
+        x
+      }
+    )
+  )
+}
 
 annotate <- function(annotations, facts, description, task) {
-  for (name in intersect(names(annotation_readers), names(facts))) {
+  readers <- annotation_readers()
+  for (name in intersect(names(readers), names(facts))) {
     annotations[[name]] <- if (!is.null(facts[[name]])) {
-      annotation_readers[[name]](facts[[name]], description, annotations, task)
+      readers[[name]](facts[[name]], description, annotations, task)
     }
   }
   annotations <- order_by_features(annotations, task)
   check_annotations(annotations, description, task)
-  annotations[intersect(names(annotation_readers), names(annotations))]
+  # In the order of models that 0.1.0 kept, so that equal ones are identical.
+  first <- c("input_shape", "features", "classes", "center", "scale")
+  annotations[intersect(c(first, names(readers)), names(annotations))]
 }
 
 stored_annotations <- function(description, task) {
@@ -50,7 +55,7 @@ annotations_to_store <- function(annotations) {
   }
   scalars <- intersect(names(annotations), c("output", "outcome", "link"))
   stored[scalars] <- annotations[scalars]
-  features <- required_features(annotations)
+  features <- ask_encoders(annotations, "requires")
   stored$requires <- if (length(features) > 0) I(features)
   rlang::set_names(stored, as.character(names(stored)))
 }
@@ -189,7 +194,7 @@ check_annotations <- function(annotations, description, task) {
   ports <- description$inputs
   about_input <- intersect(
     names(annotations),
-    c("features", "design", "image", "center", "scale")
+    c(names(encoder_table()), "center", "scale")
   )
   scales <- any(about_input %in% c("center", "scale"))
   if (length(about_input) > 0 && length(ports) != 1) {
@@ -205,20 +210,8 @@ check_annotations <- function(annotations, description, task) {
   if (!is.null(example) && !anyNA(example)) {
     check_scaling(annotations, example, task)
   }
-
-  features <- annotations[["features"]]
-  if (!is.null(features) && !is.null(example)) {
-    if (
-      !shapes_agree(length(features), if (length(example) > 0) example else 1)
-    ) {
-      abort_task(
-        task,
-        x = paste(
-          "{.arg features} has {length(features)} name{?s},",
-          "but one example has shape {format_shape(example)}."
-        )
-      )
-    }
+  if (!is.null(example)) {
+    lapply(encoders_of(annotations), \(encoder) encoder$check(example, task))
   }
   scored <- scored_output(description, annotations)
   shape <- if (!is.null(scored)) description$outputs[[scored]]$shape

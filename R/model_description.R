@@ -45,15 +45,11 @@ expected_shape <- function(port, annotations) {
   }
 }
 
-is_scalar_port <- function(port) {
-  identical(port$shape, double())
-}
-
 shapes_agree <- function(shape, pattern) {
   length(shape) == length(pattern) && all(shape == pattern, na.rm = TRUE)
 }
 
-# The part of a request that says what is known of the model's inputs.
+# The part of a command that says what is known of the model's inputs.
 known_shapes <- function(model, task) {
   list(
     examples = known_examples(description_of(model, task), model$annotations),

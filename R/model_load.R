@@ -133,12 +133,10 @@ finish_load <- function(model, load) {
   session <- session_of(model)
   loaded <- FALSE
   on.exit(if (!loaded) end_worker(session))
-  if (is.null(load$input_shape)) {
-    # The shapes are the file's own, so a misfit is the file's fault.
-    load$task$misfit_kind <- "format"
-  }
   model <- with_input_shape(model, load$input_shape, load$task)
-  place(model, load$task)
+  # If the shapes are the file's own, a misfit is the file's fault.
+  misfit <- if (is.null(load$input_shape)) "format" else "input"
+  place(model, load$task, misfit = misfit)
   loaded <- TRUE
   model
 }

@@ -97,8 +97,7 @@ model_overview <- function(model, task) {
   )
   origin <- origins[names(origins) == description$origin]
   scaling <- intersect(c("center", "scale"), names(annotations))
-
-  image <- annotations[["image"]]
+  encoding <- ask_encoders(annotations, "describe")
 
   counted <- \(n, noun) paste0(format_count(n), " ", noun, if (n != 1) "s")
   field <- \(label, values) sprintf("%-9s %s", label, unlist(values))
@@ -120,26 +119,7 @@ model_overview <- function(model, task) {
     ),
     field("Input", lapply(description$inputs, port_line)),
     field("Output", lapply(description$outputs, \(x) port_line(x, x$shape))),
-    field(
-      "Columns",
-      labels(
-        if (!is.null(annotations[["design"]])) {
-          design_columns(annotations$design)
-        }
-      )
-    ),
-    field("Features", labels(annotations[["features"]])),
-    field(
-      "Images",
-      if (!is.null(image)) {
-        toString(c(
-          format_shape(image$size),
-          image$channels,
-          image$resize,
-          if (isTRUE(image[["orient"]])) "oriented"
-        ))
-      }
-    ),
+    field(names(encoding), encoding),
     field("Classes", labels(annotations[["classes"]])),
     field("Link", describe_link(description, annotations)),
     field("Scaling", if (length(scaling) > 0) toString(scaling)),

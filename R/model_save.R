@@ -36,15 +36,11 @@ ferry_save <- function(model, path, ..., example = NULL) {
   check_string(path)
   task <- new_task("Can't save {quoted(path)}.")
   shapes <- replace(known_shapes(model, task), "stated", FALSE)
-  stream <- NULL
+  arrays <- first <- NULL
   if (!is.null(example)) {
-    arrays <- examples_for(model, example, task, "example")
-    ports <- description_of(model, task)$inputs
-    task$misfit_context <- \() {
-      shapes_context(arrays, ports, model$annotations, TRUE, task)
-    }
-    stream <- example_stream(model, arrays, 1, "example", task)
-    shapes <- stream_shapes(stream)
+    arrays <- encode(inputs_of(model, task), example, task, "example")
+    first <- example_arrays(arrays, 1, "example", task)
+    shapes <- example_shapes(first)
   }
 
   target <- follow_links(absolute_path(path))
@@ -54,19 +50,26 @@ ferry_save <- function(model, path, ..., example = NULL) {
   onnx <- grepl("[.]onnx$", path, ignore.case = TRUE, useBytes = TRUE)
   annotations <- model$annotations
   if (onnx) {
-    annotations$design <- NULL
+    left_out <- Filter(\(x) !x$is_exported, encoders_of(annotations))
+    annotations[names(left_out)] <- NULL
     if (is_regression(description_of(model, task), annotations)) {
       annotations$outcome <- "numeric"
     }
   }
-  request <- list(
+  command <- list(
     command = "save",
     onnx = onnx,
     path = path_bytes(target),
     temporary = path_bytes(temporary),
     annotations = annotations_to_store(annotations)
   )
-  ask_worker(model, task, c(request, shapes), stream)
+  ask_worker(
+    model,
+    task,
+    c(command, shapes),
+    first,
+    context = shapes_context(arrays)
+  )
   invisible(model)
 }
 

@@ -2,16 +2,16 @@
 # run. All models of a process share one for predict(), and ferry_score() starts
 # its own (R/reader_calls.R).
 
-# Gives the one array that the reader makes for `request`. What else it replied
-# is left in `task$prepared`.
-ask_reader <- function(task, request) {
+# Gives the reader's reply, with the one `array` that it made.
+ask_reader <- function(task, command) {
   the$reader <- claim_session(the$reader %||% new_session(1L, "cpu"))
   session <- the$reader
   if (is.na(worker_pid(session))) {
     launch_worker(session, task, NULL, reader_command())
   }
-  task$prepared <- exchange(session, task, request)
-  fetch_outputs(session, task)[[1]]
+  reply <- exchange(session, task, command)
+  reply$array <- fetch_outputs(session, task, reply)[[1]]
+  reply
 }
 
 end_reader <- function() {
@@ -52,31 +52,26 @@ serve_reader <- function() {
     suppressWarnings(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
   }
   values <- NULL
-  request <- if (reader_start(parent)) reader_receive()
-  while (!is.null(request)) {
-    if (request$command == "fetch") {
-      reader_reply(
-        list(serial = as.integer(request$serial), result = list(sent = TRUE)),
-        values
-      )
+  given <- if (reader_start(parent)) reader_receive()
+  reply <- function(result, array = NULL) {
+    reader_reply(
+      list(serial = as.integer(given$serial), result = result),
+      array
+    )
+  }
+  while (!is.null(given)) {
+    if (given$command == "fetch") {
+      reply(list(sent = TRUE), values)
       values <- NULL
-    } else if (request$command == "call") {
-      result <- list(outcome = answer_call(request$call))
-      reader_reply(
-        list(serial = as.integer(request$serial), result = result),
-        NULL
-      )
+    } else if (given$command == "call") {
+      reply(list(outcome = answer_call(given$call)))
     } else {
-      decoded <- decode_images(request$paths, request$settings)
+      decoded <- decode_images(given$paths, given$settings)
       values <- decoded$values
       output <- list(type = "float64", stored = "float64", shape = dim(values))
-      result <- list(outputs = list(output), causes = I(decoded$causes))
-      reader_reply(
-        list(serial = as.integer(request$serial), result = result),
-        NULL
-      )
+      reply(list(outputs = list(output), causes = I(decoded$causes)))
     }
-    request <- reader_receive()
+    given <- reader_receive()
   }
   quit("no")
 }

@@ -27,8 +27,8 @@ send_call <- function(reader, task, name, ...) {
     options = options()[startsWith(names(options()), "ferry.")],
     secrets = reader$secrets
   )
-  request <- list(command = "call", call = pack(call))
-  unwrap(worker_request(reader$worker, request, NULL), task)
+  command <- list(command = "call", call = pack(call))
+  unwrap(worker_send(reader$worker, command, NULL, NULL), task)
   reader$is_busy <- TRUE
 }
 

@@ -109,7 +109,7 @@ ferry_score <- function(
     check_choice(on_error, c("stop", "skip"))
     task <- new_task("Can't score the data.")
     check_installed(
-      c("arrow", if (!is.null(model$annotations[["image"]])) c("png", "jpeg")),
+      c("arrow", ask_encoders(model$annotations, "packages")),
       "Scoring",
       task
     )
@@ -118,14 +118,14 @@ ferry_score <- function(
     } else {
       check_string(source)
       check_string(dest)
-      request <- list(
+      asked <- list(
         source = as_location(source, "source", task),
         dest = as_location(dest, "dest", task),
         overwrite = overwrite,
         on_error = on_error,
         csv = csv
       )
-      score_files(model, c(request, settings), task)
+      score_files(model, c(asked, settings), task)
     }
   })
 }
@@ -165,14 +165,14 @@ score_settings <- function(model, keep, type, batch_size, call = caller_env()) {
   )
 }
 
-score_files <- function(model, request, task) {
-  task$heading <- \() paste0("Can't score ", quoted(request$source$shown), ".")
-  if (!identical(request$types, "raw")) {
+score_files <- function(model, asked, task) {
+  task$heading <- \() paste0("Can't score ", quoted(asked$source$shown), ".")
+  if (!identical(asked$types, "raw")) {
     check_has_classes(description_of(model, task), model$annotations, task)
   }
   task$phase <- "Listing the files"
-  request <- c(
-    request,
+  asked <- c(
+    asked,
     list(
       ports = description_of(model, task)$inputs,
       annotations = model$annotations,
@@ -183,9 +183,9 @@ score_files <- function(model, request, task) {
   # Lanes have their own workers, and may need the memory that this one holds.
   finish_requests(model, task)
   end_worker(session_of(model))
-  reader <- new_reader(model, c(request$source$secrets, request$dest$secrets))
+  reader <- new_reader(model, c(asked$source$secrets, asked$dest$secrets))
   on.exit(end_worker(reader))
-  prepared <- call_reader(reader, task, "prepare_job", request)
+  prepared <- call_reader(reader, task, "prepare_job", asked)
   job <- prepared$job
   receipts <- prepared$receipts
   is_due <- !vapply(receipts, \(receipt) receipt$finished, NA)

@@ -9,7 +9,7 @@ files_per_bundle <- 128
 # of few files has none, which leaves work for every GPU and every future.
 bundle_units <- function(units, all_units, job) {
   # Joining files would merge the levels by which ranked columns are compared.
-  can_join <- job$feed$kind != "files" && length(job$feed$ranked) == 0
+  can_join <- !job$has_image_files && length(job$feed$ranked) == 0
   if (!can_join || length(all_units) <= 32) {
     return(units)
   }

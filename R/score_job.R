@@ -6,13 +6,13 @@ default_layout <- function() {
   list(slice_bytes = 8 * chunk_bytes(), images_per_unit = 512)
 }
 
-# `request` has the `source` and `dest` locations, the user's options, and what
+# `asked` has the `source` and `dest` locations, the user's options, and what
 # is known of the model.
-prepare_job <- function(task, request) {
-  request$source <- settle_location(request$source, task)
-  request$dest <- settle_location(request$dest, task)
-  takes_images <- !is.null(request$annotations[["image"]])
-  listing <- list_source(request$source, request$dest, takes_images, task)
+prepare_job <- function(task, asked) {
+  asked$source <- settle_location(asked$source, task)
+  asked$dest <- settle_location(asked$dest, task)
+  takes_images <- !is.null(asked$annotations[["image"]])
+  listing <- list_source(asked$source, asked$dest, takes_images, task)
   if (listing$has_images && !takes_images) {
     abort_task(
       task,
@@ -21,16 +21,20 @@ prepare_job <- function(task, request) {
     )
   }
   job <- c(
-    request[c("dest", "keep", "types", "batch_size", "on_error", "overwrite")],
-    request["csv"],
-    list(root = listing$root, partitions = partition_kinds(listing$files$name))
+    asked[c("dest", "keep", "types", "batch_size", "on_error", "overwrite")],
+    asked["csv"],
+    list(
+      root = listing$root,
+      partitions = partition_kinds(listing$files$name),
+      has_image_files = listing$has_images
+    )
   )
-  job <- c(job, probe_columns(job, listing, request, task))
-  store <- open_store(request$dest, task)
+  job <- c(job, probe_columns(job, listing, asked, task))
+  store <- open_store(asked$dest, task)
   manifest <- claim_dest(
     store,
-    new_manifest(request, listing),
-    request$overwrite,
+    new_manifest(asked, listing),
+    asked$overwrite,
     task
   )
   job$id <- manifest$id
@@ -71,15 +75,16 @@ plan_units <- function(listing, layout) {
 # The `feed`, and the schema of the `kept` columns, from the first shard that
 # has columns. Later ones give the types of kept columns that it has no values
 # in. Units report their own damage.
-probe_columns <- function(job, listing, request, task) {
+probe_columns <- function(job, listing, asked, task) {
   partitions <- names(job$partitions)
   if (listing$has_images) {
-    feed <- list(kind = "files")
+    feed <- list(encoder = "image")
     check_columns(partitions, feed, job$keep, task)
     return(list(feed = feed, kept = kept_schema(job, list())))
   }
   store <- open_store(job$root, task)
-  needed <- stated_columns(request$annotations, job$keep)
+  needed <- stated_columns(asked$annotations, job$keep)
+  inputs <- new_inputs(asked$ports, asked$annotations, asked$precision)
   files <- listing$files
   found <- NULL
   unsure <- \() names(Filter(\(kind) !kind$is_sure, found$kinds))
@@ -93,14 +98,7 @@ probe_columns <- function(job, listing, request, task) {
       later <- kept_types(shard, intersect(unsure(), shard$names), FALSE)
       return(list(feed = found$feed, kinds = better_types(found$kinds, later)))
     }
-    feed <- choose_feed(
-      shard,
-      request$ports,
-      request$annotations,
-      job$keep,
-      partitions,
-      task
-    )
+    feed <- choose_feed(shard, inputs, job$keep, partitions, task)
     present <- c(shard$names, setdiff(partitions, shard$names))
     check_columns(present, feed, job$keep, task)
     keep <- intersect(job$keep, shard$names)
@@ -121,7 +119,7 @@ probe_columns <- function(job, listing, request, task) {
     }
   }
   if (is.null(found)) {
-    list(feed = list(kind = "numbers"), kept = arrow::schema()$serialize())
+    list(feed = list(encoder = "array"), kept = arrow::schema()$serialize())
   } else {
     list(feed = found$feed, kept = kept_schema(job, found$kinds))
   }

@@ -55,14 +55,14 @@ model_identity <- function(model, image) {
   )
 }
 
-new_manifest <- function(request, listing) {
+new_manifest <- function(asked, listing) {
   files <- listing$files
   manifest <- list(
     version = manifest_version,
-    model = model_identity(request, reader_model_bytes()),
+    model = model_identity(asked, reader_model_bytes()),
     options = list(
-      keep = I(as.character(request$keep)),
-      types = I(request$types)
+      keep = I(as.character(asked$keep)),
+      types = I(asked$types)
     ),
     source = as_utf8(paste0(
       if (!is.null(listing$root$bucket)) "s3://",
@@ -73,10 +73,10 @@ new_manifest <- function(request, listing) {
       size = I(pmax(files$size, -1, na.rm = TRUE)),
       modified = I(pmax(files$modified, -1, na.rm = TRUE))
     ),
-    layout = request$layout
+    layout = asked$layout
   )
-  if (length(request$csv) > 0) {
-    manifest$options$csv <- request$csv
+  if (length(asked$csv) > 0) {
+    manifest$options$csv <- asked$csv
   }
   # Calls that race each other then write the same parts, and not twice as many.
   c(manifest, id = checksum(json_bytes(manifest)))

@@ -1,4 +1,4 @@
-# From a unit to pieces: runs of rows that go through the worker in one request.
+# From a unit to pieces: runs of rows that go through the worker in one call.
 # This runs in a reader. A piece has:
 #   arrays   the examples, for each input
 #   kept     arrow arrays, by name
@@ -9,7 +9,7 @@
 
 # Gives a function that gives the next piece, from `skip` rows into the unit.
 unit_pieces <- function(lane, unit, skip) {
-  if (lane$job$feed$kind == "files") {
+  if (lane$job$has_image_files) {
     return(image_file_pieces(lane, unit, skip))
   }
   task <- lane$task
@@ -41,17 +41,15 @@ unit_pieces <- function(lane, unit, skip) {
       piece$is_last <- chunk$is_last
       piece$is_heavy <- chunk$is_heavy
       piece$empty_rows <- chunk$empty_rows
-      if (!is.null(chunk$batch)) {
-        handle_release(chunk$batch)
-      }
+      release_held(chunk[["values"]])
       chunk <<- NULL
     }
     piece
   }
 }
 
-# As file_chunks(), but with the `kept` columns apart, and the inputs as a
-# `batch` for the bridge or else as a `table`.
+# As file_chunks(), but with the `kept` columns apart from the `values` that the
+# encoder takes.
 open_chunks <- function(lane, unit, skip) {
   read <- if (is_bundle(unit)) {
     bundle_chunks(lane, unit$members)
@@ -154,18 +152,11 @@ split_table <- function(lane, table, chunk) {
     )
   }
   inputs <- with_orders(cast_table(inputs, "as_readable"), inputs, feed$ranked)
-  is_heavy <- inputs$nbytes() > 4 * chunk_bytes()
-  c(
-    list(
-      kept = kept,
-      names = names(inputs),
-      is_heavy = is_heavy
-    ),
-    if (feed$kind == "numbers") {
-      list(batch = take_batch(inputs))
-    } else {
-      list(table = inputs)
-    }
+  list(
+    kept = kept,
+    names = names(inputs),
+    is_heavy = inputs$nbytes() > 4 * chunk_bytes(),
+    values = hold_table(inputs, lane$encoder)
   )
 }
 
@@ -191,34 +182,20 @@ origin_of <- function(chunk, first, rows) {
   }
 }
 
+encode_span <- function(lane, span) {
+  lane$encoder$encode_span(span, lane$job$feed, lane$inputs, lane$task)
+}
+
 cut_piece <- function(lane, unit, chunk, first) {
-  feed <- lane$job$feed
-  position <- chunk$position + first
+  labels_of <- function(rows) {
+    origin <- origin_of(chunk, first, rows)
+    sprintf("%s, row %.0f", quoted(origin$file), origin$row)
+  }
   arrays_of <- function(rows) {
-    switch(
-      feed$kind,
-      numbers = batch_arrays(
-        lane$model,
-        chunk$batch,
-        lapply(feed$ports, match, chunk$names),
-        first,
-        rows,
-        position,
-        lane$task
-      ),
-      formula = formula_arrays(
-        lane$model,
-        chunk$table$Slice(first, rows),
-        feed$labels,
-        lane$task
-      ),
-      images = {
-        encoded <- unclass(as.vector(chunk$table$column(0)$Slice(first, rows)))
-        origin <- origin_of(chunk, first, rows)
-        labels <- sprintf("%s, row %.0f", quoted(origin$file), origin$row)
-        image_arrays(lane, unit, chunk$start + first, labels, \(i) encoded[[i]])
-      }
-    )
+    map_rows <- row_mapper(lane, unit, chunk$start + first, labels_of(rows))
+    position <- chunk$position + first
+    span <- new_span(chunk$values, chunk$names, rows, first, position, map_rows)
+    encode_span(lane, span)
   }
   rows <- min(chunk$rows - first, piece_rows(lane, \() arrays_of(1)))
   c(
@@ -243,7 +220,9 @@ image_file_pieces <- function(lane, unit, skip) {
         with_retries(lane$task, \() read_whole(lane$source, files[[i]]))
       }
     }
-    arrays <- image_arrays(lane, unit, skip, quoted(files), read)
+    map_rows <- row_mapper(lane, unit, skip, quoted(files))
+    span <- new_span(read, NULL, rows, map_rows = map_rows)
+    arrays <- encode_span(lane, span)
     skip <<- skip + rows
     list(
       arrays = arrays,
@@ -257,51 +236,40 @@ image_file_pieces <- function(lane, unit, skip) {
   }
 }
 
-# `bytes_of(i)` gives the image that `labels[i]` names, or NULL. One that cannot
-# be decoded gives NA, as does one that has crashed its decoder before.
-image_arrays <- function(lane, unit, before, labels, bytes_of) {
-  decode <- function(i) {
-    note <- sprintf("%d:%.0f", unit$number, before + i)
-    if (note %in% unit$crashes) {
-      stop("Its decoder crashed.")
-    }
-    bytes <- bytes_of(i)
-    reader_note(note)
-    on.exit(reader_note(as.character(unit$number)))
-    if (!is.null(bytes)) image_tensor(bytes, lane$model$annotations$image)
-  }
-  tensors <- lapply(seq_along(labels), function(i) {
-    tryCatch(decode(i), error = function(error) {
-      if (inherits(error, "ferry_error")) {
-        stop(error)
+# A span's map_rows(), for the rows that follow the unit's first `before`. The
+# `labels` name them in messages, and are worked out only if it is called.
+row_mapper <- function(lane, unit, before, labels) {
+  function(read, decode) {
+    one_row <- function(i) {
+      note <- sprintf("%d:%.0f", unit$number, before + i)
+      if (note %in% unit$crashes) {
+        stop("Its decoder crashed.")
       }
-      cause <- paste0(labels[[i]], ": ", conditionMessage(error))
-      lane$unreadable <- c(lane$unreadable, cause)
-      NULL
+      bytes <- read(i)
+      reader_note(note)
+      on.exit(reader_note(as.character(unit$number)))
+      if (!is.null(bytes)) decode(bytes)
+    }
+    lapply(seq_along(labels), function(i) {
+      tryCatch(one_row(i), error = function(error) {
+        if (inherits(error, "ferry_error")) {
+          stop(error)
+        }
+        cause <- paste0(labels[[i]], ": ", conditionMessage(error))
+        lane$unreadable <- c(lane$unreadable, cause)
+        NULL
+      })
     })
-  })
-  batch <- image_batch(tensors)
-  on.exit(handle_release(batch))
-  shape <- image_shape(lane$model$annotations$image)
-  batch_arrays(
-    lane$model,
-    batch,
-    list(1),
-    0,
-    length(labels),
-    0,
-    lane$task,
-    shape
-  )
+  }
 }
 
 # Few enough rows that results and decoded images stay small, and that a large
 # model does not go long between parts. Neither the device nor the clock has a
 # say, so that every call cuts its parts in the same places.
 piece_rows <- function(lane, one_example = NULL) {
-  kind <- lane$job$feed$kind
-  size <- if (kind %in% c("files", "images")) {
-    prod(image_shape(lane$model$annotations$image))
+  encoder <- lane$encoder
+  size <- if (!is.null(encoder$example_shape)) {
+    prod(encoder$example_shape)
   } else {
     arrays <- one_example()
     on.exit(lapply(arrays, release_array))
@@ -309,7 +277,7 @@ piece_rows <- function(lane, one_example = NULL) {
   }
   rows <- min(
     chunk_bytes() / (8 * lane$output_width(size)),
-    chunk_bytes() / (if (kind == "numbers") 128 else 4 * size),
+    chunk_bytes() / (if (encoder$is_in_place) 128 else 4 * size),
     2^37 / length(lane$model$image)
   )
   2^max(floor(log2(rows)), 0)
@@ -319,12 +287,13 @@ piece_rows <- function(lane, one_example = NULL) {
 # worker is asked now, since it is busy while pieces are cut.
 output_width_rule <- function(model, task) {
   description <- description_of(model, task)
-  image <- model$annotations[["image"]]
+  encoded <- ask_encoders(model$annotations, "example_shape")
   examples <- known_examples(description, model$annotations) %||%
-    if (!is.null(image)) list(image_shape(image))
-  arrays <- lapply(examples, \(shape) list(shape = c(1, shape)))
-  planned <- if (length(arrays) > 0) {
-    with_recovery(model, task, \() plan_rows(model, task, arrays))$outputs
+    if (!is.null(encoded)) list(encoded)
+  planned <- if (length(examples) > 0) {
+    one_row <- \(shape, input) list(shape = c(1, shape), input = input)
+    arrays <- Map(one_row, examples, inputs_of(model, task))
+    ask_for_plan(model, arrays, task)$outputs
   }
   shapes <- lapply(planned %||% description$outputs, \(port) port$shape[-1])
   # A size that is open is taken to be as large as the example.
@@ -332,8 +301,4 @@ output_width_rule <- function(model, task) {
     width <- \(shape) prod(shape, if (anyNA(shape)) size, na.rm = TRUE)
     sum(vapply(shapes, width, 0))
   }
-}
-
-release_array <- function(array) {
-  if (typeof(array$data) == "externalptr") handle_release(array$data)
 }

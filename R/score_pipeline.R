@@ -45,6 +45,8 @@ open_lane <- function(task, job, model, seat) {
     arrow_floor = 0
   ))
   place(the$lane$model, task)
+  the$lane$inputs <- inputs_of(the$lane$model, task)
+  the$lane$encoder <- encoder_of_feed(job$feed, the$lane$inputs)
   the$lane$output_width <- output_width_rule(the$lane$model, task)
   session$placement$device
 }
@@ -161,40 +163,18 @@ collect_arrow_garbage <- function(lane) {
 # Gives a function that gives augment()'s columns, so that making them can wait
 # until the worker is busy again. `meanwhile` is called while it is busy now.
 predict_columns <- function(model, arrays, job, task, meanwhile = NULL) {
-  annotations <- model$annotations
-  on.exit(task$meanwhile <- NULL)
-  with_recovery(model, task, function() {
-    plan <- plan_rows(model, task, arrays, job$batch_size)
-    scoring <- if (!identical(job$types, "raw")) {
-      class_scoring(description_of(model, task), annotations, plan, task)
-    }
-    task$meanwhile <- meanwhile
-    results <- run_planned(model, task, plan, arrays, by_rows = TRUE)
-    columns_later(results, scoring, job$types, annotations, task)
-  })
+  call <- submit(model, arrays, task, job$types, job$batch_size)
+  columns_later(collect(call, task, meanwhile), model$annotations, task)
 }
 
-columns_later <- function(results, scoring, types, annotations, task) {
+# A function of its own, so that the result does not hold on to the arrays.
+columns_later <- function(answer, annotations, task) {
+  force(answer)
+  force(annotations)
+  force(task)
   function() {
-    if (is.null(scoring)) {
-      outputs <- if (length(results) == 1) results[[1]] else results
-      return(prediction_columns(outputs, "raw", annotations))
-    }
     # A piece is small enough to be classified at once, which is the fastest.
-    scores <- results[[scoring$output]]
-    if (!is.matrix(scores)) {
-      dim(scores) <- c(NROW(scores), scoring$columns)
-    }
-    columns_of <- function(type) {
-      check_presumed(scores, scoring, type, task)
-      prediction <- if (type == "class") {
-        best <- as.integer(best_class(scores, scoring$link))
-        structure(best, levels = scoring$classes, class = "factor")
-      } else {
-        `colnames<-`(as_probabilities(scores, scoring$link), scoring$classes)
-      }
-      prediction_columns(prediction, type, annotations)
-    }
-    do.call(c, lapply(types, columns_of))
+    predictions <- decode(answer, task, block = Inf)
+    as_columns(predictions, answer$decoder$types, annotations)
   }
 }

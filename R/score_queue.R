@@ -235,7 +235,7 @@ settle_death <- function(lane, error, queue, job, tally, task) {
 }
 
 fail_unit <- function(unit, error, job, tally, task) {
-  is_damage <- "ferry_error_format" %in% error$class && job$feed$kind != "files"
+  is_damage <- "ferry_error_format" %in% error$class && !job$has_image_files
   if (is_damage && job$on_error == "skip") {
     reason <- sub(
       "^\\S ",

@@ -56,8 +56,7 @@ spark_feed <- function(model, types, keep, task) {
     if (is_array) arrow::list_of(arrow::float64()) else arrow::float64()
   }
   shard <- list(names = names(types), type_of = type_of)
-  ports <- description_of(model, task)$inputs
-  feed <- choose_feed(shard, ports, model$annotations, keep, NULL, task)
+  feed <- choose_feed(shard, inputs_of(model, task), keep, NULL, task)
   check_columns(names(types), feed, keep, task)
   feed
 }
@@ -243,14 +242,11 @@ score_lines <- function(model, lines, job, task) {
     text <- substring(as.vector(table$column(i - 1)), 2)
     table <- with_column(table, i, arrow::chunked_array(text))
   }
-  arrays <- if (feed$kind == "formula") {
-    formula_arrays(model, table, feed$labels, task)
-  } else {
-    batch <- take_batch(table)
-    on.exit(handle_release(batch))
-    columns <- lapply(feed$ports, match, feed$inputs)
-    batch_arrays(model, batch, columns, 0, length(lines), 0, task)
-  }
+  inputs <- inputs_of(model, task)
+  encoder <- encoder_of_feed(feed, inputs)
+  span <- new_span(hold_table(table, encoder), feed$inputs, length(lines))
+  on.exit(release_held(span$values))
+  arrays <- encoder$encode_span(span, feed, inputs, task)
   on.exit(lapply(arrays, release_array), add = TRUE)
   predict_columns(model, arrays, job, task)()
 }

@@ -79,7 +79,7 @@ warn_of_scoring <- function(tally, task) {
   for (warning in task$warnings[!of_values | !duplicated(kinds)]) {
     rlang::warn(warning$message, warning$class, !!!warning$fields, call = call)
   }
-  warn_of_unreadable(rlang::env(unreadable = tally$unreadable, frame = call))
+  warn_of_unreadable(tally$unreadable, call)
   if (length(tally$skipped) > 0) {
     lines <- paste0(quoted(names(tally$skipped)), ": ", tally$skipped)
     rlang::warn(

@@ -90,32 +90,24 @@ default_remedies <- c(
 )
 
 # Signals an error that came from the engine, under the task's heading.
-abort_engine <- function(error, task) {
+#
+# Where a layer refuses its input, the `context` says what was given, and is
+# evaluated only then. `misfit` is the kind of error that bad input amounts to.
+abort_engine <- function(error, task, context = NULL, misfit = "input") {
   kind <- error[["kind"]]
   if (!rlang::is_string(kind, names(default_remedies))) {
     kind <- "crash"
   }
-  cause <- error[["message"]]
-  if (!is.null(error[["layer"]])) {
-    cause <- paste0("In layer ", error[["layer"]], ": ", cause)
-  }
-  if (isTRUE(error[["on_gpu"]])) {
-    task$gpu_failure <- list(
-      status = if (kind == "memory") "memory" else "fault",
-      reason = paste(c(cause, unlist(error[["details"]])), collapse = " ")
-    )
-  }
-  context <- NULL
-  if (kind == "input") {
-    kind <- task$misfit_kind
-    if (!is.null(error[["layer"]])) context <- task$misfit_context()
+  is_misfit <- kind == "input"
+  if (is_misfit) {
+    kind <- misfit
   }
   signal_error(
     union(kind, if (isTRUE(error[["on_gpu"]])) "device"),
     c(
       task$heading(),
-      context,
-      bullets("x", cause),
+      if (is_misfit && !is.null(error[["layer"]])) context,
+      bullets("x", error_cause(error)),
       bullets("i", error[["details"]]),
       bullets("i", error[["remedy"]] %||% default_remedies[[kind]])
     ),
@@ -124,6 +116,13 @@ abort_engine <- function(error, task) {
     free = error[["free"]],
     call = task$frame
   )
+}
+
+error_cause <- function(error) {
+  place <- if (!is.null(error[["layer"]])) {
+    paste0("In layer ", error[["layer"]], ": ")
+  }
+  paste0(place, error[["message"]])
 }
 
 # Text from a user or a file, safe to print in any encoding.

@@ -32,10 +32,7 @@ augment.ferry_model <- function(x, newdata, ..., type = NULL) {
   types <- type %||%
     if (is.null(x$annotations[["classes"]])) "raw" else c("class", "prob")
   predictions <- predict_data(x, newdata, types, NULL, task)
-  columns <- do.call(
-    c,
-    unname(Map(prediction_columns, predictions, types, list(x$annotations)))
-  )
+  columns <- as_columns(predictions, types, x$annotations)
   frame <- as_frame(newdata, length(columns[[1]]))
   taken <- c(names(frame), names(columns))
   clashes <- intersect(names(columns), taken[duplicated(taken)])
@@ -48,6 +45,11 @@ augment.ferry_model <- function(x, newdata, ..., type = NULL) {
   }
   frame[names(columns)] <- columns
   frame
+}
+
+as_columns <- function(predictions, types, annotations) {
+  columns <- Map(prediction_columns, predictions, types, list(annotations))
+  do.call(c, unname(columns))
 }
 
 prediction_columns <- function(

@@ -86,56 +86,28 @@ predict.ferry_model <- function(
   predict_data(object, newdata, type, batch_size, task)[[1]]
 }
 
-# These give a list with a result for each of `types`, which are "raw" alone, or
-# else "class" and "prob".
-predict_data <- function(model, newdata, types, batch_size, task) {
+# Gives a list with a result for each of `types`.
+predict_data <- function(
+  model,
+  newdata,
+  types,
+  batch_size,
+  task,
+  inputs = inputs_of(model, task, session),
+  may_divide = TRUE
+) {
   # Each `$` on a classed list looks for a method first.
   model <- unclass(model)
-  if (!missing(newdata) && is_image_files(newdata, model$annotations)) {
-    return(predict_images(model, newdata, types, batch_size, task))
-  }
-  predict_types(model, newdata, types, batch_size, task)
-}
-
-predict_types <- function(model, newdata, types, batch_size, task) {
   session <- session_of(model)
-  last <- last_call_with(session, list(model$annotations, types, batch_size))
-  arrays <- examples_like(last, newdata) %||% examples_for(model, newdata, task)
-  outcome <- predict_again(session, last, arrays, task)
-  if (is.null(outcome)) {
-    outcome <- with_recovery(model, task, function() {
-      outcome <- plan_and_run(model, arrays, types, batch_size, task)
-      remember_call(session, model, newdata, types, batch_size, outcome)
-      outcome
-    })
+  size <- if (may_divide && !missing(newdata) && !is.numeric(newdata)) {
+    rows_per_chunk(newdata, inputs, batch_size)
   }
-  decode(outcome$results, outcome$scoring, types, arrays[[1]]$row_names, task)
-}
-
-decode <- function(results, scoring, types, row_names, task) {
-  if (is.null(scoring)) {
-    return(list(if (length(results) == 1) results[[1]] else results))
+  if (!is.null(size)) {
+    one <- \(x) predict_data(model, x, types, batch_size, task, inputs, FALSE)
+    return(in_chunks(newdata, size, one, task))
   }
-  lapply(types, function(type) {
-    classify(results[[scoring$output]], scoring, type, row_names, task)
-  })
-}
-
-plan_and_run <- function(model, arrays, types, batch_size, task) {
-  plan <- plan_rows(model, task, arrays, batch_size)
-  # Checked before the run, which may be long.
-  scoring <- if (!identical(types, "raw")) {
-    class_scoring(description_of(model, task), model$annotations, plan, task)
-  }
-  run <- planned_run(
-    model,
-    plan,
-    arrays,
-    by_rows = TRUE,
-    row_names = if (is.null(scoring)) arrays[[1]]$row_names,
-    scoring = scoring,
-    type = types[[length(types)]]
-  )
-  results <- results_of(session_of(model), task, run)
-  list(run = run, scoring = scoring, results = results)
+  arrays <- encode(inputs, newdata, task)
+  call <- submit(model, arrays, task, types, batch_size, session = session)
+  answer <- collect(call, task)
+  decode(answer, task)
 }

@@ -22,21 +22,19 @@
 ferry_profile <- function(model, newdata) {
   check_model(model)
   task <- new_task("Can't profile the model.")
-  arrays <- examples_for(model, newdata, task)
-  if (task$rows == 0) {
+  arrays <- encode(inputs_of(model, task), newdata, task)
+  if (rows_in(arrays) == 0) {
     abort_task(task, x = "{.arg newdata} has no rows to time.")
   }
   timed_run <- function() {
-    plan <- plan_rows(model, task, arrays)
-    run_planned(model, task, plan, arrays, by_rows = TRUE, profile = TRUE)
-    task$reply$layers
+    collect(submit(model, arrays, task, profile = TRUE), task)$reply$layers
   }
-  layers <- with_recovery(model, task, function() {
-    started <- steady_seconds()
-    first <- timed_run()
-    # A first run pays for fresh memory, which would swamp a short one.
-    if (steady_seconds() - started < 2) timed_run() else first
-  })
+  started <- steady_seconds()
+  layers <- timed_run()
+  # A first run pays for fresh memory, which would swamp a short one.
+  if (steady_seconds() - started < 2) {
+    layers <- suppressWarnings(timed_run(), "ferry_warning_precision")
+  }
   profile <- layer_table(layers, "seconds")
   profile$share <- profile$seconds / sum(profile$seconds)
   structure(profile, class = c("ferry_profile", "data.frame"))

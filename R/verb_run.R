@@ -19,30 +19,16 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
   check_no_dots(...)
   check_model(model)
   task <- new_task("Can't run the model.", timeout)
-  ports <- description_of(model, task)$inputs
-  annotations <- model$annotations
-  if (missing(inputs)) {
-    inputs <- NULL
-  }
-
-  as_given <- function(data, port) {
-    check_numeric(data, port, task)
-    is_scalar <- is_scalar_port(port) && length(data) == 1
+  wanted <- inputs_of(model, task)
+  given <- match_inputs(if (!missing(inputs)) inputs, wanted, "inputs", task)
+  as_given <- function(data, input) {
+    if (!is_numbers(data)) {
+      abort_not_numbers(data, input, task)
+    }
+    is_scalar <- input$is_scalar && length(data) == 1
     shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
-    check_array(
-      list(data = data, shape = shape),
-      port,
-      annotations,
-      task,
-      FALSE
-    )
+    checked_array(list(data = data, shape = shape), input, task, FALSE)
   }
-  arrays <- Map(as_given, match_inputs(inputs, ports, "inputs", task), ports)
-
-  shapes <- lapply(unname(arrays), \(array) I(array$shape))
-  request <- list(command = "plan_whole", shapes = shapes)
-  with_recovery(model, task, function() {
-    plan <- ask_for_plan(model, task, request, arrays, FALSE)
-    run_planned(model, task, plan, arrays)
-  })
+  arrays <- Map(as_given, given, wanted)
+  collect(submit(model, arrays, task, by_rows = FALSE), task)$outputs
 }

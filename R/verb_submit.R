@@ -62,35 +62,8 @@ ferry_submit <- function(
   check_choice(type, c("raw", "prob", "class"))
   check_count(batch_size)
   task <- new_task("Can't submit the request.", timeout)
-  arrays <- examples_for(model, newdata, task)
-  session <- session_of(model)
-  stream <- new_stream(
-    arrays,
-    session$description$inputs,
-    model$annotations,
-    model$options$precision,
-    by_rows = TRUE
-  )
-  limits <- list(
-    time = timeout - elapsed(task),
-    stall = stall_timeout(task),
-    memory = whole_memory_limit(model$options)
-  )
-  session$queue <- session$queue %||% queue_new()
-  command <- rows_command(arrays, batch_size)
-  added <- unwrap(queue_add(session$queue, command, stream, limits), task)
-  # An environment, so that all copies see it end. Its parent holds no data.
-  request <- rlang::new_environment(list(
-    handle = added$handle,
-    model = model,
-    type = type,
-    shapes = lapply(arrays, `[`, "shape"),
-    row_names = arrays[[1]]$row_names,
-    timeout = timeout,
-    stall_timeout = limits$stall
-  ))
-  tend_queue(model, task)
-  warn_of_misfit(added$misfit, stream, task)
+  arrays <- encode(inputs_of(model, task), newdata, task)
+  request <- enqueue(model, arrays, task, type, batch_size)
   structure(request, class = "ferry_request")
 }
 
@@ -110,13 +83,9 @@ ferry_ready <- function(request) {
 ferry_collect <- function(request) {
   check_request(request)
   task <- new_task("Can't predict.")
-  if (!is.null(request$handle)) {
-    await_queue(request$model, request$handle, task)
-    # Those that a failure held up go on while this one is dealt with.
-    tend_queue(request$model, task)
-    request$outcome <- request_outcome(request$handle)
+  if (is.null(request$value)) {
+    request$value <- decode(collect_request(request, task), task)[[1]]
   }
-  request$value <- request$value %||% request_value(request, task)
   release_request(request)
   request$value
 }
@@ -147,7 +116,7 @@ print.ferry_request <- function(x, ...) {
   } else {
     "open"
   }
-  rows <- x$shapes[[1]]$shape[[1]]
+  rows <- rows_in(x$arrays)
   noun <- if (rows == 1) " row, " else " rows, "
   cat("<ferry_request> ", format_count(rows), noun, state, "\n", sep = "")
   invisible(x)
@@ -209,33 +178,4 @@ release_request <- function(request) {
     request_release(request$handle)
     request$handle <- NULL
   }
-}
-
-request_value <- function(request, task) {
-  model <- request$model
-  session <- session_of(model)
-  description <- description_of(model, task)
-  outcome <- request$outcome
-  plan <- outcome[["plan"]]
-  if (is.null(plan)) {
-    task$misfit_context <- \() {
-      ports <- description$inputs
-      shapes_context(request$shapes, ports, model$annotations, TRUE, task)
-    }
-  }
-  check_outcome(outcome, request$timeout, request$stall_timeout, task)
-  note_placement(session, plan)
-  note_review(session, outcome[["result"]])
-  integers <- integer_outputs(plan)
-  scoring <- if (request$type != "raw") {
-    class_scoring(description, model$annotations, plan, task)
-  }
-  stream <- list(
-    row_names = if (is.null(scoring)) request$row_names,
-    copies = result_copies(integers, scoring, request$type)
-  )
-  results <- unwrap(request_results(request$handle, stream), task)$results
-  results <- as_outputs(results, integers, description, task)
-  warn_of_fallback(session, task)
-  decode(results, scoring, request$type, request$row_names, task)[[1]]
 }

@@ -27,27 +27,25 @@
 ferry_verify <- function(model, newdata = NULL) {
   check_model(model)
   task <- new_task("Can't verify the model.")
-  arrays <- if (!is.null(newdata)) examples_for(model, newdata, task)
-  reply <- with_recovery(model, task, function() {
-    request <- known_shapes(model, task)
-    stream <- NULL
-    if (!is.null(arrays)) {
-      batch <- plan_rows(model, task, arrays, batch_size = 4)$batch
-      stream <- example_stream(model, arrays, min(batch, 4), "newdata", task)
-      request <- stream_shapes(stream)
-    }
-    reply <- ask_worker(
-      model,
-      task,
-      c(list(command = "verify"), request),
-      stream
-    )
-    if (is.null(reply$layers)) {
-      abort_unknown_shape(task, "Give {.arg newdata}.")
-    }
-    note_placement(session_of(model), reply)
-    reply
-  })
+  shapes <- known_shapes(model, task)
+  examples <- NULL
+  if (!is.null(newdata)) {
+    arrays <- encode(inputs_of(model, task), newdata, task)
+    batch <- ask_for_plan(model, arrays, task, batch_size = 4)$batch
+    examples <- example_arrays(arrays, min(batch, 4), "newdata", task)
+    shapes <- example_shapes(examples)
+  }
+  reply <- ask_worker(
+    model,
+    task,
+    c(list(command = "verify"), shapes),
+    examples
+  )
+  if (is.null(reply$layers)) {
+    abort_unknown_shape(task, "Give {.arg newdata}.")
+  }
+  note_plan(session_of(model), reply)
+  warn_of_fallback(session_of(model), task)
   layers <- layer_table(c(reply$layers, reply$example), "error")
   counts <- c(length(reply$layers), length(reply$example))
   tolerance <- c(single = 1e-3, tf32 = 5e-2, double = 1e-9)[[

@@ -1,4 +1,4 @@
-# Starting a model's worker, talking to it, and ending it.
+# Starting a model's worker, and ending it.
 
 worker_path <- function() {
   file.path(dirname(getLoadedDLLs()[["ferry"]][["path"]]), "ferry-worker")
@@ -25,6 +25,7 @@ end_worker <- function(session, lost = FALSE) {
     read_log(session)
     worker_end(session$worker)
     session$worker <- NULL
+    session$plans <- NULL
     session$memory <- NA_real_
     session$lost <- lost
   }
@@ -43,7 +44,7 @@ start_worker <- function(session, options, task, bytes = NULL, source = NULL) {
   session$opened <- FALSE
   on.exit(if (!session$opened) end_worker(session, lost = session$lost))
   session$restarts <- session$restarts + session$lost
-  request <- list(
+  command <- list(
     command = "open",
     source = source,
     device = session$retreat$device %||% session$device,
@@ -52,16 +53,16 @@ start_worker <- function(session, options, task, bytes = NULL, source = NULL) {
     precision = options$precision,
     memory_limit = whole_memory_limit(options)
   )
-  stream <- NULL
+  arrays <- NULL
   if (!is.null(source$arrays)) {
-    stream <- vector_stream(lapply(source$arrays, \(array) array$values))
-    request$source$arrays <- lapply(
+    arrays <- lapply(source$arrays, \(array) vector_array(array$values))
+    command$source$arrays <- lapply(
       source$arrays,
       `[`,
       c("name", "shape", "type")
     )
   }
-  opened <- exchange(session, task, request, stream)
+  opened <- exchange(session, task, command, arrays)
   session$description <- tryCatch(
     read_description(opened$description),
     error = function(error) {
@@ -76,87 +77,4 @@ start_worker <- function(session, options, task, bytes = NULL, source = NULL) {
 # NULL if there is none.
 whole_memory_limit <- function(options) {
   if (isTRUE(options$memory_limit < 2^53)) floor(options$memory_limit)
-}
-
-# Sends a request to the model's worker, starting one if need be.
-ask_worker <- function(model, task, request, ...) {
-  session <- session_of(model)
-  finish_requests(model, task)
-  if (has_open_worker(session)) {
-    # A worker that was killed a moment ago may still look alive.
-    reply <- exchange(session, task, request, ..., forgive_idle_death = TRUE)
-    if (!is.null(reply)) {
-      return(reply)
-    }
-  }
-  start_worker(session, model$options, task, bytes = model$image)
-  exchange(session, task, request, ...)
-}
-
-# One request and its reply. However this function is left, by an error, a time
-# limit or an interrupt, a worker that still owes a reply is ended. So a late
-# reply can never be taken for the answer to the next request.
-exchange <- function(
-  session,
-  task,
-  request,
-  stream = NULL,
-  forgive_idle_death = FALSE
-) {
-  worker <- session$worker
-  session$last_call <- NULL
-  on.exit(if (is.na(worker_pid(session))) end_worker(session, lost = TRUE))
-  sent <- withCallingHandlers(
-    worker_request(worker, request, stream),
-    # The bridge returns its own errors, so this one is from R's allocator.
-    error = function(error) {
-      abort_task(
-        task,
-        kind = "memory",
-        x = "R cannot hold the result: {conditionMessage(error)}",
-        i = "Predict fewer rows at a time."
-      )
-    }
-  )
-  if (!is.null(sent[["error"]])) {
-    unwrap(sent, task, session)
-  }
-  if (!is.null(task$meanwhile)) {
-    worker_stream_during(worker, task$meanwhile)
-  }
-  repeat {
-    reply <- unwrap(worker_await(worker, wait_slice(task)), task, session)
-    state <- reply[["state"]]
-    if (is.null(state)) {
-      # If the worker has died since, it is the next exchange that reports it.
-      on.exit()
-      task$reply <- reply[["result"]]
-      if (is.null(stream)) {
-        return(task$reply)
-      }
-      warn_of_misfit(sent$misfit, stream, task)
-      return(if (stream$planned) sent$results else task$reply)
-    }
-    if (!is.null(state$failure)) {
-      if (forgive_idle_death && state$failure$died_idle) {
-        return(NULL)
-      }
-      abort_crash(state, read_log(session), task)
-    }
-    check_interrupt()
-    check_time(task, state)
-    show_progress(task, state)
-  }
-}
-
-# A worker that has caused a crash error is not trusted again.
-unwrap <- function(reply, task, session = NULL) {
-  error <- reply[["error"]]
-  if (is.null(error)) {
-    return(reply)
-  }
-  if (!is.null(session) && identical(error[["kind"]], "crash")) {
-    end_worker(session, lost = TRUE)
-  }
-  abort_engine(error, task)
 }

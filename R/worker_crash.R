@@ -4,16 +4,6 @@ abort_crash <- function(state, log, task) {
   failure <- state$failure
   layer <- if (nzchar(state$layer)) state$layer
   on_gpu <- nzchar(state$gpu)
-  # These come from outside, and the CPU would fare no better.
-  sent <- c("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGXCPU")
-  if (on_gpu && !isTRUE(failure[["signal"]] %in% sent)) {
-    reason <- paste(
-      how_it_ended(failure),
-      "It was using",
-      paste0(state$gpu, ".")
-    )
-    task$gpu_failure <- list(status = "fault", reason = reason)
-  }
   signal_error(
     "crash",
     c(

@@ -11,7 +11,10 @@ new_session <- function(threads, device, may_move = FALSE) {
     worker = NULL,
     opened = FALSE,
     description = NULL,
-    last_call = NULL,
+    inputs = NULL,
+    plans = NULL,
+    # Of the plan that the status describes.
+    plan_id = 0,
     queue = NULL,
     threads = threads,
     device = device,
@@ -48,7 +51,9 @@ session_of <- function(model) {
   session <- NULL
   for (reference in the$sessions[[id]]) {
     if (identical(wref_key(reference), model$anchor)) {
-      return(claim_session(wref_value(reference)))
+      session <- wref_value(reference)
+      is_own <- session$owner == Sys.getpid()
+      return(if (is_own) session else claim_session(session))
     }
     session <- wref_value(reference) %||% session
   }

@@ -330,15 +330,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // queue_add
-SEXP queue_add(SEXP queue, SEXP plan_command, SEXP stream, SEXP limits);
-RcppExport SEXP _ferry_queue_add(SEXP queueSEXP, SEXP plan_commandSEXP, SEXP streamSEXP, SEXP limitsSEXP) {
+SEXP queue_add(SEXP queue, SEXP plan_command, SEXP inputs, SEXP limits);
+RcppExport SEXP _ferry_queue_add(SEXP queueSEXP, SEXP plan_commandSEXP, SEXP inputsSEXP, SEXP limitsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type queue(queueSEXP);
     Rcpp::traits::input_parameter< SEXP >::type plan_command(plan_commandSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type inputs(inputsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type limits(limitsSEXP);
-    rcpp_result_gen = Rcpp::wrap(queue_add(queue, plan_command, stream, limits));
+    rcpp_result_gen = Rcpp::wrap(queue_add(queue, plan_command, inputs, limits));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -425,13 +425,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // request_results
-SEXP request_results(SEXP request, SEXP stream);
-RcppExport SEXP _ferry_request_results(SEXP requestSEXP, SEXP streamSEXP) {
+SEXP request_results(SEXP request, SEXP inputs, SEXP layout);
+RcppExport SEXP _ferry_request_results(SEXP requestSEXP, SEXP inputsSEXP, SEXP layoutSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type stream(streamSEXP);
-    rcpp_result_gen = Rcpp::wrap(request_results(request, stream));
+    Rcpp::traits::input_parameter< SEXP >::type inputs(inputsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type layout(layoutSEXP);
+    rcpp_result_gen = Rcpp::wrap(request_results(request, inputs, layout));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -494,15 +495,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// worker_request
-SEXP worker_request(SEXP worker, SEXP request, SEXP stream);
-RcppExport SEXP _ferry_worker_request(SEXP workerSEXP, SEXP requestSEXP, SEXP streamSEXP) {
+// worker_send
+SEXP worker_send(SEXP worker, SEXP command, SEXP arrays, SEXP layout);
+RcppExport SEXP _ferry_worker_send(SEXP workerSEXP, SEXP commandSEXP, SEXP arraysSEXP, SEXP layoutSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type worker(workerSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type request(requestSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type stream(streamSEXP);
-    rcpp_result_gen = Rcpp::wrap(worker_request(worker, request, stream));
+    Rcpp::traits::input_parameter< SEXP >::type command(commandSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type arrays(arraysSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type layout(layoutSEXP);
+    rcpp_result_gen = Rcpp::wrap(worker_send(worker, command, arrays, layout));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -604,14 +606,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_queue_wait", (DL_FUNC) &_ferry_queue_wait, 3},
     {"_ferry_request_is_ours", (DL_FUNC) &_ferry_request_is_ours, 1},
     {"_ferry_request_outcome", (DL_FUNC) &_ferry_request_outcome, 1},
-    {"_ferry_request_results", (DL_FUNC) &_ferry_request_results, 2},
+    {"_ferry_request_results", (DL_FUNC) &_ferry_request_results, 3},
     {"_ferry_request_release", (DL_FUNC) &_ferry_request_release, 1},
     {"_ferry_worker_start", (DL_FUNC) &_ferry_worker_start, 2},
     {"_ferry_worker_take_model_file", (DL_FUNC) &_ferry_worker_take_model_file, 1},
     {"_ferry_worker_end", (DL_FUNC) &_ferry_worker_end, 1},
     {"_ferry_worker_ready_pid", (DL_FUNC) &_ferry_worker_ready_pid, 1},
     {"_ferry_worker_log", (DL_FUNC) &_ferry_worker_log, 1},
-    {"_ferry_worker_request", (DL_FUNC) &_ferry_worker_request, 3},
+    {"_ferry_worker_send", (DL_FUNC) &_ferry_worker_send, 4},
     {"_ferry_worker_await", (DL_FUNC) &_ferry_worker_await, 2},
     {"_ferry_check_interrupt", (DL_FUNC) &_ferry_check_interrupt, 0},
     {"_ferry_are_plain_numbers", (DL_FUNC) &_ferry_are_plain_numbers, 2},

@@ -97,13 +97,15 @@ bool InputArrays::Input::varies() {
   return false;
 }
 
-InputArrays::InputArrays(const Rcpp::List& stream)
-    : sources_(Rcpp::as<Rcpp::List>(stream["inputs"])),
-      by_rows_(Rcpp::as<bool>(stream["by_rows"])) {
-  for (const Rcpp::List source : sources_) {
-    adopt(source);
-    if (!Rcpp::as<bool>(source["is_shared"]) || !inputs_.back().varies()) continue;
-    const std::string name = to_json(source["name"]).string();
+InputArrays::InputArrays(SEXP arrays, bool by_rows) : sources_(arrays), by_rows_(by_rows) {
+  for (R_xlen_t i = 0; i < Rf_xlength(arrays); ++i) {
+    SEXP array = VECTOR_ELT(arrays, i);
+    SEXP port = field(array, "input");
+    adopt(array, port);
+    const bool is_shared =
+        to_json(field(array, "is_shared")).is_true() || to_json(field(port, "is_scalar")).is_true();
+    if (!is_shared || !inputs_.back().varies()) continue;
+    const std::string name = to_json(field(port, "name")).string();
     fail(ErrorKind::input,
          {"Input ", quote(name), " takes one number for all the examples, and got several."},
          "Predict the examples that share a value together.");
@@ -114,15 +116,16 @@ std::optional<int64_t> InputArrays::rows() const {
   return by_rows_ ? std::optional(inputs_.at(0).rows) : std::nullopt;
 }
 
-void InputArrays::adopt(const Rcpp::List& source) {
-  SEXP data = source["data"];
+void InputArrays::adopt(SEXP array, SEXP port) {
+  SEXP data = field(array, "data");
+  const std::vector<double> sizes = numbers_or_none(field(array, "shape"));
   const channel::Extent extent =
-      extents_.emplace_back(channel::extent_of(to_json(source["shape"]).integers()));
+      extents_.emplace_back(channel::extent_of(Shape(sizes.begin(), sizes.end())));
   Input input{{},
               extent.rows,
-              channel::stored_type(to_json(source["stored"])),
-              numbers_or_none(source["center"]),
-              numbers_or_none(source["scale"]),
+              channel::stored_type(to_json(field(port, "stored"))),
+              numbers_or_none(field(port, "center")),
+              numbers_or_none(field(port, "scale")),
               {},
               nullptr};
   if (TYPEOF(data) == EXTPTRSXP) {
@@ -135,18 +138,19 @@ void InputArrays::adopt(const Rcpp::List& source) {
   input.blocks.resize(is_list ? Rf_xlength(data) : 1);
   int64_t column = 0;
   bool is_ragged = false;
-  // A compact vector such as 1:n is expanded here, which may fail.
-  Rcpp::unwindProtect([&] {
-    for (size_t i = 0; i < input.blocks.size() && extent.rows > 0; ++i) {
-      SEXP part = is_list ? VECTOR_ELT(data, static_cast<R_xlen_t>(i)) : data;
+  for (size_t i = 0; i < input.blocks.size() && extent.rows > 0; ++i) {
+    SEXP part = is_list ? VECTOR_ELT(data, static_cast<R_xlen_t>(i)) : data;
+    const int64_t end = column + Rf_xlength(part) / extent.rows;
+    is_ragged = is_ragged || Rf_xlength(part) % extent.rows != 0;
+    const auto locate = [&] {
       const bool is_real = TYPEOF(part) == REALSXP;
-      const int64_t end = column + Rf_xlength(part) / extent.rows;
-      is_ragged = is_ragged || Rf_xlength(part) % extent.rows != 0;
       input.blocks[i] = {std::exchange(column, end), end, is_real ? REAL_RO(part) : nullptr,
                          is_real ? nullptr : INTEGER_RO(part)};
-    }
-    return R_NilValue;
-  });
+      return R_NilValue;
+    };
+    // A compact vector such as 1:n is expanded here, which may fail.
+    ALTREP(part) != 0 ? allocating(Rf_xlength(part), "the input", locate) : locate();
+  }
   if (is_ragged || (extent.rows > 0 && column != extent.columns))
     fail(ErrorKind::input, {"An input's length does not match its shape."});
   inputs_.push_back(std::move(input));

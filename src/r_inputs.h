@@ -10,12 +10,10 @@ namespace ferry::bridge {
 
 class InputArrays {
  public:
-  // `stream` has:
-  //   inputs   each a list(data, shape, stored, center, scale, is_shared). `data` may be a list of
-  //            vectors and matrices, which stand side by side, or a handle to Arrow's examples. An
-  //            input that is shared must have the same number in every row
-  //   by_rows  whether all arrays have the same rows, so that a row with NA can give NA
-  explicit InputArrays(const Rcpp::List& stream);
+  // `arrays` are as R/encode.R describes them. One that is shared, or whose input is a scalar, must
+  // have the same number in every row. With `by_rows`, all have the same rows, and a row with NA
+  // can give NA.
+  InputArrays(SEXP arrays, bool by_rows);
 
   const std::vector<channel::Extent>& extents() const { return extents_; }
   DType stored(size_t input) const { return inputs_[input].stored; }
@@ -57,13 +55,13 @@ class InputArrays {
     bool varies();
   };
 
-  void adopt(const Rcpp::List& source);
+  void adopt(SEXP array, SEXP port);
 
   template <class Stored>
   void copy_block(Input& input, const Block& block, channel::Patch patch, char* target);
   void look_for_misfit(const Input& input, const Block& block, channel::Patch patch);
 
-  Rcpp::List sources_;  // keeps the inputs from the garbage collector
+  Rcpp::RObject sources_;  // keeps the inputs from the garbage collector
   bool by_rows_;
   std::vector<Input> inputs_;
   std::vector<channel::Extent> extents_;

@@ -13,7 +13,7 @@ SEXP allocate_array(const Shape& shape, SEXP row_names) {
   const int64_t count = element_count(shape);
   const auto rank = static_cast<R_xlen_t>(shape.size());
   const Rcpp::RObject sizes = to_r(shape);
-  return Rcpp::unwindProtect([&] {
+  return allocating(count, "the result", [&] {
     SEXP values = PROTECT(Rf_allocVector(REALSXP, count));
     if (rank > 1) Rf_setAttrib(values, R_DimSymbol, sizes);
     if (Rf_isNull(row_names) == 0) {
@@ -43,11 +43,15 @@ void widen(const char* source, int64_t count, double* values) {
 
 }  // namespace
 
-OutputArrays::OutputArrays(const Rcpp::List& stream, const channel::Planned& planned)
+OutputArrays::OutputArrays(SEXP layout, SEXP arrays, const channel::Planned& planned)
     : results_(planned.outputs.size()) {
-  channel::check_room_for(planned.elements() * 8 * Rcpp::as<int>(stream["copies"]));
+  channel::check_room_for(planned.elements() * 8 * Rcpp::as<int>(field(layout, "copies")));
+  const bool keeps_row_names = to_json(field(layout, "keeps_row_names")).is_true();
+  SEXP row_names = keeps_row_names ? field(VECTOR_ELT(arrays, 0), "row_names") : R_NilValue;
+  SEXP names = field(layout, "names");
+  if (Rf_xlength(names) == results_.size()) Rf_setAttrib(results_, R_NamesSymbol, names);
   for (const channel::PlannedOutput& output : planned.outputs) {
-    SEXP values = allocate_array(output.shape, stream["row_names"]);
+    SEXP values = allocate_array(output.shape, row_names);
     SET_VECTOR_ELT(results_, static_cast<R_xlen_t>(outputs_.size()), values);
     outputs_.push_back({REAL(values), output.extent.rows, output.stored});
   }

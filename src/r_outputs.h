@@ -9,10 +9,8 @@ namespace ferry::bridge {
 
 class OutputArrays {
  public:
-  // `stream` has:
-  //   row_names  for the results, or NULL
-  //   copies     how many times their size the results will need, as R goes on to use them
-  OutputArrays(const Rcpp::List& stream, const channel::Planned& planned);
+  // `layout` is as R/call_stream.R describes it, and the `arrays` are those that were sent.
+  OutputArrays(SEXP layout, SEXP arrays, const channel::Planned& planned);
 
   // Double arrays, which are complete with their attributes, since setting one in R would copy
   // them.

@@ -75,7 +75,7 @@ SEXP reader_model_file() {
   return ferry::bridge::wrap_model_file(ferry::os::Descriptor(ferry::channel::kModelFileFd));
 }
 
-// Calls `chores`, while a thread keeps the arrays of the worker's request moving.
+// Calls `chores`, while a thread keeps the arrays of the worker's command moving.
 // [[Rcpp::export(rng = false)]]
 void worker_stream_during(SEXP worker, SEXP chores) {
   struct Streaming {

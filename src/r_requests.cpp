@@ -41,11 +41,11 @@ ferry::channel::Patch whole_of(const ferry::Tensor& array) {
 // [[Rcpp::export(rng = false)]]
 SEXP queue_new() { return QueuePointer(new std::shared_ptr(RequestQueue::make())); }
 
-// Copies the `stream`'s inputs. `limits` has `time`, `stall`, and the `memory` for open requests.
+// Copies the `inputs`. `limits` has `time`, `stall`, and the `memory` for open requests.
 // [[Rcpp::export(rng = false)]]
-SEXP queue_add(SEXP queue, SEXP plan_command, SEXP stream, SEXP limits) {
+SEXP queue_add(SEXP queue, SEXP plan_command, SEXP inputs, SEXP limits) {
   return guarded([&]() -> Rcpp::RObject {
-    ferry::bridge::InputArrays arrays(stream);
+    ferry::bridge::InputArrays arrays(inputs, true);
     const Json limit = to_json(limits);
     auto submitted = std::make_unique<Submitted>(queue_of(queue));
     ferry::channel::Request& request = *submitted->ticket;
@@ -112,7 +112,7 @@ bool request_is_ours(SEXP request) {
 SEXP request_outcome(SEXP request) { return to_r(RequestPointer(request)->ticket->outcome); }
 
 // [[Rcpp::export(rng = false)]]
-SEXP request_results(SEXP request, SEXP stream) {
+SEXP request_results(SEXP request, SEXP inputs, SEXP layout) {
   return guarded([&]() -> Rcpp::RObject {
     const RequestPointer submitted(request);
     const std::vector<ferry::Tensor>& outputs = submitted->ticket->outputs;
@@ -121,7 +121,7 @@ SEXP request_results(SEXP request, SEXP stream) {
         ferry::channel::read_plan(submitted->ticket->outcome["plan"], std::nullopt);
     for (ferry::channel::PlannedOutput& output : planned.outputs)
       output.shape.at(0) = output.extent.rows = submitted->ticket->rows;
-    ferry::bridge::OutputArrays arrays(stream, planned);
+    ferry::bridge::OutputArrays arrays(layout, inputs, planned);
     for (size_t i = 0; i < outputs.size(); ++i)
       arrays.fill(i, whole_of(outputs[i]), outputs[i].data(), submitted->missing);
     return Rcpp::List::create(Rcpp::Named("results") = arrays.results());

@@ -4,16 +4,17 @@
 #include "channel/supervisor.h"
 #include "r_inputs.h"
 #include "r_outputs.h"
+#include "r_values.h"
 
 namespace ferry::bridge {
 
 class ArrayTransfer final : public channel::Transfer {
  public:
-  // `plan` is the worker's reply to a plan command.
-  ArrayTransfer(const Rcpp::List& stream, const Json& plan)
-      : inputs_(stream),
-        planned_(channel::read_plan(plan, inputs_.rows())),
-        outputs_(stream, planned_),
+  // `layout` is as R/call_stream.R describes it.
+  ArrayTransfer(SEXP arrays, SEXP layout)
+      : inputs_(arrays, to_json(field(layout, "by_rows")).is_true()),
+        planned_(channel::read_plan(to_json(field(layout, "plan")), inputs_.rows())),
+        outputs_(layout, arrays, planned_),
         sending_(inputs_.extents(), planned_.batch),
         receiving_(planned_.extents(), planned_.batch) {}
 

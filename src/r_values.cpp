@@ -1,6 +1,7 @@
 #include "r_values.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace ferry::bridge {
 namespace {
@@ -46,6 +47,33 @@ Rcpp::RObject vector_to_r(const Json* items, R_xlen_t count) {
 }
 
 }  // namespace
+
+SEXP field(SEXP list, const char* name) {
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  for (R_xlen_t i = 0; i < Rf_xlength(names); ++i) {
+    if (std::strcmp(CHAR(STRING_ELT(names, i)), name) == 0) return VECTOR_ELT(list, i);
+  }
+  return R_NilValue;
+}
+
+SEXP allocating(int64_t count, const char* what, std::function<SEXP()> body) {
+  // Catching R's errors costs more than predicting a row.
+  constexpr int64_t kWorthCatching = 1 << 16;
+  if (count < kWorthCatching) return Rcpp::unwindProtect(std::move(body));
+  bool has_failed = false;
+  const Rcpp::RObject value = Rcpp::unwindProtect([&] {
+    return R_tryCatchError([](void* call) { return (*static_cast<decltype(body)*>(call))(); },
+                           &body,
+                           [](SEXP error, void* flag) {
+                             *static_cast<bool*>(flag) = true;
+                             return error;
+                           },
+                           &has_failed);
+  });
+  if (!has_failed) return value;
+  fail(ErrorKind::memory, {"R cannot hold ", what, ": ", to_json(field(value, "message")).string()},
+       "Predict fewer rows at a time.");
+}
 
 std::string_view raw_view(SEXP bytes) {
   return {reinterpret_cast<const char*>(RAW(bytes)), static_cast<size_t>(Rf_xlength(bytes))};

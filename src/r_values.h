@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Rcpp/Lightest>
+#include <functional>
 
 #include "channel/channel.h"
 
@@ -14,9 +15,16 @@ Json to_json(SEXP value);
 // Numbers become doubles, and an array of scalars of one type becomes a vector.
 Rcpp::RObject to_r(const Json& json);
 
+// An element of a named list, or NULL if it lacks it.
+SEXP field(SEXP list, const char* name);
+
 // The bytes of a raw vector, and a new raw vector.
 std::string_view raw_view(SEXP bytes);
 Rcpp::RObject raw_copy(std::string_view bytes);
+
+// Calls `body`, in which R may allocate about `count` numbers. If R cannot, this gives a memory
+// error that says `what` it could not hold.
+SEXP allocating(int64_t count, const char* what, std::function<SEXP()> body);
 
 // Runs `body`, and returns list(error = ) instead of throwing an engine error.
 template <class Body>

@@ -73,25 +73,21 @@ SEXP worker_log(SEXP worker) {
   });
 }
 
-// A `stream` is as for InputArrays and OutputArrays. If it is `planned`, the arrays that will hold
-// the outputs which the worker last described are returned. They and `misfit` fill as the request
-// goes.
+// Starts a command. With a `layout`, the `arrays` follow it, and the `results` and `misfit` that
+// are returned fill as worker_await() is called.
 // [[Rcpp::export(rng = false)]]
-SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
+SEXP worker_send(SEXP worker, SEXP command, SEXP arrays, SEXP layout) {
   return guarded([&]() -> Rcpp::RObject {
     Worker& self = worker_of(worker);
     if (self.is_lent()) ferry::fail(ferry::ErrorKind::crash, {"The worker is serving a request."});
-    std::unique_ptr<ferry::bridge::ArrayTransfer> transfer;
-    Rcpp::List results;
-    Rcpp::RObject misfit;
-    if (Rf_isNull(stream) == 0) {
-      const bool planned = Rcpp::List(stream)["planned"];
-      const Json plan = planned ? self.last_plan : Json::object({{"outputs", Json::array()}});
-      transfer = std::make_unique<ferry::bridge::ArrayTransfer>(stream, plan);
-      results = transfer->results();
-      misfit = transfer->misfit();
+    if (Rf_isNull(layout) != 0) {
+      self.supervisor->send(to_json(command));
+      return R_NilValue;
     }
-    self.supervisor->request(to_json(request), std::move(transfer));
+    auto transfer = std::make_unique<ferry::bridge::ArrayTransfer>(arrays, layout);
+    const Rcpp::List results = transfer->results();
+    const Rcpp::NumericVector misfit = transfer->misfit();
+    self.supervisor->send(to_json(command), std::move(transfer));
     return Rcpp::List::create(Rcpp::Named("results") = results, Rcpp::Named("misfit") = misfit);
   });
 }
@@ -100,12 +96,8 @@ SEXP worker_request(SEXP worker, SEXP request, SEXP stream) {
 // [[Rcpp::export(rng = false)]]
 SEXP worker_await(SEXP worker, double seconds) {
   return guarded([&] {
-    Worker& self = worker_of(worker);
-    ferry::channel::Supervisor& supervisor = *self.supervisor;
-    if (const std::optional<Json> reply = supervisor.await(seconds)) {
-      if (!(*reply)["result"]["outputs"].is_null()) self.last_plan = (*reply)["result"];
-      return to_r(*reply);
-    }
+    ferry::channel::Supervisor& supervisor = *worker_of(worker).supervisor;
+    if (const std::optional<Json> reply = supervisor.await(seconds)) return to_r(*reply);
     return to_r(Json::object({{"state", supervisor.state()}}));
   });
 }

@@ -29,7 +29,6 @@ struct Worker {
   std::unique_ptr<channel::Supervisor> supervisor;
   std::shared_ptr<channel::RequestQueue> borrower;
   os::Descriptor imported_file;  // that an import is filling
-  Json last_plan;
 };
 
 inline Worker& worker_of(SEXP pointer) {

@@ -98,7 +98,7 @@ void Channel::decode_frames() {
   incoming_.erase(0, at);
 }
 
-void Channel::send(const Json& message) {
+void Channel::post(const Json& message) {
   const std::string text = message.dump();
   if (static_cast<int64_t>(text.size()) > limits::kHeaderBytes) {
     fail(ErrorKind::input, {"A message to or from the worker is past the limit of ",
@@ -106,7 +106,6 @@ void Channel::send(const Json& message) {
   }
   close_slot();
   post(Frame::message, text.size(), text);
-  send_pending();
 }
 
 std::optional<Json> Channel::take_message() {

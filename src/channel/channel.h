@@ -18,7 +18,7 @@ namespace ferry::channel {
 // What a worker is started with, after its output and error streams.
 enum WorkerDescriptor { kSocketFd = 3, kSharedMemoryFd = 4, kModelFileFd = 5 };
 
-// How long each side stays awake for the other: a worker for the next request, R for its reply.
+// How long each side stays awake for the other: a worker for the next command, R for its reply.
 constexpr double kAwakeSeconds = 200e-6;
 
 enum class Side { parent, worker };
@@ -49,7 +49,14 @@ class Channel {
   bool has_unsent() const { return sent_ < outgoing_.size(); }
   os::Interest interest() const { return {&socket_, has_unsent()}; }
 
-  void send(const Json& message);
+  void send(const Json& message) {
+    post(message);
+    send_pending();
+  }
+
+  // The two halves of send(). What is written between them goes in the same system call.
+  void post(const Json& message);
+  bool send_pending();
 
   // Drops stream bytes that came before the message, as those of a failed run do.
   std::optional<Json> take_message();
@@ -77,7 +84,6 @@ class Channel {
   };
 
   void post(Frame frame, size_t length, std::string_view payload = {});
-  bool send_pending();
   void decode_frames();
   void close_slot();
   void release_slot();

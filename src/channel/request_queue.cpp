@@ -186,13 +186,13 @@ Json RequestQueue::run(Supervisor& supervisor, std::optional<int64_t> most_batch
   Json command = with_member(running_[0]->plan_command, "rows", rows);
   lock.unlock();
   if (most_batch) command.add("most_batch", *most_batch);
-  supervisor.request(command);
+  supervisor.send(command);
   Json reply = await_reply(supervisor);
   if (has_failed(reply)) return reply;
   const Json plan = reply["result"];
   if (inputs.size() > 1 && !plan["doubt"].is_null()) return {};
-  supervisor.request(Json::object({{"command", "run"}}),
-                     std::make_unique<StackedTransfer>(std::move(inputs), outputs, plan));
+  supervisor.send(Json::object({{"command", "run"}, {"plan", plan.at("id")}}),
+                  std::make_unique<StackedTransfer>(std::move(inputs), outputs, plan));
   return with_member(await_reply(supervisor), "plan", plan);
 }
 

@@ -41,14 +41,32 @@ Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& m
                                                              &shared, &model_file});
 }
 
-void Supervisor::request(Json message, std::unique_ptr<Transfer> transfer) {
+void Supervisor::send(Json message, std::unique_ptr<Transfer> transfer) {
+  if (busy_) {
+    child_->kill();
+    transfer_.reset();
+    failure_ = Failure{{}, "The worker was left with a command unfinished.", false, true};
+    return;
+  }
   message.add("serial", ++serial_);
-  beats_at_request_ = beats_seen_ = channel_->record().beats;
+  beats_at_command_ = beats_seen_ = channel_->record().beats;
   last_progress_ = Clock::now();
   awake_until_ = last_progress_ + std::chrono::duration<double>(kAwakeSeconds);
-  channel_->send(message);
+  channel_->post(message);
   transfer_ = std::move(transfer);
   busy_ = true;
+  // The first data go with the command, so that the worker starts before anyone waits for it.
+  try {
+    if (transfer_) transfer_->advance(*channel_);
+    channel_->send_pending();
+  } catch (const Error& error) {
+    give_up(error.message);
+  }
+}
+
+void Supervisor::give_up(std::string garbage) {
+  child_->kill();
+  failure_ = Failure{{}, std::move(garbage)};
 }
 
 bool Supervisor::step() {
@@ -74,8 +92,7 @@ void Supervisor::stream(const std::atomic<bool>& stop) noexcept {
       if (!step()) os::wait_for({channel_->interest()}, kSecondsToNoticeStop);
     }
   } catch (const std::exception& error) {
-    child_->kill();
-    failure_ = Failure{{}, error.what()};
+    give_up(error.what());
   }
 }
 
@@ -111,8 +128,7 @@ std::optional<Json> Supervisor::await(double seconds) {
       os::wait_for(interests, left, stays_awake ? kAwakeSeconds : 0);
     }
   } catch (const Error& error) {
-    child_->kill();
-    failure_ = Failure{{}, error.message};
+    give_up(error.message);
   }
   return std::nullopt;
 }
@@ -124,7 +140,7 @@ void Supervisor::record_death() {
   failure.out_of_memory =
       failure.ending.signal == SIGKILL && os::Host().oom_kills() > oom_kills_at_start_;
   failure.died_idle =
-      serial_ > 1 && channel_->record().beats == beats_at_request_ && !child_->is_stopped();
+      serial_ > 1 && channel_->record().beats == beats_at_command_ && !child_->is_stopped();
   failure_ = std::move(failure);
   child_->kill();
 }

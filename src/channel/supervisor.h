@@ -9,7 +9,7 @@
 
 namespace ferry::channel {
 
-// Arrays on their way to and from the worker during one request.
+// Arrays on their way to and from the worker during one command.
 class Transfer {
  public:
   virtual ~Transfer() = default;
@@ -24,7 +24,7 @@ struct Failure {
   os::Ending ending;
   std::string garbage;  // what it sent, if that is why it was ended
   bool out_of_memory = false;
-  bool died_idle = false;  // it was already dying when the request was sent
+  bool died_idle = false;  // it was already dying when the command was sent
 };
 
 class Supervisor {
@@ -38,15 +38,16 @@ class Supervisor {
   bool is_running() { return child_->is_ours() && !child_->ending(); }
   bool is_stopped() const { return child_->is_stopped(); }
 
-  // True from a request until its reply. A worker left so cannot be used again.
+  // True from a command until its reply. A worker left so cannot be used again.
   bool is_busy() const { return busy_; }
 
-  void request(Json message, std::unique_ptr<Transfer> transfer = nullptr);
+  // To a worker that is busy, nothing is sent: it is ended, and counts as having died idle.
+  void send(Json message, std::unique_ptr<Transfer> transfer = nullptr);
 
   // The reply, with "result" or "error". Nothing if the time passed, or if failure() is now set.
   std::optional<Json> await(double seconds);
 
-  // Moves the request's arrays until they are through or `stop` is set, and leaves the reply to
+  // Moves the command's arrays until they are through or `stop` is set, and leaves the reply to
   // await(). Another thread may do this, while nothing else is called.
   void stream(const std::atomic<bool>& stop) noexcept;
 
@@ -67,6 +68,7 @@ class Supervisor {
   std::optional<Json> take_reply();
   void drain_log();
   void record_death();
+  void give_up(std::string garbage);
 
   std::optional<Channel> channel_;
   os::Descriptor log_socket_;
@@ -77,7 +79,7 @@ class Supervisor {
   int64_t serial_ = 0;
   bool busy_ = false;
   std::unique_ptr<Transfer> transfer_;
-  uint64_t beats_at_request_ = 0;
+  uint64_t beats_at_command_ = 0;
   uint64_t beats_seen_ = 0;
   Clock::time_point last_progress_;
   std::chrono::time_point<Clock, std::chrono::duration<double>> awake_until_;

@@ -53,7 +53,7 @@ Division divide_rows(runtime::Engine& engine, ShapeReader& shapes, const runtime
                           shapes.proof_at(count) && runtime::fits_together(engine, rows, count);
   const int64_t batch =
       runs_whole ? count : batch_that_fits(engine, rows, std::min(wanted, wishes.usual));
-  return {count, batch, std::nullopt, proof.reason};
+  return {count, batch, std::nullopt, proof.reason, shapes.rows_tried()};
 }
 
 }  // namespace ferry::worker

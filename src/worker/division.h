@@ -10,7 +10,8 @@ struct Division {
   int64_t rows = 0;
   int64_t batch = 0;  // rows that cross to and from R together
   std::optional<runtime::Tiling> tiling = std::nullopt;
-  std::string doubt = {};  // why the rows must go on trial, if they must
+  std::string doubt = {};                         // why the rows must go on trial, if they must
+  std::shared_ptr<int64_t> rows_tried = nullptr;  // with a doubt: as ShapeReader has it
 };
 
 struct BatchWishes {

@@ -25,14 +25,14 @@ NamedTensors receive_arrays(const Json& arrays, channel::Link& link) {
   return tensors;
 }
 
-Model read_source(const Json& request, channel::Link& link) {
+Model read_source(const Json& command, channel::Link& link) {
   formats::Source source;
   source.log = log_line;
-  if (!request["example"].is_null()) source.example = request["example"].integers();
-  if (request["path"].is_null())
-    return formats::read_described(request, receive_arrays(request.at("arrays"), link), source);
-  source.path = request["path"].string();
-  source.iteration = request["iteration"].optional_integer();
+  if (!command["example"].is_null()) source.example = command["example"].integers();
+  if (command["path"].is_null())
+    return formats::read_described(command, receive_arrays(command.at("arrays"), link), source);
+  source.path = command["path"].string();
+  source.iteration = command["iteration"].optional_integer();
   return formats::read_model(source);
 }
 

@@ -15,12 +15,14 @@ namespace {
 
 [[noreturn]] void serve(channel::Link& link, Session& session) {
   for (;;) {
-    const Json request = link.receive();
+    const Json command = link.receive();
     progress::set_rows(0);
     progress::set_phase("Working");
-    Json reply = Json::object({{"serial", request["serial"]}});
+    Json reply = Json::object({{"serial", command["serial"]}});
     try {
-      reply.add("result", session.handle(request));
+      reply.add("result", session.handle(command));
+    } catch (const StalePlan&) {
+      reply.add("error", Json::object({{"is_stale", true}}));
     } catch (const std::exception&) {
       reply.add("error", channel::error_to_json(channel::current_error()));
     }

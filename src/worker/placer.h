@@ -25,6 +25,12 @@ class Placer {
   // the whole model on it is an error.
   runtime::Engine& place(const Workload& workload);
 
+  // Whether place() would have a choice of devices to make for this workload.
+  bool might_move(const Workload& workload) const {
+    return survey_ && !survey_->gpus.empty() &&
+           !(placed_ && placed_->smallest == workload.smallest);
+  }
+
   // After a staged plan has run, which shows the operators of its later stages.
   void review(const runtime::Plan& plan);
 

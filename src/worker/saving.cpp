@@ -10,7 +10,7 @@
 
 namespace ferry::worker {
 
-void save_ferry(Model model, const Json& request, const Placer& placer, const Workload& workload,
+void save_ferry(Model model, const Json& command, const Placer& placer, const Workload& workload,
                 const std::optional<std::vector<Tensor>>& given) {
   progress::set_phase("Running the example");
   const std::optional<std::vector<Shape>>& shapes = workload.smallest;
@@ -28,19 +28,19 @@ void save_ferry(Model model, const Json& request, const Placer& placer, const Wo
   }
   progress::set_phase("Writing the file");
   const formats::FerryLayout layout(model);
-  os::replace_file(request.at("path").string(), request.at("temporary").string(),
+  os::replace_file(command.at("path").string(), command.at("temporary").string(),
                    [&](const os::Descriptor& file) { layout.write_to(file); });
 }
 
-void save_onnx(const Model& model, const Json& request, const Workload& workload) {
+void save_onnx(const Model& model, const Json& command, const Workload& workload) {
   progress::set_phase("Writing the file");
-  const std::string& path = request.at("path").string();
+  const std::string& path = command.at("path").string();
   const bool has_open_batch = workload.rows && workload.rows->fixed_batch == 0;
   const formats::onnx::OnnxFiles files =
       formats::onnx::write_model(passes::for_export(model, workload.smallest, has_open_batch),
                                  os::file_name_of(path) + ".data");
   const auto write = [&](const std::string& target, const formats::onnx::Rope& rope) {
-    os::replace_file(target, request.at("temporary").string(), [&](const os::Descriptor& file) {
+    os::replace_file(target, command.at("temporary").string(), [&](const os::Descriptor& file) {
       rope.each_piece(
           [&](int64_t offset, std::string_view bytes) { file.write_at(offset, bytes); });
     });

@@ -1,4 +1,4 @@
-// Writing a model to the file that a `save` request names.
+// Writing a model to the file that a `save` command names.
 #pragma once
 
 #include "worker/placer.h"
@@ -6,9 +6,9 @@
 namespace ferry::worker {
 
 // `given` is the user's example. Without one, a failure to make another is only logged.
-void save_ferry(Model model, const Json& request, const Placer& placer, const Workload& workload,
+void save_ferry(Model model, const Json& command, const Placer& placer, const Workload& workload,
                 const std::optional<std::vector<Tensor>>& given);
 
-void save_onnx(const Model& model, const Json& request, const Workload& workload);
+void save_onnx(const Model& model, const Json& command, const Workload& workload);
 
 }  // namespace ferry::worker

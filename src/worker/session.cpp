@@ -38,37 +38,37 @@ int64_t folded_bytes(const Graph& simplified, std::string_view file) {
 
 }  // namespace
 
-Json Session::handle(const Json& request) {
-  const std::string& command = request.at("command").string();
-  if (command != "run") job_.reset();
-  if (command == "open") return open(request);
-  if (command == "survey") {
+Json Session::handle(const Json& command) {
+  const std::string& name = command.at("command").string();
+  if (name != "run") plans_.let_go();
+  if (name == "open") return open(command);
+  if (name == "survey") {
     return describe_survey(placer_
                                ? placer_->survey()
-                               : survey_devices(executable_, request.at("probe_timeout").real()));
+                               : survey_devices(executable_, command.at("probe_timeout").real()));
   }
   if (!placer_) fail(ErrorKind::crash, {"No model is open."});
-  if (command == "place") return place(request);
-  if (command == "plan_whole") return plan_whole(request);
-  if (command == "plan_rows") return plan_rows(request);
-  if (command == "run") return run(request);
-  if (command == "fetch") return fetch();
-  if (command == "layers") {
-    const std::optional<std::vector<Shape>> shapes = shapes_->known_in(request).smallest;
+  if (name == "place") return place(command);
+  if (name == "plan_whole") return plan_whole(command);
+  if (name == "plan_rows") return plan_rows(command);
+  if (name == "run") return run(command);
+  if (name == "fetch") return fetch();
+  if (name == "layers") {
+    const std::optional<std::vector<Shape>> shapes = shapes_->known_in(command).smallest;
     return Json::object({{"layers", describe_layers(*graph_, shapes)},
                          {"rewrites", describe_rewrites(simplified_, placer_->engine(), shapes)}});
   }
-  if (command == "forecast") return forecast(request);
-  if (command == "verify") return verify(request);
-  if (command == "save") return save(request);
-  fail(ErrorKind::crash, {"The command ", quote(command), " is unknown."});
+  if (name == "forecast") return forecast(command);
+  if (name == "verify") return verify(command);
+  if (name == "save") return save(command);
+  fail(ErrorKind::crash, {"The command ", quote(name), " is unknown."});
 }
 
-Json Session::open(const Json& request) {
+Json Session::open(const Json& command) {
   runtime::MemoryBudget budget;
-  budget.limit = request["memory_limit"].integer_or(os::kUnlimited);
-  const bool imports = !request["source"].is_null();
-  if (imports) import_model(request["source"], link_, budget.limit, model_file_);
+  budget.limit = command["memory_limit"].integer_or(os::kUnlimited);
+  const bool imports = !command["source"].is_null();
+  if (imports) import_model(command["source"], link_, budget.limit, model_file_);
   progress::set_phase("Checking the model");
   const Bytes bytes = os::map_whole(model_file_);
   model_ = formats::read_ferry(
@@ -78,8 +78,8 @@ Json Session::open(const Json& request) {
   budget.fixed =
       kBaseMemory + static_cast<int64_t>(bytes.view.size()) + folded_bytes(*graph_, bytes.view);
   const Settings settings{
-      executable_, request.at("device").string(), request.at("precision").string(),
-      static_cast<int>(request.at("threads").integer()), request.at("probe_timeout").real()};
+      executable_, command.at("device").string(), command.at("precision").string(),
+      static_cast<int>(command.at("threads").integer()), command.at("probe_timeout").real()};
   placer_ = std::make_unique<Placer>(model_, graph_, settings, budget);
   shapes_ = std::make_unique<ShapeReader>(graph_, placer_->threads());
   return Json::object(
@@ -96,9 +96,9 @@ Json Session::planned(const runtime::Plan& plan) const {
       {{"placement", placer_->report()}, {"memory", placer_->engine().memory_for(plan)}});
 }
 
-Json Session::place(const Json& request) {
+Json Session::place(const Json& command) {
   progress::set_phase("Planning");
-  const Workload workload = shapes_->known_in(request);
+  const Workload workload = shapes_->known_in(command);
   runtime::Engine& engine = placer_->place(workload);
   progress::set_phase("Preparing the weights");
   if (!workload.smallest) {
@@ -118,14 +118,14 @@ Json Session::place(const Json& request) {
   return reply;
 }
 
-Json Session::plan_whole(const Json& request) {
+Json Session::plan_whole(const Json& command) {
   progress::set_phase("Planning");
-  const Workload workload{shapes_->shapes_in(request.at("shapes")), nullptr};
+  const Workload workload{shapes_->shapes_in(command.at("shapes")), nullptr};
   runtime::Engine& engine = placer_->place(workload);
   const std::shared_ptr<runtime::Plan> plan = engine.plan(workload.shapes_at(1));
   engine.require_fit(*plan, "Running these inputs at once");
   Json reply = planned(*plan);
-  job_ = Job{workload};
+  reply.add("id", plans_.add({workload, {}, plan}));
   if (plan->program().rest) return reply;
   Json& outputs = reply.add("outputs", Json::array());
   for (const passes::ValueId id : plan->program().outputs) {
@@ -135,18 +135,19 @@ Json Session::plan_whole(const Json& request) {
   return reply;
 }
 
-Json Session::plan_rows(const Json& request) {
+Json Session::plan_rows(const Json& command) {
   progress::set_phase("Planning");
-  const Workload workload = shapes_->rows_in(request);
+  const Workload workload = shapes_->rows_in(command);
   const runtime::RowModel& rows = *workload.rows;
   runtime::Engine& engine = placer_->place(workload);
   shapes_->try_out(engine, model_);
-  const int64_t count = request.at("rows").integer();
+  const int64_t count = command.at("rows").integer();
   Division division = divide_rows(engine, *shapes_, rows, count,
-                                  {default_batch(rows), request["batch_size"].optional_integer(),
-                                   request["most_batch"].integer_or(os::kUnlimited)});
-  Json reply = planned(division.tiling ? *division.tiling->plan
-                                       : *runtime::plan_rows(engine, rows, division.batch));
+                                  {default_batch(rows), command["batch_size"].optional_integer(),
+                                   command["most_batch"].integer_or(os::kUnlimited)});
+  const std::shared_ptr<runtime::Plan> plan =
+      division.tiling ? division.tiling->plan : runtime::plan_rows(engine, rows, division.batch);
+  Json reply = planned(*plan);
   reply.add("batch", division.batch);
   if (!division.doubt.empty()) reply.add("doubt", division.doubt);
   reply.add("least_batch", rows.least_batch);
@@ -155,20 +156,21 @@ Json Session::plan_rows(const Json& request) {
     output.shape.insert(output.shape.begin(), count);
     outputs.push(describe_output(output.dtype, output.shape, engine.precision()));
   }
-  job_ = Job{workload, std::move(division)};
+  reply.add("id", plans_.add({workload, std::move(division), plan}));
   return reply;
 }
 
-Json Session::run(const Json& request) {
-  if (!job_) fail(ErrorKind::crash, {"Nothing is planned."});
-  const Job& job = *job_;
+Json Session::run(const Json& command) {
+  const CallPlan& call = plans_.use(command.at("plan").integer(), [&](const CallPlan& older) {
+    return !placer_->might_move(older.workload) && placer_->engine().fits(*older.compiled);
+  });
   progress::set_phase("Predicting");
-  if (!job.workload.rows) return run_whole(job.workload);
+  if (!call.workload.rows) return run_whole(call.workload);
   runtime::Stopwatch stopwatch;
-  const bool profiles = request["profile"].is_true();
-  if (job.division.rows == 0) return Json::object();
+  const bool profiles = command["profile"].is_true();
+  if (call.division.rows == 0) return Json::object();
   const std::shared_ptr<runtime::Plan> plan =
-      run_rows(*job.workload.rows, job.division, profiles ? &stopwatch : nullptr);
+      run_rows(*call.workload.rows, call.division, profiles ? &stopwatch : nullptr);
   Json reply = ran(*plan);
   if (profiles) {
     reply.add("layers",
@@ -186,7 +188,7 @@ std::shared_ptr<runtime::Plan> Session::run_rows(const runtime::RowModel& rows,
     return division.tiling->plan;
   }
   if (!division.doubt.empty()) {
-    const Trial trial{model_, placer_->tolerance(), shapes_->rows_tried()};
+    const Trial trial{model_, placer_->tolerance(), *division.rows_tried};
     run_on_trial(engine, rows, division, trial, link_, stopwatch);
     return runtime::plan_rows(engine, rows, division.batch);
   }
@@ -228,14 +230,14 @@ Json Session::fetch() {
   return Json::object();
 }
 
-Json Session::forecast(const Json& request) {
+Json Session::forecast(const Json& command) {
   progress::set_phase("Planning");
-  const Workload workload = shapes_->known_in(request);
+  const Workload workload = shapes_->known_in(command);
   if (!workload.smallest) return Json::object();
-  const std::optional<int64_t> batch = request["batch_size"].optional_integer();
+  const std::optional<int64_t> batch = command["batch_size"].optional_integer();
   return Json::object(
       {{"gpus", forecast_gpus(gpu_demand(default_platform(), graph_, workload, batch),
-                              request.at("free").integers())},
+                              command.at("free").integers())},
        {"cpu", forecast_cpu(*placer_, workload, batch)}});
 }
 
@@ -251,9 +253,9 @@ std::vector<Tensor> Session::read_inputs(const Workload& workload, const std::ve
   return inputs;
 }
 
-Json Session::verify(const Json& request) {
-  Workload workload = shapes_->known_in(request);
-  const int64_t rows = request["rows"].integer_or(0);
+Json Session::verify(const Json& command) {
+  Workload workload = shapes_->known_in(command);
+  const int64_t rows = command["rows"].integer_or(0);
   const std::optional<std::vector<Tensor>> kept = kept_inputs(model_);
   if (rows == 0 && kept) workload = {runtime::shapes_of(*kept), nullptr};
   if (!workload.smallest) return Json::object();
@@ -270,21 +272,21 @@ Json Session::verify(const Json& request) {
   return reply;
 }
 
-Json Session::save(const Json& request) {
+Json Session::save(const Json& command) {
   Model model = model_;
-  model.annotations = request.at("annotations");
-  const bool is_given = !request["rows"].is_null();
+  model.annotations = command.at("annotations");
+  const bool is_given = !command["rows"].is_null();
   Workload workload;
   try {
-    workload = shapes_->known_in(request);
+    workload = shapes_->known_in(command);
   } catch (const Error&) {
     // The model matters more than an example of it.
     if (is_given) throw;
   }
   const auto given =
       is_given ? std::optional(read_inputs(workload, workload.smallest.value(), 1)) : std::nullopt;
-  request["onnx"].is_true() ? save_onnx(model, request, workload)
-                            : save_ferry(std::move(model), request, *placer_, workload, given);
+  command["onnx"].is_true() ? save_onnx(model, command, workload)
+                            : save_ferry(std::move(model), command, *placer_, workload, given);
   return Json::object();
 }
 

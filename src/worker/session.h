@@ -4,8 +4,8 @@
 
 #include "channel/link.h"
 #include "passes/rewrite.h"
-#include "worker/division.h"
 #include "worker/placer.h"
+#include "worker/plan_table.h"
 
 namespace ferry::worker {
 
@@ -14,27 +14,22 @@ class Session {
   Session(channel::Link& link, os::Descriptor model_file, std::string executable)
       : link_(link), model_file_(std::move(model_file)), executable_(std::move(executable)) {}
 
-  Json handle(const Json& request);
+  // The result of a command. Throws an Error, or StalePlan.
+  Json handle(const Json& command);
 
  private:
-  // What was planned, for each `run` until any other command.
-  struct Job {
-    Workload workload;  // without rows, it runs once as given
-    Division division = {};
-  };
-
-  Json open(const Json& request);
-  Json place(const Json& request);
-  Json plan_whole(const Json& request);
-  Json plan_rows(const Json& request);
-  Json run(const Json& request);
+  Json open(const Json& command);
+  Json place(const Json& command);
+  Json plan_whole(const Json& command);
+  Json plan_rows(const Json& command);
+  Json run(const Json& command);
   Json run_whole(const Workload& workload);
   std::shared_ptr<runtime::Plan> run_rows(const runtime::RowModel& rows, const Division& division,
                                           runtime::Stopwatch* stopwatch);
   Json fetch();
-  Json forecast(const Json& request);
-  Json verify(const Json& request);
-  Json save(const Json& request);
+  Json forecast(const Json& command);
+  Json verify(const Json& command);
+  Json save(const Json& command);
 
   int64_t default_batch(const runtime::RowModel& rows) const;
   Json ran(const runtime::Plan& plan);
@@ -52,7 +47,7 @@ class Session {
   passes::Tally simplified_;
   std::unique_ptr<Placer> placer_;
   std::unique_ptr<ShapeReader> shapes_;
-  std::optional<Job> job_;
+  PlanTable plans_;
   std::vector<Tensor> unfetched_;  // the outputs of a staged run
 };
 

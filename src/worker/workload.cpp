@@ -119,22 +119,22 @@ void ShapeReader::explain_misfit(Error error) const {
   throw std::move(error);
 }
 
-Workload ShapeReader::rows_in(const Json& request) {
-  const std::vector<Shape> examples = shapes_in(request.at("examples"));
+Workload ShapeReader::rows_in(const Json& command) {
+  const std::vector<Shape> examples = shapes_in(command.at("examples"));
   try {
-    return study(examples, request["shared"]);
+    return study(examples, command["shared"]);
   } catch (const Error& error) {
     explain_misfit(error);
   }
 }
 
-Workload ShapeReader::known_in(const Json& request) {
-  if (!request["examples"].is_null()) {
-    const std::vector<Shape> examples = shapes_in(request["examples"]);
+Workload ShapeReader::known_in(const Json& command) {
+  if (!command["examples"].is_null()) {
+    const std::vector<Shape> examples = shapes_in(command["examples"]);
     try {
-      return study(examples, request["shared"]);
+      return study(examples, command["shared"]);
     } catch (const Error& error) {
-      if (request["stated"].is_true() || error.kind != ErrorKind::input ||
+      if (command["stated"].is_true() || error.kind != ErrorKind::input ||
           !runtime::may_run_whole(*graph_, examples))
         explain_misfit(error);
     }

@@ -24,7 +24,7 @@ runtime::Demand gpu_demand(const runtime::Platform& platform,
                            const std::shared_ptr<const Graph>& graph, const Workload& workload,
                            std::optional<int64_t> batch = std::nullopt);
 
-// Reads the shapes in requests, and remembers what it found out about the latest.
+// Reads the shapes in commands, and remembers what it found out about the latest.
 class ShapeReader {
  public:
   ShapeReader(std::shared_ptr<const Graph> graph, int threads)
@@ -32,11 +32,11 @@ class ShapeReader {
 
   std::vector<Shape> shapes_in(const Json& list) const;
 
-  // For a request that must have `examples`. It may number the inputs that are `shared`.
-  Workload rows_in(const Json& request);
+  // For a command that must have `examples`. It may number the inputs that are `shared`.
+  Workload rows_in(const Json& command);
 
   // For one that may. Unless the user `stated` them, the model may also have no axis of examples.
-  Workload known_in(const Json& request);
+  Workload known_in(const Json& command);
 
   // Completes the latest rows, if they are those of a staged model, by running an example.
   void try_out(runtime::Engine& engine, const Model& model);
@@ -47,13 +47,13 @@ class ShapeReader {
   // For a batch of the latest rows, as runtime::prove_batch() gives it.
   std::optional<passes::Proof> proof_at(int64_t batch);
 
-  // How many of the latest rows have passed a trial.
-  int64_t& rows_tried() { return findings_.rows_tried; }
+  // How many rows of the latest shapes have passed a trial. Plans for those shapes share the count.
+  const std::shared_ptr<int64_t>& rows_tried() const { return findings_.rows_tried; }
 
  private:
   struct Findings {
     int64_t least_tile = 0;  // until it is known
-    int64_t rows_tried = 0;
+    std::shared_ptr<int64_t> rows_tried = std::make_shared<int64_t>(0);
     std::map<int64_t, std::optional<passes::Proof>> proofs;
   };
 

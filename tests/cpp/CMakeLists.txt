@@ -16,3 +16,6 @@ set_source_files_properties(wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psa
 target_compile_definitions(ferry-tests PRIVATE FERRY_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings"
   FERRY_PASSING_CASES="${CMAKE_CURRENT_SOURCE_DIR}/passing_onnx_cases.txt")
 target_link_libraries(ferry-tests PRIVATE fuzz-targets Catch2::Catch2)
+# Some tests start the real worker.
+add_dependencies(ferry-tests ferry-worker)
+target_compile_definitions(ferry-tests PRIVATE FERRY_WORKER="$<TARGET_FILE:ferry-worker>")

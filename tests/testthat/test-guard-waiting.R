@@ -81,7 +81,11 @@ test_that("an interrupt returns within a second, and leaves no late reply", {
 
 test_that("work that lasts over 2 seconds shows its progress", {
   shown <- function(code) {
-    withr::local_options(cli.dynamic = FALSE, cli.ansi = FALSE)
+    withr::local_options(
+      cli.dynamic = FALSE,
+      cli.ansi = FALSE,
+      cli.progress_show_after = NULL
+    )
     paste(capture_messages(catch_error(code)), collapse = "")
   }
   model <- slow_model()

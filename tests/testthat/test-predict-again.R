@@ -9,7 +9,7 @@ expect_product <- function(model, x, expected = x %*% weights) {
 test_that("a like call takes one exchange, with its own values and names", {
   model <- ferry_load(linear_onnx(weights), "cpu")
   expect_product(model, row)
-  local_mocked_bindings(plan_rows = \(...) stop("It planned again."))
+  local_mocked_bindings(ask_for_plan = \(...) stop("It planned again."))
   expect_product(model, `rownames<-`(2 * row, "second"))
   expect_product(model, `rownames<-`(row, NULL))
   expect_product(model, replace(row, 2, NA))
@@ -53,4 +53,29 @@ test_that("a like call outlives other requests, and the worker", {
   expect_product(model, row)
   forked <- parallel::mclapply(1:2, \(i) predict(model, i * row), mc.cores = 2)
   expect_equal(forked[[2]], 2 * row %*% weights, tolerance = 1e-6)
+})
+
+test_that("calls that alternate each keep their plan", {
+  model <- ferry_load(linear_onnx(weights), "cpu")
+  each_kind <- function() {
+    expect_product(model, row)
+    expect_product(model, rbind(row, 2 * row))
+    expect_identical(as.integer(predict(model, row, "class")), 2L)
+    expect_equal(ferry_run(model, list(x = diag(3)))[[1]], weights)
+  }
+  each_kind()
+  local_mocked_bindings(ask_for_plan = \(...) stop("It planned again."))
+  each_kind()
+})
+
+test_that("a plan that the worker has dropped is made again", {
+  model <- ferry_load(linear_onnx(weights), "cpu")
+  expect_product(model, row)
+  pid <- ferry_status(model)$pid
+  # Requests are planned without R, which so keeps the first plan's id.
+  for (rows in 2:70) {
+    ferry_collect(ferry_submit(model, matrix(1, rows, 3)))
+  }
+  expect_product(model, 3 * row)
+  expect_identical(ferry_status(model)$pid, pid)
 })

@@ -1,0 +1,42 @@
+# A model's inputs, each with all that its annotations say of it:
+#   name, type, shape  as the graph declares them
+#   required       the shape that data must have, with NA for an open size
+#   expected       the same, with the sizes that the weights imply
+#   is_scalar      whether it has no axes, and so one number for all examples
+#   stored         the type in which it crosses to the worker
+#   center, scale  which the bridge applies on the way
+#   encoders       see R/encoder.R
+#   names_columns  whether one of those needs columns by name
+#   note           optional advice for shapes that do not suit it
+new_inputs <- function(ports, annotations, precision) {
+  encoders <- encoders_of(annotations)
+  float <- if (precision == "double") "float64" else "float32"
+  lapply(ports, function(port) {
+    list(
+      name = port$name,
+      type = port$type,
+      shape = port$shape,
+      required = required_shape(port, annotations),
+      expected = expected_shape(port, annotations),
+      is_scalar = identical(port$shape, double()),
+      stored = if (is_float_type(port$type)) float else "int64",
+      center = annotations[["center"]],
+      scale = annotations[["scale"]],
+      encoders = encoders,
+      names_columns = any(vapply(encoders, \(x) !is.null(x$columns), NA))
+    )
+  })
+}
+
+# Making them costs more than predicting a row, so the session keeps the latest.
+inputs_of <- function(model, task, session = session_of(model)) {
+  known <- session$inputs
+  if (is.null(known) || !identical(known$annotations, model$annotations)) {
+    ports <- description_of(model, task)$inputs
+    known <- session$inputs <- list(
+      annotations = model$annotations,
+      inputs = new_inputs(ports, model$annotations, model$options$precision)
+    )
+  }
+  known$inputs
+}
