@@ -32,6 +32,7 @@ dependencies:
   - r-knitr
   - r-later
   - r-lintr=3.3
+  - r-magick
   - r-mirai
   - r-neuralnet
   - r-nnet
