@@ -86,8 +86,8 @@ examples_of <- function(arrays) {
   )
 }
 
-# The worker may have died since, or dropped the plan. collect() then learns that
-# the run never began, and submits the call again.
+# The worker may have died since, or dropped the plan. collect() then learns
+# that the run never began, and submits the call again.
 kept_plan <- function(session, key) {
   for (kept in session$plans) {
     if (identical(kept$key, key)) {

@@ -44,8 +44,8 @@ with_integer_types <- function(results, integers, task) {
   results
 }
 
-# How many times the outputs' size R will need: for them, for the answer, and for
-# the garbage that builds up on the way.
+# How many times the outputs' size R will need: for them, for the answer, and
+# for the garbage that builds up on the way.
 result_copies <- function(integers, scoring, type) {
   if (is.null(scoring)) {
     if (length(integers) > 0) 3L else 1L

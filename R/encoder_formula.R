@@ -1,4 +1,4 @@
-# Columns that go through a formula, whose `design` R/formula_design.R describes.
+# Columns that go through a formula, whose `design` is in R/formula_design.R.
 
 formula_encoder <- function(design) {
   new_encoder(
