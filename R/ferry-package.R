@@ -5,7 +5,8 @@
 #' * `options(ferry.probe_timeout = 30)`: the seconds that a GPU has to pass
 #'   its first trial.
 #' * `options(ferry.retry_timeout = 120)`: the seconds for which
-#'   [ferry_score()] retries a request that S3 fails.
+#'   [ferry_score()] retries a request that S3 fails, and [ferry_download()]
+#'   waits for the hub.
 #' * `options(ferry.chunk_bytes = 2^25)`: about how much it reads at a time, and
 #'   the size of the parts that it writes.
 #' * `options(cli.progress_show_after = 2)`: the seconds before a progress bar
@@ -20,6 +21,7 @@
 #'   or `NVCC_CCBIN` a host compiler for it, and `FERRY_CUDA_ARCH` its
 #'   architectures (`all-major`).
 #' * The `AWS_` variables give arrow its credentials, region and endpoint.
+#' * The `HF_` variables are those of [ferry_download()].
 #' * Outside Linux, `TMPDIR` is where shared memory is kept.
 #' * For tests: `FERRY_CUDA_PLUGIN` names another CUDA plug-in, and
 #'   `FERRY_SYSTEM_ROOT` a folder whose `sys` and `dev` describe the hardware.

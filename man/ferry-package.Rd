@@ -17,7 +17,8 @@ without any progress before it is ended with a \code{ferry_error_timeout}.
 \item \code{options(ferry.probe_timeout = 30)}: the seconds that a GPU has to pass
 its first trial.
 \item \code{options(ferry.retry_timeout = 120)}: the seconds for which
-\code{\link[=ferry_score]{ferry_score()}} retries a request that S3 fails.
+\code{\link[=ferry_score]{ferry_score()}} retries a request that S3 fails, and \code{\link[=ferry_download]{ferry_download()}}
+waits for the hub.
 \item \code{options(ferry.chunk_bytes = 2^25)}: about how much it reads at a time, and
 the size of the parts that it writes.
 \item \code{options(cli.progress_show_after = 2)}: the seconds before a progress bar
@@ -32,6 +33,7 @@ the CPU only. \code{CUDA_HOME} or \code{CUDA_PATH} names the toolkit, \code{CUDA
 or \code{NVCC_CCBIN} a host compiler for it, and \code{FERRY_CUDA_ARCH} its
 architectures (\code{all-major}).
 \item The \code{AWS_} variables give arrow its credentials, region and endpoint.
+\item The \code{HF_} variables are those of \code{\link[=ferry_download]{ferry_download()}}.
 \item Outside Linux, \code{TMPDIR} is where shared memory is kept.
 \item For tests: \code{FERRY_CUDA_PLUGIN} names another CUDA plug-in, and
 \code{FERRY_SYSTEM_ROOT} a folder whose \code{sys} and \code{dev} describe the hardware.
