@@ -25,6 +25,10 @@ decode <- function(answer, task, block = 2^18) {
     return(list(if (length(outputs) == 1) outputs[[1]] else outputs))
   }
   scores <- outputs[[scoring$output]]
+  count <- attr(answer$decoder$types, "count")
+  if (!is.null(count)) {
+    return(list(rank_classes(scores, scoring, count, block, task)))
+  }
   lapply(answer$decoder$types, function(type) {
     classify(scores, scoring, type, answer$row_names, block, task)
   })

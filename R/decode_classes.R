@@ -59,7 +59,8 @@ classify <- function(scores, scoring, type, row_names, block, task) {
       scoring$link
     )
   } else {
-    convert_in_blocks(scores, scoring, convert, type, block)
+    width <- if (type == "prob") length(scoring$classes) else 1
+    convert_in_blocks(scores, scoring, convert, width, block)
   }
   attributes(answer) <- if (type == "prob") {
     list(
@@ -72,13 +73,10 @@ classify <- function(scores, scoring, type, row_names, block, task) {
   answer
 }
 
-convert_in_blocks <- function(scores, scoring, convert, type, block) {
+# `convert(scores, link)` gives `width` values for each row.
+convert_in_blocks <- function(scores, scoring, convert, width, block) {
   rows <- length(scores) / scoring$columns
-  answer <- if (type == "prob") {
-    matrix(NA_real_, rows, length(scoring$classes))
-  } else {
-    matrix(NA_integer_, rows, 1)
-  }
+  answer <- matrix(if (width == 1) NA_integer_ else NA_real_, rows, width)
   height <- ceiling(block / scoring$columns)
   offsets <- rows * (seq_len(scoring$columns) - 1)
   for (i in seq_len(ceiling(rows / height))) {

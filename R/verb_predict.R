@@ -54,6 +54,9 @@
 #'   can then take rows of its own. A model with a fixed batch always runs at
 #'   its own size, and one on trial runs all the rows at once if they fit.
 #' @param timeout The seconds to allow for the whole call.
+#' @param top A number of classes. Whatever the `type`, the result is then a
+#'   data frame with that many rows for each example, or one for each class if
+#'   there are fewer: its `.row`, and the `.rank`, `.class` and `.prob`.
 #' @returns See `type`. Row names are kept.
 #' @seealso [ferry_submit()] to predict in the background,
 #'   [augment()][augment.ferry_model()] to add predictions to the data,
@@ -70,20 +73,26 @@
 #'
 #' first <- test$images[1:2, , , , drop = FALSE]
 #' round(predict(model, first, type = "prob"), 3)
+#' predict(model, first, top = 3)
 predict.ferry_model <- function(
   object,
   newdata,
   type = "raw",
   ...,
   batch_size = NULL,
-  timeout = Inf
+  timeout = Inf,
+  top = NULL
 ) {
   check_no_dots(...)
   check_model(object)
   check_choice(type, c("raw", "prob", "class"))
   check_count(batch_size)
   task <- new_task("Can't predict.", timeout)
-  predict_data(object, newdata, type, batch_size, task)[[1]]
+  if (is.null(top)) {
+    return(predict_data(object, newdata, type, batch_size, task)[[1]])
+  }
+  type <- top_type(top)
+  as_ranking(predict_data(object, newdata, type, batch_size, task)[[1]])
 }
 
 # Gives a list with a result for each of `types`.

@@ -55,13 +55,17 @@ ferry_submit <- function(
   type = "raw",
   ...,
   batch_size = NULL,
-  timeout = Inf
+  timeout = Inf,
+  top = NULL
 ) {
   check_no_dots(...)
   check_model(model)
   check_choice(type, c("raw", "prob", "class"))
   check_count(batch_size)
   task <- new_task("Can't submit the request.", timeout)
+  if (!is.null(top)) {
+    type <- top_type(top)
+  }
   arrays <- encode(inputs_of(model, task), newdata, task)
   request <- enqueue(model, arrays, task, type, batch_size)
   structure(request, class = "ferry_request")
@@ -84,7 +88,8 @@ ferry_collect <- function(request) {
   check_request(request)
   task <- new_task("Can't predict.")
   if (is.null(request$value)) {
-    request$value <- decode(collect_request(request, task), task)[[1]]
+    value <- decode(collect_request(request, task), task)[[1]]
+    request$value <- if (request$types == "top") as_ranking(value) else value
   }
   release_request(request)
   request$value

@@ -14,7 +14,8 @@ ferry_submit(
   type = "raw",
   ...,
   batch_size = NULL,
-  timeout = Inf
+  timeout = Inf,
+  top = NULL
 )
 
 ferry_ready(request)
@@ -47,6 +48,10 @@ its own size, and one on trial runs all the rows at once if they fit.}
 
 \item{timeout}{The seconds to allow from now, with the time spent waiting for
 earlier requests.}
+
+\item{top}{A number of classes. Whatever the \code{type}, the result is then a
+data frame with that many rows for each example, or one for each class if
+there are fewer: its \code{.row}, and the \code{.rank}, \code{.class} and \code{.prob}.}
 
 \item{request, x}{A request from \code{ferry_submit()}.}
 }

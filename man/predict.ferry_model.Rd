@@ -4,7 +4,15 @@
 \alias{predict.ferry_model}
 \title{Predict with a model}
 \usage{
-\method{predict}{ferry_model}(object, newdata, type = "raw", ..., batch_size = NULL, timeout = Inf)
+\method{predict}{ferry_model}(
+  object,
+  newdata,
+  type = "raw",
+  ...,
+  batch_size = NULL,
+  timeout = Inf,
+  top = NULL
+)
 }
 \arguments{
 \item{object}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
@@ -27,6 +35,10 @@ can then take rows of its own. A model with a fixed batch always runs at
 its own size, and one on trial runs all the rows at once if they fit.}
 
 \item{timeout}{The seconds to allow for the whole call.}
+
+\item{top}{A number of classes. Whatever the \code{type}, the result is then a
+data frame with that many rows for each example, or one for each class if
+there are fewer: its \code{.row}, and the \code{.rank}, \code{.class} and \code{.prob}.}
 }
 \value{
 See \code{type}. Row names are kept.
@@ -92,6 +104,7 @@ mean(classes == test$labels)
 
 first <- test$images[1:2, , , , drop = FALSE]
 round(predict(model, first, type = "prob"), 3)
+predict(model, first, top = 3)
 }
 \seealso{
 \code{\link[=ferry_submit]{ferry_submit()}} to predict in the background,
