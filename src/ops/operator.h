@@ -108,6 +108,9 @@ struct Operator {
   // What the shape of the second input, a weight, implies of the first input's.
   std::optional<Shape> (*implied_input)(const Node&, const Shape& weight) = nullptr;
 
+  // Whether it is a dense layer on the rows of its first input, if its second is a weight.
+  bool (*is_dense)(const Node&) = nullptr;
+
   // Set this if the number of outputs is a setting. Otherwise unused outputs at the end are
   // dropped.
   bool counts_outputs = false;

@@ -114,8 +114,11 @@ void declare_products(Table& table) {
     if (weight.size() != 2 || node.integer("transA", 0) != 0) return std::nullopt;
     return Shape{kOpenSize, weight[node.integer("transB", 0) != 0 ? 1 : 0]};
   };
+  const auto is_dense = [](const Node& node) { return node.integer("transA", 0) == 0; };
+  table.back().is_dense = is_dense;
   table.push_back(
       {"MatMul", 1, {2, 2}, "", Kind::computes, infer_product, run_product, carry_product});
+  table.back().is_dense = is_dense;
 }
 
 }  // namespace ferry::ops

@@ -4,11 +4,22 @@
 #include "formats/ferry/ferry_file.h"
 #include "formats/onnx/onnx_writer.h"
 #include "os/files.h"
+#include "passes/cutting.h"
 #include "passes/exporting.h"
 #include "worker/example.h"
 #include "worker/log.h"
 
 namespace ferry::worker {
+namespace {
+
+void write_ferry(const Model& model, const Json& command) {
+  progress::set_phase("Writing the file");
+  const formats::FerryLayout layout(model);
+  os::replace_file(command.at("path").string(), command.at("temporary").string(),
+                   [&](const os::Descriptor& file) { layout.write_to(file); });
+}
+
+}  // namespace
 
 void save_ferry(Model model, const Json& command, const Placer& placer, const Workload& workload,
                 const std::optional<std::vector<Tensor>>& given) {
@@ -26,10 +37,22 @@ void save_ferry(Model model, const Json& command, const Placer& placer, const Wo
     if (given) throw;
     log_line({"Saving without a new example. ", error.message});
   }
-  progress::set_phase("Writing the file");
-  const formats::FerryLayout layout(model);
-  os::replace_file(command.at("path").string(), command.at("temporary").string(),
-                   [&](const os::Descriptor& file) { layout.write_to(file); });
+  write_ferry(model, command);
+}
+
+void save_cut(Model model, const Graph& simplified, const Json& command, const Workload& workload) {
+  std::vector<std::vector<Shape>> trials;
+  if (workload.smallest) trials.push_back(*workload.smallest);
+  if (workload.rows && workload.rows->fixed_batch == 0)
+    trials.push_back(workload.shapes_at(workload.rows->least_batch + 1));
+  const Json& layer = command["layer"];
+  model.graph = passes::cut_graph(model.graph, simplified,
+                                  layer.is_null() ? std::nullopt : std::optional(layer.string()),
+                                  std::move(trials));
+  model.annotations = command.at("annotations");
+  model.example_inputs.clear();
+  model.example_outputs.clear();
+  write_ferry(model, command);
 }
 
 void save_onnx(const Model& model, const Json& command, const Workload& workload) {

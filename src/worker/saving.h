@@ -11,4 +11,7 @@ void save_ferry(Model model, const Json& command, const Placer& placer, const Wo
 
 void save_onnx(const Model& model, const Json& command, const Workload& workload);
 
+// The model up to the command's `layer`, as passes::cut_graph() has it, with no example.
+void save_cut(Model model, const Graph& simplified, const Json& command, const Workload& workload);
+
 }  // namespace ferry::worker
