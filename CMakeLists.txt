@@ -28,7 +28,7 @@ find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_package(Threads REQUIRED)
 
 set(engine_sources)
-foreach(folder core os ops formats passes runtime lowering cpu cuda data channel worker)
+foreach(folder core os ops text formats passes runtime lowering cpu cuda data channel worker)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})

@@ -87,6 +87,7 @@ conformance: install
 	$(TORCH) python tools/peers/resize_cases.py build/peers --many
 	$(TORCH) python tools/peers/exported_models.py build/peers scikit-learn hub
 	$(KERAS) python tools/peers/exported_models.py build/peers keras
+	$(TORCH) python tools/peers/tokenizer_cases.py build/peers --real
 	$(DEVELOP) Rscript tools/peers/compare.R build/peers
 	$(TORCH) python tools/peers/check_exports.py build/peers/exports
 	FERRY_MODELS=build/peers $(DEVELOP) tools/test-engine engine
@@ -116,6 +117,7 @@ fixtures:
 	$(TORCH) python tools/peers/turned_photos.py $(FIXTURES)
 	$(TORCH) python tools/peers/resize_cases.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
+	$(TORCH) python tools/peers/tokenizer_cases.py $(FIXTURES)
 	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
 	$(DATA) python tools/peers/arrow_files.py $(FIXTURES)
 	$(DATA) python tools/peers/merged_examples.py $(FIXTURES)

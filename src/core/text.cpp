@@ -11,23 +11,6 @@
 namespace ferry {
 namespace {
 
-// Length of the UTF-8 character that starts `bytes`, or 0 if it is malformed.
-size_t character_length(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || length > bytes.size()) return 0;
-  uint32_t code = lead & (0xFFU >> (length + 1));
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(bytes[i]);
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  constexpr uint32_t kShortest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kShortest[length] || code > 0x10FFFF || surrogate ? 0 : length;
-}
-
 std::string escaped(std::string_view bytes, unsigned char lowest_allowed) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string out;
@@ -55,6 +38,22 @@ std::optional<T> parse_whole(std::string_view text) {
 }
 
 }  // namespace
+
+size_t character_length(std::string_view bytes) {
+  const auto lead = static_cast<unsigned char>(bytes[0]);
+  if (lead < 0x80) return 1;
+  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || length > bytes.size()) return 0;
+  uint32_t code = lead & (0xFFU >> (length + 1));
+  for (size_t i = 1; i < length; ++i) {
+    const auto next = static_cast<unsigned char>(bytes[i]);
+    if ((next & 0xC0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr uint32_t kShortest[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code < kShortest[length] || code > 0x10FFFF || surrogate ? 0 : length;
+}
 
 void Piece::append_to(std::string& out) const {
   if (is_number_) {

@@ -37,6 +37,9 @@ std::string_view trim(std::string_view text);
 bool starts_with(std::string_view text, std::string_view prefix);
 bool ends_with(std::string_view text, std::string_view suffix);
 
+// The length of the UTF-8 character that starts `bytes`, or 0 if it is malformed.
+size_t character_length(std::string_view bytes);
+
 // In these, each byte that is not allowed becomes \xNN.
 std::string valid_utf8(std::string_view bytes);  // and no zero byte
 std::string printable(std::string_view bytes);   // and no control character

@@ -19,6 +19,8 @@
 #include "passes/simplify.h"
 #include "passes/upgrade.h"
 #include "runtime/batching.h"
+#include "text/folder.h"
+#include "text/tokenizer.h"
 #include "worker/describe.h"
 #include "worker/example.h"
 
@@ -183,6 +185,26 @@ void tfrecord(std::string_view bytes) {
     mended += as_record(bytes.substr(12, length));
   }
   allowing_errors([&] { parse_and_read(mended); });
+}
+
+// The bytes stand for each of a folder's files in turn, and their last few for a text.
+void tokenizer(std::string_view bytes) {
+  const std::string tail =
+      valid_utf8(bytes.substr(bytes.size() - std::min<size_t>(bytes.size(), 200)));
+  for (const std::string_view fuzzed : {"tokenizer.json", "vocab.txt", "tokenizer_config.json"}) {
+    const auto read = [&](const std::string& name) -> std::optional<Bytes> {
+      if (name == fuzzed) return owned_copy(bytes);
+      if (name == "vocab.txt") return owned_copy("[UNK]\n[CLS]\n[SEP]\na\n##a\n");
+      return std::nullopt;
+    };
+    allowing_errors([&] {
+      const Json annotation = text::annotation_of_folder(read, std::nullopt);
+      const text::Tokenizer found(Json::parse(annotation.at("tokenizer").string()));
+      found.encode({tail}, {1000});
+      found.encode({"It's  <mask> e\xcc\x81\xe2\x84\xa2 \xea\xb0\x81\r\n[MASK] ahoy ", tail},
+                   {20, true});
+    });
+  }
 }
 
 }  // namespace ferry::fuzz
