@@ -16,7 +16,7 @@ FUZZ_SECONDS = 600
 SOAK_PREDICTIONS = 10000
 
 .PHONY: demo test test-services test-full neon sanitize lint format docs bench bench-data \
-	conformance soak fuzz example fixtures install clean \
+	conformance conformance-hub soak fuzz example fixtures install clean \
 	cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
@@ -77,7 +77,7 @@ bench-data: install
 	$(TORCH) python tools/peers/torch_models.py build/bench mlp resnet18
 	$(DEVELOP) $(SERVICES) $(DATA) Rscript bench/data.R build/bench build/bench-data
 
-conformance: install
+conformance: install conformance-hub
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
 	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
@@ -93,6 +93,11 @@ conformance: install
 	FERRY_MODELS=build/peers $(DEVELOP) tools/test-engine engine
 	$(TORCH) python tools/peers/read_with_safetensors.py $(FIXTURES)/*.ferry \
 		build/peers/*mobilenet*.ferry
+
+# HUB_MODELS may name some of the repositories in hub_models.py.
+conformance-hub: install
+	$(TORCH) python tools/peers/hub_models.py build/hub $(HUB_MODELS)
+	$(DEVELOP) Rscript tools/peers/hub_compare.R build/hub
 
 # A shell's background job ignores interrupts, and the soak sends some.
 soak: install
@@ -115,6 +120,7 @@ fixtures:
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet --dynamo
 	$(TORCH) python tools/peers/resized_photo.py $(FIXTURES)
 	$(TORCH) python tools/peers/turned_photos.py $(FIXTURES)
+	$(TORCH) python tools/peers/hub_fixtures.py $(FIXTURES)
 	$(TORCH) python tools/peers/resize_cases.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
 	$(TORCH) python tools/peers/tokenizer_cases.py $(FIXTURES)

@@ -63,6 +63,9 @@ share_single_numbers <- function(arrays) {
 # for are left out.
 data_by_input <- function(newdata, inputs, arg, task) {
   if (is.list(newdata) && !is.data.frame(newdata)) {
+    if (is_list_of_examples(newdata, inputs)) {
+      return(list(newdata))
+    }
     if (all(names(inputs) %in% names(newdata))) {
       newdata <- newdata[names(newdata) %in% names(inputs)]
     }
@@ -78,6 +81,11 @@ data_by_input <- function(newdata, inputs, arg, task) {
     return(list(newdata))
   }
   match_inputs(newdata, inputs, arg, task)
+}
+
+# A list usually has an element for each input, but an encoder may claim it.
+is_list_of_examples <- function(data, inputs) {
+  length(inputs) == 1 && !is.null(encoder_for(data, inputs[[1]])$takes)
 }
 
 # Whether each input takes the column that has its name. A model with one input

@@ -26,6 +26,8 @@ encoders_of <- function(annotations) {
 #                  in it is answered with NA
 #   example_shape  given only if the arrays are much larger than the data, so
 #                  that they must be made a few rows at a time
+#   by_row(data, input, task)  for such an encoder, the data as a vector with an
+#                  element for each row. The encoder takes any part of that too
 #
 # For the files that ferry_score() reads:
 #   feed(shard, others, inputs, task)  NULL if the shard is not for this
@@ -50,6 +52,7 @@ new_encoder <- function(
   encode_span,
   takes = NULL,
   example_shape = NULL,
+  by_row = \(data, input, task) data,
   is_in_place = FALSE,
   columns = NULL,
   check = \(example, task) NULL,

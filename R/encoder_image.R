@@ -1,74 +1,114 @@
-# Pictures: paths of PNG and JPEG files, or a column of their bytes. They are
-# decoded in a reader (R/reader.R).
+# Pictures, in any of the forms that R/image_pictures.R knows. PNG and JPEG data
+# are decoded in a reader (R/reader.R).
 
 image_encoder <- function(settings) {
-  is_oriented <- isTRUE(settings[["orient"]])
+  column <- settings[["column"]]
   new_encoder(
-    takes = \(data) is.character(data) && is.null(dim(data)),
+    takes = \(data) holds_pictures(data, column),
     encode = function(data, input, task) {
-      encode_array(read_images(data, settings, task), input, task)
+      pictures <- as_pictures(data, column, input, task)
+      encode_array(read_pictures(pictures, settings, task), input, task)
     },
     example_shape = image_shape(settings),
+    by_row = \(data, input, task) as_pictures(data, column, input, task),
     feed = function(shard, others, inputs, task) {
-      encoded <- columns_of_type(shard, is_binary_type)
-      if (length(encoded) > 0) {
-        list(inputs = image_column(encoded, inputs, task))
-      }
+      image_feed(shard, settings, names(inputs), task)
     },
     encode_span = function(span, feed, inputs, task) {
       decode_span(span, settings, inputs[[1]], task)
     },
+    columns = if (!is.null(column)) \() column,
     describe = function() {
-      facts <- c(
-        format_shape(settings$size),
-        settings$channels,
-        settings$resize
+      c(
+        Images = toString(c(
+          format_shape(settings$size),
+          unlist(settings[c("channels", "resize", "filter")]),
+          if (isTRUE(settings[["orient"]])) "oriented",
+          if (!is.null(column)) paste("column", quoted(column))
+        ))
       )
-      c(Images = toString(c(facts, if (is_oriented) "oriented")))
     },
-    requires = \() if (is_oriented) "image.orient",
+    requires = function() {
+      sprintf("image.%s", intersect(newer_image_fields, names(settings)))
+    },
     packages = c("png", "jpeg")
   )
 }
 
-# An array with a row for each file, which is NA if the file cannot be read.
-read_images <- function(files, settings, task) {
-  check_installed(c("png", "jpeg"), "Reading image files", task)
-  causes <- ifelse(is.na(files), "Its path is NA.", "")
-  decoded <- if (length(files) == 0) {
-    list(array = array(0, c(0, image_shape(settings))))
+# Encoded images cross to the reader as text, in messages of at most 100 MB.
+most_image_bytes <- function() 32e6
+
+# An array with a row for each picture, which is NA if it cannot be read.
+read_pictures <- function(pictures, settings, task) {
+  sources <- lapply(unclass(pictures), \(picture) picture$source)
+  causes <- vapply(sources, cause_before_reading, "")
+  is_decoded <- vapply(sources, is_magick, NA)
+  shape <- image_shape(settings)
+  values <- matrix(NA_real_, length(sources), prod(shape))
+  for (i in which(is_decoded)) {
+    values[i, ] <- magick_example(sources[[i]], settings, task)
   }
+  waiting <- which(!is_decoded & causes == "")
+  bytes <- cumsum(as.double(lengths(sources[waiting])))
+  for (rows in split(waiting, bytes %/% (most_image_bytes() / 2))) {
+    decoded <- decode_in_reader(sources[rows], settings, task)
+    values[rows, ] <- decoded$array
+    causes[rows] <- decoded$causes
+  }
+  label <- function(picture) {
+    is_path <- is.character(picture$source)
+    if (is_path) quoted(picture$source) else paste("Row", picture$row)
+  }
+  failed <- causes != ""
+  labels <- vapply(unclass(pictures)[failed], label, "")
+  warn_of_unreadable(sprintf("%s: %s", labels, causes[failed]), task$frame)
+  dim(values) <- c(length(sources), shape)
+  if (!is.null(names(pictures))) {
+    dimnames(values) <- list(names(pictures), NULL, NULL, NULL)
+  }
+  values
+}
+
+cause_before_reading <- function(source) {
+  if (is.null(source)) {
+    "It is NULL."
+  } else if (is.character(source) && is.na(source)) {
+    "Its path is NA."
+  } else if (is.raw(source) && length(source) > most_image_bytes()) {
+    paste0("It is over ", format_bytes(most_image_bytes()), ". Give its path.")
+  } else {
+    ""
+  }
+}
+
+# Gives the `array`, and the `causes` of its NA rows. After a crash, it tries
+# again without the image that was being decoded.
+decode_in_reader <- function(sources, settings, task) {
+  check_installed(c("png", "jpeg"), "Reading image files", task)
+  images <- lapply(unname(sources), function(source) {
+    if (is.raw(source)) {
+      list(bytes = as_letters(source))
+    } else {
+      list(path = as_letters(path_bytes(absolute_path(source))))
+    }
+  })
+  decoded <- NULL
   while (is.null(decoded)) {
-    paths <- lapply(seq_along(files), \(i) {
-      if (causes[[i]] == "") path_bytes(absolute_path(files[[i]]))
-    })
+    command <- list(command = "images", images = images, settings = settings)
     decoded <- tryCatch(
-      ask_reader(
-        task,
-        list(
-          command = "images",
-          paths = lapply(paths, \(x) I(as.integer(x))),
-          settings = settings
-        )
-      ),
+      ask_reader(task, command),
       ferry_error_crash = function(error) {
-        culprit <- match(error$layer %||% "", seq_along(files))
-        if (is.na(culprit) || causes[[culprit]] != "") {
+        culprit <- match(error$layer %||% "", seq_along(images))
+        if (is.na(culprit) || is.null(images[[culprit]])) {
           stop(error)
         }
-        causes[[culprit]] <<- "Its decoder crashed."
+        images[culprit] <<- list(NULL)
         NULL
       }
     )
   }
-  causes <- ifelse(causes == "", decoded$causes, causes)
-  failed <- causes != ""
-  lines <- sprintf("%s: %s", quoted(files[failed]), causes[failed])
-  warn_of_unreadable(lines, task$frame)
-  if (!is.null(names(files))) {
-    dimnames(decoded$array) <- list(names(files), NULL, NULL, NULL)
-  }
-  decoded$array
+  decoded$causes[lengths(images) == 0] <- "Its decoder crashed."
+  decoded
 }
 
 warn_of_unreadable <- function(causes, call) {
@@ -87,16 +127,29 @@ warn_of_unreadable <- function(causes, call) {
   }
 }
 
-image_column <- function(encoded, inputs, task) {
-  usual <- intersect(c(names(inputs), "image/encoded", "image"), encoded)
-  if (length(usual) == 0 && length(encoded) > 1) {
-    abort_task(
-      task,
-      x = "Several columns could hold the images: {format_names(encoded)}.",
-      i = "Name the right one {.val image}."
-    )
+# Unless a `column` is stated, text is taken for paths only if the shard has no
+# numbers that could be the examples.
+image_feed <- function(shard, settings, input_name, task) {
+  column <- settings[["column"]]
+  encoded <- columns_of_type(shard, is_binary_type)
+  text <- columns_of_type(shard, is_text_type)
+  may_be_numbers <- function() {
+    length(shard$names) >= prod(image_shape(settings)) ||
+      length(columns_of_type(shard, is_list_type)) > 0
   }
-  c(usual, encoded)[[1]]
+  if (is.null(column)) {
+    if (length(encoded) == 0 && (length(text) == 0 || may_be_numbers())) {
+      return(NULL)
+    }
+    column <- image_column(encoded, text, input_name, task)
+  }
+  if (column %in% encoded) {
+    return(list(inputs = column))
+  }
+  if (column %in% setdiff(shard$names, text)) {
+    abort_not_pictures(column, task)
+  }
+  list(inputs = column, labels = column)
 }
 
 # The span's values are a table of one column, or a function that reads a row.
@@ -104,12 +157,21 @@ decode_span <- function(span, settings, input, task) {
   read <- span$values
   if (!is.function(read)) {
     column <- span$values$column(0)$Slice(span$first, span$rows)
-    encoded <- unclass(as.vector(column))
-    read <- \(i) encoded[[i]]
+    read <- row_reader(as.vector(column))
   }
   tensors <- span$map_rows(read, \(bytes) image_tensor(bytes, settings))
   batch <- image_batch(tensors)
   on.exit(handle_release(batch))
   decoded <- new_span(batch, "image", span$rows)
   list(batch_array(decoded, 1, input, task, image_shape(settings)))
+}
+
+# Gives a function that gives one row's bytes, or NULL for a missing value.
+row_reader <- function(values) {
+  if (is.list(values)) {
+    encoded <- unclass(values)
+    return(\(i) encoded[[i]])
+  }
+  paths <- as.character(values)
+  \(i) if (!is.na(paths[[i]])) read_image_file(paths[[i]])
 }

@@ -1,22 +1,38 @@
-# From an image's bytes to one example. This runs only in a reader.
+# From an image's bytes to one example. Decoders run only in a reader.
 
-# Each of `paths` is the numbers of its bytes, or empty for a file to leave out.
-decode_images <- function(paths, settings) {
+# JSON holds only text, so each byte becomes two letters from "A" to "P".
+as_letters <- function(bytes) {
+  codes <- as.integer(bytes)
+  as.raw(rbind(codes %/% 16L, codes %% 16L) + 65L)
+}
+
+from_letters <- function(text) {
+  codes <- as.integer(charToRaw(text)) - 65L
+  dim(codes) <- c(2, length(codes) / 2)
+  as.raw(16L * codes[1, ] + codes[2, ])
+}
+
+# Each of `images` has its `bytes` or its `path` as letters, or is NULL.
+decode_images <- function(images, settings) {
   shape <- image_shape(settings)
-  rows <- matrix(NA_real_, prod(shape), length(paths))
-  causes <- character(length(paths))
-  for (i in which(lengths(paths) > 0)) {
+  rows <- matrix(NA_real_, prod(shape), length(images))
+  causes <- character(length(images))
+  bytes_of <- function(image) {
+    if (is.null(image$path)) {
+      from_letters(image$bytes)
+    } else {
+      read_image_file(rawToChar(from_letters(image$path)))
+    }
+  }
+  for (i in which(lengths(images) > 0)) {
     reader_note(as.character(i))
     tryCatch(
-      rows[, i] <- rawToChar(as.raw(paths[[i]])) |>
-        read_image_file() |>
-        image_tensor(settings) |>
-        image_values(),
+      rows[, i] <- image_values(image_tensor(bytes_of(images[[i]]), settings)),
       error = \(error) causes[[i]] <<- conditionMessage(error)
     )
   }
   reader_note("")
-  list(values = array(t(rows), c(length(paths), shape)), causes = causes)
+  list(values = array(t(rows), c(length(images), shape)), causes = causes)
 }
 
 read_image_file <- function(path) {
@@ -33,16 +49,25 @@ image_tensor <- function(bytes, settings) {
   if (isTRUE(settings[["orient"]])) {
     pixels <- orient_image(pixels, exif_orientation(bytes))
   }
+  frame_pixels(pixels, settings)
+}
+
+# `pixels` are as decode_image() gives them.
+frame_pixels <- function(pixels, settings) {
   from <- dim(pixels)[1:2]
   size <- settings$size
   settings$resized <- if (settings$resize == "stretch") {
     size
+  } else if (!is.null(settings$stretch_to)) {
+    settings$stretch_to
   } else if (is.null(settings$shorter_side)) {
     pmax(floor(from * max(size / from) + 1e-9), size)
   } else {
     (from * settings$shorter_side) %/% min(from)
   }
-  settings$offset <- round((settings$resized - size) / 2)
+  to_whole <- if (identical(settings$margin, "floor")) floor else round
+  settings$offset <- to_whole((settings$resized - size) / 2)
+  settings$is_bicubic <- identical(settings$filter, "bicubic")
   image_frame(
     pixels,
     attr(pixels, "channels") %||% c(dim(pixels), 1)[[3]],

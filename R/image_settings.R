@@ -2,21 +2,32 @@
 
 image_channels <- c(grey = 1, rgb = 3, bgr = 3, rgba = 4)
 
+# Settings that 0.1.0 refuses. Each is stored only if it is not the default, and
+# is then a feature that the file requires.
+newer_image_fields <- c("column", "filter", "margin", "orient", "stretch_to")
+
 read_image_settings <- function(x, description, annotations, task) {
   fields <- c(
-    c("size", "resize", "shorter_side"),
-    c("channels", "layout", "range", "orient")
+    c("size", "resize", "shorter_side", "channels", "layout", "range"),
+    newer_image_fields
   )
   if (!is.list(x) || !all(rlang::names2(x) %in% fields)) {
     abort_task(
       task,
-      x = "{.arg image} must be a list, with any of {format_names(fields, 7)}."
+      x = "{.arg image} must be a list, with any of {format_names(fields, 11)}."
     )
   }
   choose <- function(field, choices, default = choices[[1]]) {
     value <- x[[field]] %||% default
     check_choice(value, choices, paste0("image$", field), task$frame)
     value
+  }
+  unless_default <- function(field, choices) {
+    value <- choose(field, choices)
+    if (value != choices[[1]]) value
+  }
+  if (!is.null(x[["column"]])) {
+    check_string(x[["column"]], arg = "image$column", call = task$frame)
   }
   orient <- x[["orient"]] %||% FALSE
   if (!rlang::is_bool(orient)) {
@@ -37,17 +48,25 @@ read_image_settings <- function(x, description, annotations, task) {
     resize = choose(
       "resize",
       c("stretch", "crop"),
-      if (is.null(x[["shorter_side"]])) "stretch" else "crop"
+      if (is.null(x[["shorter_side"]] %||% x[["stretch_to"]])) {
+        "stretch"
+      } else {
+        "crop"
+      }
     ),
     shorter_side = x[["shorter_side"]],
     channels = choose("channels", names(image_channels), usual),
     layout = layout,
     range = x[["range"]] %||% c(0, 1),
-    # Left out unless it is asked for, since 0.1.0 refuses the field.
-    orient = if (orient) TRUE
+    column = x[["column"]],
+    filter = unless_default("filter", c("bilinear", "bicubic")),
+    margin = unless_default("margin", c("round", "floor")),
+    orient = if (orient) TRUE,
+    stretch_to = x[["stretch_to"]]
   )
   check_image_numbers(settings, task)
   settings$size <- as.double(rep_len(settings$size, 2))
+  settings$stretch_to <- read_stretch(settings, task)
   check_image_shape(image_shape(settings), description, annotations, task)
   Filter(length, settings)
 }
@@ -81,6 +100,28 @@ check_image_numbers <- function(settings, task) {
       task$frame
     )
   }
+}
+
+read_stretch <- function(settings, task) {
+  sides <- settings$stretch_to
+  if (is.null(sides)) {
+    return(NULL)
+  }
+  is_valid <- length(sides) %in% 1:2 && are_whole(sides, 1, 2^15)
+  if (!is_valid || any(sides < settings$size)) {
+    wanted <- "a height and a width that cover `size`"
+    abort_argument(sides, wanted, "image$stretch_to", task$frame)
+  }
+  if (settings$resize != "crop" || !is.null(settings$shorter_side)) {
+    abort_task(
+      task,
+      x = paste(
+        "{.field stretch_to} applies only to {.code resize = \"crop\"},",
+        "with no {.field shorter_side}."
+      )
+    )
+  }
+  as.double(rep_len(sides, 2))
 }
 
 check_image_shape <- function(shape, description, annotations, task) {

@@ -23,20 +23,27 @@
 #'   softmax, or sigmoid for one column. `print()` shows which. An output that
 #'   is only built as probabilities are, such as a sum of some, is taken as it
 #'   is too, and a value outside 0 to 1 is then an error.
-#' @param image How to turn image files into examples: a list with any of the
+#' @param image How to turn images into examples: a list with any of the
 #'   following, so that `list()` takes every default. `center` and `scale` apply
 #'   afterwards.
 #'   * `size`: the height and width. By default the model's own.
 #'   * `resize`: `"stretch"` to that size, or `"crop"` the centre after resizing
-#'     in proportion. Both are bilinear, and smooth as they shrink.
+#'     in proportion. Both smooth as they shrink.
+#'   * `filter`: `"bilinear"`, or `"bicubic"`, which gives Pillow's pixels.
 #'   * `shorter_side`: to crop, what the shorter side is first resized to. By
 #'     default the image just covers `size`.
+#'   * `stretch_to`: to crop, a height and width to stretch to first instead.
+#'   * `margin`: how a crop's top and left margins become whole numbers:
+#'     `"round"` as in torchvision, or `"floor"` as in transformers.
 #'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many
 #'     as the model takes. Transparency is dropped unless it is asked for.
 #'   * `layout`: `"channels_first"` or `"channels_last"`.
 #'   * `range`: the values for black and white, by default `c(0, 1)`.
 #'   * `orient`: whether first to turn and flip each image as its EXIF data say,
 #'     as cameras expect. By default `FALSE`.
+#'   * `column`: the column of a data frame or data set that holds the paths or
+#'     the encoded images. By default the only one that could, or else the one
+#'     called `image`, `path` or `file`.
 #' @returns The annotated model, which shares its worker with `model`.
 #' @export
 #' @examples

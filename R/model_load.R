@@ -1,12 +1,22 @@
 #' Load a model
 #'
-#' Opens a ferry file, an ONNX file or an MXNet checkpoint, told apart by their
-#' content. The file is read by a worker process, which then runs the model, so
-#' nothing in it can harm R.
+#' Opens a ferry file, an ONNX file, a Hugging Face folder or an MXNet
+#' checkpoint, told apart by their content. The file is read by a worker
+#' process, which then runs the model, so nothing in it can harm R.
 #'
 #' A model is a value. It survives [saveRDS()], the deletion of its file, and
 #' being sent to parallel workers. Each process that uses it starts its own
 #' worker, on demand.
+#'
+#' @section Hugging Face folders:
+#' A folder such as [ferry_download()] gives has `config.json` and safetensors.
+#' ferry builds BERT, DistilBERT, RoBERTa, XLM-RoBERTa, MPNet, ViT, DINOv2 and
+#' ResNet from them, with a head that classifies texts, tokens or images, or
+#' with none. It follows sentence-transformers' pooling and other modules. The
+#' tokeniser, labels and image settings become annotations.
+#'
+#' For any other family, the folder needs an ONNX file. A setting that ferry
+#' does not implement is refused by name, and so are weights in a pickle.
 #'
 #' @section Placement:
 #' `"auto"` takes the usable GPU with the most free memory. If the model does
@@ -20,8 +30,8 @@
 #' back. Only an operator that has no GPU kernel still runs on the CPU, with the
 #' warning. [ferry_status()] says where a model runs, and why.
 #'
-#' @param path A `.ferry` or ONNX file. For an MXNet checkpoint, its prefix or
-#'   either of its two files.
+#' @param path A `.ferry` or ONNX file, or a Hugging Face folder. For an MXNet
+#'   checkpoint, its prefix or either of its two files.
 #' @param device `"auto"`, `"cpu"`, `"gpu"`, or one GPU such as `"gpu:0"`.
 #' @param ... Must be empty.
 #' @param iteration Which of an MXNet checkpoint's `.params` files to load. By

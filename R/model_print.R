@@ -91,6 +91,7 @@ model_overview <- function(model, task) {
   origins <- c(
     onnx = "ONNX",
     mxnet = "MXNet",
+    huggingface = "Hugging Face",
     nnet = "nnet",
     multinom = "multinom",
     neuralnet = "neuralnet"

@@ -66,7 +66,7 @@ serve_reader <- function() {
     } else if (given$command == "call") {
       reply(list(outcome = answer_call(given$call)))
     } else {
-      decoded <- decode_images(given$paths, given$settings)
+      decoded <- decode_images(given$images, given$settings)
       values <- decoded$values
       output <- list(type = "float64", stored = "float64", shape = dim(values))
       reply(list(outputs = list(output), causes = I(decoded$causes)))

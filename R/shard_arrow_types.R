@@ -57,6 +57,10 @@ is_binary_type <- function(type) {
   type$id %in% c(arrow::Type$BINARY, arrow::Type$LARGE_BINARY)
 }
 
+is_text_type <- function(type) {
+  grepl("^(dictionary<values=)?(large_)?string", type$ToString())
+}
+
 # NULL if the values do not fit the type.
 cast_or_null <- function(column, type) {
   tryCatch(column$cast(type), error = \(error) NULL)

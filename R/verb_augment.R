@@ -92,7 +92,9 @@ as_frame <- function(newdata, rows) {
     as.data.frame(newdata)
   } else if (is.character(newdata)) {
     data.frame(file = unname(newdata))
-  } else if (is.list(newdata) || length(dim(newdata)) > 2) {
+  } else if (
+    !is.atomic(newdata) || is.raw(newdata) || length(dim(newdata)) > 2
+  ) {
     data.frame(row.names = seq_len(rows))
   } else if (length(newdata) == rows) {
     data.frame(x = as.vector(newdata))

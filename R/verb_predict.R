@@ -36,10 +36,12 @@
 #' the model has not seen gives `NA` for its row, and one
 #' `ferry_warning_levels`. See [as_ferry()] for more on formulas.
 #'
-#' @section Image files:
-#' A model with an `image` annotation takes paths of PNG and JPEG files. They
-#' are decoded in another process, by the png and jpeg packages. A file that
-#' cannot be read gives `NA` for its row, and one `ferry_warning_image`.
+#' @section Images:
+#' A model with an `image` annotation takes paths of PNG and JPEG files, their
+#' bytes as a raw vector or a list of them, magick images, or a data frame with
+#' a column of any of these. Files and bytes are decoded in another process, by
+#' the png and jpeg packages. An image that cannot be read gives `NA` for its
+#' row, and one `ferry_warning_image`.
 #'
 #' @param object A model from [ferry_load()].
 #' @param newdata A numeric array, matrix, vector or data frame, or the paths of
@@ -113,7 +115,8 @@ predict_data <- function(
   }
   if (!is.null(size)) {
     one <- \(x) predict_data(model, x, types, batch_size, task, inputs, FALSE)
-    return(in_chunks(newdata, size, one, task))
+    rows <- encoder_for(newdata, inputs[[1]])$by_row(newdata, inputs[[1]], task)
+    return(in_chunks(rows, size, one, task))
   }
   arrays <- encode(inputs, newdata, task)
   call <- submit(model, arrays, task, types, batch_size, session = session)

@@ -183,7 +183,9 @@ SEXP image_frame(SEXP image, int depth, SEXP framing) {
       {pair_of<int64_t>(settings["resized"]), pair_of<int64_t>(settings["offset"]),
        pair_of<int64_t>(settings["size"]), Rcpp::as<std::string>(settings["channels"]),
        Rcpp::as<std::string>(settings["layout"]) == "channels_first",
-       pair_of<double>(settings["range"])})));
+       pair_of<double>(settings["range"]),
+       Rcpp::as<bool>(settings["is_bicubic"]) ? ferry::data::Filter::bicubic
+                                              : ferry::data::Filter::bilinear})));
 }
 
 // The numbers of such a tensor, which is released.

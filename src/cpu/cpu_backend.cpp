@@ -41,6 +41,7 @@ constexpr RuleRow kRules[] = {
     {kAnyOperator, &ViewRules::kReshape},
     {kAnyOperator, &ViewRules::kStrided},
     {"Pad", &kPadRule},
+    {"Cast", &kCastRule},
     {kAnyOperator, &kComparisonRule},
     {"Where", &kWhereRule},
     {"Concat", &ViewRules::kConcat},

@@ -23,6 +23,18 @@ void lower_pad(CpuLowering& lowering, const FusedOperation& fused) {
                                                          ops::padding_of(fused.call), fill));
 }
 
+// Other casts round or wrap to a width that values are not stored in.
+bool casts_index(const ops::Call& call) {
+  const DType from = call.inputs[0].dtype();
+  const DType to = ops::infer(call)[0].dtype;
+  return (from == DType::i64 && to == DType::f32) || (from == DType::f32 && to == DType::i64);
+}
+
+void lower_cast(CpuLowering& lowering, const FusedOperation& fused) {
+  const lowering::View x = lowering.view(fused.operation.inputs[0]);
+  lowering.copy(x, lowering.output(fused.epilogue.output, row_major(x.shape.size())));
+}
+
 bool is_movement(const ops::Call& call) {
   return ops::operator_of(call.node).kind == ops::Kind::moves;
 }
@@ -63,6 +75,7 @@ void lower_movement(CpuLowering& lowering, const FusedOperation& fused) {
 }  // namespace
 
 const Rule kPadRule{pads_with_number, lower_pad};
+const Rule kCastRule{casts_index, lower_cast};
 const Rule kMovementRule{is_movement, lower_movement};
 
 }  // namespace ferry::cpu

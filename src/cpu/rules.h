@@ -25,6 +25,7 @@ extern const Rule kSoftmaxRule;
 extern const Rule kStandardizationRule;
 extern const Rule kTrailingSumRule;
 extern const Rule kPadRule;
+extern const Rule kCastRule;
 extern const Rule kComparisonRule;
 extern const Rule kWhereRule;
 extern const Rule kMovementRule;

@@ -21,17 +21,25 @@ struct Taps {
   }
 };
 
-// When shrinking, the triangle widens to cover every source, as Pillow's and torchvision's do.
+// The weight of a source at this distance. The cubic is Keys's, with a = -0.5.
+double filter_weight(Filter filter, double distance) {
+  if (filter == Filter::bilinear) return 1 - distance;
+  if (distance < 1) return (1.5 * distance - 2.5) * distance * distance + 1;
+  return ((-0.5 * distance + 2.5) * distance - 4) * distance + 2;
+}
+
+// When shrinking, the filter widens to cover every source, as Pillow's and torchvision's do.
 std::vector<Taps> taps_along(int64_t length, const Framing& framing, int axis) {
   const double step = static_cast<double>(length) / static_cast<double>(framing.resized[axis]);
-  const double reach = std::max(step, 1.0);
+  const double widening = std::max(step, 1.0);
+  const double reach = framing.filter == Filter::bicubic ? 2 * widening : widening;
   std::vector<Taps> all;
   for (int64_t i = 0; i < framing.size[axis]; ++i) {
     const double centre = (static_cast<double>(framing.offset[axis] + i) + 0.5) * step - 0.5;
     const auto first = std::max<int64_t>(std::lround(std::floor(centre - reach)) + 1, 0);
     const auto end = std::min<int64_t>(std::lround(std::ceil(centre + reach)), length);
     const auto weight = [&](int64_t at) {
-      return 1 - std::abs(static_cast<double>(at) - centre) / reach;
+      return filter_weight(framing.filter, std::abs(static_cast<double>(at) - centre) / widening);
     };
     double total = 0;
     for (int64_t at = first; at < end; ++at) total += weight(at);
@@ -72,12 +80,72 @@ void add_row(const Pixels& pixels, int64_t row, float weight, int64_t begin, int
   }
 }
 
+Rgba white_of(const Pixels& pixels) {
+  return pixels.packed != nullptr ? kPackedWhite : Rgba{1, 1, 1, 1};
+}
+
+// These two give the pixels row by row, from 0 to 1. Going down first is the faster order.
+std::vector<Rgba> resize_exactly(const Pixels& pixels, const std::vector<Taps>& down,
+                                 const std::vector<Taps>& across) {
+  const Rgba white = white_of(pixels);
+  std::vector<Rgba> result;
+  result.reserve(down.size() * across.size());
+  std::vector<Rgba> line;
+  for (const Taps& rows : down) {
+    line.assign(across.back().end(), Rgba{});
+    for (int64_t row = rows.first; row < rows.end(); ++row) {
+      add_row(pixels, row, rows.weights[row - rows.first], across.front().first,
+              across.back().end(), line.data());
+    }
+    for (const Taps& columns : across) result.push_back(columns.apply(line) / white);
+  }
+  return result;
+}
+
+// The nearest whole level from 0 to `top`.
+Rgba nearest_level(Rgba pixel, float top) {
+  for (int c = 0; c < 4; ++c)
+    pixel[c] = static_cast<float>(static_cast<int32_t>(std::clamp(pixel[c], 0.0F, top) + 0.5F));
+  return pixel;
+}
+
+// Pillow goes across and then down, and stores each pass in the image's own depth. That clips the
+// cubic's overshoot twice, so the order matters.
+std::vector<Rgba> resize_as_pillow(const Pixels& pixels, const std::vector<Taps>& down,
+                                   const std::vector<Taps>& across) {
+  const float top = pixels.packed != nullptr ? 0xFF : 0xFFFF;
+  const Rgba level = white_of(pixels) / top;
+  const int64_t first_row = down.front().first;
+  const size_t width = across.size();
+  std::vector<Rgba> narrowed;
+  narrowed.reserve((down.back().end() - first_row) * width);
+  std::vector<Rgba> line;
+  for (int64_t row = first_row; row < down.back().end(); ++row) {
+    line.assign(across.back().end(), Rgba{});
+    add_row(pixels, row, 1, across.front().first, across.back().end(), line.data());
+    for (const Taps& columns : across)
+      narrowed.push_back(nearest_level(columns.apply(line) / level, top));
+  }
+  std::vector<Rgba> result;
+  result.reserve(down.size() * width);
+  for (const Taps& rows : down) {
+    line.assign(width, Rgba{});
+    const Rgba* source = &narrowed[(rows.first - first_row) * width];
+    for (const float weight : rows.weights) {
+      for (Rgba& sum : line) sum += weight * *source++;
+    }
+    for (const Rgba& sum : line) result.push_back(nearest_level(sum, top) / top);
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<float> frame_image(const Pixels& pixels, const Framing& framing) {
   const auto [height, width] = framing.size;
-  const std::vector<Taps> down = taps_along(pixels.height, framing, 0);
-  const std::vector<Taps> across = taps_along(pixels.width, framing, 1);
+  const auto resize = framing.filter == Filter::bicubic ? resize_as_pillow : resize_exactly;
+  const std::vector<Rgba> resized =
+      resize(pixels, taps_along(pixels.height, framing, 0), taps_along(pixels.width, framing, 1));
 
   // Transparency is dropped unless it is asked for. Grey is ITU-R 601's luma.
   const bool is_grey = framing.channels == "grey";
@@ -88,16 +156,9 @@ std::vector<float> frame_image(const Pixels& pixels, const Framing& framing) {
   const int64_t pixel_stride = framing.channels_first ? depth : 1;
   const int64_t channel_stride = framing.channels_first ? 1 : height * width;
   std::vector<float> example(depth * height * width);
-  const Rgba white = pixels.packed != nullptr ? kPackedWhite : Rgba{1, 1, 1, 1};
-  std::vector<Rgba> line;
   for (int64_t y = 0; y < height; ++y) {
-    line.assign(across.back().end(), Rgba{});
-    for (int64_t row = down[y].first; row < down[y].end(); ++row) {
-      add_row(pixels, row, down[y].weights[row - down[y].first], across.front().first,
-              across.back().end(), line.data());
-    }
     for (int64_t x = 0; x < width; ++x) {
-      Rgba pixel = across[x].apply(line) / white;
+      Rgba pixel = resized[y * width + x];
       if (is_grey && pixels.depth >= 3)
         pixel[0] = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
       pixel = black + pixel * span;

@@ -17,6 +17,8 @@ struct Pixels {
   const double* planes = nullptr;    // column-major, from 0 to 1
 };
 
+enum class Filter { bilinear, bicubic };
+
 // Sizes and offsets are for the height and then the width.
 struct Framing {
   std::array<int64_t, 2> resized;
@@ -25,9 +27,10 @@ struct Framing {
   std::string channels;  // "grey", "rgb", "bgr" or "rgba"
   bool channels_first;
   std::array<double, 2> range;  // black and white
+  Filter filter = Filter::bilinear;
 };
 
-// A bilinear resize and a crop, as a column-major tensor: that is how examples reach the worker.
+// A resize and a crop, as a column-major tensor: that is how examples reach the worker.
 std::vector<float> frame_image(const Pixels& pixels, const Framing& framing);
 
 }  // namespace ferry::data

@@ -28,6 +28,7 @@ constexpr Foreign kXgboost{
 // In a signature, # stands for the length of a protobuf field, and one * after those for any bytes.
 constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
     {"PK\x03\x04", {"a ZIP archive, such as a PyTorch or Keras model", kExportRemedy}},
+    {"\x80\x02\x8a\x0a", {"a pickle, such as an old PyTorch model", kExportRemedy}},
     {"\x89HDF", {"an HDF5 file, such as a Keras model", kExportRemedy}},
     {"\x1f\x8b",
      {"a gzip file, such as an RDS file",

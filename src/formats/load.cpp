@@ -3,6 +3,7 @@
 #include "formats/ferry/ferry_file.h"
 #include "formats/ferry/model_json.h"
 #include "formats/foreign.h"
+#include "formats/huggingface/reader.h"
 #include "formats/mxnet/checkpoint.h"
 #include "formats/onnx/onnx_reader.h"
 #include "os/files.h"
@@ -12,7 +13,7 @@ namespace {
 
 struct Importer {
   const char* name;  // null for files that are only recognised, to be refused
-  bool (*recognizes)(std::string_view start);
+  bool (*recognizes)(std::string_view start);  // null for a format that is always a folder
   Model (*read)(const Source& source);
 
   // For a format that may be named by a path at which there is no file.
@@ -35,13 +36,15 @@ constexpr Importer kImporters[] = {
     {"ONNX", onnx::looks_like_model, onnx::read_file},
     {"MXNet", mxnet::looks_like_checkpoint, mxnet::read_checkpoint, mxnet::is_prefix, "symbol",
      mxnet::read_held_symbol},
+    {"Hugging Face", nullptr, huggingface::read_folder, huggingface::is_model_folder},
 };
 
-// "ferry, ONNX or MXNet"
+// Of those that read files: "ferry, ONNX or MXNet".
 std::string importer_names() {
   std::vector<std::string> names;
   for (const Importer& importer : kImporters) {
-    if (importer.name != nullptr) names.emplace_back(importer.name);
+    if (importer.name != nullptr && importer.recognizes != nullptr)
+      names.emplace_back(importer.name);
   }
   return cat({join({names.begin(), names.end() - 1}, ", "), " or ", names.back()});
 }
@@ -51,15 +54,17 @@ const Importer& importer_for_path(const std::string& path, bool is_folder) {
     if (importer.recognizes_path != nullptr && importer.recognizes_path(path)) return importer;
   }
   if (is_folder) refuse_foreign_folder(path);
-  fail(ErrorKind::format, {is_folder ? "It is a folder." : "The file does not exist."},
-       "Give the path of a .ferry or ONNX file, or the prefix of an MXNet checkpoint.");
+  fail(ErrorKind::format,
+       {is_folder ? "It is a folder, and has no config.json." : "The file does not exist."},
+       "Give the path of a .ferry or ONNX file or of a Hugging Face folder, or the prefix of an "
+       "MXNet checkpoint.");
 }
 
 const Importer& importer_for_file(const std::string& path) {
   const std::string start = first_bytes(path);
   if (start.empty()) fail(ErrorKind::format, {"The file is empty."});
   for (const Importer& importer : kImporters) {
-    if (importer.recognizes(start)) return importer;
+    if (importer.recognizes != nullptr && importer.recognizes(start)) return importer;
   }
   if (ends_with(path, ".pb")) refuse_foreign_folder(os::folder_of(path));
   fail(ErrorKind::format, {"It is not a ", importer_names(), " file, or its start is damaged."});

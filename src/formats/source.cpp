@@ -12,9 +12,13 @@ void Source::log_reading(const std::string& file) const {
   log({"Reading ", quote(os::file_name_of(file)), "."});
 }
 
-Bytes Source::map_file() const {
+void Source::refuse_iteration() const {
   if (iteration)
     fail(ErrorKind::input, {"`iteration` applies only to MXNet checkpoints."}, "Leave it out.");
+}
+
+Bytes Source::map_file() const {
+  refuse_iteration();
   log_reading(path);
   return os::map_whole(os::open_regular_file(path));
 }

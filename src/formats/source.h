@@ -14,6 +14,9 @@ struct Source {
 
   void log_reading(const std::string& file) const;
 
+  // For a format that has no iterations.
+  void refuse_iteration() const;
+
   // For a format whose model is one file. Such a format has no iterations, so one is refused.
   Bytes map_file() const;
 };

@@ -14,8 +14,9 @@ TEST_CASE("the fuzz targets survive every fixture, and every input that once bro
       if (!entry.is_regular_file()) continue;
       const std::string path = entry.path();
       CAPTURE(path);
-      for (const auto target : {fuzz::channel, fuzz::ferry_file, fuzz::mxnet_params,
-                                fuzz::mxnet_symbol, fuzz::onnx, fuzz::tfrecord, fuzz::tokenizer}) {
+      for (const auto target :
+           {fuzz::channel, fuzz::ferry_file, fuzz::huggingface, fuzz::mxnet_params,
+            fuzz::mxnet_symbol, fuzz::onnx, fuzz::tfrecord, fuzz::tokenizer}) {
         CHECK_NOTHROW(target(test::file_bytes(path).view));
       }
       ++replayed;

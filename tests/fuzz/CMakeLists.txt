@@ -4,7 +4,7 @@ target_compile_definitions(fuzz-targets PUBLIC FERRY_FIXTURES="${PROJECT_SOURCE_
 target_link_libraries(fuzz-targets PUBLIC ferry-engine)
 
 if(FERRY_FUZZ)
-  foreach(target ferry_file onnx mxnet_params mxnet_symbol channel tfrecord tokenizer)
+  foreach(target ferry_file onnx mxnet_params mxnet_symbol channel tfrecord huggingface tokenizer)
     add_executable(fuzz-${target} entry.cpp)
     target_compile_definitions(fuzz-${target} PRIVATE FERRY_FUZZ_TARGET=${target})
     target_link_libraries(fuzz-${target} PRIVATE fuzz-targets -fsanitize=fuzzer)

@@ -9,10 +9,12 @@
 #include "data/examples.h"
 #include "data/tfrecord.h"
 #include "formats/ferry/ferry_file.h"
+#include "formats/huggingface/reader.h"
 #include "formats/mxnet/params.h"
 #include "formats/mxnet/translation.h"
 #include "formats/onnx/onnx_reader.h"
 #include "formats/onnx/onnx_writer.h"
+#include "formats/safetensors.h"
 #include "os/files.h"
 #include "passes/exporting.h"
 #include "passes/inspection.h"
@@ -185,6 +187,39 @@ void tfrecord(std::string_view bytes) {
     mended += as_record(bytes.substr(12, length));
   }
   allowing_errors([&] { parse_and_read(mended); });
+}
+
+// The bytes replace one file of a tiny folder. A word in them says which, so that a mutation stays
+// with the folder that it came from.
+void huggingface(std::string_view bytes) {
+  using formats::huggingface::Folder;
+  constexpr const char* kPlaces[][3] = {
+      {"Processor", "vit-bare", "preprocessor_config.json"},
+      {"weight_map", "bert-sharded", "model.safetensors.index.json"},
+      {"linear.weight", "sentence-every-module", "2_Dense/model.safetensors"},
+      {"data_offsets", "bert-old-names", "model.safetensors"},
+      {"pooling_mode", "sentence-mean", "1_Pooling/config.json"},
+      {"in_features", "sentence-every-module", "2_Dense/config.json"},
+      {"idx", "sentence-every-module", "modules.json"},
+      {"prompts", "sentence-mean", "config_sentence_transformers.json"},
+      {"\"bert\"", "bert-sharded", "config.json"},
+      {"distilbert", "distilbert-bfloat16", "config.json"},
+      {"roberta", "roberta-regression", "config.json"},
+      {"mpnet", "mpnet-score", "config.json"},
+      {"dinov2", "dinov2-swiglu", "config.json"},
+      {"resnet", "resnet", "config.json"},
+      {"\"vit\"", "vit", "config.json"}};
+  allowing_errors([&] {
+    for (const auto& entry : formats::read_safetensors(owned_copy(bytes))) entry.second.to_reals();
+  });
+  for (const auto& place : kPlaces) {
+    if (bytes.find(place[0]) == std::string_view::npos) continue;
+    const Folder fixture = Folder::on_disk(cat({FERRY_FIXTURES, "/hub/", place[1]}));
+    const Folder folder([&](const std::string& name) {
+      return name == place[2] ? owned_copy(bytes) : fixture.read(name);
+    });
+    return allowing_errors([&] { exercise(formats::huggingface::build_model(folder)); });
+  }
 }
 
 // The bytes stand for each of a folder's files in turn, and their last few for a text.

@@ -12,6 +12,7 @@ void mxnet_params(std::string_view bytes);
 void mxnet_symbol(std::string_view bytes);
 void channel(std::string_view bytes);
 void tfrecord(std::string_view bytes);
+void huggingface(std::string_view bytes);
 void tokenizer(std::string_view bytes);
 
 }  // namespace ferry::fuzz

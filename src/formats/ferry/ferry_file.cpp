@@ -7,6 +7,7 @@
 #include "core/graph_check.h"
 #include "core/limits.h"
 #include "formats/ferry/model_json.h"
+#include "formats/safetensors.h"
 
 namespace ferry::formats {
 namespace {
@@ -22,11 +23,8 @@ constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
 // What a file may require. R/model_requirements.R says when one does.
 constexpr std::string_view kKnownFeatures[] = {
     "formula.comparisons", "formula.constants", "formula.intervals", "formula.levels",
-    "formula.matrices",    "formula.missing",   "formula.splines",   "image.orient"};
-
-// In the order of DType.
-constexpr std::string_view kSafetensorsTypes[] = {"F32", "F64", "F16", "BF16", "I8",  "I16", "I32",
-                                                  "I64", "U8",  "U16", "U32",  "U64", "BOOL"};
+    "formula.matrices",    "formula.missing",   "formula.splines",   "image.column",
+    "image.filter",        "image.margin",      "image.orient",      "image.stretch_to"};
 
 std::string_view contents_of(const Tensor& tensor) {
   return {tensor.data(), static_cast<size_t>(tensor.bytes())};
@@ -46,7 +44,8 @@ void check_header(const Json& metadata, bool intact) {
       metadata["ferry.model"].is_null()) {
     fail(ErrorKind::format,
          {"It is a safetensors file without ferry's graph, or its header is damaged."},
-         "Weights alone cannot run. Export the model to ONNX from the framework that made it.");
+         "Weights alone cannot run. If a config.json lies beside them, load their folder. "
+         "Otherwise export the model to ONNX from the framework that made it.");
   }
   const int64_t version = stated.is_null() ? 0 : parse_integer(stated.string()).value_or(0);
   if (version > kFormatVersion) {
@@ -75,11 +74,9 @@ NamedTensors read_tensors(const Json& header, std::string_view data, const Bytes
   int64_t end = 0;
   for (const auto& [key, entry] : header.members()) {
     if (key == "__metadata__") continue;
-    const auto* type = std::find(std::begin(kSafetensorsTypes), std::end(kSafetensorsTypes),
-                                 entry.at("dtype").string());
-    if (type == std::end(kSafetensorsTypes))
-      fail(ErrorKind::format, {"Tensor ", quote(key), " has an unknown type."});
-    const auto dtype = static_cast<DType>(type - kSafetensorsTypes);
+    const std::optional<DType> type = safetensors_type_named(entry.at("dtype").string());
+    if (!type) fail(ErrorKind::format, {"Tensor ", quote(key), " has an unknown type."});
+    const DType dtype = *type;
     const Shape shape = entry.at("shape").integers();
     const int64_t start = end;
     end += element_count(shape) * size_of(dtype);
@@ -120,14 +117,9 @@ bool looks_like_safetensors(std::string_view start) {
 
 Model read_ferry(const Bytes& bytes, Verify verify) {
   ByteReader reader(bytes.view);
-  const auto length = reader.read<uint64_t>();
-  if (length > static_cast<uint64_t>(limits::kHeaderBytes)) {
-    fail(ErrorKind::format,
-         {"Its header is damaged, or past the limit of ", format_bytes(limits::kHeaderBytes), "."});
-  }
-  const std::string_view text = reader.take(length);
+  const std::string_view text = take_safetensors_header(reader);
   const Json header = Json::parse(text);
-  const bool intact = header_is_intact(bytes.view.substr(0, kLengthBytes + length));
+  const bool intact = header_is_intact(bytes.view.substr(0, kLengthBytes + text.size()));
   const Json& metadata = header["__metadata__"];
   check_header(metadata, intact);
 
@@ -161,10 +153,9 @@ FerryLayout::FerryLayout(const Model& model) {
                                            {"ferry.tensor_crc32c", checksums.dump()}}));
   for (const auto* entry : order) {
     const Tensor& tensor = tensors_.emplace_back(entry->second);
-    header.add(entry->first,
-               Json::object({{"dtype", kSafetensorsTypes[static_cast<int>(tensor.dtype())]},
-                             {"shape", tensor.shape()},
-                             {"data_offsets", Ints{size_, size_ + tensor.bytes()}}}));
+    header.add(entry->first, Json::object({{"dtype", safetensors_name_of(tensor.dtype())},
+                                           {"shape", tensor.shape()},
+                                           {"data_offsets", Ints{size_, size_ + tensor.bytes()}}}));
     size_ += tensor.bytes();
   }
 
