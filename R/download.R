@@ -92,6 +92,19 @@ check_inner_path <- function(
   }
 }
 
+list_tree <- function(hub, api, revision, is_patient) {
+  entries <- list()
+  url <- paste0(api, "/tree/", revision, "?recursive=true")
+  seen <- NULL
+  while (!is.null(url) && !url %in% seen) {
+    seen <- c(seen, url)
+    page <- get_json(hub, url, is_patient)
+    entries <- c(entries, unname(page$value))
+    url <- page$next_url
+  }
+  entries
+}
+
 # One commit of a repository, as its files are listed by the hub.
 remote_snapshot <- function(hub, repo, revision, cache, is_patient) {
   api <- paste0(hub$endpoint, "/api/models/", repo)
@@ -100,15 +113,17 @@ remote_snapshot <- function(hub, repo, revision, cache, is_patient) {
   if (!is_hash(commit, 40)) {
     abort_odd_answer(hub)
   }
-  entries <- list()
-  url <- paste0(api, "/tree/", commit, "?recursive=true")
-  seen <- NULL
-  while (!is.null(url) && !url %in% seen) {
-    seen <- c(seen, url)
-    page <- get_json(hub, url, is_patient)
-    entries <- c(entries, unname(page$value))
-    url <- page$next_url
-  }
+  # Some mirrors list files only by branch. If that has moved on from the
+  # commit, the files' hashes show it.
+  entries <- tryCatch(
+    list_tree(hub, api, commit, is_patient),
+    ferry_error_io = function(error) {
+      if (!isTRUE(error$status == 404)) {
+        stop(error)
+      }
+      list_tree(hub, api, curl::curl_escape(revision), is_patient)
+    }
+  )
   is_file <- function(entry) {
     is.list(entry) &&
       identical(entry[["type"]], "file") &&

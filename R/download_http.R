@@ -203,7 +203,8 @@ abort_request <- function(hub, outcome, wait) {
   } else {
     c(x = "The hub failed, with status {status}.", i = "Call again later.")
   }
-  abort_task(hub$task, kind = "io", lines)
+  lines <- c(hub$task$heading(), interpolate(lines))
+  signal_error("io", lines, status = status, call = hub$task$frame)
 }
 
 abort_odd_answer <- function(hub) {

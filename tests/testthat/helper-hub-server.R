@@ -73,7 +73,9 @@ serve_hub <- function(root, commit) {
       )
     ) {
       answer(200L, sprintf("{\"sha\": \"%s\"}", commit))
-    } else if (path == paste0("/api/models/org/model/tree/", commit)) {
+    } else if (
+      path %in% paste0("/api/models/org/model/tree/", c(commit, "main"))
+    ) {
       send_tree(request)
     } else if (name == path) {
       answer(404L)

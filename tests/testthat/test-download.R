@@ -153,6 +153,12 @@ test_that("a file with the wrong hash or size is not kept", {
   expect_io_error(download(), "\"config.json\" does not have")
 })
 
+test_that("a mirror that lists files only by branch will do", {
+  repo <- local_repo(server, bert)
+  repo$fail(paste0("tree/", hub_commit, " 404"))
+  expect_whole(download())
+})
+
 test_that("a busy hub is waited for as it asks, within the limit", {
   repo <- local_repo(server, bert)
   waits <- NULL
