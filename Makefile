@@ -71,6 +71,7 @@ bench: install
 	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS) $(OTHER_NETWORKS) --flops
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench
+	$(DEVELOP) $(TORCH) Rscript bench/text.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 
 bench-data: install
@@ -123,6 +124,7 @@ fixtures:
 	$(TORCH) python tools/peers/hub_fixtures.py $(FIXTURES)
 	$(TORCH) python tools/peers/resize_cases.py $(FIXTURES)
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
+	$(TORCH) python tools/peers/unicode_tables.py src/text/unicode_tables.inc
 	$(TORCH) python tools/peers/tokenizer_cases.py $(FIXTURES)
 	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
 	$(DATA) python tools/peers/arrow_files.py $(FIXTURES)

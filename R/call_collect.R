@@ -44,12 +44,17 @@ new_answer <- function(session, reply, results, decoder, arrays, task) {
   if (length(decoder$integers) > 0) {
     results <- with_integer_types(results, decoder$integers, task)
   }
-  list(
+  answer <- list(
     outputs = results,
     decoder = decoder,
     row_names = if (!is.null(decoder$scoring)) arrays[[1]]$row_names,
     reply = reply
   )
+  if (is.null(decoder$by_token)) {
+    answer
+  } else {
+    text_answer(answer, arrays[[1]], task)
+  }
 }
 
 # `misfit` is as src/r_inputs.h has it.

@@ -12,13 +12,15 @@ enqueue <- function(model, arrays, task, types, batch_size) {
     memory = whole_memory_limit(model$options)
   )
   session$queue <- session$queue %||% queue_new()
-  command <- rows_command(arrays, batch_size)
+  parcel <- text_parcel(model, arrays[[1]], task)
+  command <- rows_command(arrays, batch_size, parcel)
+  arrays[[1]]$attachment <- parcel$attachment
   added <- unwrap(queue_add(session$queue, command, arrays, limits), task)
   request <- rlang::new_environment(list(
     handle = added$handle,
     model = model,
     types = types,
-    arrays = lapply(arrays, replace, "data", list(NULL)),
+    arrays = lapply(arrays, replace, c("data", "attachment"), list(NULL)),
     limits = list(time_limit = task$timeout, stall_limit = limits$stall)
   ))
   tend_queue(model, task)

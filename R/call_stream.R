@@ -4,6 +4,7 @@
 #   plan     the `batch` and the `outputs`, as the worker described them
 #   by_rows  whether all arrays, in and out, have the same rows
 #   names, keeps_row_names  for the outputs
+#   has_gaps  whether NaN stands for NA, as past the end of a text
 #   copies   how many times their size R will need, as it goes on to use them
 new_layout <- function(plan = NULL, by_rows = FALSE, decoder = NULL) {
   outputs <- lapply(plan[["outputs"]], function(output) {
@@ -15,6 +16,7 @@ new_layout <- function(plan = NULL, by_rows = FALSE, decoder = NULL) {
     names = decoder$names,
     # Scores get their row names as they become classes.
     keeps_row_names = by_rows && is.null(decoder$scoring),
+    has_gaps = !is.null(decoder$by_token),
     copies = decoder$copies %||% 1L
   )
 }

@@ -21,7 +21,9 @@ submit <- function(
   for (array in arrays) {
     key <- list(key, array$shape, array$is_shared)
   }
-  plan <- kept_plan(session, key)
+  # The plan for texts is made for them alone.
+  may_keep <- !by_rows || is.null(arrays[[1]][["texts"]])
+  plan <- if (may_keep) kept_plan(session, key)
   is_reused <- !is.null(plan)
   if (!is_reused) {
     plan <- ask_for_plan(model, arrays, task, batch_size, by_rows)
@@ -29,7 +31,9 @@ submit <- function(
     plan$decoder <- new_decoder(model, plan, types, task)
     plan$layout <- new_layout(plan, by_rows, plan$decoder)
     plan$run <- list(command = "run", plan = plan$id, profile = profile)
-    keep_plan(session, key, plan, arrays)
+    if (may_keep) {
+      keep_plan(session, key, plan, arrays)
+    }
   }
   sent <- send(session, task, plan$run, arrays, plan$layout)
   if (is_reused && plan$id != session$plan_id) {
@@ -55,8 +59,9 @@ ask_for_plan <- function(
   batch_size = NULL,
   by_rows = TRUE
 ) {
+  parcel <- if (by_rows) text_parcel(model, arrays[[1]], task)
   command <- if (by_rows) {
-    c(rows_command(arrays, batch_size), rows = rows_in(arrays))
+    c(rows_command(arrays, batch_size, parcel), rows = rows_in(arrays))
   } else {
     shapes <- lapply(unname(arrays), \(array) I(array$shape))
     list(command = "plan_whole", shapes = shapes)
@@ -65,6 +70,7 @@ ask_for_plan <- function(
     model,
     task,
     command,
+    parcel$attachment,
     context = shapes_context(arrays, by_rows)
   )
   note_plan(session_of(model), plan)
@@ -72,7 +78,14 @@ ask_for_plan <- function(
 }
 
 # It lacks the count of rows, since queued requests may run together.
-rows_command <- function(arrays, batch_size) {
+rows_command <- function(arrays, batch_size, parcel = NULL) {
+  if (!is.null(parcel)) {
+    return(list(
+      command = "plan_texts",
+      batch_size = batch_size,
+      text = parcel$text
+    ))
+  }
   c(list(command = "plan_rows", batch_size = batch_size), examples_of(arrays))
 }
 

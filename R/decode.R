@@ -7,8 +7,12 @@ new_decoder <- function(model, plan, types, task) {
   scoring <- if (!identical(types, "raw")) {
     class_scoring(description, model$annotations, plan, task)
   }
+  # For texts: which outputs have a place for each token. If any do, the tokens'
+  # origins follow them.
+  by_token <- plan[["by_token"]]
   list(
-    names = names(description$outputs),
+    names = c(names(description$outputs), if (any(by_token)) "origins"),
+    by_token = by_token,
     types = types,
     integers = integers,
     scoring = scoring,
@@ -25,6 +29,9 @@ decode <- function(answer, task, block = 2^18) {
     return(list(if (length(outputs) == 1) outputs[[1]] else outputs))
   }
   scores <- outputs[[scoring$output]]
+  if (scoring$by_token) {
+    return(decode_tokens(answer, scores, block, task))
+  }
   count <- attr(answer$decoder$types, "count")
   if (!is.null(count)) {
     return(list(rank_classes(scores, scoring, count, block, task)))

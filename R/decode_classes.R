@@ -13,7 +13,8 @@ class_scoring <- function(description, annotations, plan, task) {
     )
   }
   planned <- plan$outputs[[output]]
-  example <- planned$shape[-1]
+  by_token <- isTRUE(plan[["by_token"]][output])
+  example <- planned$shape[-seq_len(1 + by_token)]
   if (
     sum(example != 1) > 1 || any(example == 0) || !is_float_type(planned$type)
   ) {
@@ -32,6 +33,7 @@ class_scoring <- function(description, annotations, plan, task) {
   port <- description$outputs[[output]]
   list(
     output = output,
+    by_token = by_token,
     columns = columns,
     classes = classes,
     link = link_of(port, annotations, columns),

@@ -32,7 +32,9 @@ place <- function(model, task, ...) {
 note_plan <- function(session, plan) {
   session$plan_id <- plan[["id"]] %||% 0
   session$memory <- plan[["memory"]]
-  session$batch_size <- plan[["batch"]] %||% session$batch_size
+  session$batch_size <- plan[["largest_batch"]] %||%
+    plan[["batch"]] %||%
+    session$batch_size
   session$least_batch <- plan[["least_batch"]]
   session$doubt <- plan[["doubt"]]
   session$may_move <- FALSE

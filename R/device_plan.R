@@ -56,7 +56,11 @@ ferry_plan <- function(
   }
   free <- replace(gpus$free, is.na(gpus$free), 0)
   command <- list(command = "forecast", batch_size = batch_size, free = I(free))
-  forecast <- ask_worker(model, task, c(command, known_shapes(model, task)))
+  forecast <- ask_worker(
+    model,
+    task,
+    c(command, known_shapes(model, task, Inf))
+  )
   if (is.null(forecast$cpu)) {
     abort_unknown_shape(
       task,

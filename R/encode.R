@@ -6,11 +6,17 @@
 #   input      what it is for, as R/encode_inputs.R describes
 #   row_names  optionally
 #   is_shared  optionally, whether one number stands for all the examples
+#   is_missing optionally, the rows that give NA whatever their numbers
 
 # The arrays all have the same rows.
 encode <- function(inputs, newdata, task, arg = "newdata") {
   if (missing(newdata)) {
     abort_task(task, x = "{.arg newdata} is absent; a model keeps no data.")
+  }
+  encode_all <- attr(inputs, "encode_all")
+  arrays <- if (!is.null(encode_all)) encode_all(newdata, inputs, task)
+  if (!is.null(arrays)) {
+    return(arrays)
   }
   arrays <- data_by_input(newdata, inputs, arg, task)
   for (i in seq_along(inputs)) {

@@ -130,6 +130,7 @@ sequence_advice <- function(given, expected, examples) {
 
 # Lines to go with a layer's complaint, which may or may not be about shapes.
 shapes_context <- function(arrays, examples = TRUE) {
+  arrays <- Filter(\(array) is.null(array[["texts"]]), arrays)
   lines <- unlist(lapply(unname(arrays), shape_mismatch, examples))
   lines[names(lines) == "x" | !duplicated(lines)]
 }

@@ -8,10 +8,11 @@
 #   encoders       see R/encoder.R
 #   names_columns  whether one of those needs columns by name
 #   note           optional advice for shapes that do not suit it
+# The list has the attribute `encode_all`, if an encoder has that function.
 new_inputs <- function(ports, annotations, precision) {
   encoders <- encoders_of(annotations)
   float <- if (precision == "double") "float64" else "float32"
-  lapply(ports, function(port) {
+  inputs <- lapply(ports, function(port) {
     list(
       name = port$name,
       type = port$type,
@@ -26,6 +27,8 @@ new_inputs <- function(ports, annotations, precision) {
       names_columns = any(vapply(encoders, \(x) !is.null(x$columns), NA))
     )
   })
+  joint <- Find(\(x) !is.null(x$encode_all), encoders)
+  structure(inputs, encode_all = joint$encode_all)
 }
 
 # Making them costs more than predicting a row, so the session keeps the latest.

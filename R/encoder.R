@@ -7,6 +7,7 @@ encoder_table <- function() {
   list(
     design = list(read = read_design, make = formula_encoder),
     image = list(read = read_image_settings, make = image_encoder),
+    text = list(read = read_text_settings, make = text_encoder),
     features = list(read = read_features, make = columns_encoder)
   )
 }
@@ -24,6 +25,8 @@ encoders_of <- function(annotations) {
 #                  the encoder takes any data
 #   encode(data, input, task)  an array, as R/encode.R describes. A row with NA
 #                  in it is answered with NA
+#   encode_all(data, inputs, task)  for an encoder that feeds all the inputs at
+#                  once, in place of those two: the arrays, or else NULL
 #   example_shape  given only if the arrays are much larger than the data, so
 #                  that they must be made a few rows at a time
 #   by_row(data, input, task)  for such an encoder, the data as a vector with an
@@ -51,6 +54,7 @@ new_encoder <- function(
   feed,
   encode_span,
   takes = NULL,
+  encode_all = NULL,
   example_shape = NULL,
   by_row = \(data, input, task) data,
   is_in_place = FALSE,

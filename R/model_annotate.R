@@ -44,6 +44,21 @@
 #'   * `column`: the column of a data frame or data set that holds the paths or
 #'     the encoded images. By default the only one that could, or else the one
 #'     called `image`, `path` or `file`.
+#' @param text How to turn texts into token ids: the path of a Hugging Face
+#'   `tokenizer.json` or `vocab.txt`, or of their folder, or else a list with
+#'   any of the following. Without a `tokenizer`, the list changes the settings
+#'   that the model has.
+#'   * `tokenizer`: such a path. The tokeniser is copied into the model. It may
+#'     be WordPiece, BPE or Unigram, and any part that ferry lacks is refused by
+#'     name.
+#'   * `max_length`: the most tokens for one example, special ones included. By
+#'     default, what the tokeniser's folder states, or else 512.
+#'   * `column`: the column of a data frame or file that holds the texts, or two
+#'     for pairs. By default `text`, with `text_pair` if there is one, or else
+#'     the only column of text. A cross-encoder takes the only two, in order.
+#'
+#'   The model must have one input, for the ids, or inputs named `input_ids`,
+#'   `attention_mask` and perhaps `token_type_ids`.
 #' @returns The annotated model, which shares its worker with `model`.
 #' @export
 #' @examples
@@ -61,7 +76,8 @@ ferry_annotate <- function(
   input_shape,
   output,
   link,
-  image
+  image,
+  text
 ) {
   check_no_dots(...)
   check_model(model)
@@ -72,6 +88,9 @@ ferry_annotate <- function(
     intersect(names(annotation_readers()), ls(frame))
   )
   facts <- mget(given, frame)
+  if (!is.null(facts[["text"]])) {
+    facts$text <- with_tokenizer_read(facts$text, model, task)
+  }
   description <- description_of(model, task)
   model$annotations <- annotate(model$annotations, facts, description, task)
   if (!is.null(facts[["input_shape"]])) {

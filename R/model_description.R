@@ -49,10 +49,13 @@ shapes_agree <- function(shape, pattern) {
   length(shape) == length(pattern) && all(shape == pattern, na.rm = TRUE)
 }
 
-# The part of a command that says what is known of the model's inputs.
-known_shapes <- function(model, task) {
+# The part of a command that says what is known of the model's inputs. A model
+# that takes text is described by one of up to that many `tokens`.
+known_shapes <- function(model, task, tokens = 16) {
+  description <- description_of(model, task)
   list(
-    examples = known_examples(description_of(model, task), model$annotations),
+    examples = known_examples(description, model$annotations) %||%
+      text_examples(description, model$annotations, tokens),
     stated = !is.null(model$annotations[["input_shape"]])
   )
 }

@@ -43,7 +43,7 @@ summary.ferry_model <- function(object, ...) {
   check_no_dots(...)
   check_model(object)
   task <- new_task("Can't describe the model.")
-  examples <- known_examples(description_of(object, task), object$annotations)
+  examples <- known_shapes(object, task)$examples
   request <- list(command = "layers", examples = examples)
   reply <- ask_worker(object, task, request)
   layers <- reply$layers

@@ -39,6 +39,7 @@ ferry_save <- function(model, path, ..., example = NULL) {
   arrays <- first <- NULL
   if (!is.null(example)) {
     arrays <- encode(inputs_of(model, task), example, task, "example")
+    arrays <- as_numeric_arrays(model, arrays, "example", task)
     first <- example_arrays(arrays, 1, "example", task)
     shapes <- example_shapes(first)
   }

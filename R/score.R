@@ -19,6 +19,9 @@
 #' @section Columns:
 #' * A model that knows its features (see [ferry_annotate()]), or came from a
 #'   formula, takes those columns.
+#' * A model with a tokeniser takes a column of text, as [ferry_annotate()]
+#'   describes. Its embeddings are written as one fixed-size list, `.pred`, and
+#'   its spans as a list, `.pred_class`.
 #' * A model with several inputs takes the columns that are named as they are,
 #'   and so does one that takes a single number, if there is such a column.
 #' * Otherwise it takes the one list column, or else all columns but `keep`,

@@ -8,8 +8,14 @@ write_piece <- function(lane, piece) {
   work <- piece$work
   if (!is.null(piece$columns)) {
     columns <- piece$columns()
-    work$tables <- c(work$tables, list(output_table(piece, columns, lane$task)))
-    work$na_rows <- sum(work$na_rows, is.na(columns[[1]]))
+    stored <- if (is.null(lane$model$annotations[["text"]])) {
+      list(columns = columns, na_rows = sum(is.na(columns[[1]])))
+    } else {
+      stored_text_columns(columns, lane)
+    }
+    table <- output_table(piece, stored$columns, lane$task)
+    work$tables <- c(work$tables, list(table))
+    work$na_rows <- sum(work$na_rows, stored$na_rows)
   }
   bytes <- sum(vapply(work$tables, \(table) table$nbytes(), 0))
   if (

@@ -110,6 +110,7 @@ wanted_of <- function(names, job, task) {
     inputs = setdiff(job$feed$inputs, partitions),
     labels = job$feed$labels,
     blank_labels = job$feed$blank_labels,
+    texts = job$feed$texts,
     keep = setdiff(job$keep, partitions)
   )
   # Some column must be read, to count the rows by.
@@ -289,7 +290,7 @@ output_width_rule <- function(model, task) {
   description <- description_of(model, task)
   encoded <- ask_encoders(model$annotations, "example_shape")
   examples <- known_examples(description, model$annotations) %||%
-    if (!is.null(encoded)) list(encoded)
+    if (!is.null(encoded)) rep(list(encoded), length(description$inputs))
   planned <- if (length(examples) > 0) {
     one_row <- \(shape, input) list(shape = c(1, shape), input = input)
     arrays <- Map(one_row, examples, inputs_of(model, task))

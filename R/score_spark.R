@@ -41,6 +41,9 @@ score_in_spark <- function(model, table, has_dest, job, task) {
   # One row, scored here, finds most faults while they can be classed errors.
   first <- sparklyr::sdf_collect(sparklyr::invoke(lines, "limit", 1L))$line
   columns <- score_lines(model, c(first, "{}\t{}")[[1]], job, task)
+  if (any(vapply(columns, is.list, NA))) {
+    abort_task(task, x = "A Spark table cannot take an answer for each token.")
+  }
   check_output_names(c(job$keep, names(columns)), task)
 
   connection <- sparklyr::spark_connection(table)
@@ -53,7 +56,12 @@ score_in_spark <- function(model, table, has_dest, job, task) {
 spark_feed <- function(model, types, keep, task) {
   type_of <- function(name) {
     is_array <- startsWith(types[[name]], "ARRAY<")
-    if (is_array) arrow::list_of(arrow::float64()) else arrow::float64()
+    element <- if (types[[name]] == "STRING") {
+      arrow::utf8()
+    } else {
+      arrow::float64()
+    }
+    if (is_array) arrow::list_of(element) else element
   }
   shard <- list(names = names(types), type_of = type_of)
   feed <- choose_feed(shard, inputs_of(model, task), keep, NULL, task)

@@ -75,7 +75,12 @@ warn_of_scoring <- function(tally, task) {
   call <- quote(ferry_score())
   kinds <- vapply(task$warnings, \(warning) warning$class[[1]], "")
   # Each piece may give these with values of its own, and the first will do.
-  of_values <- kinds %in% c("ferry_warning_levels", "ferry_warning_precision")
+  of_values <- kinds %in%
+    c(
+      "ferry_warning_levels",
+      "ferry_warning_precision",
+      "ferry_warning_truncation"
+    )
   for (warning in task$warnings[!of_values | !duplicated(kinds)]) {
     rlang::warn(warning$message, warning$class, !!!warning$fields, call = call)
   }

@@ -9,8 +9,9 @@
 #   can_slice      whether chunks() heeds a unit's `slice` of its `slices`
 #
 # `wanted` has the names of the model's `inputs`, those of them that are
-# `labels`, and those to `keep`; and by column, the model's `blank_labels`. The
-# first `skip` rows of the unit are not needed, but may come all the same.
+# `labels`, those of these that are free `texts`, and those to `keep`; and by
+# column, the model's `blank_labels`. The first `skip` rows of the unit are not
+# needed, but may come all the same.
 # chunks() gives a function that gives the next chunk:
 #   table       or a batch, of the wanted columns. Where a name comes twice, the
 #               first is the input and the last is to keep

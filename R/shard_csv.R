@@ -72,6 +72,12 @@ csv_chunks <- function(text, header, lines, wanted, csv, task) {
       labels <- with_blanks(labels, wanted$blank_labels[[name]])
       batch <- with_column(batch, i, arrow::Array$create(labels))
     }
+    # This is how a missing text is written.
+    for (i in match(intersect(wanted$texts, wanted$inputs), names)) {
+      texts <- as.vector(batch$column(i - 1))
+      texts[texts %in% "NA"] <- NA
+      batch <- with_column(batch, i, arrow::Array$create(texts))
+    }
     list(
       table = batch,
       form = "text",

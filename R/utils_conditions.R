@@ -24,6 +24,9 @@
 #' `ferry_warning_precision` says that a finite input became infinite or zero in
 #' single precision. Its fields are `input`, and the first such `value`.
 #'
+#' `ferry_warning_truncation` says that some texts were cut short. Its fields
+#' are their `count`, and the `max_length` in tokens.
+#'
 #' `ferry_warning_fallback` says that a GPU is present or was asked for, but
 #' that the work, or part of it, went to the CPU. It comes once for each change
 #' of placement. Its fields are `device`, `reason` and `status`, which

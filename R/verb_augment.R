@@ -33,7 +33,7 @@ augment.ferry_model <- function(x, newdata, ..., type = NULL) {
     if (is.null(x$annotations[["classes"]])) "raw" else c("class", "prob")
   predictions <- predict_data(x, newdata, types, NULL, task)
   columns <- as_columns(predictions, types, x$annotations)
-  frame <- as_frame(newdata, length(columns[[1]]))
+  frame <- as_frame(newdata, length(columns[[1]]), x$annotations)
   taken <- c(names(frame), names(columns))
   clashes <- intersect(names(columns), taken[duplicated(taken)])
   if (length(clashes) > 0) {
@@ -48,6 +48,10 @@ augment.ferry_model <- function(x, newdata, ..., type = NULL) {
 }
 
 as_columns <- function(predictions, types, annotations) {
+  # Spans have their own probabilities.
+  if (is.data.frame(predictions[[1]])) {
+    return(list(.pred_class = by_example(predictions[[1]])))
+  }
   columns <- Map(prediction_columns, predictions, types, list(annotations))
   do.call(c, unname(columns))
 }
@@ -67,10 +71,20 @@ prediction_columns <- function(
       prefixes <- paste0(".pred_", names(prediction))
       return(do.call(
         c,
-        unname(Map(prediction_columns, prediction, type, list(NULL), prefixes))
+        unname(Map(
+          prediction_columns,
+          prediction,
+          type,
+          list(annotations),
+          prefixes
+        ))
       ))
     }
     prediction <- prediction[[chosen]]
+  }
+  # Texts differ in length, so their tokens cannot share columns.
+  if (length(dim(prediction)) == 3 && !is.null(annotations[["text"]])) {
+    return(rlang::set_names(list(by_example(prediction)), prefix))
   }
   width <- prod(dim(prediction)[-1])
   values <- matrix(prediction, NROW(prediction), width)
@@ -85,11 +99,13 @@ prediction_columns <- function(
   )
 }
 
-as_frame <- function(newdata, rows) {
+as_frame <- function(newdata, rows, annotations) {
   if (is.data.frame(newdata)) {
     newdata
   } else if (is.matrix(newdata)) {
     as.data.frame(newdata)
+  } else if (is_texts(newdata) && !is.null(annotations[["text"]])) {
+    data.frame(text = unname(newdata))
   } else if (is.character(newdata)) {
     data.frame(file = unname(newdata))
   } else if (

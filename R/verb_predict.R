@@ -36,6 +36,17 @@
 #' the model has not seen gives `NA` for its row, and one
 #' `ferry_warning_levels`. See [as_ferry()] for more on formulas.
 #'
+#' @section Text:
+#' A model with a tokeniser (see [ferry_annotate()]) takes a character vector in
+#' any encoding, or a data frame with a column of texts or a pair of them. Texts
+#' that are too long are truncated, with one `ferry_warning_truncation`.
+#'
+#' An output with a place for each token is as long as the longest text, with
+#' `NA` past the end of the others. For such scores, `"class"` gives a data
+#' frame of spans: the `.row`, the `.start` and `.end` characters, and their
+#' `.text`, `.class` and `.prob`. Neighbouring tokens of a class make one span,
+#' unless a label that starts with `B-` begins another, and `O` is left out.
+#'
 #' @section Images:
 #' A model with an `image` annotation takes paths of PNG and JPEG files, their
 #' bytes as a raw vector or a list of them, magick images, or a data frame with
@@ -44,8 +55,8 @@
 #' row, and one `ferry_warning_image`.
 #'
 #' @param object A model from [ferry_load()].
-#' @param newdata A numeric array, matrix, vector or data frame, or the paths of
-#'   image files. For a model with several inputs, a named list of arrays.
+#' @param newdata A numeric array, matrix, vector or data frame; texts; or paths
+#'   of image files. For a model with several inputs, a named list of arrays.
 #' @param type What to return:
 #'   * `"raw"`: the model's output, or a named list if it has several.
 #'   * `"prob"`: a matrix with a column for each class.

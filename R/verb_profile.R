@@ -33,7 +33,10 @@ ferry_profile <- function(model, newdata) {
   layers <- timed_run()
   # A first run pays for fresh memory, which would swamp a short one.
   if (steady_seconds() - started < 2) {
-    layers <- suppressWarnings(timed_run(), "ferry_warning_precision")
+    layers <- suppressWarnings(
+      timed_run(),
+      c("ferry_warning_precision", "ferry_warning_truncation")
+    )
   }
   profile <- layer_table(layers, "seconds")
   profile$share <- profile$seconds / sum(profile$seconds)

@@ -31,6 +31,7 @@ ferry_verify <- function(model, newdata = NULL) {
   examples <- NULL
   if (!is.null(newdata)) {
     arrays <- encode(inputs_of(model, task), newdata, task)
+    arrays <- as_numeric_arrays(model, arrays, "newdata", task)
     batch <- ask_for_plan(model, arrays, task, batch_size = 4)$batch
     examples <- example_arrays(arrays, min(batch, 4), "newdata", task)
     shapes <- example_shapes(examples)

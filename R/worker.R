@@ -51,7 +51,8 @@ start_worker <- function(session, options, task, bytes = NULL, source = NULL) {
     probe_timeout = probe_timeout(task),
     threads = session$threads,
     precision = options$precision,
-    memory_limit = whole_memory_limit(options)
+    memory_limit = whole_memory_limit(options),
+    tokenizers = unname(session$tokenizers)
   )
   arrays <- NULL
   if (!is.null(source$arrays)) {

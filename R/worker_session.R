@@ -12,6 +12,8 @@ new_session <- function(threads, device, may_move = FALSE) {
     opened = FALSE,
     description = NULL,
     inputs = NULL,
+    # Besides the one in the model's file, by checksum.
+    tokenizers = list(),
     plans = NULL,
     # Of the plan that the status describes.
     plan_id = 0,

@@ -31,6 +31,9 @@ An error that arose in a layer has the field \code{layer}.
 \code{ferry_warning_precision} says that a finite input became infinite or zero in
 single precision. Its fields are \code{input}, and the first such \code{value}.
 
+\code{ferry_warning_truncation} says that some texts were cut short. Its fields
+are their \code{count}, and the \code{max_length} in tokens.
+
 \code{ferry_warning_fallback} says that a GPU is present or was asked for, but
 that the work, or part of it, went to the CPU. It comes once for each change
 of placement. Its fields are \code{device}, \code{reason} and \code{status}, which

@@ -14,7 +14,8 @@ ferry_annotate(
   input_shape,
   output,
   link,
-  image
+  image,
+  text
 )
 }
 \arguments{
@@ -46,22 +47,47 @@ softmax, or sigmoid for one column. \code{print()} shows which. An output that
 is only built as probabilities are, such as a sum of some, is taken as it
 is too, and a value outside 0 to 1 is then an error.}
 
-\item{image}{How to turn image files into examples: a list with any of the
+\item{image}{How to turn images into examples: a list with any of the
 following, so that \code{list()} takes every default. \code{center} and \code{scale} apply
 afterwards.
 \itemize{
 \item \code{size}: the height and width. By default the model's own.
 \item \code{resize}: \code{"stretch"} to that size, or \code{"crop"} the centre after resizing
-in proportion. Both are bilinear, and smooth as they shrink.
+in proportion. Both smooth as they shrink.
+\item \code{filter}: \code{"bilinear"}, or \code{"bicubic"}, which gives Pillow's pixels.
 \item \code{shorter_side}: to crop, what the shorter side is first resized to. By
 default the image just covers \code{size}.
+\item \code{stretch_to}: to crop, a height and width to stretch to first instead.
+\item \code{margin}: how a crop's top and left margins become whole numbers:
+\code{"round"} as in torchvision, or \code{"floor"} as in transformers.
 \item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many
 as the model takes. Transparency is dropped unless it is asked for.
 \item \code{layout}: \code{"channels_first"} or \code{"channels_last"}.
 \item \code{range}: the values for black and white, by default \code{c(0, 1)}.
 \item \code{orient}: whether first to turn and flip each image as its EXIF data say,
 as cameras expect. By default \code{FALSE}.
+\item \code{column}: the column of a data frame or data set that holds the paths or
+the encoded images. By default the only one that could, or else the one
+called \code{image}, \code{path} or \code{file}.
 }}
+
+\item{text}{How to turn texts into token ids: the path of a Hugging Face
+\code{tokenizer.json} or \code{vocab.txt}, or of their folder, or else a list with
+any of the following. Without a \code{tokenizer}, the list changes the settings
+that the model has.
+\itemize{
+\item \code{tokenizer}: such a path. The tokeniser is copied into the model. It may
+be WordPiece, BPE or Unigram, and any part that ferry lacks is refused by
+name.
+\item \code{max_length}: the most tokens for one example, special ones included. By
+default, what the tokeniser's folder states, or else 512.
+\item \code{column}: the column of a data frame or file that holds the texts, or two
+for pairs. By default \code{text}, with \code{text_pair} if there is one, or else
+the only column of text. A cross-encoder takes the only two, in order.
+}
+
+The model must have one input, for the ids, or inputs named \code{input_ids},
+\code{attention_mask} and perhaps \code{token_type_ids}.}
 }
 \value{
 The annotated model, which shares its worker with \code{model}.

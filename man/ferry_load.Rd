@@ -17,8 +17,8 @@ ferry_load(
 )
 }
 \arguments{
-\item{path}{A \code{.ferry} or ONNX file. For an MXNet checkpoint, its prefix or
-either of its two files.}
+\item{path}{A \code{.ferry} or ONNX file, or a Hugging Face folder. For an MXNet
+checkpoint, its prefix or either of its two files.}
 
 \item{device}{\code{"auto"}, \code{"cpu"}, \code{"gpu"}, or one GPU such as \code{"gpu:0"}.}
 
@@ -47,15 +47,27 @@ operands of products to 10 bits; on the CPU it runs as \code{"single"}.}
 A \code{ferry_model}.
 }
 \description{
-Opens a ferry file, an ONNX file or an MXNet checkpoint, told apart by their
-content. The file is read by a worker process, which then runs the model, so
-nothing in it can harm R.
+Opens a ferry file, an ONNX file, a Hugging Face folder or an MXNet
+checkpoint, told apart by their content. The file is read by a worker
+process, which then runs the model, so nothing in it can harm R.
 }
 \details{
 A model is a value. It survives \code{\link[=saveRDS]{saveRDS()}}, the deletion of its file, and
 being sent to parallel workers. Each process that uses it starts its own
 worker, on demand.
 }
+\section{Hugging Face folders}{
+
+A folder such as \code{\link[=ferry_download]{ferry_download()}} gives has \code{config.json} and safetensors.
+ferry builds BERT, DistilBERT, RoBERTa, XLM-RoBERTa, MPNet, ViT, DINOv2 and
+ResNet from them, with a head that classifies texts, tokens or images, or
+with none. It follows sentence-transformers' pooling and other modules. The
+tokeniser, labels and image settings become annotations.
+
+For any other family, the folder needs an ONNX file. A setting that ferry
+does not implement is refused by name, and so are weights in a pickle.
+}
+
 \section{Placement}{
 
 \code{"auto"} takes the usable GPU with the most free memory. If the model does

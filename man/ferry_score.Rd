@@ -111,6 +111,9 @@ or from the instance. A URI may end in arrow's options, as in
 \itemize{
 \item A model that knows its features (see \code{\link[=ferry_annotate]{ferry_annotate()}}), or came from a
 formula, takes those columns.
+\item A model with a tokeniser takes a column of text, as \code{\link[=ferry_annotate]{ferry_annotate()}}
+describes. Its embeddings are written as one fixed-size list, \code{.pred}, and
+its spans as a list, \code{.pred_class}.
 \item A model with several inputs takes the columns that are named as they are,
 and so does one that takes a single number, if there is such a column.
 \item Otherwise it takes the one list column, or else all columns but \code{keep},

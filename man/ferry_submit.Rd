@@ -29,8 +29,8 @@ ferry_cancel(request)
 \arguments{
 \item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
-\item{newdata}{A numeric array, matrix, vector or data frame, or the paths of
-image files. For a model with several inputs, a named list of arrays.}
+\item{newdata}{A numeric array, matrix, vector or data frame; texts; or paths
+of image files. For a model with several inputs, a named list of arrays.}
 
 \item{type}{What to return:
 \itemize{

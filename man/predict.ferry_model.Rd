@@ -17,8 +17,8 @@
 \arguments{
 \item{object}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
 
-\item{newdata}{A numeric array, matrix, vector or data frame, or the paths of
-image files. For a model with several inputs, a named list of arrays.}
+\item{newdata}{A numeric array, matrix, vector or data frame; texts; or paths
+of image files. For a model with several inputs, a named list of arrays.}
 
 \item{type}{What to return:
 \itemize{
@@ -87,11 +87,26 @@ the model has not seen gives \code{NA} for its row, and one
 \code{ferry_warning_levels}. See \code{\link[=as_ferry]{as_ferry()}} for more on formulas.
 }
 
-\section{Image files}{
+\section{Text}{
 
-A model with an \code{image} annotation takes paths of PNG and JPEG files. They
-are decoded in another process, by the png and jpeg packages. A file that
-cannot be read gives \code{NA} for its row, and one \code{ferry_warning_image}.
+A model with a tokeniser (see \code{\link[=ferry_annotate]{ferry_annotate()}}) takes a character vector in
+any encoding, or a data frame with a column of texts or a pair of them. Texts
+that are too long are truncated, with one \code{ferry_warning_truncation}.
+
+An output with a place for each token is as long as the longest text, with
+\code{NA} past the end of the others. For such scores, \code{"class"} gives a data
+frame of spans: the \code{.row}, the \code{.start} and \code{.end} characters, and their
+\code{.text}, \code{.class} and \code{.prob}. Neighbouring tokens of a class make one span,
+unless a label that starts with \verb{B-} begins another, and \code{O} is left out.
+}
+
+\section{Images}{
+
+A model with an \code{image} annotation takes paths of PNG and JPEG files, their
+bytes as a raw vector or a list of them, magick images, or a data frame with
+a column of any of these. Files and bytes are decoded in another process, by
+the png and jpeg packages. An image that cannot be read gives \code{NA} for its
+row, and one \code{ferry_warning_image}.
 }
 
 \examples{

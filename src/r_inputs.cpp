@@ -102,6 +102,8 @@ InputArrays::InputArrays(SEXP arrays, bool by_rows) : sources_(arrays), by_rows_
     SEXP array = VECTOR_ELT(arrays, i);
     SEXP port = field(array, "input");
     adopt(array, port);
+    if (SEXP flags = field(array, "is_missing"); TYPEOF(flags) == LGLSXP)
+      missing_.assign(LOGICAL_RO(flags), LOGICAL_RO(flags) + Rf_xlength(flags));
     const bool is_shared =
         to_json(field(array, "is_shared")).is_true() || to_json(field(port, "is_scalar")).is_true();
     if (!is_shared || !inputs_.back().varies()) continue;

@@ -28,6 +28,8 @@ SEXP allocate_array(const Shape& shape, SEXP row_names) {
   });
 }
 
+bool is_gap(double value) { return std::isnan(value); }
+
 template <class Stored>
 void widen(const char* source, int64_t count, double* values) {
   for (int64_t i = 0; i < count; ++i, source += sizeof(Stored)) {
@@ -44,7 +46,7 @@ void widen(const char* source, int64_t count, double* values) {
 }  // namespace
 
 OutputArrays::OutputArrays(SEXP layout, SEXP arrays, const channel::Planned& planned)
-    : results_(planned.outputs.size()) {
+    : results_(planned.outputs.size()), has_gaps_(to_json(field(layout, "has_gaps")).is_true()) {
   channel::check_room_for(planned.elements() * 8 * Rcpp::as<int>(field(layout, "copies")));
   const bool keeps_row_names = to_json(field(layout, "keeps_row_names")).is_true();
   SEXP row_names = keeps_row_names ? field(VECTOR_ELT(arrays, 0), "row_names") : R_NilValue;
@@ -68,6 +70,7 @@ void OutputArrays::fill(size_t index, channel::Patch patch, const char* source,
   for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
     double* values = output.values + column * output.rows + patch.row;
     widen_run(std::exchange(source, source + run_bytes), patch.rows, values);
+    if (has_gaps_) std::replace_if(values, values + patch.rows, is_gap, NA_REAL);
     for (int64_t i = 0; i < flagged; ++i) {
       if (missing[patch.row + i]) values[i] = NA_REAL;
     }

@@ -30,6 +30,7 @@ class OutputArrays {
 
   Rcpp::List results_;
   std::vector<Output> outputs_;
+  bool has_gaps_;
 };
 
 }  // namespace ferry::bridge

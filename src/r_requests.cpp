@@ -41,7 +41,8 @@ ferry::channel::Patch whole_of(const ferry::Tensor& array) {
 // [[Rcpp::export(rng = false)]]
 SEXP queue_new() { return QueuePointer(new std::shared_ptr(RequestQueue::make())); }
 
-// Copies the `inputs`. `limits` has `time`, `stall`, and the `memory` for open requests.
+// Copies the `inputs`, the first of which may have an `attachment` for the command. `limits` has
+// `time`, `stall`, and the `memory` for open requests.
 // [[Rcpp::export(rng = false)]]
 SEXP queue_add(SEXP queue, SEXP plan_command, SEXP inputs, SEXP limits) {
   return guarded([&]() -> Rcpp::RObject {
@@ -51,11 +52,13 @@ SEXP queue_add(SEXP queue, SEXP plan_command, SEXP inputs, SEXP limits) {
     ferry::channel::Request& request = *submitted->ticket;
     request.plan_command = to_json(plan_command);
     request.rows = arrays.rows().value();
-    request.may_join = request.plan_command["shared"].items().empty();
+    SEXP attachment = ferry::bridge::field(VECTOR_ELT(inputs, 0), "attachment");
+    if (Rf_isNull(attachment) == 0) request.attachment = ferry::bridge::bytes_copy(attachment);
+    request.may_join = !request.attachment && request.plan_command["shared"].items().empty();
     request.time_limit = limit.at("time").real();
     request.stall_limit = limit.at("stall").real();
     const auto& extents = arrays.extents();
-    int64_t bytes = 0;
+    int64_t bytes = Rf_xlength(attachment);
     for (size_t i = 0; i < extents.size(); ++i)
       bytes += extents[i].columns * request.rows * size_of(arrays.stored(i));
     submitted->queue->check_room(bytes, limit["memory"].integer_or(ferry::os::kUnlimited));

@@ -86,6 +86,11 @@ Rcpp::RObject raw_copy(std::string_view bytes) {
   return copy;
 }
 
+Bytes bytes_copy(SEXP bytes) {
+  const auto copy = std::make_shared<const std::string>(raw_view(bytes));
+  return {*copy, copy};
+}
+
 Json to_json(SEXP value) {
   if (Rf_isNull(value) != 0) return {};
   const R_xlen_t length = Rf_xlength(value);

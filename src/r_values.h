@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "channel/channel.h"
+#include "core/tensor.h"
 
 namespace ferry::bridge {
 
@@ -21,6 +22,9 @@ SEXP field(SEXP list, const char* name);
 // The bytes of a raw vector, and a new raw vector.
 std::string_view raw_view(SEXP bytes);
 Rcpp::RObject raw_copy(std::string_view bytes);
+
+// A copy of a raw vector, which any thread may use.
+Bytes bytes_copy(SEXP bytes);
 
 // Calls `body`, in which R may allocate about `count` numbers. If R cannot, this gives a memory
 // error that says `what` it could not hold.

@@ -2,6 +2,7 @@
 // interrupts, time limits and progress are all handled in R.
 #include "r_worker.h"
 
+#include "channel/attachment.h"
 #include "os/host.h"
 #include "r_model_file.h"
 #include "r_transfer.h"
@@ -74,12 +75,17 @@ SEXP worker_log(SEXP worker) {
 }
 
 // Starts a command. With a `layout`, the `arrays` follow it, and the `results` and `misfit` that
-// are returned fill as worker_await() is called.
+// are returned fill as worker_await() is called. A raw vector in their place is an attachment.
 // [[Rcpp::export(rng = false)]]
 SEXP worker_send(SEXP worker, SEXP command, SEXP arrays, SEXP layout) {
   return guarded([&]() -> Rcpp::RObject {
     Worker& self = worker_of(worker);
     if (self.is_lent()) ferry::fail(ferry::ErrorKind::crash, {"The worker is serving a request."});
+    if (TYPEOF(arrays) == RAWSXP) {
+      self.supervisor->send(to_json(command), std::make_unique<ferry::channel::Attachment>(
+                                                  ferry::bridge::bytes_copy(arrays)));
+      return R_NilValue;
+    }
     if (Rf_isNull(layout) != 0) {
       self.supervisor->send(to_json(command));
       return R_NilValue;

@@ -15,7 +15,8 @@ namespace ferry::channel {
 struct Request {
   using Clock = std::chrono::steady_clock;
 
-  Json plan_command;  // `plan_rows`, without its `rows`
+  Json plan_command;                // `plan_rows` or `plan_texts`, without its `rows`
+  std::optional<Bytes> attachment;  // which follows it
   int64_t rows = 0;
   std::vector<Tensor> inputs;
   bool may_join = true;  // other requests, in one batch

@@ -1,5 +1,6 @@
 #include "channel/request_queue.h"
 
+#include "channel/attachment.h"
 #include "os/host.h"
 
 namespace ferry::channel {
@@ -60,6 +61,7 @@ void RequestQueue::end(const Ticket& ticket, Json outcome) {
   open_.erase(found);
   open_bytes_ -= request->input_bytes();
   request->inputs.clear();
+  request->attachment.reset();
   request->outcome = std::move(outcome);
   changed_.notify_all();
 }
@@ -184,9 +186,10 @@ Json RequestQueue::run(Supervisor& supervisor, std::optional<int64_t> most_batch
   if (std::any_of(inputs.begin(), inputs.end(), [](const auto& own) { return own.empty(); }))
     return {};
   Json command = with_member(running_[0]->plan_command, "rows", rows);
+  const std::optional<Bytes> attachment = running_[0]->attachment;
   lock.unlock();
   if (most_batch) command.add("most_batch", *most_batch);
-  supervisor.send(command);
+  supervisor.send(command, attachment ? std::make_unique<Attachment>(*attachment) : nullptr);
   Json reply = await_reply(supervisor);
   if (has_failed(reply)) return reply;
   const Json plan = reply["result"];

@@ -67,6 +67,10 @@ bool Charsmap::replace(const Char* first, size_t count, Chars& out) const {
   for (size_t i = 0; i < count; ++i) append_utf8(first[i].code, bytes);
   const auto replacement = bytes.size() <= kMostBytes ? replacement_for(bytes) : std::nullopt;
   if (!replacement) return false;
+  // As in the library, what is dropped after an expansion counts as the origin of its last part.
+  const bool follows_expansion =
+      out.size() > 1 && out.back().origin.start == out[out.size() - 2].origin.start;
+  if (replacement->empty() && follows_expansion) out.back().origin = first->origin;
   size_t i = 0;
   for (const char32_t code : codes_of(*replacement))
     out.push_back({code, first[std::min(i++, count - 1)].origin});

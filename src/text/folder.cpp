@@ -38,11 +38,18 @@ struct Configuration {
   Json tokenizer;
   Json special_tokens;
   Json sentences;
+  Json model;
 
   // The spelling of a token such as "pad_token".
   std::string special(std::string_view role, std::string_view usual) const {
     const Json& token = tokenizer[role].is_null() ? special_tokens[role] : tokenizer[role];
     return string_or(token.type() == Json::Type::object ? token["content"] : token, usual);
+  }
+
+  // sentence-transformers keeps a cross-encoder's activation under one of these.
+  bool is_cross_encoder() const {
+    return !model["sbert_ce_default_activation_function"].is_null() ||
+           !model["sentence_transformers"]["activation_fn"].is_null();
   }
 
   std::string family() const {
@@ -173,6 +180,7 @@ Json annotation_of(const Json& file, const Configuration& configuration,
                        {"checksum", crc32c_text(text)},
                        {"max_length", max_length_of(file, configuration, most_positions)},
                        {"keeps_end", side == "left" || side == "Left"},
+                       {"takes_pairs", configuration.is_cross_encoder()},
                        {"pad_id", checked_id(padding)}});
 }
 
@@ -182,9 +190,9 @@ Json annotation_of_folder(const ReadFile& read, std::optional<int64_t> most_posi
   const Json file = json_in(read, "tokenizer.json");
   const std::optional<Bytes> lines = file.is_null() ? read("vocab.txt") : std::nullopt;
   if (file.is_null() && !lines) return {};
-  const Configuration configuration{json_in(read, "tokenizer_config.json"),
-                                    json_in(read, "special_tokens_map.json"),
-                                    json_in(read, "sentence_bert_config.json")};
+  const Configuration configuration{
+      json_in(read, "tokenizer_config.json"), json_in(read, "special_tokens_map.json"),
+      json_in(read, "sentence_bert_config.json"), json_in(read, "config.json")};
   return in_file("files", [&] {
     if (!lines) return annotation_of(file, configuration, most_positions);
     const Json added = json_in(read, "added_tokens.json");

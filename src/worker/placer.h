@@ -21,6 +21,9 @@ class Placer {
 
   int threads() const { return cpu_ ? cpu_->threads() : 1; }
 
+  // The CPU's threads, wherever the model is placed. Null in double precision.
+  runtime::ThreadPool* pool() const { return cpu_ ? cpu_->pool() : nullptr; }
+
   // Decides anew whenever the workload changes. If a GPU was asked for by name, anything short of
   // the whole model on it is an error.
   runtime::Engine& place(const Workload& workload);

@@ -15,7 +15,7 @@ int64_t PlanTable::add(CallPlan plan) {
   constexpr size_t kMostKept = 64;
   if (entries_.size() == kMostKept) entries_.erase(entries_.begin());
   const int64_t id = next_id_++;
-  entries_[id] = {with_compiled(plan, nullptr), plan.compiled};
+  if (!plan.texts) entries_[id] = {with_compiled(plan, nullptr), plan.compiled};
   latest_.emplace(id, std::move(plan));
   return id;
 }

@@ -6,13 +6,15 @@
 #pragma once
 
 #include "worker/division.h"
+#include "worker/text_call.h"
 
 namespace ferry::worker {
 
 struct CallPlan {
   Workload workload;  // without rows, it runs once as given
   Division division;
-  std::shared_ptr<runtime::Plan> compiled;  // for one batch, or for one tile
+  std::shared_ptr<runtime::Plan> compiled;          // for one batch, or for one tile
+  std::shared_ptr<const TextCall> texts = nullptr;  // in place of all those; it runs only once
 };
 
 // Thrown for an id whose plan has gone. It is no error: R asks for a new plan.

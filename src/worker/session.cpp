@@ -51,6 +51,13 @@ Json Session::handle(const Json& command) {
   if (name == "place") return place(command);
   if (name == "plan_whole") return plan_whole(command);
   if (name == "plan_rows") return plan_rows(command);
+  if (name == "plan_texts") return plan_texts(command);
+  if (name == "tokenize") return tokenize(command);
+  if (name == "read_tokenizer") return read_tokenizer(command.at("files"));
+  if (name == "add_tokenizer") {
+    tokenizers_.add(command);
+    return Json::object();
+  }
   if (name == "run") return run(command);
   if (name == "fetch") return fetch();
   if (name == "layers") {
@@ -86,6 +93,10 @@ Json Session::open(const Json& command) {
       static_cast<int>(command.at("threads").integer()), command.at("probe_timeout").real()};
   placer_ = std::make_unique<Placer>(model_, graph_, settings, budget);
   shapes_ = std::make_unique<ShapeReader>(graph_, placer_->threads());
+  tokenizers_.add(model_.annotations["text"]);
+  const Json& others = command["tokenizers"];
+  for (size_t i = 0; !others.is_null() && i < others.items().size(); ++i)
+    tokenizers_.add(others.at(i));
   return Json::object(
       {{"description", describe_model(model_, *graph_)}, {"threads", placer_->threads()}});
 }
@@ -164,14 +175,71 @@ Json Session::plan_rows(const Json& command) {
   return reply;
 }
 
+std::vector<text::Encoding> Session::read_texts(const Json& command, bool keeps_origins) {
+  const Json& settings = command.at("text");
+  const runtime::Engine& engine = placer_->engine();
+  return encode_attached(tokenizers_.get(settings.at("checksum").string()), settings, keeps_origins,
+                         link_, placer_->pool(),
+                         [&] { return engine.allowance() - engine.memory_held(); });
+}
+
+Json Session::plan_texts(const Json& command) {
+  const Json& settings = command.at("text");
+  progress::set_phase("Planning");
+  if (!text_model_ || !text_model_->was_made_for(settings))
+    text_model_ = std::make_shared<TextModel>(settings, *shapes_, *placer_, model_);
+  std::vector<text::Encoding> texts = read_texts(command, text_model_->has_token_outputs());
+  progress::set_phase("Planning");
+  const auto call = std::make_shared<TextCall>(text_model_, std::move(texts), command, *placer_);
+  Json reply = planned(call->longest_plan());
+  reply.add("batch", call->window());
+  reply.add("largest_batch", call->largest_batch());
+  reply.add("least_batch", text_model_->rows().least_batch);
+  Json& by_token = reply.add("by_token", Json::array());
+  for (size_t i = 0; i < graph_->outputs.size(); ++i) by_token.push(text_model_->is_by_token(i));
+  Json& outputs = reply.add("outputs", Json::array());
+  for (TensorType output : call->outputs()) {
+    output.shape.insert(output.shape.begin(), static_cast<int64_t>(call->texts().size()));
+    outputs.push(describe_output(output.dtype, output.shape, placer_->engine().precision()));
+  }
+  reply.add("id", plans_.add({{}, {}, nullptr, call}));
+  return reply;
+}
+
+Json Session::tokenize(const Json& command) {
+  const std::vector<text::Encoding> texts = read_texts(command, true);
+  const Json& settings = command.at("text");
+  unfetched_ = {token_table(texts)};
+  Json reply = spellings_of(tokenizers_.get(settings.at("checksum").string()), texts);
+  reply.add("truncated", count_truncated(texts));
+  reply.add("outputs", Json::array())
+      .push(describe_output(DType::i64, unfetched_[0].shape(), Precision::float64));
+  return reply;
+}
+
+Json Session::run_texts(const TextCall& call, bool profiles) {
+  runtime::Stopwatch stopwatch;
+  call.run(link_, profiles ? &stopwatch : nullptr);
+  Json reply = Json::object(
+      {{"truncated", count_truncated(call.texts())}, {"placement", placer_->report()}});
+  if (profiles) {
+    reply.add("layers", describe_times(placer_->engine().stages_of(call.longest_plan()), stopwatch,
+                                       placer_->device()));
+  }
+  // The texts may be large, and their plan is never run again.
+  plans_.let_go();
+  return reply;
+}
+
 Json Session::run(const Json& command) {
   const CallPlan& call = plans_.use(command.at("plan").integer(), [&](const CallPlan& older) {
     return !placer_->might_move(older.workload) && placer_->engine().fits(*older.compiled);
   });
   progress::set_phase("Predicting");
+  const bool profiles = command["profile"].is_true();
+  if (call.texts) return run_texts(*call.texts, profiles);
   if (!call.workload.rows) return run_whole(call.workload);
   runtime::Stopwatch stopwatch;
-  const bool profiles = command["profile"].is_true();
   if (call.division.rows == 0) return Json::object();
   const std::shared_ptr<runtime::Plan> plan =
       run_rows(*call.workload.rows, call.division, profiles ? &stopwatch : nullptr);

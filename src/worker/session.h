@@ -6,6 +6,7 @@
 #include "passes/rewrite.h"
 #include "worker/placer.h"
 #include "worker/plan_table.h"
+#include "worker/tokenizing.h"
 
 namespace ferry::worker {
 
@@ -22,7 +23,10 @@ class Session {
   Json place(const Json& command);
   Json plan_whole(const Json& command);
   Json plan_rows(const Json& command);
+  Json plan_texts(const Json& command);
+  Json tokenize(const Json& command);
   Json run(const Json& command);
+  Json run_texts(const TextCall& call, bool profiles);
   Json run_whole(const Workload& workload);
   std::shared_ptr<runtime::Plan> run_rows(const runtime::RowModel& rows, const Division& division,
                                           runtime::Stopwatch* stopwatch);
@@ -39,6 +43,9 @@ class Session {
   std::vector<Tensor> read_inputs(const Workload& workload, const std::vector<Shape>& shapes,
                                   int64_t rows);
 
+  // From the stream, as the command's `text` describes them.
+  std::vector<text::Encoding> read_texts(const Json& command, bool keeps_origins);
+
   channel::Link& link_;
   os::Descriptor model_file_;
   std::string executable_;
@@ -47,8 +54,10 @@ class Session {
   passes::Tally simplified_;
   std::unique_ptr<Placer> placer_;
   std::unique_ptr<ShapeReader> shapes_;
+  Tokenizers tokenizers_;
+  std::shared_ptr<TextModel> text_model_;
   PlanTable plans_;
-  std::vector<Tensor> unfetched_;  // the outputs of a staged run
+  std::vector<Tensor> unfetched_;  // the outputs of a staged run, or tokens
 };
 
 }  // namespace ferry::worker

@@ -1,0 +1,63 @@
+#' See the tokens that a model gets
+#'
+#' Runs a text model's tokeniser alone. The ids are those of Hugging Face's
+#' tokenizers library, with the special tokens added, and with long texts
+#' truncated as [predict()][predict.ferry_model()] truncates them.
+#'
+#' @param model A model with a tokeniser; see [ferry_annotate()].
+#' @param text A character vector, or a data frame with a column of texts or a
+#'   pair of them.
+#' @returns A data frame with a row for each token:
+#'   * `.row`: the number of its text.
+#'   * `.token`, `.id`: its spelling and its number in the vocabulary. Ids count
+#'     from 0, as the model takes them.
+#'   * `.start`, `.end`: its first and last character in the text, as [substr()]
+#'     takes them. They are `NA` for a special token that was added.
+#'   * For pairs, `.part` is 1 or 2 for the text that it came from, and `.type`
+#'     is its token type.
+#'
+#'   A text that is `NA` has one row, of `NA`.
+#' @export
+#' @examples
+#' \dontrun{
+#' model <- ferry_load(ferry_download("sentence-transformers/all-MiniLM-L6-v2"))
+#' ferry_tokenize(model, "Ferries aren't unsinkable.")
+#' }
+ferry_tokenize <- function(model, text) {
+  check_model(model)
+  task <- new_task("Can't tokenise.")
+  settings <- model$annotations[["text"]]
+  if (is.null(settings)) {
+    abort_task(
+      task,
+      x = "The model has no tokeniser.",
+      i = "Give it one with {.code ferry_annotate(model, text = )}."
+    )
+  }
+  arrays <- if (!missing(text)) {
+    encode_texts(text, settings, inputs_of(model, task), task)
+  }
+  if (is.null(arrays)) {
+    abort_argument(text, "texts", "text", current_env())
+  }
+  array <- arrays[[1]]
+  found <- tokens_of(model, array, task)
+  warn_of_truncation(found$truncated, array, task)
+
+  rows <- c(found$table[, "row"], which(array$is_missing))
+  places <- order(rows)
+  column <- \(name) as.integer(found$table[, name])[places]
+  part <- replace(column("source"), column("source") == 0, NA)
+  tokens <- data.frame(
+    .row = as.integer(rows)[places],
+    .token = as.character(found$tokens)[match(column("id"), found$ids)],
+    .id = column("id"),
+    .start = replace(column("start") + 1L, is.na(part), NA),
+    .end = replace(column("end"), is.na(part), NA)
+  )
+  if (length(array$texts) == 2) {
+    tokens$.part <- part
+    tokens$.type <- column("type")
+  }
+  tokens
+}
