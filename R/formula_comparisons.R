@@ -2,7 +2,7 @@
 # numbers, text or ordered factors, which a text file does not say. So its node
 # keeps what the training data showed: their `levels`, or what to compare `by`.
 
-is_numbers <- function(x) is.numeric(x) || is.logical(x)
+is_numeric <- function(x) is.numeric(x) || is.logical(x)
 
 has_basis <- function(node) !is.null(node[["levels"]] %||% node[["by"]])
 
@@ -10,8 +10,8 @@ has_basis <- function(node) !is.null(node[["levels"]] %||% node[["by"]])
 describe_comparison <- function(name, nodes, sides, varies, scope) {
   samples <- lapply(sides[varies], training_values, scope)
   constant <- if (!all(varies)) constant_in(sides[!varies][[1]], scope)
-  has_text <- !is.null(constant) && !is_numbers(constant)
-  sample <- Find(Negate(is_numbers), samples) %||% if (has_text) samples[[1]]
+  has_text <- !is.null(constant) && !is_numeric(constant)
+  sample <- Find(Negate(is_numeric), samples) %||% if (has_text) samples[[1]]
   if (is.null(sample)) {
     return(call_node(name, nodes))
   }
@@ -51,7 +51,7 @@ comparison_basis <- function(name, sample, text, has_text) {
 }
 
 compare_values <- function(node, sides, data) {
-  if (compares_labels(node) || !all(vapply(sides, is_numbers, NA))) {
+  if (compares_labels(node) || !all(vapply(sides, is_numeric, NA))) {
     prepare <- if (node$call %in% orderings) rank_sides else equate_sides
     sides <- prepare(node, sides, data)
   }
