@@ -6,7 +6,7 @@ template:
 articles:
   - title: Guides
     navbar: ~
-    contents: [ferry, models, ec2, large-data]
+    contents: [ferry, pretrained, models, ec2, large-data]
 
 reference:
   - title: Load and save

@@ -36,8 +36,7 @@ fetch_wanted <- function(snapshot, file, task) {
   weights <- if (rlang::is_string(type, hub_families)) {
     safetensors_in(snapshot, "")
   }
-  weights <- weights %||%
-    utils::head(intersect(c("model.onnx", "onnx/model.onnx"), names), 1)
+  weights <- weights %||% main_onnx_file(names)
   if (length(weights) == 0) {
     abort_no_weights(snapshot, type, task)
   }
@@ -96,6 +95,16 @@ safetensors_in <- function(snapshot, prefix) {
   } else if (index %in% snapshot$names) {
     shards <- unique(unlist(read_hub_json(snapshot, index)[["weight_map"]]))
     c(index, paste0(prefix, shards, recycle0 = TRUE))
+  }
+}
+
+main_onnx_file <- function(names) {
+  for (folder in c("", "onnx/")) {
+    files <- grep(sprintf("^%s[^/]*[.]onnx$", folder), names, value = TRUE)
+    main <- if (length(files) > 1) paste0(folder, "model.onnx") else files
+    if (any(main %in% files)) {
+      return(main)
+    }
   }
 }
 
