@@ -99,6 +99,8 @@ conformance: install conformance-hub
 conformance-hub: install
 	$(TORCH) python tools/peers/hub_models.py build/hub $(HUB_MODELS)
 	$(DEVELOP) Rscript tools/peers/hub_compare.R build/hub
+	FERRY_PHOTOS=$(CURDIR)/build/hub $(DEVELOP) Rscript -e \
+		'knitr::opts_chunk$$set(error = FALSE); knitr::knit("vignettes/pretrained.Rmd", "build/pretrained.md")'
 
 # A shell's background job ignores interrupts, and the soak sends some.
 soak: install

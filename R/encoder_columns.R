@@ -1,8 +1,38 @@
-# Numeric columns, matched by name to the model's `features`.
+# Numeric columns, matched by name to the model's `features`. For a model with
+# several inputs, those are a list that is named by some of them.
 
-read_features <- function(x, ...) read_labels(x, "features", ...)
+read_features <- function(x, description, annotations, task) {
+  read <- \(x) read_labels(x, "features", description, annotations, task)
+  ports <- description$inputs
+  if (!is.list(x) && length(ports) == 1) {
+    return(read(x))
+  }
+  names <- rlang::names2(x)
+  is_by_input <- is.list(x) &&
+    length(x) > 0 &&
+    all(names %in% names(ports)) &&
+    !anyDuplicated(names)
+  if (!is_by_input) {
+    abort_task(
+      task,
+      x = "{.arg features} must be a list named by the model's inputs.",
+      i = "They are {format_names(names(ports))}."
+    )
+  }
+  features <- lapply(as.list(x)[intersect(names(ports), names)], read)
+  for (name in names(features)) {
+    shape <- expected_shape(ports[[name]], annotations)
+    if (!is.null(shape)) {
+      check_feature_count(features[[name]], shape[-1], task)
+    }
+  }
+  if (length(ports) == 1) features[[1]] else features
+}
 
 columns_encoder <- function(features) {
+  if (is.list(features)) {
+    return(columns_by_input_encoder(features))
+  }
   new_encoder(
     encode = \(data, input, task) encode_features(data, features, input, task),
     feed = function(shard, others, inputs, task) {
@@ -17,6 +47,47 @@ columns_encoder <- function(features) {
     columns = \() features,
     check = \(example, task) check_feature_count(features, example, task),
     describe = \() c(Features = format_names(features, most = 4))
+  )
+}
+
+# An input that has no features takes the column of its own name.
+columns_by_input_encoder <- function(features) {
+  columns_of <- \(input) features[[input$name]] %||% input$name
+  share_of <- function(input, frame, task) {
+    places <- match_columns(names(frame), columns_of(input), task)
+    if (is.null(features[[input$name]])) {
+      column_as_rows(frame[[places]], input)
+    } else {
+      frame[places]
+    }
+  }
+  new_encoder(
+    encode = function(data, input, task) {
+      own <- features[[input$name]]
+      if (is.null(own)) {
+        encode_array(data, input, task)
+      } else {
+        encode_features(data, own, input, task)
+      }
+    },
+    encode_all = function(data, inputs, task) {
+      if (are_columns_inputs(data, inputs)) {
+        frame <- as.data.frame(as_named_frame(data, task))
+        arrays <- encode(inputs, lapply(inputs, share_of, frame, task), task)
+        if (.row_names_info(frame) > 0) {
+          arrays[[1]]$row_names <- row.names(frame)
+        }
+        arrays
+      }
+    },
+    feed = \(shard, others, inputs, task) {
+      batch_feed(lapply(inputs, columns_of))
+    },
+    encode_span = encode_batch,
+    is_in_place = TRUE,
+    columns = \() unique(unlist(features)),
+    describe = \() c(Features = format_names(unique(unlist(features)), 4)),
+    requires = \() "features.inputs"
   )
 }
 

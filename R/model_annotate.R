@@ -6,6 +6,8 @@
 #'
 #' @inheritParams ferry_save
 #' @param features The names of the input's columns, in the model's order.
+#'   For several inputs, a list of such names that is named by them. An input
+#'   that it leaves out takes the column of its own name.
 #' @param classes The names of the classes, in the order of the output's
 #'   columns. A model with one column has two classes, and scores the second.
 #'   Without names, classes are `"1"` to `"k"`. Names that repeat go through

@@ -194,7 +194,7 @@ check_annotations <- function(annotations, description, task) {
   ports <- description$inputs
   about_input <- intersect(
     names(annotations),
-    c(setdiff(names(encoder_table()), "text"), "center", "scale")
+    c(setdiff(names(encoder_table()), c("text", "features")), "center", "scale")
   )
   scales <- any(about_input %in% c("center", "scale"))
   if (length(about_input) > 0 && length(ports) != 1) {

@@ -23,7 +23,9 @@ ferry_annotate(
 
 \item{...}{Must be empty.}
 
-\item{features}{The names of the input's columns, in the model's order.}
+\item{features}{The names of the input's columns, in the model's order.
+For several inputs, a list of such names that is named by them. An input
+that it leaves out takes the column of its own name.}
 
 \item{classes}{The names of the classes, in the order of the output's
 columns. A model with one column has two classes, and scores the second.

@@ -130,3 +130,53 @@ test_that("scaling keeps to its names and its axes", {
   expect_equal(predict(last, x), sweep(x, 4, 1:3))
   expect_ferry_error(ferry_annotate(open, center = center), "input")
 })
+
+test_that("each of several inputs may have its own features", {
+  weights <- matrix(c(1, -2, 0.5, 3), 2)
+  path <- build_onnx(
+    \(op) op("Mul", op("Add", op("MatMul", "left", weights), "right"), "gain"),
+    list(
+      onnx_port("left", c(NA, 2)),
+      onnx_port("right", c(NA, 2)),
+      onnx_port("gain", c(NA, 1))
+    )
+  )
+  plain <- ferry_load(path, "cpu")
+  features <- list(right = c("c", "a"), left = c("a", "b"))
+  model <- ferry_annotate(plain, features = features)
+  data <- data.frame(c = 5:7, gain = 2, b = c(1, NA, 0), id = "x", a = 1:3)
+  x <- as.matrix(data[-4])
+  expected <- 2 * unname(x[, c("a", "b")] %*% weights + x[, c("c", "a")])
+  expect_equal(predict(model, data), expected)
+  expect_equal(predict(model, x), expected)
+  expect_equal(predict(model, x[1, ]), expected[1, , drop = FALSE])
+  expect_equal(
+    predict(model, list(left = data, right = x, gain = data$gain)),
+    expected
+  )
+  expect_identical(rownames(predict(model, data[3:2, ])), c("3", "2"))
+  expect_error(
+    predict(model, data[-1]),
+    "Missing columns",
+    class = "ferry_error_input"
+  )
+
+  saved <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(model, saved)
+  expect_equal(predict(ferry_load(saved), data), expected)
+  expect_length(grepRaw("features.inputs", readBin(saved, raw(), 1e4)), 1)
+
+  for (wrong in list(c("a", "b"), list(other = "a"), list(left = "a"))) {
+    expect_error(
+      ferry_annotate(plain, features = wrong),
+      class = "ferry_error_input"
+    )
+  }
+
+  skip_if_not_installed("arrow")
+  source <- withr::local_tempfile(fileext = ".parquet")
+  arrow::write_parquet(data, source)
+  ferry_score(model, source, dest <- local_dest())
+  scores <- arrow::read_parquet(parts_in(dest)[[1]])
+  expect_equal(scores$.pred_2, expected[, 2])
+})

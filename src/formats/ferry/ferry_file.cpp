@@ -20,20 +20,14 @@ constexpr std::string_view kOpening = R"({"__metadata__":{"ferry.header_crc32c":
 constexpr std::string_view kBlankChecksum = "00000000";
 constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
 
-// What a file may require. R/model_requirements.R says when one does.
-constexpr std::string_view kKnownFeatures[] = {"formula.comparisons",
-                                               "formula.constants",
-                                               "formula.intervals",
-                                               "formula.levels",
-                                               "formula.matrices",
-                                               "formula.missing",
-                                               "formula.splines",
-                                               "image.column",
-                                               "image.filter",
-                                               "image.margin",
-                                               "image.orient",
-                                               "image.stretch_to",
-                                               "text"};
+// What a file may require. R's encoders say when one does.
+constexpr std::string_view kKnownFeatures[] = {"features.inputs",   "formula.comparisons",
+                                               "formula.constants", "formula.intervals",
+                                               "formula.levels",    "formula.matrices",
+                                               "formula.missing",   "formula.splines",
+                                               "image.column",      "image.filter",
+                                               "image.margin",      "image.orient",
+                                               "image.stretch_to",  "text"};
 
 std::string_view contents_of(const Tensor& tensor) {
   return {tensor.data(), static_cast<size_t>(tensor.bytes())};
