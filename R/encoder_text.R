@@ -135,6 +135,10 @@ text_arrays <- function(parts, row_names, settings, inputs, task, before = 0) {
     }
   }
   texts <- lapply(unname(parts), checked_utf8, before, task)
+  if (!is.null(settings[["prompt"]])) {
+    known <- !is.na(texts[[1]])
+    texts[[1]][known] <- paste0(settings$prompt, texts[[1]][known])
+  }
   list(list(
     data = double(),
     shape = c(length(texts[[1]]), 0),

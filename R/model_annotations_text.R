@@ -89,6 +89,10 @@ read_text_settings <- function(x, description, annotations, task) {
     pad_id = as.integer(pad_id)
   )
   settings$column <- column
+  if (!is.null(x[["prompt"]])) {
+    check_string(x$prompt, "prompt", task$frame)
+    settings$prompt <- x$prompt
+  }
   settings
 }
 

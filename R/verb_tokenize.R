@@ -48,12 +48,15 @@ ferry_tokenize <- function(model, text) {
   places <- order(rows)
   column <- \(name) as.integer(found$table[, name])[places]
   part <- replace(column("source"), column("source") == 0, NA)
+  # Offsets count from the text's own start, and a prompt's tokens have none.
+  skipped <- (part %in% 1) * nchar(settings[["prompt"]] %||% "")
+  has_place <- !is.na(part) & (skipped == 0 | column("end") > skipped)
   tokens <- data.frame(
     .row = as.integer(rows)[places],
     .token = as.character(found$tokens)[match(column("id"), found$ids)],
     .id = column("id"),
-    .start = replace(column("start") + 1L, is.na(part), NA),
-    .end = replace(column("end"), is.na(part), NA)
+    .start = replace(pmax(column("start") - skipped, 0L) + 1L, !has_place, NA),
+    .end = replace(column("end") - skipped, !has_place, NA)
   )
   if (length(array$texts) == 2) {
     tokens$.part <- part

@@ -76,12 +76,12 @@ void lower_elementwise(CudaLowering& lowering, const FusedOperation& fused) {
     lowering.map(function, {i == 1 ? operands[0] : y, operands[i]}, y);
 }
 
-// Whether the call is a cast that needs neither rounding to 16 bits nor truncating of floats.
+// Whether the call is a cast that needs no rounding to 16 bits, and truncates floats only to int64.
 bool is_plain_cast(const ops::Call& call) {
   if (ops::operator_of(call.node).kind != ops::Kind::casts) return false;
   const DType from = call.inputs[0].dtype();
   const DType to = ops::infer(call)[0].dtype;
-  return from == to || from == DType::boolean || to == DType::boolean ||
+  return from == to || from == DType::boolean || to == DType::boolean || to == DType::i64 ||
          (from != DType::u64 && (to == DType::f32 || to == DType::f64)) ||
          (!is_float(from) && !is_float(to));
 }

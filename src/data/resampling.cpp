@@ -7,6 +7,7 @@ namespace ferry::data {
 namespace {
 
 using Rgba = float __attribute__((vector_size(16)));
+using Lanes = int32_t __attribute__((vector_size(16)));
 
 struct Taps {
   int64_t first;
@@ -56,7 +57,6 @@ constexpr Rgba kPackedWhite{0xFF, 0xFF00, 0xFF0000, 0xFF};
 
 Rgba unpack(uint32_t pixel) {
   using Words = uint32_t __attribute__((vector_size(16)));
-  using Lanes = int32_t __attribute__((vector_size(16)));
   const Words copies{pixel, pixel, pixel, pixel};
   const Words values =
       (copies & Words{0xFF, 0xFF00, 0xFF0000, 0}) | (copies >> 24 & Words{0, 0, 0, 0xFF});
@@ -104,9 +104,8 @@ std::vector<Rgba> resize_exactly(const Pixels& pixels, const std::vector<Taps>& 
 
 // The nearest whole level from 0 to `top`.
 Rgba nearest_level(Rgba pixel, float top) {
-  for (int c = 0; c < 4; ++c)
-    pixel[c] = static_cast<float>(static_cast<int32_t>(std::clamp(pixel[c], 0.0F, top) + 0.5F));
-  return pixel;
+  for (int c = 0; c < 4; ++c) pixel[c] = std::clamp(pixel[c], 0.0F, top);
+  return __builtin_convertvector(__builtin_convertvector(pixel + 0.5F, Lanes), Rgba);
 }
 
 // Pillow goes across and then down, and stores each pass in the image's own depth. That clips the

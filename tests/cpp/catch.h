@@ -2,6 +2,7 @@
 
 #if __has_include(<catch2/catch_test_macros.hpp>)
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/interfaces/catch_interfaces_capture.hpp>
 #else
 #include <catch2/catch.hpp>

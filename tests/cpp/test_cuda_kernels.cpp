@@ -265,6 +265,17 @@ TEST_CASE("GPU integers stay exact", "[gpu]") {
        b.node("Gather", {same, b.weight(Tensor::of_ints({3, 0, -2}))})});
 }
 
+TEST_CASE("GPU casts of floats to int64 truncate", "[gpu]") {
+  NEED_GPU();
+  GraphBuilder b;
+  const std::string x = b.input({4});
+  for (const std::vector<double>& values : {std::vector{0.9, -2.7, 513.0, std::nan("")},
+                                            std::vector{1e30, -1e30, HUGE_VAL, -HUGE_VAL}}) {
+    b.inputs[0] = Tensor::of_reals(DType::f32, {4}, values);
+    check_gpu_path(b, {b.node("Cast", {x}, {{"to", one(7)}})});
+  }
+}
+
 TEST_CASE("GPU reductions and softmax", "[gpu][shared]") {
   NEED_GPU();
   std::vector<Shape> shapes = kImages;

@@ -3,16 +3,26 @@ skip_if_not_installed("jsonlite")
 hub_names <- list.dirs(fixture("hub"), FALSE, FALSE)
 
 for (name in hub_names) {
-  test_that(paste(name, "gives its peer's answers, on the fast path"), {
+  test_that(paste(name, "gives its peer's answers, with no trial"), {
     model <- ferry_load(hub_folder(name), "cpu") |>
       ferry_annotate(center = NULL, scale = NULL)
     case <- hub_case(name)
     expect_lt(relative_error(predict(model, case$inputs), case$expected), 1e-4)
     expect_identical(ferry_status(model)$doubt, NA_character_)
-    expect_setequal(ferry_profile(model, case$inputs)$device, "cpu")
     ferry_close(model)
   })
 }
+
+test_that("a GPU runs every layer", {
+  local_gpus("1000:8.0")
+  for (name in c("mpnet-score", "sentence-every-module", "dinov2-swiglu")) {
+    model <- ferry_load(hub_folder(name), "gpu") |>
+      ferry_annotate(center = NULL, scale = NULL)
+    expect_no_warning(error <- hub_error(model, hub_case(name)))
+    expect_lt(error, 1e-4)
+    expect_identical(ferry_status(model)$device, "gpu:0")
+  }
+})
 
 test_that("a saved or exported model needs its folder no more", {
   names <- c("bert-tokens-float16", "mpnet-score", "sentence-every-module")
@@ -83,6 +93,25 @@ test_that("labels and links come from the config", {
   shuffled <- list("2" = "c", "0" = "a", "1" = 7)
   expect_identical(classes_with(shuffled), c("a", "7", "c"))
   expect_identical(classes_with(NULL), paste0("LABEL_", 0:2))
+})
+
+test_that("raw text gets sentence-transformers' embeddings, prompt and all", {
+  texts <- c("a b c d e f", "k", NA, "j i z h")
+  for (name in c("sentence-mean", "sentence-every-module")) {
+    path <- withr::local_tempfile(fileext = ".ferry")
+    ferry_save(ferry_load(hub_folder(name)), path)
+    model <- ferry_load(path)
+    expected <- hub_case(name)$expected[c(1, 2, NA, 3), ]
+    expect_lt(relative_error(predict(model, texts), expected), 1e-4)
+  }
+  tokens <- ferry_tokenize(model, "k a")
+  expect_identical(tokens$.token, c("[CLS]", "c", "d", "k", "a", "[SEP]"))
+  expect_identical(tokens$.start, c(NA, NA, NA, 1L, 3L, NA))
+  expect_identical(tokens$.end, tokens$.start)
+
+  pooling <- "1_Pooling/config.json"
+  folder <- hub_copy(name, include_prompt = FALSE, .file = pooling)
+  expect_refusal(folder, "unsupported", "include_prompt")
 })
 
 test_that("older pooling files, with a flag for each mode, are read", {

@@ -213,7 +213,7 @@ def write_image_models(root: Path) -> None:
         write_case(root / name, [given], model(given)[0])
 
 
-def write_sentence_model(folder: Path, later: list[Any], **settings: int) -> None:
+def write_sentence_model(folder: Path, later: list[Any], **settings: object) -> None:
     with tempfile.TemporaryDirectory() as source:
         save_model(Path(source), "BertModel", {**BERT, "num_hidden_layers": 1})
         write_vocabulary(Path(source))
@@ -244,6 +244,8 @@ def write_sentence_models(root: Path) -> None:
             modules.Normalize(),
         ],
         truncate_dim=5,
+        prompts={"query": "c d "},
+        default_prompt_name="query",
     )
 
 

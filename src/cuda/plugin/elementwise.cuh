@@ -38,6 +38,16 @@ __device__ T read_as(const FerryOperand& operand, int64_t offset) {
                                                 : operand.real);
 }
 
+__device__ inline int64_t as_integer(int64_t value) { return value; }
+
+// As on the CPU: a float is truncated, NaN gives 0, and the largest floats give the ends of the
+// range.
+__device__ inline int64_t as_integer(float value) {
+  constexpr float kLimit = 0x1p63F;
+  if (value > -kLimit && value < kLimit) return static_cast<int64_t>(value);
+  return value > 0 ? INT64_MAX : value < 0 ? INT64_MIN : 0;
+}
+
 template <class T>
 __global__ void map_elements(const Walk walk) {
   const int64_t number = thread_number();
@@ -48,7 +58,7 @@ __global__ void map_elements(const Walk walk) {
                          read_as<T>(walk.operands[1], at[1]), read_as<T>(walk.operands[2], at[2]));
   const FerryOperand& y = walk.operands[3];
   if (y.type != FERRY_FLOAT32) {
-    store_integer(y.type, y.data, at[3], static_cast<int64_t>(result));
+    store_integer(y.type, y.data, at[3], as_integer(result));
   } else {
     static_cast<float*>(y.data)[at[3]] = static_cast<float>(result);
   }

@@ -59,15 +59,18 @@ NamedTensors with_plain_names(const NamedTensors& tensors, std::string_view pref
 
 void annotate_tokens(const SentenceModules& modules, std::optional<int64_t> most_tokens,
                      Json& annotations) {
-  if (!modules.prompt().empty()) {
+  const std::string prompt = modules.prompt();
+  if (!prompt.empty() && !modules.pools()) {
     fail(ErrorKind::unsupported,
-         {"It has a default prompt, ", quote(modules.prompt()), ", which ferry does not add."},
+         {"It has a default prompt, ", quote(prompt), ", which ferry adds only for embeddings."},
          "Set default_prompt_name to null in config_sentence_transformers.json, and paste the "
          "prompt before each text.");
   }
   const auto read = [&](const std::string& name) { return modules.encoder_folder().read(name); };
   Json annotation = text::annotation_of_folder(read, most_tokens);
-  if (!annotation.is_null()) annotations.add("text", std::move(annotation));
+  if (annotation.is_null()) return;
+  if (!prompt.empty()) annotation.add("prompt", prompt);
+  annotations.add("text", std::move(annotation));
 }
 
 const Port* port_named(const std::vector<Port>& ports, std::string_view name) {
@@ -110,6 +113,17 @@ void pool_exported(Graph& graph, const SentenceModules& modules) {
   sort_and_check(graph);
 }
 
+// RoBERTa and its kin keep their first two positions for padding.
+std::optional<int64_t> most_tokens_in(const Settings& config) {
+  const std::string type = config.text("model_type");
+  const bool skips_two = type.find("roberta") != std::string::npos || type == "mpnet" ||
+                         type == "camembert" || type == "longformer";
+  for (const char* key : {"max_position_embeddings", "n_positions"}) {
+    if (config.number(key, 0) > 2) return config.size(key) - (skips_two ? 2 : 0);
+  }
+  return std::nullopt;
+}
+
 // An exported graph, with what the folder's other files say of its inputs and outputs.
 Model complete_exported(Model model, const Folder& folder) {
   // A file that ferry exported has its own annotations.
@@ -132,11 +146,7 @@ Model complete_exported(Model model, const Folder& folder) {
     annotate_logits(config, stated == kOpenSize ? labels : stated, model.annotations);
   }
   if (port_named(graph.inputs, "input_ids") != nullptr) {
-    std::optional<int64_t> most_tokens;
-    for (const char* key : {"n_positions", "max_position_embeddings"}) {
-      if (config.number(key, 0) > 0) most_tokens = config.size(key);
-    }
-    annotate_tokens(modules, most_tokens, model.annotations);
+    annotate_tokens(modules, most_tokens_in(config), model.annotations);
   } else if (graph.inputs.size() == 1 && graph.inputs[0].name == "pixel_values") {
     annotate_pixels(folder, config.text("model_type"), graph.inputs[0], model.annotations);
   }

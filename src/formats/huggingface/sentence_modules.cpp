@@ -115,11 +115,10 @@ void check_transformer_module(const Settings& config, bool pools) {
 }  // namespace
 
 SentenceModules::SentenceModules(const Folder& folder)
-    : folder_(folder),
-      encoder_folder_(folder),
-      config_(folder.settings("config_sentence_transformers.json")) {
+    : folder_(folder), encoder_folder_(folder), config_("", Json()) {
   const Settings list = folder.settings("modules.json");
   if (!list.exists()) return;
+  config_ = folder.settings("config_sentence_transformers.json");
   if (list.json().type() != Json::Type::array || list.json().items().empty())
     fail(ErrorKind::format, {"Its ", quote(list.file()), " lists no modules."});
   for (const Json& item : list.json().items()) {
