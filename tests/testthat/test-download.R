@@ -261,3 +261,12 @@ test_that("bad arguments and an unwritable cache are classed errors", {
   file.create(file.path(repo$home, "hub"))
   expect_io_error(download(), "cache cannot be written")
 })
+
+test_that("the families that are fetched as safetensors are those that load", {
+  folder <- withr::local_tempdir()
+  writeLines('{"model_type": "other"}', file.path(folder, "config.json"))
+  file.copy(file.path(hub_folder("vit"), "model.safetensors"), folder)
+  error <- expect_error(ferry_load(folder), class = "ferry_error_unsupported")
+  text <- gsub("\\s+", " ", conditionMessage(error))
+  expect_match(text, paste0(" ", toString(hub_families), "."), fixed = TRUE)
+})
