@@ -22,6 +22,16 @@ if(FERRY_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# The folder of src/os, and of tests/cpp, that serves this system. `configure` explains the flags.
+if(WIN32)
+  set(family windows)
+  add_compile_options(-Wa,-mbig-obj $<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
+  add_link_options(-static -Wl,--stack,8388608)
+else()
+  set(family posix)
+endif()
+file(GLOB os_sources CONFIGURE_DEPENDS src/os/*.cpp src/os/${family}/*.cpp)
+
 # Both are header-only. Point CMAKE_INCLUDE_PATH at R's copies, or install the system's.
 find_path(ARMADILLO_INCLUDE armadillo REQUIRED)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
@@ -30,6 +40,9 @@ find_package(Threads REQUIRED)
 set(engine_sources)
 foreach(folder core os ops text formats passes runtime lowering cpu cuda data channel worker)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+  if(folder STREQUAL os)
+    set(sources ${os_sources})
+  endif()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
   list(APPEND engine_sources ${sources})
@@ -42,6 +55,14 @@ target_link_libraries(ferry-engine PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(ferry-worker src/worker/main.cpp)
 target_link_libraries(ferry-worker PRIVATE ferry-engine)
+
+# For testing on Linux what macOS runs. A program that links these objects takes none of the
+# engine's own src/os, since the linker then has no need of it.
+add_library(plain-posix OBJECT EXCLUDE_FROM_ALL ${os_sources})
+target_include_directories(plain-posix PRIVATE src)
+target_compile_definitions(plain-posix PRIVATE FERRY_PLAIN_POSIX)
+add_executable(ferry-worker-plain EXCLUDE_FROM_ALL src/worker/main.cpp)
+target_link_libraries(ferry-worker-plain PRIVATE plain-posix ferry-engine)
 
 add_subdirectory(tests/fuzz)
 if(NOT FERRY_FUZZ)

@@ -15,9 +15,9 @@ FIXTURES = tests/testthat/fixtures
 FUZZ_SECONDS = 600
 SOAK_PREDICTIONS = 10000
 
-.PHONY: demo test test-services test-full neon sanitize lint format docs bench bench-data \
-	conformance conformance-hub soak fuzz example fixtures install clean \
-	cuda-emulator cuda-builds gpu-kit gpu-check
+.PHONY: demo test test-services test-windows test-macos cross test-full neon sanitize \
+	lint format docs bench bench-data conformance conformance-hub soak fuzz example fixtures \
+	install clean cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
 	@$(USE) tools/install
@@ -29,7 +29,20 @@ test:
 test-services: install
 	$(DEVELOP) $(SERVICES) Rscript tests/services/run.R
 
-test-full: test test-services neon sanitize conformance soak cuda-builds
+test-windows:
+	$(DEVELOP) tools/cross-build windows link
+	$(DEVELOP) tools/test-windows
+
+test-macos:
+	$(DEVELOP) tools/cross-build macos-aarch64 link
+	$(DEVELOP) tools/cross-build macos-x86_64 link
+	$(DEVELOP) tools/test-plain-posix
+
+cross:
+	$(DEVELOP) tools/cross-build windows link
+	$(DEVELOP) tools/cross-build macos-aarch64
+
+test-full: test test-services test-windows test-macos neon sanitize conformance soak cuda-builds
 	$(DEVELOP) tools/test-engine thread -DFERRY_SANITIZE=thread
 	FERRY_SPARK=3.5 FERRY_MASTER='local-cluster[2,1,1024]' \
 		$(DEVELOP) $(SERVICES) Rscript tests/services/run.R spark

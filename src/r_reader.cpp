@@ -72,7 +72,8 @@ void reader_count(double rows) {
 // The model that the reader was started with. Call it once.
 // [[Rcpp::export(rng = false)]]
 SEXP reader_model_file() {
-  return ferry::bridge::wrap_model_file(ferry::os::Descriptor(ferry::channel::kModelFileFd));
+  return ferry::bridge::wrap_model_file(
+      ferry::os::Descriptor::inherited(ferry::channel::kModelFileFd));
 }
 
 // Calls `chores`, while a thread keeps the arrays of the worker's command moving.

@@ -53,9 +53,9 @@ bool Channel::send_pending() {
 }
 
 Channel Channel::inherited() {
-  static const os::Descriptor shared(kSharedMemoryFd);
-  return {os::Descriptor(kSocketFd), os::map_file(shared, kSharedBytes, os::Access::shared_write),
-          Side::worker};
+  static const os::Descriptor shared = os::Descriptor::inherited(kSharedMemoryFd);
+  return {os::Descriptor::inherited(kSocketFd),
+          os::map_file(shared, kSharedBytes, os::Access::shared_write), Side::worker};
 }
 
 bool Channel::pump() {

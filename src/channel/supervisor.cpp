@@ -1,6 +1,5 @@
 #include "channel/supervisor.h"
 
-#include <csignal>
 #include <cstring>
 
 #include "os/host.h"
@@ -18,7 +17,7 @@ std::string copy_text(const char (&field)[Size]) {
 Json describe(const Failure& failure) {
   Json json =
       Json::object({{"out_of_memory", failure.out_of_memory}, {"died_idle", failure.died_idle}});
-  if (failure.ending.signal != 0) json.add("signal", os::signal_name(failure.ending.signal));
+  if (!failure.ending.signal.empty()) json.add("signal", failure.ending.signal);
   if (failure.ending.status >= 0) json.add("status", failure.ending.status);
   if (!failure.garbage.empty()) json.add("garbage", failure.garbage);
   return json;
@@ -31,7 +30,7 @@ Supervisor::Supervisor(std::vector<std::string> command, const os::Descriptor& m
   const os::Descriptor shared = os::create_memory_file("ferry-channel");
   os::fix_size(shared, Channel::kSharedBytes);
   auto [socket, their_socket] = os::socket_pair();
-  auto [log, their_log] = os::socket_pair();
+  auto [log, their_log] = os::output_pair();
   channel_.emplace(std::move(socket),
                    os::map_file(shared, Channel::kSharedBytes, os::Access::shared_write),
                    Side::parent);
@@ -138,7 +137,7 @@ void Supervisor::record_death() {
   const std::optional<os::Ending> ending = child_->ending(0.5);
   Failure failure{ending.value_or(os::Ending{}), ending ? "" : "The worker closed its connection."};
   failure.out_of_memory =
-      failure.ending.signal == SIGKILL && os::Host().oom_kills() > oom_kills_at_start_;
+      failure.ending.signal == "SIGKILL" && os::Host().oom_kills() > oom_kills_at_start_;
   failure.died_idle =
       serial_ > 1 && channel_->record().beats == beats_at_command_ && !child_->is_stopped();
   failure_ = std::move(failure);
@@ -176,7 +175,8 @@ void Supervisor::drain_log() {
 std::vector<std::string> Supervisor::log_tail() {
   drain_log();
   std::vector<std::string> lines;
-  for (const std::string_view line : split(log_, '\n')) {
+  for (std::string_view line : split(log_, '\n')) {
+    if (ends_with(line, "\r")) line.remove_suffix(1);
     if (!line.empty()) lines.push_back(printable(line));
   }
   return lines;

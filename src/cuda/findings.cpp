@@ -1,6 +1,7 @@
 #include "cuda/findings.h"
 
 #include "core/text.h"
+#include "os/system.h"
 
 namespace ferry::cuda::findings {
 namespace {
@@ -17,6 +18,20 @@ const char* also_without_cuda(const Survey& survey) {
 }
 
 }  // namespace
+
+std::optional<Finding> wrong_system() {
+  switch (os::this_system()) {
+    case os::System::windows:
+      return Finding{"no_gpu",
+                     "ferry cannot use a GPU on Windows: CUDA needs Microsoft's compiler, which "
+                     "Rtools lacks.",
+                     "For an NVIDIA GPU, install R and ferry in WSL 2."};
+    case os::System::macos:
+      return Finding{"no_gpu", "ferry cannot use a GPU on macOS, which has no CUDA.",
+                     "For a GPU, use Linux on a machine that has one from NVIDIA."};
+    default: return std::nullopt;
+  }
+}
 
 Finding no_gpu(const Survey& survey) {
   return {"no_gpu", cat({"No NVIDIA GPU was found.", also_without_cuda(survey)}),

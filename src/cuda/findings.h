@@ -1,6 +1,8 @@
 // Each thing that can be said of a GPU, with its remedy.
 #pragma once
 
+#include <optional>
+
 #include "cuda/plugin/api.h"
 #include "cuda/survey.h"
 
@@ -8,6 +10,9 @@ namespace ferry::cuda::findings {
 
 using runtime::Finding;
 using runtime::Gpu;
+
+// Nothing where CUDA can run.
+std::optional<Finding> wrong_system();
 
 Finding no_gpu(const Survey& survey);
 Finding no_driver(const Survey& survey);

@@ -53,11 +53,11 @@ Json Probe::next_report(Deadline deadline) {
 std::string Probe::death() {
   if (!closed_) return "";
   const os::Ending ending = child_->ending(0.5).value_or(os::Ending{});
-  return ending.signal != 0 ? os::signal_name(ending.signal) : cat({"exit status ", ending.status});
+  return ending.signal.empty() ? cat({"exit status ", ending.status}) : ending.signal;
 }
 
 void run_probe(const std::string& plugin, int index) {
-  const os::Descriptor socket(kReportFd);
+  const os::Descriptor socket = os::Descriptor::inherited(kReportFd);
   if (index == kCountAll) os::unset_variable("CUDA_VISIBLE_DEVICES");
   const FerryCuda* cuda = nullptr;
   try {

@@ -143,7 +143,11 @@ std::string plugin_path(const std::string& worker) {
 }
 
 Survey survey_gpus(const std::string& worker, double seconds) {
-  return Surveyor(worker, seconds).run();
+  const std::optional<runtime::Finding> obstacle = findings::wrong_system();
+  if (!obstacle) return Surveyor(worker, seconds).run();
+  Survey survey;
+  survey.finding = *obstacle;
+  return survey;
 }
 
 }  // namespace ferry::cuda

@@ -9,19 +9,18 @@
 
 namespace ferry::os {
 
-// Both are unknown (0 and -1) if another library reaped the child first.
+// Both are unknown if another library reaped the child first. Windows has no signals, and there a
+// crash gives a status such as 0xC0000005.
 struct Ending {
-  int signal = 0;
-  int status = -1;
+  std::string signal;  // "SIGSEGV", "signal 77", or empty
+  int64_t status = -1;
 };
-
-// "SIGSEGV", or "signal 77".
-std::string signal_name(int signal);
 
 class Child {
  public:
-  // The child gets `descriptors` as 1, 2, 3 and so on, and /dev/null as its input. It has its own
-  // process group, so that the terminal's Ctrl-C reaches only the parent.
+  // The child gets `descriptors` as 1, 2, 3 and so on, and an empty input. It has its own process
+  // group, or its own hidden console, so that the terminal's Ctrl-C reaches only the parent.
+  // The command may set variables; see command.h.
   Child(const std::vector<std::string>& command, const std::vector<const Descriptor*>& descriptors);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -44,6 +43,9 @@ class Child {
   int pid_ = 0;
   int parent_ = 0;
   bool stopped_ = false;
+  // Only Windows has these. The child, and all that it starts, end when the job is closed.
+  Descriptor job_;
+  Descriptor process_;
   std::optional<Ending> ending_;
 };
 

@@ -9,7 +9,7 @@
 
 namespace ferry::os {
 
-// Owns a file descriptor.
+// Owns a file descriptor, or on Windows a handle, which also fits in 32 bits.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -20,6 +20,9 @@ class Descriptor {
     return *this;
   }
   ~Descriptor();
+
+  // The one that this process was started with as `number`; see Child.
+  static Descriptor inherited(int number);
 
   int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
@@ -37,7 +40,7 @@ class Descriptor {
 // For a child that is to write to the same log.
 Descriptor duplicate_error_stream();
 
-// Reports errno. Lack of memory is a memory error, whatever `kind` is.
+// Reports the system's last error. Lack of memory is a memory error, whatever `kind` is.
 [[noreturn]] void fail_system(ErrorKind kind, std::string_view action);
 
 }  // namespace ferry::os

@@ -1,4 +1,4 @@
-// Files that have names.
+// Files that have names. On Windows those are in UTF-8, and may be of any length.
 #pragma once
 
 #include <functional>
@@ -7,17 +7,16 @@
 #include <vector>
 
 #include "os/descriptor.h"
+#include "os/paths.h"
 
 namespace ferry::os {
 
 enum class PathKind { missing, file, folder, other };
 
 PathKind kind_of(const std::string& path);
-std::string folder_of(const std::string& path);
-std::string file_name_of(const std::string& path);
 std::vector<std::string> list_folder(const std::string& path);
 
-// Absolute, with every link followed; nothing if the path does not exist.
+// Absolute, with every link followed and "/" as separator; nothing if the path does not exist.
 std::optional<std::string> real_path(const std::string& path);
 
 // Whether the real path `real` is below `folder`, which may be reached through links.

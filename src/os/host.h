@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
-#include <vector>
+#include <utility>
 
 namespace ferry::os {
 
@@ -12,23 +12,21 @@ constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max() / 4;
 
 class Host {
  public:
-  // Reads /proc and /sys below `root`.
-  explicit Host(std::string root = "");
+  // On Linux, this reads /proc and /sys below `root`.
+  explicit Host(std::string root = "") : root_(std::move(root)) {}
 
-  // The least that the machine, any enclosing cgroup (v1 or v2) and `ulimit -v` leave.
+  // The least that the machine, any enclosing cgroup (v1 or v2) or job, and `ulimit -v` leave.
   // Reclaimable cache counts as free.
   int64_t free_memory() const;
 
-  // The least of the CPU affinity mask and any enclosing cgroup's quota, rounded down to 1.
+  // The least of the CPU affinity mask and any enclosing cgroup's quota, rounded down to 1. On
+  // Apple silicon, the performance cores.
   int usable_cores() const;
 
-  // Processes that the out-of-memory killer has ended in this process's cgroup so far.
+  // Processes that Linux's out-of-memory killer has ended in this process's cgroup so far.
   int64_t oom_kills() const;
 
  private:
-  // This process's cgroup folders for a controller, innermost first.
-  std::vector<std::string> cgroup_folders(std::string_view controller) const;
-
   std::string root_;
 };
 

@@ -19,13 +19,18 @@ Bytes map_whole(const Descriptor& file);
 // Zeroed, and given back to the system as soon as it is freed.
 Pages allocate_pages(int64_t bytes);
 
-// A file without a name. On Linux it takes no room in /dev/shm or the temporary folder.
+// A file that goes with its last descriptor. On Linux it takes no room in /dev/shm or the temporary
+// folder. Elsewhere it lies in the temporary folder, where no other process can open it.
 Descriptor create_memory_file(const char* label);
 
-// Gives a memory file a size that no process can change, so that mapping it is safe.
+// Gives an I/O error if this process may not write so large a file, even in memory.
+void check_file_size_limit(int64_t bytes);
+
+// Gives a memory file its size. On Linux no process can then change that, and on Windows none can
+// cut off what is mapped.
 void fix_size(const Descriptor& file, int64_t bytes);
 
-// Forbids every further change to a memory file.
+// Forbids every further change to a memory file, on Linux. Other systems cannot.
 void seal(const Descriptor& file);
 
 Descriptor sealed_copy(const char* label, std::string_view bytes);

@@ -1,4 +1,4 @@
-// Local stream sockets that never block and never raise SIGPIPE.
+// Local stream sockets that never block and never raise SIGPIPE. On Windows they are named pipes.
 #pragma once
 
 #include <optional>
@@ -10,6 +10,9 @@
 namespace ferry::os {
 
 std::pair<Descriptor, Descriptor> socket_pair();
+
+// The first is a socket that receives. The second is for a child's output, and so does block.
+std::pair<Descriptor, Descriptor> output_pair();
 
 // Bytes moved, which may be 0; nothing once the other end has closed.
 std::optional<size_t> send_some(const Descriptor& socket, std::string_view bytes);
@@ -24,7 +27,7 @@ struct Interest {
 // It first stays `awake` for so many seconds, since waking takes longer than a small prediction.
 void wait_for(const std::vector<Interest>& interests, double seconds, double awake = 0);
 
-// Returns once the other end has closed, whatever is still unread.
+// Returns once the other end has closed. Outside Linux, unread data may keep it waiting.
 void wait_for_hang_up(const Descriptor& socket);
 
 }  // namespace ferry::os

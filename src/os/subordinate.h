@@ -7,7 +7,7 @@ namespace ferry::os {
 // errors instead of signals from failed writes. False if the parent has already gone.
 bool become_subordinate(int parent, int last_descriptor);
 
-// `last_words` runs on the thread that faults, after which the process dies of the same signal.
+// `last_words` runs on the thread that faults, after which the process dies of that fault.
 void on_fault(void (*last_words)());
 
 }  // namespace ferry::os

@@ -7,6 +7,7 @@
 
 #include "core/progress.h"
 #include "core/shape.h"
+#include "os/system.h"
 #include "runtime/subnormal_mode.h"
 
 namespace ferry::runtime {
@@ -88,7 +89,7 @@ void ThreadPool::run(int64_t count, const Task& task) {
   take_tasks(0);
   // A last task may be long, or may be waiting for its input.
   spin_until([this] { return unfinished_ == 0; });
-  while (unfinished_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
+  while (unfinished_ > 0) os::nap(20);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 

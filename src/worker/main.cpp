@@ -35,7 +35,7 @@ namespace {
 void exit_on_hang_up() {
   try {
     std::thread([] {
-      const os::Descriptor socket(channel::kSocketFd);
+      const os::Descriptor socket = os::Descriptor::inherited(channel::kSocketFd);
       os::wait_for_hang_up(socket);
       std::_Exit(EXIT_SUCCESS);
     }).detach();
@@ -51,7 +51,7 @@ int run_worker(const char* executable, int parent) {
   os::on_fault(progress::claim_layer);
   exit_on_hang_up();
   channel::Link link(channel);
-  Session session(link, os::Descriptor(channel::kModelFileFd), executable);
+  Session session(link, os::Descriptor::inherited(channel::kModelFileFd), executable);
   try {
     serve(link, session);
   } catch (const channel::ParentGone&) {

@@ -6,6 +6,7 @@
 #include "cpu/cpu_backend.h"
 #include "os/library.h"
 #include "passes/simplify.h"
+#include "processes.h"
 
 namespace ferry::test {
 namespace {
@@ -39,7 +40,7 @@ std::shared_ptr<cuda::Device> test_gpu() {
   static const auto gpu = []() -> std::shared_ptr<cuda::Device> {
     const char* path = std::getenv(is_emulated() ? "FERRY_EMULATOR" : "FERRY_CUDA_PLUGIN");
     if (path == nullptr) return nullptr;
-    ::setenv("FERRY_EMULATED_GPUS", "8192:8.0", 1);
+    set_variable("FERRY_EMULATED_GPUS", "8192:8.0");
     return std::make_shared<cuda::Device>(cuda::load_plugin(path), 0);
   }();
   return gpu;

@@ -7,7 +7,12 @@
 #include "catch.h"
 #endif
 
+#include "roles_support.h"
+
 int main(int argc, char** argv) {
+  ferry::test::test_program = argv[0];
+  if (argc > 2 && argv[1] == ferry::test::kPlayOption)
+    return ferry::test::play({argv + 2, argv + argc});
   Catch::Session session;
   // A test that returns before it has asserted anything fails.
   session.configData().warnings = Catch::WarnAbout::NoAssertions;

@@ -1,7 +1,5 @@
 #include "support.h"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -9,6 +7,7 @@
 
 #include "core/graph_check.h"
 #include "cpu/cpu_backend.h"
+#include "os/child.h"
 #include "os/files.h"
 #include "passes/simplify.h"
 
@@ -18,7 +17,7 @@ Tensor random_tensor(const Shape& shape, DType dtype) {
   // Test cases run in random order, and each must see the same values wherever it comes.
   static std::mt19937 generator;
   static std::string seeded_for;
-  const std::string test = Catch::getResultCapture().getCurrentTestName();
+  const std::string test = is_playing ? "" : Catch::getResultCapture().getCurrentTestName();
   if (std::exchange(seeded_for, test) != test) generator.seed(1);
   std::vector<double> values(element_count(shape));
   for (double& value : values) value = std::uniform_real_distribution<double>(-1, 1)(generator);
@@ -121,21 +120,23 @@ Bytes bytes_of(std::string_view text) {
 
 Bytes file_bytes(const std::string& path) { return os::map_whole(os::open_regular_file(path)); }
 
-ScratchFolder::ScratchFolder()
-    : path_(std::filesystem::temp_directory_path() / "ferry-test-XXXXXX") {
-  REQUIRE(::mkdtemp(path_.data()) != nullptr);
+ScratchFolder::ScratchFolder() {
+  std::filesystem::path folder;
+  for (int i = 0; folder.empty() || !std::filesystem::create_directory(folder); ++i)
+    folder = std::filesystem::temp_directory_path() / cat({"ferry-test-", os::own_pid(), "-", i});
+  path_ = folder.generic_u8string();
 }
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  std::filesystem::remove_all(std::filesystem::u8path(path_), ignored);
 }
 
 std::string ScratchFolder::write(const std::string& name, std::string_view contents) const {
-  const std::filesystem::path file = cat({path_, "/", name});
+  const std::filesystem::path file = std::filesystem::u8path(cat({path_, "/", name}));
   std::filesystem::create_directories(file.parent_path());
   std::ofstream(file, std::ios::binary) << contents;
-  return file;
+  return cat({path_, "/", name});
 }
 
 }  // namespace ferry::test

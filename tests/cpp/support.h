@@ -6,9 +6,15 @@
 #include "catch.h"
 #include "channel/channel.h"
 #include "cpu/kernels/kernels.h"
+#include "os/system.h"
 #include "runtime/engine.h"
 
 namespace ferry::test {
+
+// True in a process that plays a role, where no test case is running; see roles_support.h.
+inline bool is_playing = false;
+
+inline bool is_windows() { return os::this_system() == os::System::windows; }
 
 Tensor random_tensor(const Shape& shape, DType dtype = DType::f32);
 

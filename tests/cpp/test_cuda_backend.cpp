@@ -6,6 +6,7 @@
 #include "gpu_support.h"
 #include "os/child.h"
 #include "os/files.h"
+#include "processes.h"
 #include "runtime/comparison.h"
 
 using namespace ferry;
@@ -158,10 +159,10 @@ TEST_CASE("comparing layers finds the first that differs", "[gpu]") {
   GraphBuilder b;
   GpuEngine gpu(b.finish({small_network(b, 1)}));
   runtime::Engine reference(gpu.graph, {}, Precision::float64);
-  ::setenv("FERRY_EMULATED_FAULT", "wrong-product:144", 1);
+  set_variable("FERRY_EMULATED_FAULT", "wrong-product:144");
   const std::vector<runtime::LayerError> layers =
       runtime::compare_layers(gpu.engine, reference, b.inputs);
-  ::unsetenv("FERRY_EMULATED_FAULT");
+  set_variable("FERRY_EMULATED_FAULT", nullptr);
   CHECK(layers.at(0).error < 1e-5);
   CHECK(layers.at(1).error > 1e-2);
   CHECK(layers.at(1).layer.nodes.size() == 4);

@@ -12,7 +12,7 @@ TEST_CASE("the fuzz targets survive every fixture, and every input that once bro
     if (!fs::exists(folder)) continue;
     for (const auto& entry : fs::recursive_directory_iterator(folder)) {
       if (!entry.is_regular_file()) continue;
-      const std::string path = entry.path();
+      const std::string path = entry.path().u8string();
       CAPTURE(path);
       for (const auto target :
            {fuzz::channel, fuzz::ferry_file, fuzz::huggingface, fuzz::mxnet_params,

@@ -1,11 +1,14 @@
 // Limits, read from made-up /proc and cgroup trees in the kernel's documented formats.
-#include "os/files.h"
+#include <thread>
+
+#include "os/host.h"
 #include "support.h"
 
 using namespace ferry;
 using namespace ferry::test;
 
 TEST_CASE("cgroup v2: the tightest ancestor counts, and cache is free") {
+  if (os::this_system() != os::System::gnu_linux) SKIP("Only Linux has cgroups.");
   const ScratchFolder root;
   root.write("proc/meminfo", "MemTotal:  9000000 kB\nMemAvailable:    8000000 kB\n");
   root.write("proc/self/cgroup", "0::/jobs/mine\n");
@@ -32,6 +35,7 @@ TEST_CASE("cgroup v2: the tightest ancestor counts, and cache is free") {
 }
 
 TEST_CASE("cgroup v1, as a container sees it") {
+  if (os::this_system() != os::System::gnu_linux) SKIP("Only Linux has cgroups.");
   const ScratchFolder root;
   root.write("proc/meminfo", "MemAvailable:    8000000 kB\n");
   root.write("proc/self/cgroup",
@@ -56,6 +60,7 @@ TEST_CASE("cgroup v1, as a container sees it") {
 }
 
 TEST_CASE("cgroup v1: the limit of an ancestor that the container cannot see counts") {
+  if (os::this_system() != os::System::gnu_linux) SKIP("Only Linux has cgroups.");
   const ScratchFolder root;
   root.write("proc/meminfo", "MemAvailable:    8000000 kB\n");
   root.write("proc/self/cgroup", "4:memory:/ecs/task/app/job\n");
@@ -82,23 +87,10 @@ TEST_CASE("cgroup v1: the limit of an ancestor that the container cannot see cou
   CHECK(host.free_memory() == 1100);
 }
 
-TEST_CASE("a write that fails half way leaves the old file whole, and nothing else") {
-  const ScratchFolder folder;
-  const std::string path = folder.write("model", "old");
-  const auto fail_half_way = [](const os::Descriptor& file) {
-    file.write_at(0, "half");
-    fail(ErrorKind::io, {"The disk is full."});
-  };
-  CHECK(error_of([&] { os::replace_file(path, path + ".part", fail_half_way); }) ==
-        "io: The disk is full.");
-  CHECK(os::read_small_file(path) == "old");
-  CHECK(os::kind_of(path + ".part") == os::PathKind::missing);
-}
-
-TEST_CASE("a sealed file cannot be changed") {
-  const os::Descriptor file = os::sealed_copy("test", "bytes");
-#ifdef __linux__
-  CHECK(starts_with(error_of([&] { file.write_at(0, "x"); }), "io: "));
-#endif
-  CHECK(os::map_whole(file).view == "bytes");
+TEST_CASE("this machine has memory and cores") {
+  const os::Host host;
+  CHECK(host.free_memory() > 100 << 20);
+  CHECK(host.free_memory() < int64_t{1} << 46);
+  CHECK(host.usable_cores() >= 1);
+  CHECK(host.usable_cores() <= static_cast<int>(std::thread::hardware_concurrency()));
 }

@@ -91,15 +91,19 @@ TEST_CASE("external data must lie inside the model's folder") {
   scratch.write("model-other/data", "12345678");
   scratch.write("model/parts/data", std::string("skip\0\0\x80\x3F", 8));
   const std::string folder = scratch.path() + "/model";
-  std::filesystem::create_symlink(outside, folder + "/link");
-  std::filesystem::create_directory_symlink(folder + "-other", folder + "/neighbour");
+  std::vector<std::string> escapes{outside, "../secret", "parts/../../secret"};
+  if (is_windows()) {
+    escapes.emplace_back(R"(parts\..\..\secret)");
+  } else {
+    std::filesystem::create_symlink(outside, folder + "/link");
+    std::filesystem::create_directory_symlink(folder + "-other", folder + "/neighbour");
+    escapes.insert(escapes.end(), {"link", "neighbour/data"});
+  }
 
   const Model model =
       formats::onnx::read_model(bytes_of(model_of(weight(1, external("parts/data", "4")))), folder);
   CHECK(model.graph.weights.at("w").to_reals() == std::vector<double>{1});
-  for (const std::string& location :
-       {outside, std::string("../secret"), std::string("parts/../../secret"), std::string("link"),
-        std::string("neighbour/data")}) {
+  for (const std::string& location : escapes) {
     CAPTURE(location);
     CHECK(contains(onnx_refusal(model_of(weight(1, external(location))), folder),
                    "lies outside the model's folder"));
@@ -114,6 +118,7 @@ TEST_CASE("external data must lie inside the model's folder") {
 }
 
 TEST_CASE("weights may be linked from the folder that the model itself is linked from") {
+  if (is_windows()) SKIP("MinGW cannot make links.");
   namespace fs = std::filesystem;
   const ScratchFolder scratch;
   const std::string one("\0\0\x80\x3F", 4);
@@ -131,7 +136,7 @@ TEST_CASE("weights may be linked from the folder that the model itself is linked
     fs::remove(root / "view/data");
     fs::create_symlink(root / target, root / "view/data");
     return error_of([&] {
-      const Graph graph = formats::read_model({root / model}).graph;
+      const Graph graph = formats::read_model({(root / model).u8string()}).graph;
       CHECK(graph.weights.at("w").to_reals() == std::vector<double>{1});
     });
   };

@@ -138,6 +138,7 @@ TEST_CASE("tokenisers that need more than ferry has are refused by name") {
 }
 
 TEST_CASE("tokenisers take about linear time on long words and long texts") {
+  if (test::is_windows()) SKIP("There, clock() also counts the time that others take.");
   for (const auto& entry : std::filesystem::directory_iterator(kTinyTokenizers)) {
     const text::Tokenizer tokenizer = tokenizer_in(entry.path().string());
     for (const char* unit :

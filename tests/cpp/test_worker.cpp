@@ -1,76 +1,14 @@
 // The real worker, as the bridge uses it: plans by id, and the queue's thread.
-#include <csignal>
-
 #include "channel/request_queue.h"
-#include "formats/ferry/ferry_file.h"
+#include "processes.h"
 #include "support.h"
+#include "worker_support.h"
 
 using namespace ferry;
 using namespace ferry::test;
 using channel::RequestQueue;
 
 namespace {
-
-// A worker whose model squares rows of three numbers.
-class SquaringWorker {
- public:
-  SquaringWorker() : supervisor({FERRY_WORKER}, model_file()) {
-    REQUIRE(ask(Json::object({{"command", "open"},
-                              {"device", "cpu"},
-                              {"precision", "single"},
-                              {"threads", 1},
-                              {"probe_timeout", 30}}))["error"]
-                .is_null());
-  }
-
-  static Json plan_command() {
-    Json examples = Json::array();
-    examples.push(Ints{3});
-    return Json::object({{"command", "plan_rows"}, {"examples", examples}});
-  }
-
-  Json ask(const Json& command, std::unique_ptr<channel::Transfer> transfer = nullptr) {
-    supervisor.send(command, std::move(transfer));
-    return supervisor.await(60).value();
-  }
-
-  Json plan(int64_t rows) {
-    Json command = plan_command();
-    command.add("rows", rows);
-    return ask(command).at("result");
-  }
-
-  // Nothing if the plan is stale.
-  std::optional<Tensor> run(const Json& plan, const Tensor& input) {
-    channel::StackedTransfer::Arrays outputs;
-    const Json reply = ask(Json::object({{"command", "run"}, {"plan", plan.at("id")}}),
-                           std::make_unique<channel::StackedTransfer>(
-                               channel::StackedTransfer::Arrays{{input}}, outputs, plan));
-    if (reply["error"]["is_stale"].is_true()) return std::nullopt;
-    return outputs.at(0).at(0);
-  }
-
-  channel::Supervisor supervisor;
-
- private:
-  static os::Descriptor model_file() {
-    GraphBuilder b;
-    const std::string x = b.input({1, 3});
-    Model model;
-    model.graph = b.finish({b.node("Mul", {x, x})});
-    model.graph.inputs[0].shape = Shape{-1, 3};
-    os::Descriptor file = os::create_memory_file("ferry-model");
-    formats::FerryLayout(model).write_to(file);
-    os::seal(file);
-    return file;
-  }
-};
-
-bool is_square_of(const Tensor& output, const Tensor& input) {
-  std::vector<double> squares = input.to_reals();
-  for (double& value : squares) value *= value;
-  return relative_error(output, Tensor::of_reals(DType::f64, input.shape(), squares)) < 1e-6;
-}
 
 RequestQueue::Ticket request_for(const Tensor& input) {
   auto request = std::make_shared<channel::Request>();
@@ -149,10 +87,10 @@ TEST_CASE("a queue that loses its worker keeps its requests for the next") {
   first->stall_limit = 0.1;
   queue->add(first);
   queue->add(second);
-  kill(lost.supervisor.pid(), SIGSTOP);
+  freeze(lost.supervisor.pid());
   queue->serve(lost.supervisor, std::nullopt);
   REQUIRE(queue->wait(nullptr, 60));
-  CHECK(queue->status()["failure"]["state"]["stopped"].is_true());
+  CHECK(queue->status()["failure"]["state"]["stopped"].is_true() == !is_windows());
   CHECK(queue->status()["open"].integer() == 2);
 
   queue->end_first({});

@@ -4,7 +4,8 @@ namespace ferry::cpu {
 
 std::vector<const Kernels*> usable_kernels() {
   std::vector<const Kernels*> usable;
-#ifdef __x86_64__
+  // `configure` sets FERRY_NARROW_VECTORS if the compiler would misalign wider ones on the stack.
+#if defined(__x86_64__) && !defined(FERRY_NARROW_VECTORS)
   if (__builtin_cpu_supports("avx512f")) usable.push_back(&kAvx512Kernels);
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     usable.push_back(&kAvx2Kernels);

@@ -92,10 +92,8 @@ Bytes TensorReader::external_data(const std::map<std::string, std::string>& entr
            "links to.");
     };
     // Checked before and after links are followed, so that no outside path is even probed by name.
-    if (starts_with(location, "/") || cat({"/", location, "/"}).find("/../") != std::string::npos ||
-        location.find('\0') != std::string::npos) {
+    if (os::may_leave_folder(location) || location.find('\0') != std::string::npos)
       refuse_outside();
-    }
     const std::optional<std::string> path = os::real_path(cat({folder_, "/", location}));
     if (!path) {
       fail(ErrorKind::format, {"Its weights file ", quote(location), " does not exist."},

@@ -4,27 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
-#include "core/progress.h"
+#include "os/blocks.h"
 
 namespace ferry::os {
 namespace {
 
-// Repeats `move(done, bytes)` until all is moved, in blocks small enough to show progress.
-template <class Move>
-void move_all(int64_t bytes, std::string_view action, Move move) {
-  constexpr int64_t kBlock = 8 << 20;
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t moved = move(done, static_cast<size_t>(std::min(kBlock, bytes - done)));
-    if (moved < 0 && errno == EINTR) continue;
-    if (moved == 0) errno = EIO;
-    if (moved <= 0) fail_system(ErrorKind::io, action);
-    done += moved;
-    progress::beat();
-  }
+// The result of a read or a write, as move_in_blocks() takes it.
+int64_t block_moved(ssize_t result) {
+  if (result < 0 && errno == EINTR) return 0;
+  if (result == 0) errno = EIO;
+  return result > 0 ? result : -1;
 }
 
 }  // namespace
@@ -33,6 +25,8 @@ Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
 }
 
+Descriptor Descriptor::inherited(int number) { return Descriptor(number); }
+
 int64_t Descriptor::size() const {
   struct stat status {};
   if (::fstat(fd_, &status) != 0) fail_system(ErrorKind::io, "Finding a file's size");
@@ -40,14 +34,14 @@ int64_t Descriptor::size() const {
 }
 
 void Descriptor::read_at(int64_t offset, void* target, int64_t bytes) const {
-  move_all(bytes, "Reading", [&](int64_t done, size_t count) {
-    return ::pread(fd_, static_cast<char*>(target) + done, count, offset + done);
+  move_in_blocks(bytes, "Reading", [&](int64_t done, size_t count) {
+    return block_moved(::pread(fd_, static_cast<char*>(target) + done, count, offset + done));
   });
 }
 
 void Descriptor::write_at(int64_t offset, std::string_view bytes) const {
-  move_all(static_cast<int64_t>(bytes.size()), "Writing", [&](int64_t done, size_t count) {
-    return ::pwrite(fd_, bytes.data() + done, count, offset + done);
+  move_in_blocks(static_cast<int64_t>(bytes.size()), "Writing", [&](int64_t done, size_t count) {
+    return block_moved(::pwrite(fd_, bytes.data() + done, count, offset + done));
   });
 }
 

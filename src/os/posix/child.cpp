@@ -1,7 +1,6 @@
 #include "os/child.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,11 +8,16 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <thread>
+
+#include "os/command.h"
+#include "os/posix/posix.h"
+#include "os/system.h"
 
 #ifdef __APPLE__
 #include <crt_externs.h>
 #define environ (*_NSGetEnviron())
+#elif !defined(__GLIBC__)
+extern char** environ;
 #endif
 
 namespace ferry::os {
@@ -28,8 +32,11 @@ struct SpawnSettings {
     ::posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     ::posix_spawnattr_setsigdefault(&attributes, &signals);
-    ::posix_spawnattr_setflags(
-        &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP;
+#ifdef __APPLE__
+    flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
+#endif
+    ::posix_spawnattr_setflags(&attributes, flags);
   }
   SpawnSettings(const SpawnSettings&) = delete;
   SpawnSettings& operator=(const SpawnSettings&) = delete;
@@ -42,22 +49,17 @@ struct SpawnSettings {
   posix_spawnattr_t attributes{};
 };
 
-// For a child that is slow to die: one with much memory, or stuck in a driver.
-void reap_in_background(int pid) noexcept {
-  // The thread inherits a full mask, so that R's signal handlers never run on it.
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &previous);
-  try {
-    std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
-  } catch (const std::exception&) {
-    // Without a thread the child stays a zombie until R ends, which beats blocking R.
-  }
-  ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+std::vector<std::string> own_variables() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
 }
 
-}  // namespace
+std::vector<char*> as_c_strings(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1, nullptr);
+  for (size_t i = 0; i < texts.size(); ++i) pointers[i] = const_cast<char*>(texts[i].c_str());
+  return pointers;
+}
 
 std::string signal_name(int signal) {
   constexpr std::pair<int, const char*> kNames[] = {
@@ -70,6 +72,8 @@ std::string signal_name(int signal) {
   }
   return cat({"signal ", signal});
 }
+
+}  // namespace
 
 int own_pid() { return ::getpid(); }
 
@@ -87,10 +91,11 @@ Child::Child(const std::vector<std::string>& command,
   }
   ::posix_spawn_file_actions_addopen(&settings.actions, 0, "/dev/null", O_RDONLY, 0);
 
-  std::vector<char*> arguments(command.size() + 1, nullptr);
-  for (size_t i = 0; i < command.size(); ++i) arguments[i] = const_cast<char*>(command[i].c_str());
+  const Command started(command, own_variables());
+  const std::vector<char*> arguments = as_c_strings(started.arguments);
+  const std::vector<char*> variables = as_c_strings(started.variables);
   errno = ::posix_spawn(&pid_, arguments[0], &settings.actions, &settings.attributes,
-                        arguments.data(), environ);
+                        arguments.data(), variables.data());
   if (errno != 0) fail_system(ErrorKind::crash, "Starting the worker");
 }
 
@@ -104,13 +109,14 @@ std::optional<Ending> Child::ending(double seconds) {
     if (result == pid_ && (WIFSTOPPED(status) || WIFCONTINUED(status))) {
       stopped_ = WIFSTOPPED(status);
     } else if (result == pid_) {
-      ending_ = WIFSIGNALED(status) ? Ending{WTERMSIG(status), -1} : Ending{0, WEXITSTATUS(status)};
+      ending_ = WIFSIGNALED(status) ? Ending{signal_name(WTERMSIG(status))}
+                                    : Ending{"", WEXITSTATUS(status)};
     } else if (result < 0 && errno == ECHILD) {
       ending_ = Ending{};
     } else if (std::chrono::steady_clock::now() >= deadline) {
       break;
     } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      nap(200);
     }
   }
   return ending_;
@@ -121,8 +127,10 @@ void Child::kill() noexcept {
   if (!is_ours() || ending()) return;
   ::kill(pid_, SIGKILL);
   if (ending(0.2)) return;
-  reap_in_background(pid_);
-  ending_ = Ending{SIGKILL, -1};
+  // A child with much memory, or stuck in a driver, is slow to die. If there is no thread to wait
+  // for it, it stays a zombie until R ends, which is better than blocking R.
+  run_in_background([pid = pid_] { ::waitpid(pid, nullptr, 0); });
+  ending_ = Ending{"SIGKILL"};
 }
 
 }  // namespace ferry::os

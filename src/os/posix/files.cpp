@@ -11,6 +11,17 @@
 #include <memory>
 
 namespace ferry::os {
+namespace {
+
+bool sync_to_drive(const Descriptor& file) {
+#ifdef F_FULLFSYNC
+  // On macOS, fsync() stops at the drive's cache. Some file systems have nothing better.
+  if (::fcntl(file.get(), F_FULLFSYNC) == 0) return true;
+#endif
+  return ::fsync(file.get()) == 0;
+}
+
+}  // namespace
 
 PathKind kind_of(const std::string& path) {
   struct stat status {};
@@ -19,14 +30,6 @@ PathKind kind_of(const std::string& path) {
   if (S_ISREG(status.st_mode)) return PathKind::file;
   return S_ISDIR(status.st_mode) ? PathKind::folder : PathKind::other;
 }
-
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  if (slash == std::string::npos) return ".";
-  return slash == 0 ? "/" : path.substr(0, slash);
-}
-
-std::string file_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
@@ -42,11 +45,6 @@ std::optional<std::string> real_path(const std::string& path) {
                                                         std::free);
   if (!resolved) return std::nullopt;
   return resolved.get();
-}
-
-bool lies_in(const std::string& real, const std::string& folder) {
-  const std::optional<std::string> inside = real_path(folder);
-  return inside && (*inside == "/" || starts_with(real, *inside + "/"));
 }
 
 Descriptor open_regular_file(const std::string& path) {
@@ -90,7 +88,7 @@ void replace_file(const std::string& path, const std::string& temporary,
   try {
     if (replaces) ::fchmod(file.get(), old.st_mode & 0777);
     write(file);
-    if (::fsync(file.get()) != 0) fail_system(ErrorKind::io, "Syncing");
+    if (!sync_to_drive(file)) fail_system(ErrorKind::io, "Syncing");
     if (::rename(temporary.c_str(), path.c_str()) != 0) fail_system(ErrorKind::io, "Renaming");
   } catch (...) {
     ::unlink(temporary.c_str());
@@ -98,7 +96,7 @@ void replace_file(const std::string& path, const std::string& temporary,
   }
   // Makes the rename itself durable. Some file systems cannot, and the file is whole regardless.
   const Descriptor folder(::open(folder_of(path).c_str(), O_RDONLY | O_CLOEXEC));
-  if (folder) ::fsync(folder.get());
+  if (folder) sync_to_drive(folder);
 }
 
 }  // namespace ferry::os

@@ -18,9 +18,12 @@ std::optional<size_t> bytes_moved(ssize_t result) {
   return std::nullopt;
 }
 
+// MSG_DONTWAIT would not do: macOS ignores it when it sends to a full buffer.
+void stop_blocking(const Descriptor& socket) { ::fcntl(socket.get(), F_SETFL, O_NONBLOCK); }
+
 }  // namespace
 
-std::pair<Descriptor, Descriptor> socket_pair() {
+std::pair<Descriptor, Descriptor> output_pair() {
   int fds[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM, 0, fds) != 0)
     fail_system(ErrorKind::io, "Creating a socket");
@@ -31,20 +34,28 @@ std::pair<Descriptor, Descriptor> socket_pair() {
     ::setsockopt(fd, SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof on);
 #endif
   }
-  return {Descriptor(fds[0]), Descriptor(fds[1])};
+  std::pair<Descriptor, Descriptor> ends(fds[0], fds[1]);
+  stop_blocking(ends.first);
+  return ends;
+}
+
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::pair<Descriptor, Descriptor> ends = output_pair();
+  stop_blocking(ends.second);
+  return ends;
 }
 
 std::optional<size_t> send_some(const Descriptor& socket, std::string_view bytes) {
 #ifdef MSG_NOSIGNAL
-  constexpr int kFlags = MSG_DONTWAIT | MSG_NOSIGNAL;
+  constexpr int kFlags = MSG_NOSIGNAL;
 #else
-  constexpr int kFlags = MSG_DONTWAIT;
+  constexpr int kFlags = 0;
 #endif
   return bytes_moved(::send(socket.get(), bytes.data(), bytes.size(), kFlags));
 }
 
 std::optional<size_t> receive_some(const Descriptor& socket, char* target, size_t capacity) {
-  return bytes_moved(::recv(socket.get(), target, capacity, MSG_DONTWAIT));
+  return bytes_moved(::recv(socket.get(), target, capacity, 0));
 }
 
 void wait_for(const std::vector<Interest>& interests, double seconds, double awake) {

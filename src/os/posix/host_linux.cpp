@@ -1,4 +1,7 @@
-#include "os/host.h"
+// Limits on Linux, from /proc and from cgroups.
+#include "os/posix/posix.h"
+
+#ifdef FERRY_LINUX
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -8,6 +11,7 @@
 #include <optional>
 
 #include "os/files.h"
+#include "os/host.h"
 
 namespace ferry::os {
 namespace {
@@ -66,13 +70,10 @@ int64_t quota_in_cgroup(const std::string& folder) {
   return quota && period && *quota > 0 && *period > 0 ? *quota / *period : kUnlimited;
 }
 
-}  // namespace
-
-Host::Host(std::string root) : root_(std::move(root)) {}
-
-std::vector<std::string> Host::cgroup_folders(std::string_view controller) const {
-  const std::string memberships = read_small_file(root_ + "/proc/self/cgroup");
-  const std::string mounts = read_small_file(root_ + "/proc/self/mountinfo");
+// This process's cgroup folders for a controller, innermost first.
+std::vector<std::string> cgroup_folders(const std::string& root, std::string_view controller) {
+  const std::string memberships = read_small_file(root + "/proc/self/cgroup");
+  const std::string mounts = read_small_file(root + "/proc/self/mountinfo");
   std::vector<std::string> folders;
   // A membership is "id:controllers:path"; version 2 lists no controllers.
   for (const std::string_view membership : split(memberships, '\n')) {
@@ -92,19 +93,21 @@ std::vector<std::string> Host::cgroup_folders(std::string_view controller) const
       if (fields[3] != "/")
         below = starts_with(path, fields[3]) ? path.substr(fields[3].size()) : "";
       for (; below.size() > 1 && below[0] == '/'; below = below.substr(0, below.rfind('/'))) {
-        folders.push_back(cat({root_, fields[4], below}));
+        folders.push_back(cat({root, fields[4], below}));
       }
-      folders.push_back(cat({root_, fields[4]}));
+      folders.push_back(cat({root, fields[4]}));
     }
   }
   return folders;
 }
 
+}  // namespace
+
 int64_t Host::free_memory() const {
   const auto available = field_of(read_small_file(root_ + "/proc/meminfo"), "MemAvailable");
   int64_t room =
       available ? *available * 1024 : ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  for (const std::string& folder : cgroup_folders("memory"))
+  for (const std::string& folder : cgroup_folders(root_, "memory"))
     room = std::min(room, free_in_cgroup(folder));
   rlimit space{};
   if (::getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < static_cast<rlim_t>(kUnlimited)) {
@@ -117,17 +120,15 @@ int64_t Host::free_memory() const {
 
 int Host::usable_cores() const {
   int64_t cores = ::sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef __linux__
   cpu_set_t allowed;
   if (::sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
-  for (const std::string& folder : cgroup_folders("cpu"))
+  for (const std::string& folder : cgroup_folders(root_, "cpu"))
     cores = std::min(cores, quota_in_cgroup(folder));
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
 int64_t Host::oom_kills() const {
-  for (const std::string& folder : cgroup_folders("memory")) {
+  for (const std::string& folder : cgroup_folders(root_, "memory")) {
     for (const char* file : {"/memory.events", "/memory.oom_control"}) {
       if (const auto kills = field_of(read_small_file(folder + file), "oom_kill")) return *kills;
     }
@@ -136,3 +137,5 @@ int64_t Host::oom_kills() const {
 }
 
 }  // namespace ferry::os
+
+#endif
