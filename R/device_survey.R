@@ -10,7 +10,7 @@
 #' | `ready` | It ran a kernel and a product rightly |
 #' | `compiling` | Ready, but newer than this build: the driver compiles for it
 #' |
-#' | `no_gpu` | There is no NVIDIA GPU |
+#' | `no_gpu` | There is no NVIDIA GPU, or this is Windows or macOS |
 #' | `no_driver` | There is one, but no driver runs it |
 #' | `old_driver` | The driver is older than the toolkit that built ferry |
 #' | `broken_driver` | The driver is a stub, or its parts do not match |

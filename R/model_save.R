@@ -5,7 +5,8 @@
 #' its float64 output. Python's `safetensors` can read the weights.
 #'
 #' Saving is atomic. Whatever goes wrong, `path` is either the old file or the
-#' whole new one.
+#' whole new one. Windows does not allow a file to be replaced while another
+#' program has it open, which is then an error.
 #'
 #' @section ONNX:
 #' A path that ends in `.onnx` writes ONNX, for other engines. Scaling becomes
@@ -72,17 +73,4 @@ ferry_save <- function(model, path, ..., example = NULL) {
     context = shapes_context(arrays)
   )
   invisible(model)
-}
-
-# So that a link stays, and its target is written even if it does not yet exist.
-follow_links <- function(path) {
-  for (hop in 1:40) {
-    target <- Sys.readlink(path)
-    if (is.na(target) || target == "") {
-      break
-    }
-    relative <- !startsWith(target, "/")
-    path <- paste0(if (relative) paste0(dirname(path), "/"), target)
-  }
-  path
 }

@@ -20,16 +20,20 @@ end_reader <- function() {
   }
 }
 
-# Starts an R that finds this very ferry.
-rscript_command <- function() {
+# With these, a new R finds this very ferry.
+rscript_variables <- function() {
   libraries <- c(dirname(getNamespaceInfo("ferry", "path")), .libPaths())
   c(
-    "/usr/bin/env",
-    "R_TESTS=",
+    R_TESTS = "",
     # Its threads would spin at the start, and never be used.
-    "OPENBLAS_NUM_THREADS=1",
-    paste0("R_LIBS=", paste(libraries, collapse = ":")),
-    file.path(R.home("bin"), "Rscript"),
+    OPENBLAS_NUM_THREADS = "1",
+    R_LIBS = paste(libraries, collapse = .Platform$path.sep)
+  )
+}
+
+rscript_command <- function() {
+  c(
+    file.path(R.home("bin"), program_name("Rscript")),
     "--vanilla",
     "--default-packages=NULL",
     # From its usual small heap, R makes many full collections as it grows.
@@ -40,12 +44,18 @@ rscript_command <- function() {
 
 # The process id of this R follows as a last argument.
 reader_command <- function() {
-  c(rscript_command(), "-e", "asNamespace('ferry')$serve_reader()")
+  variables <- rscript_variables()
+  c(
+    paste0(names(variables), "=", variables),
+    rscript_command(),
+    "-e",
+    "asNamespace('ferry')$serve_reader()"
+  )
 }
 
 serve_reader <- function() {
   parent <- as.integer(utils::tail(commandArgs(), 1))
-  # A reader is ended by a signal, and would leave this behind.
+  # A reader is ended by force, and would leave this behind.
   unlink(tempdir(), recursive = TRUE)
   # In the C locale, arrow cannot open a file whose name is not ASCII.
   if (Sys.getlocale("LC_CTYPE") %in% c("C", "POSIX")) {

@@ -65,7 +65,7 @@ reader_death <- function(state, log) {
   list(
     class = c("ferry_error_crash", "ferry_error"),
     message = rlang::format_error_bullets(lines),
-    fields = list(signal = failure[["signal"]] %||% NA_character_, log = log),
+    fields = list(signal = signal_of(failure), log = log),
     note = state$layer
   )
 }

@@ -130,12 +130,10 @@ pipe_through_executors <- function(connection, lines, model, job) {
   }
   model$options$threads <- as.integer(setting("spark.task.cpus", "1"))
   saveRDS(list(model = model, job = job), path, compress = FALSE)
-  names <- strsplit(normalizePath(path), "/", fixed = TRUE)[[1]]
-  uri <- paste(utils::URLencode(names, TRUE, TRUE), collapse = "/")
   sparklyr::invoke(
     sparklyr::spark_session(connection),
     "sql",
-    paste0("ADD FILE file://", uri)
+    paste("ADD FILE", file_uri(normal_path(path)))
   )
 
   is_here <- startsWith(sparklyr::invoke(context, "master"), "local")
@@ -160,6 +158,10 @@ pipe_through_executors <- function(connection, lines, model, job) {
     "STRING"
   )
   variables <- sparklyr::j_invoke_new(connection, "java.util.HashMap")
+  settings <- if (is_here) rscript_variables()
+  for (name in names(settings)) {
+    sparklyr::invoke(variables, "put", name, settings[[name]])
+  }
   sparklyr::invoke(
     lines,
     "%>%",

@@ -15,15 +15,15 @@ as_location <- function(text, arg, task) {
   }
   # A mistyped URI must not become folders that are named after its secret.
   mistyped <- "^\\s*[sS]3[an]?:/[^/]*/?[^/]*:.*@"
-  if (grepl(paste0(scheme, "|", mistyped), text, useBytes = TRUE)) {
+  is_uri <- grepl(paste0(scheme, "|", mistyped), text, useBytes = TRUE)
+  if (is_uri && !(is_windows() && has_drive(text))) {
     abort_task(
       task,
       x = "{.arg {arg}} must be a path or an {.code s3://} URI.",
       i = "It starts with {quoted(sub('(:/+).*', '\\\\1', text))}."
     )
   }
-  path <- normalizePath(absolute_path(text), mustWork = FALSE)
-  list(path = sub("(.)/+$", "\\1", path, useBytes = TRUE), shown = text)
+  list(path = normal_path(absolute_path(text)), shown = text)
 }
 
 open_store <- function(location, task) {

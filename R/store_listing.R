@@ -22,8 +22,9 @@ list_source <- function(source, dest, takes_images, task) {
   } else {
     expand_glob(store, "", parts[-seq_len(fixed)])
   }
-  is_output <- startsWith(below(root$path, files$name), paste0(dest$path, "/"))
-  if (any(is_output) && !startsWith(dest$path, paste0(root$path, "/"))) {
+  paths <- paste0(as_folder(root$path), files$name, recycle0 = TRUE)
+  is_output <- startsWith(paths, as_folder(dest$path))
+  if (any(is_output) && !startsWith(dest$path, as_folder(root$path))) {
     abort_task(task, x = "{.arg source} must not lie within {.arg dest}.")
   }
   files <- files[!files$is_folder & !is_output & !marks_folder(files), ]
@@ -91,7 +92,7 @@ has_name <- function(files, pattern) {
 with_path <- function(location, parts) {
   location$path <- paste(parts, collapse = "/")
   if (is.null(location$bucket)) {
-    location$path <- normalizePath(paste0(location$path, "/"), mustWork = FALSE)
+    location$path <- normal_path(paste0(location$path, "/"))
   }
   location
 }

@@ -82,19 +82,6 @@ check_positive <- function(
   }
 }
 
-# The worker has its own working folder, and knows nothing of `~`.
-absolute_path <- function(path) {
-  if (Encoding(path) == "bytes") {
-    Encoding(path) <- "unknown"
-  }
-  path <- path.expand(path)
-  if (startsWith(path, "/")) path else paste0(getwd(), "/", path)
-}
-
-path_bytes <- function(path) {
-  charToRaw(if (Encoding(path) == "unknown") path else enc2native(path))
-}
-
 # Without loading them, since only a reader may.
 check_installed <- function(packages, purpose, task) {
   absent <- Filter(\(name) !nzchar(system.file(package = name)), packages)

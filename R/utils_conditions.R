@@ -14,7 +14,8 @@
 #' * `ferry_error_device`: the device that was asked for cannot be used. If
 #'   that is for lack of memory, it is a `ferry_error_memory` too.
 #' * `ferry_error_crash`: the worker died. The fields are `signal`, `device`,
-#'   `layer` and `log`.
+#'   `layer` and `log`. On Windows, `signal` is the one that is most like the
+#'   fault.
 #' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
 #' * `ferry_error_cancelled`: a request was given up; see [ferry_submit()].
 #' * `ferry_error_io`: a write or a remote read failed.

@@ -1,7 +1,12 @@
 # Starting a model's worker, and ending it.
 
 worker_path <- function() {
-  file.path(dirname(getLoadedDLLs()[["ferry"]][["path"]]), "ferry-worker")
+  folder <- dirname(getLoadedDLLs()[["ferry"]][["path"]])
+  file.path(folder, program_name("ferry-worker"))
+}
+
+program_name <- function(name, windows = is_windows()) {
+  paste0(name, if (windows) ".exe")
 }
 
 worker_pid <- function(session) {

@@ -18,7 +18,7 @@ abort_crash <- function(state, log, task) {
       bullets("i", if (length(log) > 0) "The end of its log:"),
       bullets(" ", strtrim(utils::tail(log, 5), 300))
     ),
-    signal = failure[["signal"]] %||% NA_character_,
+    signal = signal_of(failure),
     device = if (on_gpu) state$gpu else "cpu",
     layer = layer,
     log = log,
@@ -26,13 +26,20 @@ abort_crash <- function(state, log, task) {
   )
 }
 
+signal_of <- function(failure) {
+  failure[["signal"]] %||% windows_fault(failure)$signal %||% NA_character_
+}
+
 how_it_ended <- function(failure) {
+  fault <- windows_fault(failure)
   if (!is.null(failure[["garbage"]])) {
     failure[["garbage"]]
   } else if (!is.null(failure[["signal"]])) {
     paste0("The worker died of ", failure[["signal"]], ".")
+  } else if (!is.null(fault)) {
+    paste0("The worker died of ", fault$name, " (", fault$status, ").")
   } else if (!is.null(failure[["status"]])) {
-    paste0("The worker exited with status ", failure[["status"]], ".")
+    paste0("The worker exited with status ", format_status(failure$status), ".")
   } else {
     "The worker died."
   }
@@ -50,20 +57,27 @@ where_it_was <- function(layer, phase, device) {
   }
 }
 
-likely_cause <- function(failure) {
+likely_cause <- function(failure, windows = is_windows()) {
   less_memory <- "Set `memory_limit` or a smaller `batch_size`, or free memory."
   if (failure$out_of_memory) {
     return(c("The kernel's out-of-memory killer ended it.", less_memory))
   }
-  if (identical(failure[["status"]], 127)) {
+  if (isTRUE(failure[["status"]] %in% missing_library_statuses)) {
     return(c(
       "A library that it needs is probably missing.",
       "Reinstall ferry."
     ))
   }
+  # This is the status that Task Manager and taskkill give.
+  if (windows && identical(failure[["status"]], 1)) {
+    return(c(
+      "Another program may have ended it.",
+      "Look for a virus scanner or a clean-up script that ends processes."
+    ))
+  }
   report <- "If it happens again, please report it with the model."
   switch(
-    failure[["signal"]] %||% "",
+    signal_of(failure),
     SIGKILL = c(
       "Someone killed it, or the system ran out of memory.",
       less_memory

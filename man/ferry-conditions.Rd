@@ -20,7 +20,8 @@ the message says so, and \code{free} is what the limit allows.
 \item \code{ferry_error_device}: the device that was asked for cannot be used. If
 that is for lack of memory, it is a \code{ferry_error_memory} too.
 \item \code{ferry_error_crash}: the worker died. The fields are \code{signal}, \code{device},
-\code{layer} and \code{log}.
+\code{layer} and \code{log}. On Windows, \code{signal} is the one that is most like the
+fault.
 \item \code{ferry_error_timeout}: the time limit passed, or the worker stalled.
 \item \code{ferry_error_cancelled}: a request was given up; see \code{\link[=ferry_submit]{ferry_submit()}}.
 \item \code{ferry_error_io}: a write or a remote read failed.

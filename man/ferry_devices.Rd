@@ -31,7 +31,7 @@ and where each model of this R session runs and why.
 
 
 |
-| \code{no_gpu} | There is no NVIDIA GPU |
+| \code{no_gpu} | There is no NVIDIA GPU, or this is Windows or macOS |
 | \code{no_driver} | There is one, but no driver runs it |
 | \code{old_driver} | The driver is older than the toolkit that built ferry |
 | \code{broken_driver} | The driver is a stub, or its parts do not match |

@@ -28,7 +28,8 @@ its float64 output. Python's \code{safetensors} can read the weights.
 }
 \details{
 Saving is atomic. Whatever goes wrong, \code{path} is either the old file or the
-whole new one.
+whole new one. Windows does not allow a file to be replaced while another
+program has it open, which is then an error.
 }
 \section{ONNX}{
 

@@ -24,7 +24,8 @@ expect_ferry_error <- function(code, kind, mask = NULL) {
     mask,
     "Using the CPU: [^\n]*" = "Using the CPU.",
     "from CUDA [0-9.]+," = "from CUDA,",
-    '"[^"]*/Rtmp[^/"]*/' = '"',
+    '"[^"]*[/\\\\]Rtmp[^/\\\\"]*[/\\\\]+' = '"',
+    "The system cannot find the path specified" = "No such file or directory",
     "file[0-9a-f]{6,}" = "file"
   )
   for (pattern in names(mask)) {

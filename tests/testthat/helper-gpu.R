@@ -33,6 +33,7 @@ nvidia_card <- list(
 )
 
 skip_if_real_driver <- function() {
+  testthat::skip_on_os(c("windows", "mac"))
   testthat::skip_if(nzchar(Sys.which("nvidia-smi")), "There is a real driver.")
 }
 

@@ -2,32 +2,83 @@
 
 skip_unless_linux <- function() {
   testthat::skip_on_cran()
-  testthat::skip_on_os(c("mac", "solaris"))
+  is_linux <- Sys.info()[["sysname"]] == "Linux"
+  testthat::skip_if_not(is_linux, "This needs /proc, cgroups or a Linux tool.")
 }
 
+skip_unless_posix <- function() {
+  testthat::skip_on_cran()
+  is_posix <- .Platform$OS.type == "unix"
+  testthat::skip_if_not(is_posix, "Windows has no signals, forks or sh.")
+}
+
+# Windows can do what "STOP", "CONT" and "KILL" do, but has no other signal.
 send_signal <- function(pid, signal) {
-  system2("kill", c("-s", signal, pid))
+  if (.Platform$OS.type == "unix") {
+    return(tools::pskill(pid, ps::signals()[[paste0("SIG", signal)]]))
+  }
+  act <- list(STOP = ps::ps_suspend, CONT = ps::ps_resume, KILL = ps::ps_kill)
+  act[[signal]](ps::ps_handle(pid))
+}
+
+# What an error's `signal` is after "KILL".
+kill_signal <- function() {
+  if (.Platform$OS.type == "unix") "SIGKILL" else NA_character_
 }
 
 # Waits, in the background, until the process `busy` has computed for a further
 # 0.2 seconds, then signals `target`. `busy` is a pid, or a file that will hold
 # one. The result's function gives the seconds since the signal.
-signal_when_busy <- function(busy, signal, target = "") {
-  script <- '
-    if [ -n "${1##[0-9]*}" ]; then
-      until [ -s "$1" ]; do sleep 0.02; done
-      pid=$(cat "$1")
-    else pid=$1; fi
-    ticks() { awk "{ print \\$14 + \\$15 }" "/proc/$pid/stat"; }
-    enough=$(($(ticks) + 20))
-    while [ "$(ticks)" -lt "$enough" ]; do sleep 0.02; done
-    date +%s.%N
-    kill -s "$2" "${3:-$pid}"'
-  arguments <- c("-c", script, "sh", busy, signal, target)
-  sender <- processx::process$new("sh", arguments, stdout = "|")
+signal_when_busy <- function(busy, signal, target = NULL) {
+  code <- rlang::expr(invisible({
+    .libPaths(!!.libPaths())
+    loadNamespace("ps")
+    say <- function(line) {
+      writeLines(line)
+      flush(stdout())
+    }
+    pid <- !!busy
+    if (is.character(pid)) {
+      say("ready")
+      while (!isTRUE(file.size(pid) > 0)) {
+        Sys.sleep(0.02)
+      }
+      pid <- as.integer(readLines(pid))
+    }
+    used <- \() sum(ps::ps_cpu_times(ps::ps_handle(pid))[c("user", "system")])
+    enough <- used() + 0.2
+    if (is.numeric(!!busy)) {
+      say("ready")
+    }
+    while (used() < enough) {
+      Sys.sleep(0.02)
+    }
+    say(sprintf("%.3f", as.double(Sys.time())))
+    (!!send_signal)(c(!!target, pid)[[1]], !!signal)
+  }))
+  script <- tempfile(fileext = ".R")
+  writeLines(deparse(code), script)
+  sender <- processx::process$new(
+    rscript_path(),
+    c("--vanilla", "--default-packages=NULL", script),
+    stdout = "|",
+    env = c("current", R_TESTS = "")
+  )
+  next_line(sender)
   function() {
     as.double(Sys.time()) - as.double(sender$read_all_output_lines())
   }
+}
+
+rscript_path <- function() {
+  ending <- if (.Platform$OS.type == "windows") ".exe"
+  file.path(R.home("bin"), paste0("Rscript", ending))
+}
+
+# The one worker among a process's descendants.
+worker_below <- function(process) {
+  is_worker <- \(child) startsWith(ps::ps_name(child), "ferry-worker")
+  Filter(is_worker, ps::ps_children(process, recursive = TRUE))[[1]]
 }
 
 # Makes workers start through a shell script, in which $WORKER is the real one.
@@ -54,21 +105,17 @@ local_pid_file <- function(env = parent.frame()) {
   file
 }
 
-# The fields of /proc/<pid>/stat from the state on, or NULL.
-process_stat <- function(pid) {
-  line <- tryCatch(
-    suppressWarnings(readLines(sprintf("/proc/%d/stat", pid))),
-    error = \(error) NULL
-  )
-  if (length(line) > 0) strsplit(sub(".*[)] ", "", line), " ")[[1]]
+# NULL if there is no such process.
+process_status <- function(pid) {
+  tryCatch(ps::ps_status(ps::ps_handle(pid)), error = \(error) NULL)
 }
 
 # An orphan's zombie is for init to reap, which a container's may never do.
 is_gone_within <- function(pid, seconds, orphan = FALSE) {
   deadline <- Sys.time() + seconds
   repeat {
-    stat <- process_stat(pid)
-    if (is.null(stat) || (orphan && stat[[1]] == "Z")) {
+    status <- process_status(pid)
+    if (is.null(status) || (orphan && status == "zombie")) {
       return(TRUE)
     }
     if (Sys.time() > deadline) {
@@ -84,7 +131,7 @@ status_bytes <- function(pid, field) {
     as.double(gsub("\\D", "", lines[startsWith(lines, paste0(field, ":"))]))
 }
 
-count_descriptors <- function() length(list.files("/proc/self/fd"))
+count_descriptors <- function() ps::ps_num_fds(ps::ps_handle())
 
 # The command that runs `code` in a new R, with ferry and these helpers loaded.
 new_r_command <- function(code, result) {
@@ -106,10 +153,11 @@ new_r_command <- function(code, result) {
     script
   )
   # Under nohup or a shell's `&`, R would inherit an ignored interrupt.
-  can_reset <- system2("env", "--default-signal=INT true", FALSE, FALSE) == 0
+  can_reset <- .Platform$OS.type == "unix" &&
+    system2("env", "--default-signal=INT true", FALSE, FALSE) == 0
   c(
     if (can_reset) c("env", "--default-signal=INT"),
-    file.path(R.home("bin"), "Rscript"),
+    rscript_path(),
     "--vanilla",
     script,
     job
@@ -120,7 +168,7 @@ new_r_command <- function(code, result) {
 # `shell` runs first, in the same process, and both run under `prefix`.
 in_new_r <- function(
   code,
-  shell = ":",
+  shell = NULL,
   prefix = NULL,
   env = NULL,
   bare = FALSE
@@ -129,10 +177,7 @@ in_new_r <- function(
   code <- structure(call("{", rlang::enexpr(code)), bare = bare)
   command <- c(
     prefix,
-    "sh",
-    "-ec",
-    paste0(shell, '; exec "$@"'),
-    "sh",
+    if (!is.null(shell)) c("sh", "-ec", paste0(shell, '; exec "$@"'), "sh"),
     new_r_command(code, result)
   )
   run <- processx::run(

@@ -11,7 +11,7 @@ expect_finding <- function(status, reason, remedy) {
 test_that("with no GPU there is only the CPU, and no warning", {
   devices <- ferry_devices()
   expect_identical(devices$device, "cpu")
-  expect_match(devices$reason, "No NVIDIA GPU was found")
+  expect_match(devices$reason, "No NVIDIA GPU was found|cannot use a GPU on")
   expect_no_warning(ferry_load(wide_onnx(2, 0)))
 })
 

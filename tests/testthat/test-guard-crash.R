@@ -1,4 +1,4 @@
-skip_unless_linux()
+skip_on_cran()
 
 any_layer <- c('"h[0-9]+"' = '"h"')
 
@@ -6,6 +6,7 @@ for (signal in c("SEGV", "ABRT", "KILL", "TERM")) {
   test_that(
     paste("SIG", signal, "mid-prediction is an error, and the next call works"),
     {
+      skip_unless_posix()
       model <- slow_model()
       seconds_since <- signal_when_busy(ferry_status(model)$pid, signal)
       error <- catch_error(predict(model, endless_rows()))
@@ -24,6 +25,7 @@ for (signal in c("SEGV", "ABRT", "KILL", "TERM")) {
 }
 
 test_that("a crash while loading is an error", {
+  skip_unless_posix()
   withr::local_dir(withr::local_tempdir())
   file.rename(wide_onnx(256, 20000, at_load = TRUE), "slow.onnx")
   seconds_since <- signal_when_busy(local_pid_file(), "SEGV")
@@ -37,6 +39,7 @@ test_that("a crash while loading is an error", {
 })
 
 test_that("a worker that cannot start is an error", {
+  skip_unless_posix()
   withr::local_dir(dirname(ferry_example("fashion")))
   local_worker_script("echo 'libstdc++.so.6: not found {}' >&2", "exit 127")
   expect_ferry_error(ferry_load("fashion"), "crash")
@@ -60,6 +63,7 @@ test_that("a death while idle goes unnoticed, however recent", {
 })
 
 test_that("a death between planning and running is a crash like any other", {
+  skip_unless_posix()
   model <- ferry_load(wide_onnx(2, 0))
   await <- worker_await
   with_mocked_bindings(
@@ -102,6 +106,7 @@ reply <- function(serial, result) {
 }
 
 test_that("garbage from the worker is a crash", {
+  skip_unless_posix()
   model <- ferry_load(wide_onnx(2, 0))
   port <- '[{"name":"x","type":"float32","shape":[-1,1],"implied":[-1,1]}]'
   opened <- reply(
@@ -152,6 +157,7 @@ test_that("garbage from the worker is a crash", {
 })
 
 test_that("a worker cannot shrink the memory that R has mapped", {
+  skip_unless_linux()
   pid <- ferry_status(model <- ferry_load(wide_onnx(2, 0)))$pid
   for (fd in 4:5) {
     file <- sprintf("/proc/%d/fd/%d", pid, fd)

@@ -1,4 +1,4 @@
-skip_unless_linux()
+skip_on_cran()
 
 # The default, and how many threads the worker has besides its watchdog.
 threads_in_new_r <- function(..., env = NULL) {
@@ -19,6 +19,7 @@ threads_in_new_r <- function(..., env = NULL) {
 }
 
 test_that("the default number of threads obeys affinity and OMP_THREAD_LIMIT", {
+  skip_unless_linux()
   allowed <- parallel::mcaffinity()
   skip_if(host_cores() < 2, "There is only one core.")
   expect_equal(threads_in_new_r(), rep(host_cores(), 2))
@@ -30,6 +31,7 @@ test_that("the default number of threads obeys affinity and OMP_THREAD_LIMIT", {
 })
 
 test_that("it obeys a real CPU quota", {
+  skip_unless_linux()
   cgroup <- local_cgroup(
     "cpu",
     v1 = c(cpu.cfs_quota_us = "100000"),
@@ -58,6 +60,7 @@ test_that("it is at most 2 under R CMD check", {
 })
 
 test_that("an idle worker uses no CPU", {
+  skip_unless_linux()
   model <- slow_model(threads = 2)
   predict(model, 1:100)
   switches <- function() {
@@ -82,7 +85,8 @@ test_that("paths may hold spaces, ~, accents and Chinese", {
   library <- file.path(home, "my library")
   dir.create(library, recursive = TRUE)
   file.copy(system.file(package = "ferry"), library, recursive = TRUE)
-  outcome <- in_new_r(bare = TRUE, env = c(HOME = home, TMPDIR = temporary), {
+  folders <- c(HOME = home, R_USER = home, TMPDIR = temporary)
+  outcome <- in_new_r(bare = TRUE, env = folders, {
     library(ferry, lib.loc = !!library)
     ferry_save(
       ferry_load(ferry_example("fashion")),
@@ -91,11 +95,11 @@ test_that("paths may hold spaces, ~, accents and Chinese", {
     model <- ferry_load("~/\u00e9t\u00e9 \u4e2d.ferry")
     list(
       answer = predict(model, fashion_test()$images),
-      worker = Sys.readlink(sprintf("/proc/%d/exe", ferry_status(model)$pid))
+      worker = ps::ps_exe(ps::ps_handle(ferry_status(model)$pid))
     )
   })
   expect_lt(max(abs(outcome$answer - fashion_test()$mxnet)), 1e-5)
-  expect_true(startsWith(outcome$worker, library))
+  expect_true(startsWith(normal_path(outcome$worker), normal_path(library)))
   expect_true(file.exists(file.path(home, "\u00e9t\u00e9 \u4e2d.ferry")))
 })
 

@@ -1,4 +1,4 @@
-skip_unless_linux()
+skip_on_cran()
 
 # Starts an R that runs `code` with a `model`. Returns it, and its worker's pid.
 start_owner <- function(code) {
@@ -76,6 +76,7 @@ test_that("dropped models do not pile up while R sees no need to collect", {
 })
 
 test_that("the worker holds none of R's connections", {
+  skip_unless_linux()
   path <- withr::local_tempfile()
   withr::local_connection(file(path, "w"))
   model <- ferry_load(wide_onnx(2, 0))
@@ -99,6 +100,7 @@ test_that("copies share a worker, and separate loads do not", {
 })
 
 test_that("forked children get their own workers, and spare their parent's", {
+  skip_unless_posix()
   outcome <- in_new_r({
     model <- ferry_load(wide_onnx(2, 0))
     pid <- ferry_status(model)$pid

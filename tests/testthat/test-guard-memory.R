@@ -1,4 +1,4 @@
-skip_unless_linux()
+skip_on_cran()
 
 any_size <- c("[0-9.]+ [kMGT]B" = "<size>")
 
@@ -17,6 +17,7 @@ hungry_onnx <- function() {
 }
 
 test_that("under `memory_limit` the batch shrinks, and the answers stay", {
+  skip_unless_linux()
   path <- hungry_onnx()
   x <- 1:64
   roomy <- ferry_load(path)
@@ -32,6 +33,7 @@ test_that("under `memory_limit` the batch shrinks, and the answers stay", {
 })
 
 test_that("if one example cannot fit, nothing is allocated", {
+  skip_unless_linux()
   # The output is n x size x size.
   path <- write_onnx(
     list(
@@ -103,6 +105,7 @@ test_that("a result too big for R is refused", {
 })
 
 test_that("in a real cgroup, the batch shrinks and the worker dies first", {
+  skip_unless_linux()
   limit <- "400M"
   cgroup <- local_cgroup(
     "memory",
@@ -145,6 +148,7 @@ test_that("in a real cgroup, the batch shrinks and the worker dies first", {
 })
 
 test_that("the worker is the out-of-memory killer's first choice", {
+  skip_unless_linux()
   model <- ferry_load(wide_onnx(2, 0))
   expect_equal(
     readLines(sprintf("/proc/%d/oom_score_adj", ferry_status(model)$pid)),
@@ -153,6 +157,7 @@ test_that("the worker is the out-of-memory killer's first choice", {
 })
 
 test_that("1 GB streams past a 64 MB /dev/shm and a useless temporary folder", {
+  skip_unless_linux()
   temporary <- withr::local_tempdir()
   path <- linear_onnx(matrix(1, 128, 1))
   outcome <- in_new_r(
@@ -192,6 +197,7 @@ test_that("1 GB streams past a 64 MB /dev/shm and a useless temporary folder", {
 })
 
 test_that("limits on file size and on descriptors give errors, not signals", {
+  skip_unless_posix()
   load <- quote(catch_error(ferry_load(ferry_example("fashion"))))
   expect_s3_class(in_new_r(!!load, shell = "ulimit -f 1000"), "ferry_error_io")
 
@@ -211,6 +217,7 @@ test_that("limits on file size and on descriptors give errors, not signals", {
 })
 
 test_that("a result takes no more of R's memory than was checked for", {
+  skip_unless_linux()
   path <- linear_onnx(matrix(1, 1, 1000))
   growth <- function(type) {
     in_new_r({

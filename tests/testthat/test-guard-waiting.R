@@ -1,6 +1,15 @@
-skip_unless_linux()
+skip_on_cran()
 
 seconds_for <- function(code) system.time(code, gcFirst = FALSE)[["elapsed"]]
+
+# Windows does not say that a process is stopped, so its message is shorter.
+expect_timeout <- function(error) {
+  if (is_windows()) {
+    expect_s3_class(error, "ferry_error_timeout")
+  } else {
+    expect_ferry_error(stop(error), "timeout", c('"(h[0-9]+|y)"' = '"h"'))
+  }
+}
 
 test_that("`timeout` is kept by a busy worker and by a stopped one", {
   model <- slow_model()
@@ -15,7 +24,7 @@ test_that("`timeout` is kept by a busy worker and by a stopped one", {
     )
     expect_gte(seconds, 0.49)
     expect_lt(seconds, 1.2)
-    expect_ferry_error(stop(error), "timeout", c('"(h[0-9]+|y)"' = '"h"'))
+    expect_timeout(error)
     expect_true(is_gone_within(pid, 2))
   }
   expect_identity_answer(model)
@@ -43,11 +52,12 @@ test_that("a stalled worker times out, and a slow one does not", {
   seconds_since <- signal_when_busy(ferry_status(model)$pid, "STOP")
   error <- catch_error(predict(model, endless_rows()))
   expect_lt(seconds_since(), 1.5)
-  expect_ferry_error(stop(error), "timeout", c('"(h[0-9]+|y)"' = '"h"'))
+  expect_timeout(error)
   expect_identity_answer(model)
 })
 
 test_that("an interrupt returns within a second, and leaves no late reply", {
+  skip_unless_posix()
   outcome <- in_new_r({
     interrupt <- function(busy, code) {
       seconds_since <- signal_when_busy(busy, "INT", Sys.getpid())

@@ -351,7 +351,7 @@ test_that("errors have their classes and fields", {
 })
 
 test_that("a worker that is slow, stalls or dies gives an error", {
-  skip_unless_linux()
+  skip_unless_posix()
   model <- slow_model()
   expect_kind(predict(model, endless_rows(), timeout = 0.2), "timeout")
   expect_identity_answer(model)

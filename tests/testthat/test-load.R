@@ -64,6 +64,7 @@ test_that("xgboost's files are named, however they are written", {
 })
 
 test_that("a named pipe is refused, not waited for", {
+  skip_on_os("windows")
   path <- withr::local_tempfile()
   system2("mkfifo", path)
   expect_error(

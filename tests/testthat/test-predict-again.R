@@ -42,7 +42,7 @@ test_that("whole numbers are checked at every call", {
 })
 
 test_that("a like call outlives other requests, and the worker", {
-  skip_unless_linux()
+  skip_unless_posix()
   model <- ferry_load(linear_onnx(weights), "cpu")
   expect_product(model, row)
   ferry_run(model, list(x = diag(3)))

@@ -52,14 +52,14 @@ visit <- function(server, count, env = parent.frame()) {
 }
 
 test_that("the Shiny app serves one visitor while another waits", {
-  skip_unless_linux()
+  skip_on_cran()
   skip_if_not_installed("shiny", "1.8.1")
   skip_if_not_installed("websocket")
   server <- local_server(
     \(path, port) shiny::runApp(path, port, FALSE, "127.0.0.1", quiet = TRUE),
     example_path("shiny")
   )
-  pid <- ps::ps_pid(ps::ps_children(server$process$as_ps_handle())[[1]])
+  pid <- ps::ps_pid(worker_below(server$process$as_ps_handle()))
   sender <- signal_when_busy(pid, "STOP")
   first <- visit(server, 50000)
   run_loop_until(identical(first$status, "running"))
@@ -76,7 +76,7 @@ test_that("the Shiny app serves one visitor while another waits", {
 })
 
 test_that("the API answers while it predicts, and a kill costs one request", {
-  skip_unless_linux()
+  skip_on_cran()
   for (package in c("plumber", "curl")) {
     skip_if_not_installed(package)
   }
@@ -122,6 +122,6 @@ test_that("the API answers while it predicts, and a kill costs one request", {
 
   send_signal(pid, "KILL")
   expect_equal(await(long)$status, 503)
-  expect_match(long$body$error, "SIGKILL")
+  expect_match(long$body$error, "died of SIGKILL|exited with status")
   expect_equal(await(short)$body, mxnet_classes(7))
 })

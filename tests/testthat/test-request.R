@@ -45,7 +45,7 @@ test_that("several inputs, whole numbers and trials work in a request", {
 })
 
 test_that("a request runs to its end with no more calls, on its own copy", {
-  skip_unless_linux()
+  skip_on_cran()
   skip_if_not_installed("data.table")
   model <- linear_model()
   x <- some_rows(3e5)
@@ -89,7 +89,7 @@ test_that("requests are collected in any order, with other calls between", {
 })
 
 test_that("small requests that wait run together, if their rows are proved", {
-  skip_unless_linux()
+  skip_on_cran()
   batch_of_last <- function(model, expected) {
     release <- hold_worker(model)
     # The first is too large to be joined, and holds up the others.
@@ -109,7 +109,7 @@ test_that("small requests that wait run together, if their rows are proved", {
 })
 
 test_that("the members of a batch that fails are tried again alone", {
-  skip_unless_linux()
+  skip_on_cran()
   model <- ferry_load(embedding_onnx(matrix(c(10, 20, 30))), input_shape = 1)
   release <- hold_worker(model)
   first <- ferry_submit(model, matrix(0, 300))
@@ -121,7 +121,7 @@ test_that("the members of a batch that fails are tried again alone", {
 })
 
 test_that("a crash fails only the request that was running", {
-  skip_unless_linux()
+  skip_on_cran()
   model <- slow_model()
   long <- ferry_submit(model, endless_rows())
   others <- lapply(1:3, \(x) ferry_submit(model, x))
@@ -129,14 +129,14 @@ test_that("a crash fails only the request that was running", {
   expect_equal(c(ferry_collect(others[[3]])), 3, tolerance = 1e-4)
   for (i in 1:2) {
     error <- expect_error(ferry_collect(long), class = "ferry_error_crash")
-    expect_equal(error$signal, "SIGKILL")
+    expect_equal(error$signal, kill_signal())
   }
   expect_equal(c(ferry_collect(others[[1]])), 1, tolerance = 1e-4)
   expect_equal(ferry_status(model)$restarts, 1)
 })
 
 test_that("a worker that died while idle costs no request", {
-  skip_unless_linux()
+  skip_on_cran()
   model <- linear_model()
   send_signal(ferry_status(model)$pid, "KILL")
   request <- ferry_submit(model, diag(4))
@@ -144,7 +144,7 @@ test_that("a worker that died while idle costs no request", {
 })
 
 test_that("a time limit fails only its own request or call", {
-  skip_unless_linux()
+  skip_on_cran()
   model <- slow_model()
   long <- ferry_submit(model, endless_rows())
   impatient <- ferry_submit(model, 1, timeout = 0.1)
@@ -163,7 +163,7 @@ test_that("a time limit fails only its own request or call", {
 })
 
 test_that("a worker that stalls is ended", {
-  skip_unless_linux()
+  skip_on_cran()
   withr::local_options(ferry.stall_timeout = 0.3)
   model <- linear_model()
   pid <- ferry_status(model)$pid
@@ -174,7 +174,7 @@ test_that("a worker that stalls is ended", {
 })
 
 test_that("cancelling or dropping one request spares the rest", {
-  skip_unless_linux()
+  skip_on_cran()
   model <- slow_model()
   running <- ferry_submit(model, endless_rows())
   waiting <- ferry_submit(model, endless_rows())
@@ -198,7 +198,7 @@ test_that("cancelling or dropping one request spares the rest", {
 })
 
 test_that("requests fail one by one if no worker starts", {
-  skip_unless_linux()
+  skip_unless_posix()
   model <- ferry_close(linear_model())
   local_worker_script("exit 3")
   request <- ferry_submit(model, diag(4))
@@ -207,7 +207,7 @@ test_that("requests fail one by one if no worker starts", {
 })
 
 test_that("a request does not cross a file or a fork, and is not harmed", {
-  skip_unless_linux()
+  skip_unless_posix()
   model <- linear_model()
   release <- hold_worker(model)
   request <- ferry_submit(model, diag(4))
@@ -227,7 +227,7 @@ test_that("a request does not cross a file or a fork, and is not harmed", {
 })
 
 test_that("the input that waits counts against memory", {
-  skip_unless_linux()
+  skip_on_cran()
   model <- linear_model(memory_limit = 6e7)
   x <- matrix(1, 1.5e6, 4)
   release <- hold_worker(model)
@@ -249,7 +249,7 @@ test_that("bad arguments are refused at once", {
 })
 
 test_that("a request is a promise, which outlives a crash before it", {
-  skip_unless_linux()
+  skip_on_cran()
   skip_if_not_installed("promises")
   model <- slow_model()
   long <- watch(ferry_submit(model, endless_rows()))

@@ -58,10 +58,12 @@ test_that("saving a loaded file over itself changes nothing", {
   Sys.chmod(path, "600")
   ferry_save(ferry_load(path), path)
   expect_identical(readBin(path, "raw", 1e5), before)
+  skip_on_os("windows")
   expect_equal(format(file.mode(path)), "600")
 })
 
 test_that("saving through a link writes its target", {
+  skip_on_os("windows")
   withr::local_dir(withr::local_tempdir())
   file.symlink("target", "link")
   ferry_save(ferry_load(linear_onnx(diag(2))), "link")
@@ -104,7 +106,7 @@ test_that("a full disk leaves the old file whole", {
 })
 
 test_that("a write that fails half way leaves the old file whole", {
-  skip_unless_linux()
+  skip_unless_posix()
   model <- ferry_close(ferry_load(ferry_example("fashion")))
   withr::local_dir(withr::local_tempdir())
   writeLines("old", "model.ferry")

@@ -106,7 +106,7 @@ test_that("a version 1 destination is resumed", {
 })
 
 test_that("a run that is killed at random moments ends with the same rows", {
-  skip_unless_linux()
+  skip_on_cran()
   withr::local_options(ferry.chunk_bytes = 2^13)
   frame <- score_frame(9000)
   source <- local_shards(frame[1:6000, ], 3)
@@ -118,7 +118,8 @@ test_that("a run that is killed at random moments ends with the same rows", {
     ferry_score(!!model, !!source, !!dest, keep = "id")
   })
   withr::local_seed(1)
-  for (signal in c("KILL", "INT", "KILL", "TERM")) {
+  signals <- if (is_windows()) "KILL" else c("KILL", "INT", "KILL", "TERM")
+  for (signal in signals) {
     before <- length(parts_in(dest))
     command <- new_r_command(job, tempfile())
     run <- processx::process$new(
@@ -142,7 +143,7 @@ test_that("a run that is killed at random moments ends with the same rows", {
 })
 
 test_that("a reader or a worker that is killed is replaced", {
-  skip_unless_linux()
+  skip_on_cran()
   withr::local_options(ferry.chunk_bytes = 2^13)
   frame <- score_frame(6000)
   source <- local_shards(frame, 2)
@@ -167,7 +168,7 @@ test_that("a reader or a worker that is killed is replaced", {
       victim <- if (victims[[1]] == "R") {
         reader_process
       } else {
-        ps::ps_children(reader_process)[[1]]
+        worker_below(reader_process)
       }
       ps::ps_kill(victim)
       victims <<- victims[-1]

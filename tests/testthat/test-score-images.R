@@ -48,7 +48,7 @@ test_that("a folder of images gives the answers of predict()", {
 })
 
 test_that("a crash in a decoder costs one row", {
-  skip_unless_linux()
+  skip_unless_posix()
   files <- local_photos(5)
   model <- echo_model(c(3, 4, 6))
   expected <- matrix(predict(model, files), 5)
