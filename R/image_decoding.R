@@ -65,9 +65,11 @@ frame_pixels <- function(pixels, settings) {
   } else {
     (from * settings$shorter_side) %/% min(from)
   }
-  to_whole <- if (identical(settings$margin, "floor")) floor else round
+  as_transformers <- identical(settings$convention, "transformers")
+  to_whole <- if (as_transformers) floor else round
   settings$offset <- to_whole((settings$resized - size) / 2)
   settings$is_bicubic <- identical(settings$filter, "bicubic")
+  settings$as_pillow <- settings$is_bicubic || as_transformers
   image_frame(
     pixels,
     attr(pixels, "channels") %||% c(dim(pixels), 1)[[3]],

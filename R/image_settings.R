@@ -4,7 +4,13 @@ image_channels <- c(grey = 1, rgb = 3, bgr = 3, rgba = 4)
 
 # Settings that 0.1.0 refuses. Each is stored only if it is not the default, and
 # is then a feature that the file requires.
-newer_image_fields <- c("column", "filter", "margin", "orient", "stretch_to")
+newer_image_fields <- c(
+  "column",
+  "convention",
+  "filter",
+  "orient",
+  "stretch_to"
+)
 
 read_image_settings <- function(x, description, annotations, task) {
   fields <- c(
@@ -59,8 +65,8 @@ read_image_settings <- function(x, description, annotations, task) {
     layout = layout,
     range = x[["range"]] %||% c(0, 1),
     column = x[["column"]],
+    convention = unless_default("convention", c("torchvision", "transformers")),
     filter = unless_default("filter", c("bilinear", "bicubic")),
-    margin = unless_default("margin", c("round", "floor")),
     orient = if (orient) TRUE,
     stretch_to = x[["stretch_to"]]
   )

@@ -35,8 +35,9 @@
 #'   * `shorter_side`: to crop, what the shorter side is first resized to. By
 #'     default the image just covers `size`.
 #'   * `stretch_to`: to crop, a height and width to stretch to first instead.
-#'   * `margin`: how a crop's top and left margins become whole numbers:
-#'     `"round"` as in torchvision, or `"floor"` as in transformers.
+#'   * `convention`: whose rounding to follow. With `"torchvision"`, the
+#'     default, a crop's margins are rounded and bilinear pixels are not. With
+#'     `"transformers"`, margins are rounded down, and pixels are Pillow's.
 #'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many
 #'     as the model takes. Transparency is dropped unless it is asked for.
 #'   * `layout`: `"channels_first"` or `"channels_last"`.

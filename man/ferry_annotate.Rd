@@ -60,8 +60,9 @@ in proportion. Both smooth as they shrink.
 \item \code{shorter_side}: to crop, what the shorter side is first resized to. By
 default the image just covers \code{size}.
 \item \code{stretch_to}: to crop, a height and width to stretch to first instead.
-\item \code{margin}: how a crop's top and left margins become whole numbers:
-\code{"round"} as in torchvision, or \code{"floor"} as in transformers.
+\item \code{convention}: whose rounding to follow. With \code{"torchvision"}, the
+default, a crop's margins are rounded and bilinear pixels are not. With
+\code{"transformers"}, margins are rounded down, and pixels are Pillow's.
 \item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many
 as the model takes. Transparency is dropped unless it is asked for.
 \item \code{layout}: \code{"channels_first"} or \code{"channels_last"}.

@@ -185,7 +185,8 @@ SEXP image_frame(SEXP image, int depth, SEXP framing) {
        Rcpp::as<std::string>(settings["layout"]) == "channels_first",
        pair_of<double>(settings["range"]),
        Rcpp::as<bool>(settings["is_bicubic"]) ? ferry::data::Filter::bicubic
-                                              : ferry::data::Filter::bilinear})));
+                                              : ferry::data::Filter::bilinear,
+       Rcpp::as<bool>(settings["as_pillow"])})));
 }
 
 // The numbers of such a tensor, which is released.

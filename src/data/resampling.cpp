@@ -7,7 +7,6 @@ namespace ferry::data {
 namespace {
 
 using Rgba = float __attribute__((vector_size(16)));
-using Lanes = int32_t __attribute__((vector_size(16)));
 
 struct Taps {
   int64_t first;
@@ -45,8 +44,12 @@ std::vector<Taps> taps_along(int64_t length, const Framing& framing, int axis) {
     double total = 0;
     for (int64_t at = first; at < end; ++at) total += weight(at);
     Taps& taps = all.emplace_back(Taps{first, {}});
-    for (int64_t at = first; at < end; ++at)
-      taps.weights.push_back(static_cast<float>(weight(at) / total));
+    for (int64_t at = first; at < end; ++at) {
+      // Pillow's weights have 22 bits after the point.
+      const double share = weight(at) / total;
+      taps.weights.push_back(
+          static_cast<float>(framing.as_pillow ? std::round(share * 0x1p22) * 0x1p-22 : share));
+    }
   }
   return all;
 }
@@ -57,6 +60,7 @@ constexpr Rgba kPackedWhite{0xFF, 0xFF00, 0xFF0000, 0xFF};
 
 Rgba unpack(uint32_t pixel) {
   using Words = uint32_t __attribute__((vector_size(16)));
+  using Lanes = int32_t __attribute__((vector_size(16)));
   const Words copies{pixel, pixel, pixel, pixel};
   const Words values =
       (copies & Words{0xFF, 0xFF00, 0xFF0000, 0}) | (copies >> 24 & Words{0, 0, 0, 0xFF});
@@ -84,9 +88,10 @@ Rgba white_of(const Pixels& pixels) {
   return pixels.packed != nullptr ? kPackedWhite : Rgba{1, 1, 1, 1};
 }
 
-// These two give the pixels row by row, from 0 to 1. Going down first is the faster order.
-std::vector<Rgba> resize_exactly(const Pixels& pixels, const std::vector<Taps>& down,
-                                 const std::vector<Taps>& across) {
+// The pixels row by row, from 0 to 1, with no rounding. Going down first is the faster order.
+std::vector<Rgba> resize_smoothly(const Pixels& pixels, const Framing& framing) {
+  const std::vector<Taps> down = taps_along(pixels.height, framing, 0);
+  const std::vector<Taps> across = taps_along(pixels.width, framing, 1);
   const Rgba white = white_of(pixels);
   std::vector<Rgba> result;
   result.reserve(down.size() * across.size());
@@ -102,49 +107,105 @@ std::vector<Rgba> resize_exactly(const Pixels& pixels, const std::vector<Taps>& 
   return result;
 }
 
-// The nearest whole level from 0 to `top`.
-Rgba nearest_level(Rgba pixel, float top) {
-  for (int c = 0; c < 4; ++c) pixel[c] = std::clamp(pixel[c], 0.0F, top);
-  return __builtin_convertvector(__builtin_convertvector(pixel + 0.5F, Lanes), Rgba);
-}
+// Pillow resizes one axis at a time, and rounds each pass to the image's whole levels. That is
+// copied exactly, since some models show a difference of one level in a few pixels.
+class PillowResize {
+ public:
+  PillowResize(const Pixels& pixels, const Framing& framing)
+      : pixels_(pixels),
+        down_(taps_along(pixels.height, framing, 0)),
+        across_(taps_along(pixels.width, framing, 1)),
+        top_(pixels.packed != nullptr ? 0xFF : 0xFFFF) {
+    // Pillow 13 goes down first if the height shrinks much more than the width.
+    const int64_t lost_width = pixels.width - framing.resized[1];
+    goes_down_first_ = pixels.height - framing.resized[0] > std::max<int64_t>(2 * lost_width, 0);
+  }
 
-// Pillow goes across and then down, and stores each pass in the image's own depth. That clips the
-// cubic's overshoot twice, so the order matters.
-std::vector<Rgba> resize_as_pillow(const Pixels& pixels, const std::vector<Taps>& down,
-                                   const std::vector<Taps>& across) {
-  const float top = pixels.packed != nullptr ? 0xFF : 0xFFFF;
-  const Rgba level = white_of(pixels) / top;
-  const int64_t first_row = down.front().first;
-  const size_t width = across.size();
-  std::vector<Rgba> narrowed;
-  narrowed.reserve((down.back().end() - first_row) * width);
-  std::vector<Rgba> line;
-  for (int64_t row = first_row; row < down.back().end(); ++row) {
-    line.assign(across.back().end(), Rgba{});
-    add_row(pixels, row, 1, across.front().first, across.back().end(), line.data());
-    for (const Taps& columns : across)
-      narrowed.push_back(nearest_level(columns.apply(line) / level, top));
-  }
-  std::vector<Rgba> result;
-  result.reserve(down.size() * width);
-  for (const Taps& rows : down) {
-    line.assign(width, Rgba{});
-    const Rgba* source = &narrowed[(rows.first - first_row) * width];
-    for (const float weight : rows.weights) {
-      for (Rgba& sum : line) sum += weight * *source++;
+  // The pixels row by row, from 0 to 1.
+  std::vector<Rgba> run() const {
+    std::vector<Line> narrowed(goes_down_first_ ? 0 : down_.back().end());
+    for (auto row = static_cast<size_t>(down_.front().first); row < narrowed.size(); ++row)
+      narrowed[row] = go_across(source_row(static_cast<int64_t>(row)));
+    std::vector<Rgba> result;
+    result.reserve(down_.size() * across_.size());
+    for (const Taps& rows : down_) {
+      const Line line = goes_down_first_
+                            ? go_across(go_down(rows, [&](int64_t y) { return source_row(y); }))
+                            : go_down(rows, [&](int64_t y) -> const Line& { return narrowed[y]; });
+      for (const Levels& pixel : line) {
+        Rgba& stored = result.emplace_back();
+        for (int c = 0; c < 4; ++c) stored[c] = static_cast<float>(pixel[c]) / top_;
+      }
     }
-    for (const Rgba& sum : line) result.push_back(nearest_level(sum, top) / top);
+    return result;
   }
-  return result;
-}
+
+ private:
+  using Levels = std::array<double, 4>;  // doubles keep weighted sums of levels exact
+  using Line = std::vector<Levels>;
+
+  static void add_weighted(Levels& sum, double weight, const Levels& pixel) {
+    for (size_t c = 0; c < sum.size(); ++c) sum[c] += weight * pixel[c];
+  }
+
+  void round_levels(Line& line) const {
+    for (Levels& pixel : line) {
+      for (double& level : pixel)
+        level = static_cast<int32_t>(std::clamp<double>(level + 0.5, 0, top_));
+    }
+  }
+
+  Line source_row(int64_t row) const {
+    std::vector<Rgba> values(across_.back().end(), Rgba{});
+    add_row(pixels_, row, 1, across_.front().first, across_.back().end(), values.data());
+    const Rgba to_levels = top_ / white_of(pixels_);
+    Line line(values.size());
+    for (size_t x = 0; x < line.size(); ++x) {
+      const Rgba pixel = values[x] * to_levels;
+      line[x] = {pixel[0], pixel[1], pixel[2], pixel[3]};
+    }
+    return line;
+  }
+
+  Line go_across(const Line& source) const {
+    Line line;
+    line.reserve(across_.size());
+    for (const Taps& columns : across_) {
+      Levels sum{};
+      for (size_t i = 0; i < columns.weights.size(); ++i)
+        add_weighted(sum, columns.weights[i], source[columns.first + i]);
+      line.push_back(sum);
+    }
+    round_levels(line);
+    return line;
+  }
+
+  template <class RowAt>
+  Line go_down(const Taps& rows, RowAt row_at) const {
+    Line line;
+    for (int64_t y = rows.first; y < rows.end(); ++y) {
+      const Line& source = row_at(y);
+      line.resize(source.size());
+      for (size_t x = 0; x < line.size(); ++x)
+        add_weighted(line[x], rows.weights[y - rows.first], source[x]);
+    }
+    round_levels(line);
+    return line;
+  }
+
+  const Pixels& pixels_;
+  std::vector<Taps> down_;
+  std::vector<Taps> across_;
+  float top_;  // the level of white
+  bool goes_down_first_;
+};
 
 }  // namespace
 
 std::vector<float> frame_image(const Pixels& pixels, const Framing& framing) {
   const auto [height, width] = framing.size;
-  const auto resize = framing.filter == Filter::bicubic ? resize_as_pillow : resize_exactly;
   const std::vector<Rgba> resized =
-      resize(pixels, taps_along(pixels.height, framing, 0), taps_along(pixels.width, framing, 1));
+      framing.as_pillow ? PillowResize(pixels, framing).run() : resize_smoothly(pixels, framing);
 
   // Transparency is dropped unless it is asked for. Grey is ITU-R 601's luma.
   const bool is_grey = framing.channels == "grey";

@@ -28,6 +28,7 @@ struct Framing {
   bool channels_first;
   std::array<double, 2> range;  // black and white
   Filter filter = Filter::bilinear;
+  bool as_pillow = false;  // whether pixels are rounded to whole levels, as Pillow rounds them
 };
 
 // A resize and a crop, as a column-major tensor: that is how examples reach the worker.

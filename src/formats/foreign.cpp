@@ -46,6 +46,8 @@ constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
     {"{*\"learner\":", kXgboost},
     {"{*\x07learner{", kXgboost},
     {"binf", kXgboost},
+    {"{*\"architectures\":",
+     {"a Hugging Face config on its own", "Load the folder that it is in."}},
     {"[*\"nodeid\":",
      {"a dump of xgboost's trees", "ferry runs neural networks. Predict with xgboost itself."}},
 };

@@ -201,6 +201,7 @@ test_that("what ferry does not implement is refused by name", {
   folder <- hub_copy("xlm-roberta")
   weights <- file.path(folder, c("model.safetensors", "pytorch_model.bin"))
   expect_refusal(weights[[1]], "format", "load their folder")
+  expect_refusal(file.path(folder, "config.json"), "format", "Load the folder")
   file.rename(weights[[1]], weights[[2]])
   expect_refusal(folder, "unsupported", "pickle.*save_pretrained")
 })
@@ -254,11 +255,7 @@ test_that("a photo becomes what transformers' processor makes of it", {
     echo <- do.call(echo_model, c(list(dim(pixels)[-1]), facts$image)) |>
       ferry_annotate(center = facts$center, scale = facts$scale)
     photo <- hub_folder("photo.png")
-    # Pillow rounds to 8 bits, which only the bicubic filter copies.
-    levels <- abs(predict(echo, photo) - pixels) *
-      (facts$scale %||% 1)[[1]] *
-      255
-    expect_lt(max(levels), if (name == "vit") 1 else 1e-3, label = name)
-    expect_lt(relative_error(predict(model, photo), case$expected), 1e-2)
+    expect_lt(relative_error(predict(echo, photo), pixels), 1e-6, label = name)
+    expect_lt(relative_error(predict(model, photo), case$expected), 1e-4)
   }
 })

@@ -104,17 +104,17 @@ test_that("a file requires each setting that 0.1.0 lacks, and no other", {
     unique(regmatches(header, gregexpr("image[.][a-z_]+", header))[[1]])
   }
   expect_identical(
-    required_by(filter = "bilinear", margin = "round"),
+    required_by(filter = "bilinear", convention = "torchvision"),
     character()
   )
   expect_setequal(
     required_by(
       filter = "bicubic",
-      margin = "floor",
+      convention = "transformers",
       stretch_to = 9,
       column = "x"
     ),
-    paste0("image.", c("filter", "margin", "stretch_to", "column"))
+    paste0("image.", c("filter", "convention", "stretch_to", "column"))
   )
   for (wrong in list(list(filter = "box"), list(stretch_to = 5))) {
     expect_error(do.call(turning_model, wrong), class = "ferry_error_input")

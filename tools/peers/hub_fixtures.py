@@ -67,9 +67,10 @@ TEXT_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 IMAGE_MODELS: dict[str, tuple[str, dict[str, Any], str, dict[str, Any]]] = {
     "vit": (
         "ViTForImageClassification",
-        {**PATCHES, **LABELS, "intermediate_size": 12, "image_size": [8, 12]},
+        {**PATCHES, **LABELS, "intermediate_size": 12, "image_size": [8, 32]},
         "ViT",
-        {"size": {"height": 8, "width": 12}},
+        # For this shape, Pillow resizes the height first.
+        {"size": {"height": 8, "width": 32}},
     ),
     "vit-bare": (
         "ViTModel",

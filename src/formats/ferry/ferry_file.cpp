@@ -26,7 +26,7 @@ constexpr std::string_view kKnownFeatures[] = {"features.inputs",   "formula.com
                                                "formula.levels",    "formula.matrices",
                                                "formula.missing",   "formula.splines",
                                                "image.column",      "image.filter",
-                                               "image.margin",      "image.orient",
+                                               "image.convention",  "image.orient",
                                                "image.stretch_to",  "text"};
 
 std::string_view contents_of(const Tensor& tensor) {

@@ -142,11 +142,11 @@ void annotate_pixels(const Folder& folder, std::string_view model_type, const Po
   Json image = Json::object({{"size", frame.kept},
                              {"range", std::vector<double>{0, white}},
                              {"filter", filter == kBicubic ? "bicubic" : "bilinear"},
+                             {"convention", "transformers"},
                              {"orient", true}});
   if (frame.resized != frame.kept) {
     image.add("resize", "crop");
     image.add(frame.resized.size() == 1 ? "shorter_side" : "stretch_to", frame.resized);
-    image.add("margin", "floor");
   }
   annotations.add("image", std::move(image));
   if (!config.flag("do_normalize", true)) return;
