@@ -14,30 +14,30 @@ channels_first <- \(pixels) aperm(pixels, c(3, 1, 2))
 test_that("grey, RGB and RGBA files become the model's channels", {
   rgb <- echo_model(c(3, 4, 6))
   expect_equal(
-    first_of(rgb, colours[,, 1:3]),
-    channels_first(colours[,, 1:3]),
+    first_of(rgb, colours[, , 1:3]),
+    channels_first(colours[, , 1:3]),
     tolerance = 1e-6
   )
   expect_equal(
     first_of(rgb, colours),
-    channels_first(colours[,, 1:3]),
+    channels_first(colours[, , 1:3]),
     tolerance = 1e-6
   )
   expect_equal(
-    first_of(rgb, colours[,, 1]),
-    channels_first(colours[,, c(1, 1, 1)]),
+    first_of(rgb, colours[, , 1]),
+    channels_first(colours[, , c(1, 1, 1)]),
     tolerance = 1e-6
   )
   expect_equal(
-    first_of(rgb, colours[,, 1:2]),
-    channels_first(colours[,, c(1, 1, 1)]),
+    first_of(rgb, colours[, , 1:2]),
+    channels_first(colours[, , c(1, 1, 1)]),
     tolerance = 1e-6
   )
   expect_equal(
-    first_of(echo_model(c(4, 4, 6)), colours[,, 1:3])[4, , ],
+    first_of(echo_model(c(4, 4, 6)), colours[, , 1:3])[4, , ],
     matrix(1, 4, 6)
   )
-  luma <- apply(colours[,, 1:3], 1:2, \(x) sum(x * c(0.299, 0.587, 0.114)))
+  luma <- apply(colours[, , 1:3], 1:2, \(x) sum(x * c(0.299, 0.587, 0.114)))
   expect_equal(
     first_of(echo_model(c(1, 4, 6)), colours),
     luma,
@@ -53,7 +53,7 @@ test_that("order, layout and scaling are saved with the model", {
     range = c(0, 255)
   ) |>
     ferry_annotate(center = array(1:3, c(1, 1, 3)))
-  expected <- sweep(colours[,, 3:1] * 255, 3, 1:3)
+  expected <- sweep(colours[, , 3:1] * 255, 3, 1:3)
   for (extension in c(".ferry", ".onnx")) {
     path <- withr::local_tempfile(fileext = extension)
     ferry_save(model, path)
