@@ -102,6 +102,8 @@ conformance: install conformance-hub
 	$(TORCH) python tools/peers/exported_models.py build/peers scikit-learn hub
 	$(KERAS) python tools/peers/exported_models.py build/peers keras
 	$(TORCH) python tools/peers/tokenizer_cases.py build/peers --real
+	$(TORCH) python tools/peers/entity_spans.py build/peers/spans.json
+	$(DEVELOP) Rscript tools/peers/entity_spans.R build/peers/spans.json
 	$(DEVELOP) Rscript tools/peers/compare.R build/peers
 	$(TORCH) python tools/peers/check_exports.py build/peers/exports
 	FERRY_MODELS=build/peers $(DEVELOP) tools/test-engine engine

@@ -10,7 +10,7 @@ namespace ferry::worker {
 namespace {
 
 // A CPU's batch uses each weight often, and still stays in cache. A GPU's fills the device.
-constexpr int64_t kCpuTokens = 192, kCpuPadding = 24;
+constexpr int64_t kCpuTokens = 192, kCpuPadding = 48;
 constexpr int64_t kGpuTokens = 16384, kGpuPadding = 2048;
 
 template <class Body>
