@@ -177,10 +177,8 @@ Json Session::plan_rows(const Json& command) {
 
 std::vector<text::Encoding> Session::read_texts(const Json& command, bool keeps_origins) {
   const Json& settings = command.at("text");
-  const runtime::Engine& engine = placer_->engine();
   return encode_attached(tokenizers_.get(settings.at("checksum").string()), settings, keeps_origins,
-                         link_, placer_->pool(),
-                         [&] { return engine.allowance() - engine.memory_held(); });
+                         link_, placer_->pool(), placer_->engine());
 }
 
 Json Session::plan_texts(const Json& command) {

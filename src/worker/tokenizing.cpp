@@ -10,11 +10,11 @@
 namespace ferry::worker {
 namespace {
 
-void require_room(int64_t needed, const std::function<int64_t()>& memory) {
+void require_room(int64_t bytes, const runtime::Engine& engine) {
   constexpr int64_t kWorthAsking = 4 << 20;
-  const int64_t available = needed < kWorthAsking ? needed : memory();
-  if (needed > available)
-    fail_memory("Tokenising", needed, available, "Give fewer or shorter texts at a time.");
+  const int64_t needed = engine.memory_held() + bytes;
+  if (bytes >= kWorthAsking && needed > engine.allowance())
+    throw engine.shortage("Tokenising these texts", needed);
 }
 
 // At a token for every three bytes, and with the copies of a text that each thread works on.
@@ -63,10 +63,10 @@ Json read_tokenizer(const Json& files) {
 std::vector<text::Encoding> encode_attached(const text::Tokenizer& tokenizer, const Json& settings,
                                             bool keeps_origins, channel::Link& link,
                                             runtime::ThreadPool* pool,
-                                            const std::function<int64_t()>& memory) {
+                                            const runtime::Engine& engine) {
   progress::set_phase("Tokenising");
   const int64_t size = settings.at("bytes").integer();
-  require_room(size, memory);
+  require_room(size, engine);
   const std::string bytes = channel::read_attachment(link, size);
   std::vector<std::string_view> texts = split(bytes, '\0');
   texts.pop_back();
@@ -74,7 +74,7 @@ std::vector<text::Encoding> encode_attached(const text::Tokenizer& tokenizer, co
                                     settings["keeps_end"].is_true()};
   runtime::ThreadPool alone(1);
   runtime::ThreadPool& threads = pool != nullptr ? *pool : alone;
-  require_room(bytes_to_encode(texts, truncation.max_length, threads.size()), memory);
+  require_room(bytes_to_encode(texts, truncation.max_length, threads.size()), engine);
 
   const int64_t parts = settings["is_pair"].is_true() ? 2 : 1;
   std::vector<text::Encoding> encodings(texts.size() / parts);

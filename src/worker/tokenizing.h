@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channel/attachment.h"
+#include "runtime/engine.h"
 #include "runtime/thread_pool.h"
 #include "text/tokenizer.h"
 
@@ -27,11 +28,11 @@ Json read_tokenizer(const Json& files);
 
 // Reads the texts that are attached to a command, whose `text` member is `settings`. Each ends with
 // a zero, and those of a pair are neighbours. Origins and sources are kept only if asked for.
-// `memory` gives the bytes that may be used, and is asked only if they could be short.
+// Gives a memory error if they would not fit beside what the `engine` holds.
 std::vector<text::Encoding> encode_attached(const text::Tokenizer& tokenizer, const Json& settings,
                                             bool keeps_origins, channel::Link& link,
                                             runtime::ThreadPool* pool,
-                                            const std::function<int64_t()>& memory);
+                                            const runtime::Engine& engine);
 
 int64_t count_truncated(const std::vector<text::Encoding>& texts);
 

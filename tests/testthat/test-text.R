@@ -126,6 +126,16 @@ test_that("truncation is told once, and long texts cross whole", {
   )
 })
 
+test_that("texts that would pass the memory limit are refused", {
+  model <- text_model(masked_mean, memory_limit = 6e7)
+  expect_error(
+    predict(model, strrep("the ", 1e6)),
+    "memory_limit",
+    class = "ferry_error_memory"
+  )
+  expect_equal(predict(model, "the"), mean_embeddings("the"), tolerance = 1e-6)
+})
+
 test_that("a data frame gives its column of text, or a pair", {
   model <- text_model(masked_mean)
   frame <- data.frame(n = 1:2, a = c("the", "anna"), b = c("ferry", NA))
