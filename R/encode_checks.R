@@ -9,7 +9,10 @@ match_inputs <- function(values, inputs, arg, task) {
     abort_task(
       task,
       x = "{.arg {arg}} must be a list with the names {format_names(wanted)}.",
-      i = if (named) "It has the names {format_names(given)}."
+      i = if (named) "It has the names {format_names(given)}.",
+      i = if (is.character(values) && "input_ids" %in% wanted) {
+        "For text, use {.fn predict} after {.code ferry_annotate(text = )}."
+      }
     )
   }
   as.list(values)[wanted]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import sentence_transformers
 import torch
+import transformers
 from case_files import write_arrays
 
 BATCH_SIZES = (8, 16, 32, 64)
@@ -33,6 +34,7 @@ def main() -> None:
     parser.add_argument("threads", type=int)
     args = parser.parse_args()
 
+    transformers.logging.disable_progress_bar()
     torch.set_num_threads(args.threads)
     model = sentence_transformers.SentenceTransformer(args.model, device="cpu")
     tokens = model.tokenizer.convert_ids_to_tokens(range(2000, 12000))

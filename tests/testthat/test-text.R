@@ -320,6 +320,7 @@ test_that("bad text settings are refused", {
   refuses(tempfile(), "no tokeniser", "format")
   refuses(vocabulary_file("the"), "lacks", "format")
   refuses(list(), "no tokeniser", to = ferry_annotate(model, text = NULL))
+  expect_error(predict(ferry_annotate(model, text = NULL), "the"), "For text")
   images <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
   refuses(vocabulary_file(), "do not take tokens", to = images)
   path <- withr::local_tempfile(lines = '{"model": {"type": "WordLevel"')

@@ -89,7 +89,8 @@ def write_cases(folder: Path, tokenizer: Tokenizer, texts: list[str]) -> None:
                 case["types"] = found.type_ids
             if not loses_its_place(tokenizer, parts):
                 case["offsets"] = [at for span in found.offsets for at in span]
-            print(json.dumps(case, ensure_ascii=False, separators=",:"), file=file)
+            line = json.dumps(case, ensure_ascii=False, separators=(",", ":"))
+            print(line, file=file)
 
 
 def loses_its_place(tokenizer: Tokenizer, parts: list[str]) -> bool:
