@@ -13,9 +13,9 @@ Features classify(Builder& net, const std::string& name, const Features& x) {
 }
 
 std::vector<std::string> labels_in(const Settings& config, int64_t count) {
-  std::vector<std::string> labels(count);
+  std::vector<std::string> labels;
   if (!config.is_set("id2label")) {
-    for (int64_t i = 0; i < count; ++i) labels[i] = cat({"LABEL_", i});
+    for (int64_t i = 0; i < count; ++i) labels.push_back(cat({"LABEL_", i}));
     return labels;
   }
   const Json& stated = config["id2label"];
@@ -26,6 +26,7 @@ std::vector<std::string> labels_in(const Settings& config, int64_t count) {
           " labels, but its head gives ", count, " scores."},
          "Correct id2label in that file.");
   }
+  labels.resize(count);
   std::vector<bool> is_named(count, false);
   for (const auto& [key, label] : stated.members()) {
     const int64_t id = parse_integer(key).value_or(-1);
