@@ -17,7 +17,7 @@
 #' * `HF_HUB_CACHE`: the cache. By default it is `hub` in `HF_HOME`, and that is
 #'   `~/.cache/huggingface`.
 #' * `HF_TOKEN`: a token, for private and gated models. Without it, the one that
-#'   `hf auth login` stored is used. Only the hub gets it, and it is never shown.
+#'   `hf auth login` stored is used. It goes only to the hub, and is not shown.
 #' * `HF_ENDPOINT`: the address of a mirror.
 #' * `HF_HUB_OFFLINE=1`: use only the cache.
 #'

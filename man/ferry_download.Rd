@@ -42,7 +42,7 @@ without its pooling, so call this once while you are online.
 \item \code{HF_HUB_CACHE}: the cache. By default it is \code{hub} in \code{HF_HOME}, and that is
 \verb{~/.cache/huggingface}.
 \item \code{HF_TOKEN}: a token, for private and gated models. Without it, the one that
-\verb{hf auth login} stored is used. Only the hub gets it, and it is never shown.
+\verb{hf auth login} stored is used. It goes only to the hub, and is not shown.
 \item \code{HF_ENDPOINT}: the address of a mirror.
 \item \code{HF_HUB_OFFLINE=1}: use only the cache.
 }
