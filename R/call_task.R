@@ -32,6 +32,12 @@ stall_timeout <- function(task) {
   seconds
 }
 
+retry_timeout <- function(call) {
+  seconds <- getOption("ferry.retry_timeout", 120)
+  check_positive(seconds, "seconds", "options(ferry.retry_timeout)", call)
+  seconds
+}
+
 # The outcome of a command that has run out of time, or else NULL.
 overdue <- function(task, state) {
   stall_limit <- stall_timeout(task)

@@ -11,7 +11,7 @@ first_variable <- function(...) {
 
 hub_home <- function() {
   # On Windows, R's `~` is the Documents folder, and other clients' is not.
-  user <- if (.Platform$OS.type == "windows") first_variable("USERPROFILE")
+  user <- if (is_windows()) first_variable("USERPROFILE")
   caches <- first_variable("XDG_CACHE_HOME") %||%
     file.path(user %||% "~", ".cache")
   first_variable("HF_HOME") %||% file.path(caches, "huggingface")

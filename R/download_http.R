@@ -8,13 +8,7 @@ new_hub <- function(task) {
       x = "{.envvar HF_ENDPOINT} must be an https or http address."
     )
   }
-  patience <- getOption("ferry.retry_timeout", 120)
-  check_positive(
-    patience,
-    "seconds",
-    "options(ferry.retry_timeout)",
-    task$frame
-  )
+  patience <- retry_timeout(task$frame)
   list(
     endpoint = sub("/+$", "", endpoint),
     token = hub_token(task),

@@ -154,8 +154,7 @@ score_settings <- function(model, keep, type, batch_size, call = caller_env()) {
   }
   check_count(batch_size, call = call)
   check_count(chunk_bytes(), 2^12, 2^30, "options(ferry.chunk_bytes)", call)
-  patience <- getOption("ferry.retry_timeout", 120)
-  check_positive(patience, "seconds", "options(ferry.retry_timeout)", call)
+  retry_timeout(call)
   list(
     keep = as_utf8(as.character(keep)),
     types = type %||%

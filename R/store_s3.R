@@ -29,7 +29,7 @@ s3_error_kind <- function(cause) {
 # its object anew, so hidden errors in a row show that S3 itself is up.
 with_retries <- function(task, attempt) {
   most_in_a_row <- c(lasting = 1, hidden = 6, passing = Inf)
-  allowed <- getOption("ferry.retry_timeout", 120)
+  allowed <- retry_timeout(task$frame)
   started <- kind <- NULL
   pause <- 0.25
   repeat {
