@@ -46,8 +46,7 @@ Graph needed_for(Graph graph, const std::string& value) {
   const auto is_dead = [&](const Node& node) { return !uses.is_needed(node); };
   graph.nodes.erase(std::remove_if(graph.nodes.begin(), graph.nodes.end(), is_dead),
                     graph.nodes.end());
-  for (auto weight = graph.weights.begin(); weight != graph.weights.end();)
-    weight = uses.is_needed(weight->first) ? std::next(weight) : graph.weights.erase(weight);
+  uses.drop_unneeded(graph.weights);
   return graph;
 }
 

@@ -25,4 +25,9 @@ bool Uses::is_needed(const Node& node) const {
                      [&](const std::string& output) { return is_needed(output); });
 }
 
+void Uses::drop_unneeded(NamedTensors& weights) const {
+  for (auto weight = weights.begin(); weight != weights.end();)
+    weight = is_needed(weight->first) ? std::next(weight) : weights.erase(weight);
+}
+
 }  // namespace ferry::passes

@@ -19,6 +19,8 @@ class Uses {
   }
   bool is_needed(const Node& node) const;
 
+  void drop_unneeded(NamedTensors& weights) const;
+
   // Whether a subgraph reads the value. Subgraphs are not rewritten, so it must keep its name.
   bool is_captured(const std::string& value) const { return captured_.count(value) > 0; }
 
