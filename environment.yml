@@ -49,3 +49,14 @@ dependencies:
   - r-tibble
   - r-websocket
   - r-withr
+  # The libraries whose models as_ferry() takes, and those that call predict()
+  - r-caret
+  - r-dalex
+  - r-glmnet
+  - r-lightgbm
+  - r-parsnip
+  - r-ranger
+  - r-recipes
+  - r-terra
+  - r-workflows
+  - r-xgboost
