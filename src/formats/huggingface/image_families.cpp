@@ -71,7 +71,7 @@ Value resized_positions(Builder& net, const PatchEncoder& how, const Value& tabl
 Encoded encode_patches(Builder& net, const PatchEncoder& how) {
   const Ints sides = how.takes_any_size ? Ints{kOpenSize, kOpenSize} : how.image;
   const Value pixels =
-      net.input("pixel_values", DType::f32, {kOpenSize, how.channels, sides[0], sides[1]});
+      net.input("pixel_values", DType::f32, Shape{kOpenSize, how.channels, sides[0], sides[1]});
   const std::string name = "embeddings.patch_embeddings.projection";
   const Value patches = net.layer(
       name, "Conv",
@@ -177,7 +177,7 @@ Encoded encode_resnet(Builder& net, const Settings& config, const Folder& /*fold
   if (depths.size() != widths.size()) config.reject("depths");
 
   Features x{"", config.size("num_channels", 3)};
-  x.value = net.input("pixel_values", DType::f32, {kOpenSize, x.width, kOpenSize, kOpenSize});
+  x.value = net.input("pixel_values", DType::f32, Shape{kOpenSize, x.width, kOpenSize, kOpenSize});
   x = activate(net, block.activation,
                convolve(net, "embedder.embedder", x, config.size("embedding_size", 64), 7, 2));
   x.value = net.layer("embedder.pooler", "MaxPool", {x.value},

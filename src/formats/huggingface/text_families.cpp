@@ -78,7 +78,7 @@ Value distance_bias(Builder& net, const TextEncoder& how, const Value& ids) {
 
 Encoded encode_text(Builder& net, const TextEncoder& how) {
   const auto input = [&](const char* name) {
-    return net.input(name, DType::i64, {kOpenSize, kOpenSize});
+    return net.input(name, DType::i64, Shape{kOpenSize, kOpenSize});
   };
   const auto look_up = [&](const std::string& table, int64_t entries, const Value& indices) {
     const std::string name = cat({"embeddings.", table, "_embeddings"});
