@@ -23,7 +23,7 @@ constexpr DTypeFacts kDTypes[] = {{"float32", 4, 1},   {"float64", 8, 11}, {"flo
                                   {"bfloat16", 2, 16}, {"int8", 1, 3},     {"int16", 2, 5},
                                   {"int32", 4, 6},     {"int64", 8, 7},    {"uint8", 1, 2},
                                   {"uint16", 2, 4},    {"uint32", 4, 12},  {"uint64", 8, 13},
-                                  {"bool", 1, 9}};
+                                  {"bool", 1, 9},      {"string", 8, 8}};
 
 // A 16-bit float: a sign bit, an exponent, and `Fraction` bits.
 template <int Fraction>
@@ -88,6 +88,7 @@ void widen(DType from, const void* in, void* out, int64_t n) {
     case DType::i8: return map_elements<int8_t, Wide>(in, out, n, kUnchanged);
     case DType::i16: return map_elements<int16_t, Wide>(in, out, n, kUnchanged);
     case DType::i32: return map_elements<int32_t, Wide>(in, out, n, kUnchanged);
+    case DType::string:
     case DType::i64: return map_elements<int64_t, Wide>(in, out, n, kUnchanged);
     case DType::u8: return map_elements<uint8_t, Wide>(in, out, n, kUnchanged);
     case DType::u16: return map_elements<uint16_t, Wide>(in, out, n, kUnchanged);
@@ -110,6 +111,7 @@ void narrow(const void* in, DType to, void* out, int64_t n) {
     case DType::u16: return map_elements<Wide, uint16_t>(in, out, n, kUnchanged);
     case DType::i32:
     case DType::u32: return map_elements<Wide, uint32_t>(in, out, n, kUnchanged);
+    case DType::string:
     case DType::i64:
     case DType::u64: return map_elements<Wide, uint64_t>(in, out, n, kUnchanged);
     case DType::boolean: return map_elements<Wide, uint8_t>(in, out, n, kNonZero);
@@ -156,7 +158,10 @@ std::optional<DType> dtype_of_onnx_code(int64_t code) {
 
 int64_t onnx_code_of(DType type) { return kDTypes[static_cast<int>(type)].onnx_code; }
 
-DType widest_type(DType type) { return is_float(type) ? DType::f64 : DType::i64; }
+DType widest_type(DType type) {
+  if (type == DType::string) return type;
+  return is_float(type) ? DType::f64 : DType::i64;
+}
 
 void convert_elements(DType from, const void* source, DType to, void* target, int64_t count) {
   if (count == 0) return;

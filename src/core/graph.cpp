@@ -28,6 +28,13 @@ Attribute Attribute::of_real(double value) {
   return attribute;
 }
 
+Attribute Attribute::of_reals(std::vector<double> values) {
+  Attribute attribute;
+  attribute.type = Type::reals;
+  attribute.reals = std::move(values);
+  return attribute;
+}
+
 Attribute Attribute::of_string(std::string value) {
   Attribute attribute;
   attribute.type = Type::string;
@@ -46,6 +53,13 @@ Attribute Attribute::of_tensor(Tensor value) {
   Attribute attribute;
   attribute.type = Type::tensor;
   attribute.tensor = std::move(value);
+  return attribute;
+}
+
+Attribute Attribute::of_graph(Graph value) {
+  Attribute attribute;
+  attribute.type = Type::graph;
+  attribute.graph = std::make_shared<Graph>(std::move(value));
   return attribute;
 }
 

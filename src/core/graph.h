@@ -22,9 +22,11 @@ struct Attribute {
   static Attribute of_int(int64_t value);
   static Attribute of_ints(Ints values);
   static Attribute of_real(double value);
+  static Attribute of_reals(std::vector<double> values);
   static Attribute of_string(std::string value);
   static Attribute of_strings(std::vector<std::string> values);
   static Attribute of_tensor(Tensor value);
+  static Attribute of_graph(Graph value);
 
   Type type = Type::integer;
   Ints integers;

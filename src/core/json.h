@@ -51,6 +51,7 @@ class Json {
   Type type() const { return type_; }
   bool is_null() const { return type_ == Type::null; }
   bool boolean() const;
+  bool is_string() const { return type_ == Type::string; }
   bool is_true() const { return !is_null() && boolean(); }
   int64_t integer() const;
   int64_t integer_or(int64_t if_null) const { return is_null() ? if_null : integer(); }

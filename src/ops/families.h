@@ -29,4 +29,12 @@ void declare_transposed_convolution(Table& table);
 void declare_unary(Table& table);
 void declare_views(Table& table);
 
+// These have a folder each, with several families.
+void declare_classical(Table& table);
+void declare_composite(Table& table);
+void declare_control(Table& table);
+void declare_quantized(Table& table);
+void declare_special(Table& table);
+void declare_strings(Table& table);
+
 }  // namespace ferry::ops

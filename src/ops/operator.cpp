@@ -35,13 +35,13 @@ void Call::require_float(size_t i) const {
 }
 
 void Call::require_integer(size_t i) const {
-  if (!is_float(inputs[i].dtype())) return;
+  if (widest_type(inputs[i].dtype()) == DType::i64) return;
   misfit({"Input ", i + 1, " must hold integers, not ", name_of(inputs[i].dtype()), "."});
 }
 
 void Call::require_same_type(size_t i, size_t j) const {
   // Widths may differ, as in mixed-precision checkpoints: all floats are computed alike.
-  if (is_float(inputs[i].dtype()) == is_float(inputs[j].dtype())) return;
+  if (widest_type(inputs[i].dtype()) == widest_type(inputs[j].dtype())) return;
   misfit({"It cannot combine ", name_of(inputs[i].dtype()), " with ", name_of(inputs[j].dtype()),
           "."});
 }
@@ -51,7 +51,18 @@ void Call::require_rank(size_t i, int64_t least) const {
   misfit({"It needs at least ", least, " axes, but got shape ", format_shape(shape(i)), "."});
 }
 
+void check_strings(const Call& call) {
+  const Operator& op = operator_of(call.node);
+  if (op.takes_strings || op.kind == Kind::views || op.kind == Kind::describes) return;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const bool is_moved = op.kind == Kind::moves && call.inputs[0].dtype() == DType::string;
+    if (call.inputs[i].dtype() == DType::string && !is_moved)
+      fail(ErrorKind::unsupported, {"ferry lacks ", call.node.op, " on strings."});
+  }
+}
+
 Types infer(const Call& call) {
+  check_strings(call);
   Types types = operator_of(call.node).infer(call);
   types.resize(call.node.outputs.size());
   for (const TensorType& type : types) element_count(type.shape);
@@ -83,9 +94,10 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
 }
 
 bool is_foldable(const Call& call) {
-  const Kind kind = operator_of(call.node).kind;
-  return kind == Kind::describes ||
-         (kind == Kind::casts ? call.inputs[0].has_data() : call.constant_from(0));
+  const Operator& op = operator_of(call.node);
+  if (op.is_random != nullptr && op.is_random(call.node)) return false;
+  return op.kind == Kind::describes ||
+         (op.kind == Kind::casts ? call.inputs[0].has_data() : call.constant_from(0));
 }
 
 std::string unknown_choice(const Node& node, std::string_view setting, std::string_view choices) {

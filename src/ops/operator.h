@@ -54,6 +54,10 @@ using Kernel = std::function<void(const Call&, const Outputs&)>;
 struct Carriage;
 using CarryRule = std::function<Carriage(const Call&, size_t rank)>;
 
+// Checks the call, as a shape rule would, and gives the value that stands for each output.
+class Expansion;
+using ExpansionRule = std::function<std::vector<std::string>(const Call&, Expansion&)>;
+
 enum class Kind {
   computes,   // its kernel sees only float64 and int64
   moves,      // its kernel copies elements, and takes any types
@@ -61,6 +65,7 @@ enum class Kind {
   describes,  // as `moves`, but it reads no input's elements, so it always folds
   casts,      // its output is its first input in another type; it has no kernel
   branches,   // it is replaced by one of its subgraphs; it has no shape rule either
+  expands,    // likewise, by the nodes that it writes; see ops/expansion.h
 };
 
 struct Arity {
@@ -84,6 +89,15 @@ struct Operator {
   std::string (*limitation)(const Node&) = nullptr;
 
   // The other traits are set by name, after the declaration.
+
+  ExpansionRule expand = nullptr;
+
+  // Whether an operator that computes, casts or expands may be given strings.
+  bool takes_strings = false;
+  // Whether it says what becomes of NaN in its first input, as an imputer and some trees do.
+  bool (*takes_missing)(const Node&) = nullptr;
+  // Whether it draws random numbers, and so never folds.
+  bool (*is_random)(const Node&) = nullptr;
 
   Summary summary = Summary::other;
   NearZero near_zero = NearZero::other;
@@ -138,6 +152,9 @@ Activation activation_of(const Call& call);
 
 // Lists everything in the graph that ferry lacks in one error, after `known_gaps`.
 void check_support(const Graph& graph, std::vector<std::string> known_gaps = {});
+
+// Gives an unsupported error if the operator gets strings that it does not take.
+void check_strings(const Call& call);
 
 // The types of a call's outputs, one for each output that its node lists.
 Types infer(const Call& call);

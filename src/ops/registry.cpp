@@ -80,7 +80,13 @@ const std::vector<Operator>& all_operators() {
                                declare_tiling,
                                declare_transposed_convolution,
                                declare_unary,
-                               declare_views}) {
+                               declare_views,
+                               declare_classical,
+                               declare_composite,
+                               declare_control,
+                               declare_quantized,
+                               declare_special,
+                               declare_strings}) {
       declare(all);
     }
     all.push_back({"If",

@@ -34,6 +34,8 @@ struct Program {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
 
+  std::vector<std::shared_ptr<const Graph>> expansions;  // which hold some operations' nodes
+
   int64_t folded_bytes = 0;  // in the constants that were made for these shapes
 
   // Set if a shape or a branch depends on data. The program then stops there, and its outputs are

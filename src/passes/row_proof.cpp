@@ -64,6 +64,12 @@ class RowTracer {
       : base_(base), twin_(twin), facts_(base.program.values.size()) {
     for (size_t i = 0; i < shared.size(); ++i)
       facts_[base.program.inputs[i]].tie = shared[i] ? Tie::shared : Tie::rows;
+    // An expansion may write the number of examples into a constant.
+    for (ValueId id = 0; id < static_cast<ValueId>(facts_.size()); ++id) {
+      const Tensor& tensor = base.program.tensor(id);
+      if (tensor.has_data() && !are_same_constant(tensor, twin.program.tensor(id)))
+        facts_[id].tie = Tie::counted;
+    }
     for (const Operation& operation : base.program.history) visit(operation);
   }
 
@@ -293,7 +299,11 @@ bool take_same_branches(const Program& a, const Program& b) {
   return a.values.size() == b.values.size() && a.outputs == b.outputs &&
          std::equal(a.history.begin(), a.history.end(), b.history.begin(), b.history.end(),
                     [](const Operation& x, const Operation& y) {
-                      return x.node == y.node && x.inputs == y.inputs;
+                      // Each program has its own copy of the nodes of an expansion.
+                      return x.inputs == y.inputs &&
+                             (x.node == y.node ||
+                              (x.node->name == y.node->name && x.node->op == y.node->op &&
+                               x.node->outputs == y.node->outputs));
                     });
 }
 

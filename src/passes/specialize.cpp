@@ -4,13 +4,14 @@
 #include <unordered_map>
 
 #include "core/progress.h"
+#include "ops/expansion.h"
 #include "passes/folding.h"
 #include "passes/program.h"
 #include "passes/storage.h"
 
 namespace ferry::passes {
 
-// A graph that is being walked, or the branch of an If in the scope before it.
+// A graph that is being walked, or what takes the place of a node in the scope before it.
 struct Scope {
   const Graph* graph;
   size_t next_node;
@@ -38,6 +39,7 @@ class Specializer {
   Specializer(const Program& stopped, const std::vector<Tensor>& outputs)
       : scopes_(stopped.rest->scopes) {
     program_.precision = stopped.precision;
+    program_.expansions = stopped.expansions;
     for (const Value& value : stopped.values) add_value(value.tensor);
     program_.inputs = stopped.outputs;
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -53,7 +55,7 @@ class Specializer {
 
   Program run() {
     while (!program_.rest && (scopes_.size() > 1 || !is_finished(scopes_[0]))) {
-      is_finished(scopes_.back()) ? leave_branch()
+      is_finished(scopes_.back()) ? leave()
                                   : visit(scopes_.back().graph->nodes[scopes_.back().next_node]);
       progress::beat();
     }
@@ -97,8 +99,11 @@ class Specializer {
     const ops::Call call = program_.call(operation);
     try {
       in_layer(operation.label, [&] {
-        ops::operator_of(node).kind == ops::Kind::branches ? enter_branch(call)
-                                                           : add(operation, call);
+        const ops::Kind kind = ops::operator_of(node).kind;
+        if (kind == ops::Kind::branches) return enter_branch(call);
+        if (kind != ops::Kind::expands) return add(operation, call);
+        ops::check_strings(call);
+        enter(*program_.expansions.emplace_back(ops::expand(call)));
       });
     } catch (const ops::NeedsData& lack) {
       stop_for(operation.inputs[lack.input]);
@@ -123,11 +128,15 @@ class Specializer {
   void enter_branch(const ops::Call& call) {
     if (call.inputs[0].count() != 1) ops::misfit({"Its condition must be a single value."});
     const char* branch = call.constant(0).to_reals()[0] != 0 ? "then_branch" : "else_branch";
-    scopes_.push_back({call.node.attribute(branch, Attribute::Type::graph).graph.get(), 0, {}});
+    enter(*call.node.attribute(branch, Attribute::Type::graph).graph);
+  }
+
+  void enter(const Graph& inner) {
+    scopes_.push_back({&inner, 0, {}});
     define_weights();
   }
 
-  void leave_branch() {
+  void leave() {
     Scope& outer = scopes_[scopes_.size() - 2];
     const Node& node = outer.graph->nodes[outer.next_node++];
     std::vector<ValueId> results;

@@ -132,6 +132,23 @@ TEST_CASE("ONNX's required cases pass, as do all that did before, and the rest a
   for (const std::string& name : unseen) FAIL_CHECK(name + " once passed, and is not here.");
 }
 
+// For work on an operator: FERRY_ONNX_ONLY has parts of the cases' names, separated by |.
+TEST_CASE("chosen ONNX cases pass", "[.]") {
+  const char* root = std::getenv("FERRY_ONNX_CASES");
+  const char* only = std::getenv("FERRY_ONNX_ONLY");
+  REQUIRE((root != nullptr && only != nullptr));
+  std::ifstream list(cat({root, "/cases.tsv"}));
+  std::string line;
+  for (std::getline(list, line); std::getline(list, line);) {
+    const std::string name(split(line, '\t').at(0));
+    const std::vector<std::string_view> parts = split(only, '|');
+    if (std::none_of(parts.begin(), parts.end(), [&](auto part) { return contains(name, part); }))
+      continue;
+    const std::string outcome = outcome_of_case(cat({root, "/", name}), false);
+    CHECK(cat({name, ": ", outcome}) == name + ": no error");
+  }
+}
+
 TEST_CASE("each ONNX case that passes on the CPU passes on the GPU") {
   NEED_GPU();
   const char* root = std::getenv("FERRY_ONNX_CASES");

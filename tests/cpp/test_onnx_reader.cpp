@@ -81,8 +81,8 @@ TEST_CASE("all that ferry lacks is listed at once") {
   CHECK(onnx_refusal(model_of(graph)) ==
         "unsupported: It uses what ferry lacks: Relu with the attribute \"odd\", Zebra, "
         "com.other.Relu.");
-  CHECK(onnx_refusal(model_of(field(5, field(2, 8) + field(8, "w")) + node("Zebra", "a"))) ==
-        "unsupported: It uses what ferry lacks: Zebra, strings.");
+  CHECK(onnx_refusal(model_of(field(5, field(2, 14) + field(8, "w")) + node("Zebra", "a"))) ==
+        "unsupported: It uses what ferry lacks: ONNX element type 14, Zebra.");
 }
 
 TEST_CASE("external data must lie inside the model's folder") {

@@ -6,6 +6,7 @@
 #include "core/crc32c.h"
 #include "core/graph_check.h"
 #include "core/limits.h"
+#include "formats/ferry/features.h"
 #include "formats/ferry/model_json.h"
 #include "formats/safetensors.h"
 
@@ -19,15 +20,6 @@ constexpr size_t kLengthBytes = 8;
 constexpr std::string_view kOpening = R"({"__metadata__":{"ferry.header_crc32c":")";
 constexpr std::string_view kBlankChecksum = "00000000";
 constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
-
-// What a file may require. R's encoders say when one does.
-constexpr std::string_view kKnownFeatures[] = {"features.inputs",   "formula.comparisons",
-                                               "formula.constants", "formula.intervals",
-                                               "formula.levels",    "formula.matrices",
-                                               "formula.missing",   "formula.splines",
-                                               "image.column",      "image.filter",
-                                               "image.convention",  "image.orient",
-                                               "image.stretch_to",  "text"};
 
 std::string_view contents_of(const Tensor& tensor) {
   return {tensor.data(), static_cast<size_t>(tensor.bytes())};
@@ -61,8 +53,8 @@ void check_header(const Json& metadata, bool intact) {
   if (!intact) fail(ErrorKind::format, {"Its header is damaged: the checksum does not match."});
   if (version < 1) fail(ErrorKind::format, {"It states no valid format version."});
   std::vector<std::string> features = Json::parse(metadata.at("ferry.requires").string()).strings();
-  for (const std::string_view known : kKnownFeatures)
-    features.erase(std::remove(features.begin(), features.end(), known), features.end());
+  features.erase(std::remove_if(features.begin(), features.end(), is_known_feature),
+                 features.end());
   if (!features.empty()) {
     fail(ErrorKind::format,
          {"It requires ", quote(join(features, ", ")), ", which only a newer ferry has."},
@@ -146,8 +138,7 @@ FerryLayout::FerryLayout(const Model& model) {
   for (const auto* entry : order)
     checksums.add(entry->first, crc32c_text(contents_of(entry->second)));
 
-  const Json& features = model.annotations["requires"];
-  const std::string required = features.is_null() ? "[]" : features.dump();
+  const std::string required = Json(features_of(model)).dump();
   Json header = Json::object();
   header.add("__metadata__", Json::object({{"ferry.header_crc32c", kBlankChecksum},
                                            {"ferry.version", std::to_string(kFormatVersion)},

@@ -1,9 +1,11 @@
 #include "formats/ferry/model_json.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/graph_check.h"
+#include "core/strings.h"
 
 namespace ferry::formats {
 namespace {
@@ -11,6 +13,17 @@ namespace {
 // In the order of Attribute::Type.
 constexpr std::string_view kAttributeTags[] = {"int",    "float",   "string", "ints",
                                                "floats", "strings", "tensor", "graph"};
+
+// A list of numbers, in 32 bits if they all fit.
+Tensor narrowest_tensor(const Attribute& list) {
+  const Tensor wide =
+      list.type == Attribute::Type::integers
+          ? Tensor::of_ints(list.integers)
+          : Tensor::of_reals(DType::f64, {static_cast<int64_t>(list.reals.size())}, list.reals);
+  const Tensor narrow = wide.converted(is_float(wide.dtype()) ? DType::f32 : DType::i32);
+  const Tensor again = narrow.converted(wide.dtype());
+  return std::memcmp(again.data(), wide.data(), wide.bytes()) == 0 ? narrow : wide;
+}
 
 class ModelEncoder {
  public:
@@ -38,15 +51,17 @@ class ModelEncoder {
       for (const auto& [name, value] : node.attributes) {
         attributes.add(name, Json::object())
             .add(std::string(kAttributeTags[static_cast<int>(value.type)]),
-                 attribute(value, cat({node.name, "/", name})));
+                 attribute(node, value, cat({node.name, "/", name})));
       }
     }
     return json;
   }
 
  private:
-  // Keys are the tensors' own names wherever those are free.
-  std::string store(const std::string& name, const Tensor& tensor) {
+  // Keys are the tensors' own names wherever those are free. Strings stand in place of a key.
+  Json store(const std::string& name, const Tensor& tensor) {
+    if (tensor.dtype() == DType::string)
+      return Json::object({{"shape", tensor.shape()}, {"strings", texts_of(tensor)}});
     std::string key = name;
     while (key == "__metadata__" || !tensors_.emplace(key, tensor).second)
       key = cat({name, "#", ++clashes_});
@@ -63,7 +78,8 @@ class ModelEncoder {
     return list;
   }
 
-  Json attribute(const Attribute& value, const std::string& key) {
+  Json attribute(const Node& node, const Attribute& value, const std::string& key) {
+    if (is_long_list(node, value)) return store(key, narrowest_tensor(value));
     switch (value.type) {
       case Attribute::Type::integer: return value.integers[0];
       case Attribute::Type::real: return value.reals[0];
@@ -109,7 +125,9 @@ class ModelDecoder {
   }
 
  private:
-  const Tensor& tensor(const Json& key) const {
+  Tensor tensor(const Json& key) const {
+    if (!key.is_string())
+      return string_tensor(key.at("shape").integers(), key.at("strings").strings());
     const auto found = tensors_.find(key.string());
     if (found == tensors_.end())
       fail(ErrorKind::format, {"Tensor ", quote(key.string()), " is missing."});
@@ -141,8 +159,12 @@ class ModelDecoder {
       case Attribute::Type::integer: return Attribute::of_int(json.integer());
       case Attribute::Type::real: return Attribute::of_real(json.real());
       case Attribute::Type::string: return Attribute::of_string(json.string());
-      case Attribute::Type::integers: value.integers = json.integers(); break;
-      case Attribute::Type::reals: value.reals = json.reals(); break;
+      case Attribute::Type::integers:
+        value.integers = json.is_string() ? tensor(json).to_ints() : json.integers();
+        break;
+      case Attribute::Type::reals:
+        value.reals = json.is_string() ? tensor(json).to_reals() : json.reals();
+        break;
       case Attribute::Type::strings: value.strings = json.strings(); break;
       case Attribute::Type::tensor: value.tensor = tensor(json); break;
       case Attribute::Type::graph:
@@ -156,6 +178,12 @@ class ModelDecoder {
 };
 
 }  // namespace
+
+bool is_long_list(const Node& node, const Attribute& attribute) {
+  constexpr size_t kLongest = 1024;
+  return node.op.find('.') != std::string::npos &&
+         std::max(attribute.integers.size(), attribute.reals.size()) > kLongest;
+}
 
 Json model_to_json(const Model& model, NamedTensors& tensors) {
   ModelEncoder encoder(tensors);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/strings.h"
+
 namespace ferry::formats::onnx {
 namespace {
 
@@ -34,8 +36,7 @@ const Node* label_lookup(const Graph& graph, std::string name) {
 
 }  // namespace
 
-std::vector<std::string> adopt_labels(
-    Model& model, std::map<std::string, std::vector<std::string>>& string_tables) {
+std::vector<std::string> adopt_labels(Model& model) {
   Graph& graph = model.graph;
   std::vector<std::string> adopted;
   std::vector<std::string> labels;
@@ -43,8 +44,8 @@ std::vector<std::string> adopt_labels(
   for (Port& output : graph.outputs) {
     const Node* lookup = label_lookup(graph, output.name);
     const std::string table = lookup != nullptr ? lookup->inputs[0] : "";
-    if (auto strings = string_tables.extract(table)) {
-      labels = std::move(strings.mapped());
+    if (graph.weights.count(table) > 0 && graph.weights[table].dtype() == DType::string) {
+      labels = texts_of(graph.weights[table]);
       Ints positions(labels.size());
       std::iota(positions.begin(), positions.end(), 0);
       graph.weights[table] = Tensor::of_ints(positions);

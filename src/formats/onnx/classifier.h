@@ -6,9 +6,8 @@
 
 namespace ferry::formats::onnx {
 
-// `string_tables` are the weights that held strings. Each becomes its positions, counted from 0.
+// A table of strings becomes its positions, counted from 0.
 // Gives the names of the outputs that could not have been read as declared, and now can be.
-std::vector<std::string> adopt_labels(
-    Model& model, std::map<std::string, std::vector<std::string>>& string_tables);
+std::vector<std::string> adopt_labels(Model& model);
 
 }  // namespace ferry::formats::onnx

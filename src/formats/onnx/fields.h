@@ -81,8 +81,6 @@ enum TensorField {
   kDataLocation = 14
 };
 
-constexpr int kStringType = 8;
-
 // The metadata entry that holds a model's annotations, as JSON.
 constexpr std::string_view kAnnotationsKey = "ferry.annotations";
 

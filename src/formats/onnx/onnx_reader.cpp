@@ -117,10 +117,10 @@ class GraphReader {
 
   // What was met that ferry lacks, beyond operators and the labels that the model can adopt.
   std::vector<std::string> gaps_in(Model& model) {
-    for (const std::string& output : adopt_labels(model, string_tables_)) {
+    for (const std::string& output : adopt_labels(model)) {
       if (!output.empty()) gaps_.erase(output);
     }
-    std::vector<std::string> all(string_tables_.empty() ? 0 : 1, "strings");
+    std::vector<std::string> all;
     for (const auto& entry : gaps_) all.insert(all.end(), entry.second.begin(), entry.second.end());
     return all;
   }
@@ -150,12 +150,6 @@ class GraphReader {
   }
 
   void add_weight(Graph& graph, std::string_view message, const Context& context) {
-    if (integer_of(message, kDataType) == kStringType) {
-      auto& table = string_tables_[context.renamed(printable(bytes_of(message, kTensorName)))];
-      for (const std::string_view text : all_bytes_of(message, kStringData))
-        table.push_back(printable(text));
-      return;
-    }
     const auto [name, weight] = tensors_.read(message);
     if (!graph.weights.emplace(context.renamed(name), weight).second)
       fail(ErrorKind::format, {"Two weights have the same name."});
@@ -243,7 +237,7 @@ class GraphReader {
       if (field.number() == kFloat || field.number() == kFloats) field.append_floats(value.reals);
       if (field.number() == kInt || field.number() == kInts) field.append_integers(value.integers);
       if (field.number() == kString || field.number() == kStrings)
-        value.strings.push_back(field.text());
+        value.strings.push_back(valid_utf8(field.bytes()));
     }
     // A scalar that is zero may be absent.
     switch (
@@ -274,7 +268,6 @@ class GraphReader {
   int64_t calls_ = 0;
   std::map<uint64_t, size_t> parts_;  // counted over all subgraphs and calls
   std::map<std::string, Gaps> gaps_;  // by the output that they concern, or else under ""
-  std::map<std::string, std::vector<std::string>> string_tables_;
 };
 
 }  // namespace

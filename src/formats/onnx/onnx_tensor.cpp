@@ -1,6 +1,7 @@
 #include "formats/onnx/onnx_tensor.h"
 
 #include "core/protobuf.h"
+#include "core/strings.h"
 #include "formats/onnx/fields.h"
 #include "os/files.h"
 #include "os/memory.h"
@@ -23,8 +24,7 @@ DType element_type(int64_t code) {
   constexpr int64_t kBeyondAnyType = 64;
   if (code <= 0 || code >= kBeyondAnyType)
     fail(ErrorKind::format, {"A tensor has no valid element type."});
-  fail(ErrorKind::unsupported,
-       {code == kStringType ? "strings" : cat({"ONNX element type ", code})});
+  fail(ErrorKind::unsupported, {"ONNX element type ", code});
 }
 
 TensorReader::TensorReader(std::shared_ptr<const void> owner, std::string folder,
@@ -41,6 +41,7 @@ std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
   std::optional<Bytes> raw;
   Ints integers;
   std::vector<double> reals;
+  std::vector<std::string> texts;
   std::map<std::string, std::string> external;
   for (protobuf::Message fields(message); fields.next();) {
     const protobuf::Field& field = fields.field();
@@ -52,6 +53,7 @@ std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
       case kInt32Data:
       case kInt64Data:
       case kUint64Data: field.append_integers(integers); break;
+      case kStringData: texts.push_back(valid_utf8(field.bytes())); break;
       case kTensorName: name = field.text(); break;
       case kRawData: raw = Bytes{field.bytes(), owner_}; break;
       case kDataLocation: is_external = field.integer() == 1; break;
@@ -64,11 +66,13 @@ std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
   }
   const DType dtype = element_type(code);
   const int64_t count = element_count(shape);
+  if (dtype == DType::string && static_cast<int64_t>(texts.size()) == count)
+    return {name, string_tensor(shape, texts)};
   if (is_external) raw = external_data(external, count * size_of(dtype));
   const bool lists_reals = dtype == DType::f32 || dtype == DType::f64;
   const size_t held =
       raw ? raw->view.size() : (lists_reals ? reals.size() : integers.size()) * size_of(dtype);
-  if (static_cast<int64_t>(held) != count * size_of(dtype)) {
+  if (dtype == DType::string || static_cast<int64_t>(held) != count * size_of(dtype)) {
     fail(ErrorKind::format,
          {"Tensor ", quote(name), " is damaged: its data do not match its shape, ",
           format_shape(shape), "."});

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "core/strings.h"
 #include "core/text.h"
 #include "formats/onnx/fields.h"
 #include "ops/operator.h"
@@ -116,6 +117,10 @@ class ModelWriter {
     Draft draft;
     for (const int64_t size : value.shape()) draft.integer(kDims, size);
     draft.integer(kDataType, onnx_code_of(value.dtype())).text(kTensorName, name);
+    if (value.dtype() == DType::string) {
+      for (const std::string& text : texts_of(value)) draft.text(kStringData, text);
+      return draft;
+    }
     // Small ones stay inline, since shape inference reads them. Offsets are page-aligned for
     // mapping.
     constexpr int64_t kPage = 4096;

@@ -7,7 +7,7 @@ namespace {
 
 std::optional<Patch> fold_constants(const NodeSite& site) {
   const ops::Call& call = site.call;
-  if (!call.constant_from(0) || ops::operator_of(call.node).kind == ops::Kind::branches)
+  if (!call.constant_from(0) || !ops::operator_of(call.node).infer || !ops::is_foldable(call))
     return std::nullopt;
   // No data are involved yet, so a misfit is the file's fault.
   const std::optional<ops::Outputs> values = relabelled(ErrorKind::input, ErrorKind::format, [&] {

@@ -1,0 +1,14 @@
+// What a file lists in `ferry.requires`, so that an older ferry refuses it by name.
+// docs/format.md has the table.
+#pragma once
+
+#include "core/graph.h"
+
+namespace ferry::formats {
+
+// Those that R's encoders put among the annotations, and then those of the graph.
+std::vector<std::string> features_of(const Model& model);
+
+bool is_known_feature(std::string_view feature);
+
+}  // namespace ferry::formats
