@@ -75,16 +75,14 @@ as_ferry.ferry_model <- function(x, device = "auto", ...) {
 
 #' @export
 as_ferry.nnet <- function(x, device = "auto", ...) {
-  caller <- caller_env()
-  load <- new_load("Can't convert the model.", device, ...)
-  load_source(nnet_source(x, caller, load$task), load)
+  convert_fit(x, device, ..., .caller = caller_env())
 }
 
 #' @rdname as_ferry
 #' @export
 as_ferry.nn <- function(x, device = "auto", ..., rep = 1) {
-  load <- new_load("Can't convert the model.", device, ...)
-  load_source(neuralnet_source(x, rep, load$task), load)
+  settings <- list(rep = rep %||% 0)
+  convert_fit(x, device, ..., .settings = settings, .caller = caller_env())
 }
 
 #' @export

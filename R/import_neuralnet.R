@@ -1,4 +1,4 @@
-neuralnet_source <- function(fit, rep, task) {
+neuralnet_source <- function(fit, caller, task, rep = 1) {
   if (length(fit$weights) == 0) {
     abort_task(
       task,
@@ -6,12 +6,7 @@ neuralnet_source <- function(fit, rep, task) {
       i = "Train it again with a larger {.arg stepmax} or {.arg threshold}."
     )
   }
-  check_count(
-    rep %||% 0,
-    most = length(fit$weights),
-    arg = "rep",
-    call = task$frame
-  )
+  check_count(rep, most = length(fit$weights), call = task$frame)
   layers <- fit$weights[[rep]]
   activations <- rep_len(list(fit$act.fct), length(layers))
   activations[length(layers)] <- list(

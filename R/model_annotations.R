@@ -14,6 +14,10 @@ annotation_readers <- function() {
         check_choice(x, "numeric", "outcome", task$frame)
         x
       },
+      precision = function(x, description, annotations, task) {
+        check_choice(x, "double", "precision", task$frame)
+        x
+      },
       link = function(x, description, annotations, task) {
         choices <- c("auto", "softmax", "sigmoid", "identity")
         check_choice(x, choices, "link", task$frame)
@@ -53,7 +57,8 @@ annotations_to_store <- function(annotations) {
   if (!is.null(stored[["input_shape"]])) {
     stored$input_shape <- lapply(annotations$input_shape, \(x) I(as.integer(x)))
   }
-  scalars <- intersect(names(annotations), c("output", "outcome", "link"))
+  scalars <- c("output", "outcome", "precision", "link")
+  scalars <- intersect(names(annotations), scalars)
   stored[scalars] <- annotations[scalars]
   features <- ask_encoders(annotations, "requires")
   stored$requires <- if (length(features) > 0) I(features)

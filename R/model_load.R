@@ -45,7 +45,8 @@
 #'   shrink to fit it, and to fit the memory that is free.
 #' @param precision `"single"` for the fast float32 path, or `"double"` for the
 #'   plain float64 one, which is far slower. `"tf32"` lets a GPU round the
-#'   operands of products to 10 bits; on the CPU it runs as `"single"`.
+#'   operands of products to 10 bits; on the CPU it runs as `"single"`. The
+#'   default is `"single"`, but for the fits that [as_ferry()] makes `"double"`.
 #' @param timeout The seconds to allow for loading.
 #' @returns A `ferry_model`.
 #' @seealso [as_ferry()] for models in R, [predict.ferry_model()],
@@ -62,7 +63,7 @@ ferry_load <- function(
   input_shape = NULL,
   threads = NULL,
   memory_limit = NULL,
-  precision = "single",
+  precision = NULL,
   timeout = Inf
 ) {
   check_no_dots(...)
@@ -89,7 +90,7 @@ new_load <- function(
   input_shape = NULL,
   threads = .kept$threads,
   memory_limit = .kept$memory_limit,
-  precision = .kept$precision %||% "single",
+  precision = .kept$precision,
   timeout = Inf,
   .kept = NULL,
   .frame = caller_env()
@@ -99,11 +100,28 @@ new_load <- function(
   if (!is.null(memory_limit)) {
     check_positive(memory_limit, "bytes", call = .frame)
   }
+  is_stated <- !is.null(precision)
+  precision <- precision %||% "single"
   check_choice(precision, c("single", "double", "tf32"), call = .frame)
   task <- new_task(.heading, timeout, .frame)
   check_device(device, precision, task)
   options <- new_options(device, threads, memory_limit, precision)
-  list(task = task, options = options, input_shape = input_shape)
+  list(
+    task = task,
+    options = options,
+    input_shape = input_shape,
+    is_precision_stated = is_stated
+  )
+}
+
+# A model may name the precision that it needs, which the user may overrule.
+with_own_precision <- function(load, annotations) {
+  own <- annotations[["precision"]]
+  if (!is.null(own) && !load$is_precision_stated) {
+    check_device(load$options$device, own, load$task)
+    load$options$precision <- own
+  }
+  load
 }
 
 new_load_session <- function(options) {
@@ -121,7 +139,7 @@ load_source <- function(source, load) {
 
 # A model with a worker, which has not placed it yet.
 open_source <- function(source, load) {
-  force(source)
+  load <- with_own_precision(load, source[["model"]]$annotations)
   task <- load$task
   session <- new_load_session(load$options)
   opened <- FALSE
@@ -135,8 +153,10 @@ open_source <- function(source, load) {
   anchor <- new.env(parent = emptyenv())
   register_session(session, load$options$id, anchor)
   annotations <- stored_annotations(session$description, task)
-  opened <- TRUE
-  new_model(bytes, load$options, annotations, anchor)
+  options <- with_own_precision(load, annotations)$options
+  # A file's own precision is known only now. The next worker starts with it.
+  opened <- identical(options, load$options)
+  new_model(bytes, options, annotations, anchor)
 }
 
 finish_load <- function(model, load) {

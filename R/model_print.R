@@ -94,7 +94,13 @@ model_overview <- function(model, task) {
     huggingface = "Hugging Face",
     nnet = "nnet",
     multinom = "multinom",
-    neuralnet = "neuralnet"
+    neuralnet = "neuralnet",
+    lm = "lm",
+    glm = "glm",
+    glmnet = "glmnet",
+    lightgbm = "lightgbm",
+    ranger = "ranger",
+    xgboost = "xgboost"
   )
   origin <- origins[names(origins) == description$origin]
   scaling <- intersect(c("center", "scale"), names(annotations))

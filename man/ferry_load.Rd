@@ -12,7 +12,7 @@ ferry_load(
   input_shape = NULL,
   threads = NULL,
   memory_limit = NULL,
-  precision = "single",
+  precision = NULL,
   timeout = Inf
 )
 }
@@ -39,7 +39,8 @@ shrink to fit it, and to fit the memory that is free.}
 
 \item{precision}{\code{"single"} for the fast float32 path, or \code{"double"} for the
 plain float64 one, which is far slower. \code{"tf32"} lets a GPU round the
-operands of products to 10 bits; on the CPU it runs as \code{"single"}.}
+operands of products to 10 bits; on the CPU it runs as \code{"single"}. The
+default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferry()}} makes \code{"double"}.}
 
 \item{timeout}{The seconds to allow for loading.}
 }
