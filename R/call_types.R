@@ -1,16 +1,20 @@
 # Between the model's element types and R's.
 
 is_float_type <- function(type) {
-  type %in% c("float32", "float64", "float16", "bfloat16")
+  grepl("float", type, fixed = TRUE)
 }
 
 # int64 and uint64 stop where doubles stop being exact.
 integer_ranges <- list(
   bool = c(0, 1),
+  int2 = c(-2, 1),
+  int4 = c(-8, 7),
   int8 = c(-2^7, 2^7 - 1),
   int16 = c(-2^15, 2^15 - 1),
   int32 = c(-2^31, 2^31 - 1),
   int64 = c(-2^53, 2^53),
+  uint2 = c(0, 3),
+  uint4 = c(0, 15),
   uint8 = c(0, 2^8 - 1),
   uint16 = c(0, 2^16 - 1),
   uint32 = c(0, 2^32 - 1),

@@ -53,6 +53,14 @@ Tensor Tensor::reshaped(Shape shape) const {
   return tensor;
 }
 
+Tensor Tensor::reinterpreted(DType dtype, Shape shape) const {
+  if (bytes_for(dtype, element_count(shape)) != bytes()) {
+    fail(ErrorKind::format, {format_bytes(bytes()), " cannot hold ", name_of(dtype), " of shape ",
+                             format_shape(shape), "."});
+  }
+  return view(dtype, std::move(shape), data_, owner_);
+}
+
 bool Tensor::is_stored_as(DType dtype) const {
   return dtype == type_.dtype && reinterpret_cast<uintptr_t>(data_) % size_of(dtype) == 0;
 }

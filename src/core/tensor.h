@@ -35,7 +35,7 @@ class Tensor {
   const Shape& shape() const { return type_.shape; }
   int64_t rank() const { return static_cast<int64_t>(type_.shape.size()); }
   int64_t count() const { return count_; }
-  int64_t bytes() const { return count_ * size_of(type_.dtype); }
+  int64_t bytes() const { return bytes_for(type_.dtype, count_); }
   bool has_data() const { return data_ != nullptr; }
 
   template <class T = char>
@@ -44,6 +44,9 @@ class Tensor {
   }
 
   Tensor reshaped(Shape shape) const;
+
+  // The same bytes, taken for other elements.
+  Tensor reinterpreted(DType dtype, Shape shape) const;
 
   // Whether the elements have this type, and are aligned for it.
   bool is_stored_as(DType dtype) const;

@@ -81,6 +81,7 @@ bool is_plain_cast(const ops::Call& call) {
   if (ops::operator_of(call.node).kind != ops::Kind::casts) return false;
   const DType from = call.inputs[0].dtype();
   const DType to = ops::infer(call)[0].dtype;
+  if (is_narrow(to)) return false;
   return from == to || from == DType::boolean || to == DType::boolean || to == DType::i64 ||
          (from != DType::u64 && (to == DType::f32 || to == DType::f64)) ||
          (!is_float(from) && !is_float(to));

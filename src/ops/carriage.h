@@ -35,6 +35,10 @@ struct Carriage {
   // The axes of the first input along which the second picks positions. If there are several, the
   // second's last axis has an index for each.
   Ints indexed = {};
+
+  // Outputs that are taken over all the examples, but only set the steps to which they are rounded.
+  // That is noise, and not mixing.
+  Ints noise = {};
 };
 
 // Labels for an operand with `own` axes that is broadcast against `rank` of them.

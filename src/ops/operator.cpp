@@ -4,8 +4,38 @@
 #include <numeric>
 
 #include "core/limits.h"
+#include "core/narrow_types.h"
 
 namespace ferry::ops {
+namespace {
+
+Tensor cast_value(const Call& call, DType type) {
+  if (!is_narrow(type) || !is_float(type)) return call.inputs[0].converted(type);
+  const std::string mode = call.node.string("round_mode", "up");
+  Rounding rounding{call.node.integer("saturate", 1) != 0};
+  if (mode != "nearest") rounding.mode = mode == "up" ? Rounding::Mode::up : Rounding::Mode::down;
+  const std::vector<double> values = call.inputs[0].to_reals();
+  Tensor result(type, call.shape(0));
+  for (int64_t i = 0; i < result.count(); ++i)
+    append_code(result.data(), bits_of(type), i, narrow_code(type, values[i], rounding));
+  return result;
+}
+
+// The type in which a kernel of this kind takes a value.
+DType type_taken(Kind kind, DType stored) {
+  return kind == Kind::computes ? widest_type(stored) : unpacked_type(stored);
+}
+
+// Fast kernels address each element of a weight, which a packed one does not allow.
+void check_packed(const Call& call) {
+  for (const Tensor& input : call.inputs) {
+    if (is_packed(input.dtype()) && operator_of(call.node).kind == Kind::computes)
+      fail(ErrorKind::unsupported,
+           {"ferry lacks ", call.node.op, " on ", name_of(input.dtype()), "."});
+  }
+}
+
+}  // namespace
 
 bool Call::constant_from(size_t first) const {
   for (size_t i = first; i < inputs.size(); ++i) {
@@ -63,6 +93,7 @@ void check_strings(const Call& call) {
 
 Types infer(const Call& call) {
   check_strings(call);
+  check_packed(call);
   Types types = operator_of(call.node).infer(call);
   types.resize(call.node.outputs.size());
   for (const TensorType& type : types) element_count(type.shape);
@@ -73,18 +104,26 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
   if (std::none_of(outputs.begin(), outputs.end(), [](const Tensor& t) { return t.count() > 0; }))
     return;
   const Operator& op = operator_of(call.node);
-  if (op.kind == Kind::casts && declared[0].dtype != outputs[0].dtype())
-    return outputs[0].assign(call.inputs[0].converted(declared[0].dtype));
+  if (op.kind == Kind::casts &&
+      (declared[0].dtype != outputs[0].dtype() || is_narrow(declared[0].dtype)))
+    return outputs[0].assign(cast_value(call, declared[0].dtype));
   if (op.kind == Kind::views || op.kind == Kind::casts) return outputs[0].assign(call.inputs[0]);
-  if (op.kind != Kind::computes) return op.run(call, outputs);
+  const auto has_packed = [](const std::vector<Tensor>& all) {
+    return std::any_of(all.begin(), all.end(),
+                       [](const Tensor& t) { return is_packed(t.dtype()); });
+  };
+  const bool codes = op.kind == Kind::codes;
+  if (op.kind != Kind::computes && !codes && !has_packed(call.inputs) && !has_packed(outputs))
+    return op.run(call, outputs);
 
   Call wide = call;
   for (Tensor& input : wide.inputs) {
-    if (input.has_data()) input = input.converted(widest_type(input.dtype()));
+    if (input.has_data() && !codes) input = input.converted(type_taken(op.kind, input.dtype()));
   }
   Outputs results;
   for (const Tensor& output : outputs) {
-    const DType type = widest_type(output.dtype());
+    DType type = type_taken(op.kind, output.dtype());
+    if (codes && is_narrow(declared[results.size()].dtype)) type = declared[results.size()].dtype;
     results.push_back(type == output.dtype() ? output : Tensor(type, output.shape()));
   }
   op.run(wide, results);
@@ -96,6 +135,7 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
 bool is_foldable(const Call& call) {
   const Operator& op = operator_of(call.node);
   if (op.is_random != nullptr && op.is_random(call.node)) return false;
+  if (op.stays_unfolded != nullptr && op.stays_unfolded(call)) return false;
   return op.kind == Kind::describes ||
          (op.kind == Kind::casts ? call.inputs[0].has_data() : call.constant_from(0));
 }

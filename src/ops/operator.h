@@ -61,6 +61,7 @@ using ExpansionRule = std::function<std::vector<std::string>(const Call&, Expans
 enum class Kind {
   computes,   // its kernel sees only float64 and int64
   moves,      // its kernel copies elements, and takes any types
+  codes,      // likewise, but inputs may be packed, and narrow outputs have their declared type
   views,      // its output is its first input in another shape; it has no kernel
   describes,  // as `moves`, but it reads no input's elements, so it always folds
   casts,      // its output is its first input in another type; it has no kernel
@@ -98,6 +99,11 @@ struct Operator {
   bool (*takes_missing)(const Node&) = nullptr;
   // Whether it draws random numbers, and so never folds.
   bool (*is_random)(const Node&) = nullptr;
+
+  // Whether it rounds to steps so coarse that a tiny change in its input may show in the answer.
+  bool quantizes = false;
+  // Whether a call on constants is still left to run, as its result would take far more memory.
+  bool (*stays_unfolded)(const Call&) = nullptr;
 
   Summary summary = Summary::other;
   NearZero near_zero = NearZero::other;

@@ -6,10 +6,12 @@
 
 namespace ferry::passes {
 
-// Integers and booleans keep their declared width. Floats of any width take the model's precision.
+// Integers and booleans keep their declared width, or a byte if that is less. Floats of any width
+// take the model's precision.
 inline DType storage_type(DType declared, Precision precision) {
-  if (!is_float(declared)) return declared;
-  return precision == Precision::float32 ? DType::f32 : DType::f64;
+  if (!is_float(declared)) return unpacked_type(declared);
+  if (precision == Precision::mixed && declared == DType::f64) return DType::f64;
+  return precision == Precision::float64 ? DType::f64 : DType::f32;
 }
 
 }  // namespace ferry::passes

@@ -102,6 +102,27 @@ void verify_tensors(const NamedTensors& tensors, const Json& checksums) {
   }
 }
 
+// safetensors lacks most narrow types, so it holds their bytes, and the metadata say what they are.
+Json hide_narrow_types(NamedTensors& tensors) {
+  Json types = Json::object();
+  for (auto& [key, tensor] : tensors) {
+    if (!is_narrow(tensor.dtype())) continue;
+    types.add(key, Json::object({{"type", name_of(tensor.dtype())}, {"shape", tensor.shape()}}));
+    tensor = tensor.reinterpreted(DType::u8, {tensor.bytes()});
+  }
+  return types;
+}
+
+void restore_narrow_types(NamedTensors& tensors, const Json& types) {
+  for (const auto& [key, entry] : types.members()) {
+    const auto found = tensors.find(key);
+    const std::optional<DType> type = dtype_named(entry.at("type").string());
+    if (found == tensors.end() || !type || !is_narrow(*type))
+      fail(ErrorKind::format, {"Tensor ", quote(key), " is missing, or has an unknown type."});
+    found->second = found->second.reinterpreted(*type, entry.at("shape").integers());
+  }
+}
+
 }  // namespace
 
 bool looks_like_safetensors(std::string_view start) {
@@ -118,15 +139,18 @@ Model read_ferry(const Bytes& bytes, Verify verify) {
   const Json& metadata = header["__metadata__"];
   check_header(metadata, intact);
 
-  const NamedTensors tensors = read_tensors(header, reader.take(reader.left()), bytes);
+  NamedTensors tensors = read_tensors(header, reader.take(reader.left()), bytes);
   if (verify == Verify::everything)
     verify_tensors(tensors, Json::parse(metadata.at("ferry.tensor_crc32c").string()));
+  if (const Json& narrow = metadata["ferry.narrow_types"]; !narrow.is_null())
+    restore_narrow_types(tensors, Json::parse(narrow.string()));
   return model_from_json(Json::parse(metadata.at("ferry.model").string()), tensors);
 }
 
 FerryLayout::FerryLayout(const Model& model) {
   NamedTensors named;
   const std::string description = model_to_json(model, named).dump();
+  const Json narrow = hide_narrow_types(named);
   // Widest first keeps every tensor aligned without the gaps that safetensors forbids.
   std::vector<const NamedTensors::value_type*> order;
   for (const int64_t size : {8, 4, 2, 1}) {
@@ -139,12 +163,14 @@ FerryLayout::FerryLayout(const Model& model) {
     checksums.add(entry->first, crc32c_text(contents_of(entry->second)));
 
   const std::string required = Json(features_of(model)).dump();
+  Json metadata = Json::object({{"ferry.header_crc32c", kBlankChecksum},
+                                {"ferry.version", std::to_string(kFormatVersion)},
+                                {"ferry.requires", required},
+                                {"ferry.model", description},
+                                {"ferry.tensor_crc32c", checksums.dump()}});
+  if (!narrow.members().empty()) metadata.add("ferry.narrow_types", narrow.dump());
   Json header = Json::object();
-  header.add("__metadata__", Json::object({{"ferry.header_crc32c", kBlankChecksum},
-                                           {"ferry.version", std::to_string(kFormatVersion)},
-                                           {"ferry.requires", required},
-                                           {"ferry.model", description},
-                                           {"ferry.tensor_crc32c", checksums.dump()}}));
+  header.add("__metadata__", metadata);
   for (const auto* entry : order) {
     const Tensor& tensor = tensors_.emplace_back(entry->second);
     header.add(entry->first, Json::object({{"dtype", safetensors_name_of(tensor.dtype())},

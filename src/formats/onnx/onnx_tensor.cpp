@@ -1,5 +1,6 @@
 #include "formats/onnx/onnx_tensor.h"
 
+#include "core/narrow_types.h"
 #include "core/protobuf.h"
 #include "core/strings.h"
 #include "formats/onnx/fields.h"
@@ -9,9 +10,17 @@
 namespace ferry::formats::onnx {
 namespace {
 
+// A small float is listed as the integer with the same bits, and types of 4 or 2 bits by the byte.
+int bits_listed(DType dtype) { return bits_of(dtype) < 6 ? 8 : bits_of(dtype); }
+
 Tensor from_integers(DType dtype, const Shape& shape, const Ints& values) {
   Tensor tensor(dtype, shape);
-  // A 16-bit float is listed as the integer with the same bits.
+  if (is_narrow(dtype)) {
+    const int bits = bits_listed(dtype);
+    for (int64_t i = 0; i < static_cast<int64_t>(values.size()); ++i)
+      append_code(tensor.data(), bits, i, static_cast<uint8_t>(values[i] & ((1 << bits) - 1)));
+    return tensor;
+  }
   convert_elements(DType::i64, values.data(), is_float(dtype) ? DType::u16 : dtype, tensor.data(),
                    tensor.count());
   return tensor;
@@ -68,11 +77,11 @@ std::pair<std::string, Tensor> TensorReader::read(std::string_view message) {
   const int64_t count = element_count(shape);
   if (dtype == DType::string && static_cast<int64_t>(texts.size()) == count)
     return {name, string_tensor(shape, texts)};
-  if (is_external) raw = external_data(external, count * size_of(dtype));
+  if (is_external) raw = external_data(external, bytes_for(dtype, count));
   const bool lists_reals = dtype == DType::f32 || dtype == DType::f64;
-  const size_t held =
-      raw ? raw->view.size() : (lists_reals ? reals.size() : integers.size()) * size_of(dtype);
-  if (dtype == DType::string || static_cast<int64_t>(held) != count * size_of(dtype)) {
+  const size_t listed = lists_reals ? reals.size() : integers.size();
+  const size_t held = raw ? raw->view.size() : (listed * bits_listed(dtype) + 7) / 8;
+  if (dtype == DType::string || static_cast<int64_t>(held) != bytes_for(dtype, count)) {
     fail(ErrorKind::format,
          {"Tensor ", quote(name), " is damaged: its data do not match its shape, ",
           format_shape(shape), "."});

@@ -5,8 +5,8 @@
 
 namespace ferry::formats::onnx {
 
-// For complex numbers and the narrowest types, gives an unsupported error whose message
-// is just the type's name, for the caller to list with all else that ferry lacks.
+// For complex numbers, gives an unsupported error whose message is just the type's name, for the
+// caller to list with all else that ferry lacks.
 DType element_type(int64_t code);
 
 class TensorReader {
