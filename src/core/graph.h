@@ -15,9 +15,20 @@ namespace ferry {
 
 struct Graph;
 
+// An input or output of a graph, as declared. A sequence has the type and shape of its items.
+struct Port {
+  std::string name;
+  DType dtype = DType::f32;
+  std::optional<Shape> shape;  // nothing if even the rank is open
+  bool is_sequence = false;
+  bool is_optional = false;
+
+  bool is_plain() const { return !is_sequence && !is_optional; }
+};
+
 // Scalars are lists of one; `type` says which list is in use.
 struct Attribute {
-  enum class Type { integer, real, string, integers, reals, strings, tensor, graph };
+  enum class Type { integer, real, string, integers, reals, strings, tensor, graph, port };
 
   static Attribute of_int(int64_t value);
   static Attribute of_ints(Ints values);
@@ -34,9 +45,15 @@ struct Attribute {
   std::vector<std::string> strings;
   Tensor tensor;
   std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const Port> port;  // a type, which needs no name
 };
 
 using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+// What an operator has worked out from a node's attributes, so that it does so only once.
+struct Digest {
+  int64_t bytes = 0;
+};
 
 struct Node {
   std::string name;
@@ -45,6 +62,7 @@ struct Node {
   std::vector<std::string> inputs;  // "" for an optional one that is left out
   std::vector<std::string> outputs;
   Attributes attributes;
+  mutable std::shared_ptr<const Digest> digest = nullptr;  // see ops/digest.h; copies share it
 
   // Its name, or else its first output's.
   std::string shown_name() const;
@@ -63,13 +81,6 @@ struct Node {
   std::vector<std::string> strings(std::string_view key,
                                    const std::vector<std::string>& fallback = {}) const;
   const Attribute& attribute(std::string_view key, Attribute::Type type) const;
-};
-
-// An input or output of a graph, as declared.
-struct Port {
-  std::string name;
-  DType dtype = DType::f32;
-  std::optional<Shape> shape;  // nothing if even the rank is open
 };
 
 using NamedTensors = std::map<std::string, Tensor>;

@@ -58,6 +58,11 @@ using CarryRule = std::function<Carriage(const Call&, size_t rank)>;
 class Expansion;
 using ExpansionRule = std::function<std::vector<std::string>(const Call&, Expansion&)>;
 
+// Gives the outputs of a node whose inputs or outputs may be sequences, or absent.
+struct Datum;
+class Arranger;
+using ArrangementRule = std::vector<Datum> (*)(const Node&, const std::vector<Datum>&, Arranger&);
+
 enum class Kind {
   computes,   // its kernel sees only float64 and int64
   moves,      // its kernel copies elements, and takes any types
@@ -67,6 +72,8 @@ enum class Kind {
   casts,      // its output is its first input in another type; it has no kernel
   branches,   // it is replaced by one of its subgraphs; it has no shape rule either
   expands,    // likewise, by the nodes that it writes; see ops/expansion.h
+  repeats,    // it runs its subgraph again and again
+  arranges,   // it puts tensors together or apart; see ops/control/arrangement.h
 };
 
 struct Arity {
@@ -92,6 +99,7 @@ struct Operator {
   // The other traits are set by name, after the declaration.
 
   ExpansionRule expand = nullptr;
+  ArrangementRule arrange = nullptr;
 
   // Whether an operator that computes, casts or expands may be given strings.
   bool takes_strings = false;

@@ -16,11 +16,16 @@ struct Value {
   bool is_output = false;
 };
 
+// The programs that a loop or a branch runs; see passes/nest.h.
+struct Nest;
+
 struct Operation {
   const Node* node;
   std::string label;
   std::vector<ValueId> inputs;  // kNoValue where one is left out
   std::vector<ValueId> outputs;
+  std::shared_ptr<const Nest> nest = nullptr;
+  bool may_fail = true;  // false if it suits any data, and so may run where it is not needed
 };
 
 // Where in the graph a program stopped.
@@ -39,7 +44,7 @@ struct Program {
   int64_t folded_bytes = 0;  // in the constants that were made for these shapes
 
   // Set if a shape or a branch depends on data. The program then stops there, and its outputs are
-  // the values that the rest of the graph needs.
+  // the values that the rest of the graph needs. See passes/stopping.h.
   std::shared_ptr<const Continuation> rest;
 
   const Tensor& tensor(ValueId id) const { return values[id].tensor; }
@@ -61,12 +66,6 @@ Program specialize(const Graph& graph, const std::vector<Shape>& input_shapes,
 
 // Nothing if the shapes do not suit the graph.
 std::optional<Program> try_specialize(const Graph& graph, const std::vector<Shape>& shapes);
-
-// The layer at which a program with a `rest` stopped.
-const Node& stopping_node(const Program& stopped);
-
-// The next program, given what a program that stopped has computed. Its inputs are those outputs.
-Program resume(const Program& stopped, const std::vector<Tensor>& outputs);
 
 // The operations [first, last) of a program, which one back end runs.
 struct Segment {

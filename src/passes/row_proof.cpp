@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "passes/row_index.h"
+#include "passes/stopping.h"
 
 namespace ferry::passes {
 namespace {
@@ -43,6 +44,8 @@ bool are_same_constant(const Tensor& a, const Tensor& b) {
 
 // A model with a fixed batch may hold a constant for each example, such as a first state of zeros.
 bool is_alike_for_all(const Tensor& constant, Place place, int64_t batch) {
+  if (is_packed(constant.dtype()))
+    return is_alike_for_all(constant.converted(unpacked_type(constant.dtype())), place, batch);
   const Shape& shape = constant.shape();
   const int64_t bytes =
       place.run * size_between(shape, place.axis + 1, shape.size()) * size_of(constant.dtype());
@@ -120,6 +123,7 @@ class RowTracer {
     for (const Tie tie : {Tie::mixed, Tie::unknown}) {
       if (const Fact* found = first_with(inputs, tie)) return *found;
     }
+    if (is_among(carriage.noise, static_cast<int64_t>(output))) return {};
     Fact result = first_with(inputs, Tie::rows) != nullptr
                       ? carry_rows(operation, carriage, output, inputs)
                       : repeat(call, carriage, output, operation.outputs[output]);

@@ -6,7 +6,7 @@
 #include "core/progress.h"
 #include "ops/expansion.h"
 #include "passes/folding.h"
-#include "passes/program.h"
+#include "passes/stopping.h"
 #include "passes/storage.h"
 
 namespace ferry::passes {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/stopping.h"
 #include "runtime/reference_backend.h"
 
 namespace ferry::runtime {

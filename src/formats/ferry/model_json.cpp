@@ -11,8 +11,8 @@ namespace ferry::formats {
 namespace {
 
 // In the order of Attribute::Type.
-constexpr std::string_view kAttributeTags[] = {"int",    "float",   "string", "ints",
-                                               "floats", "strings", "tensor", "graph"};
+constexpr std::string_view kAttributeTags[] = {"int",     "float",  "string", "ints", "floats",
+                                               "strings", "tensor", "graph",  "type"};
 
 // A list of numbers, in 32 bits if they all fit.
 Tensor narrowest_tensor(const Attribute& list) {
@@ -68,13 +68,18 @@ class ModelEncoder {
     return key;
   }
 
+  static Json port(const Port& port) {
+    Json json = Json::object({{"name", port.name},
+                              {"type", name_of(port.dtype)},
+                              {"shape", port.shape ? Json(*port.shape) : Json()}});
+    if (port.is_sequence) json.add("sequence", true);
+    if (port.is_optional) json.add("optional", true);
+    return json;
+  }
+
   static Json ports(const std::vector<Port>& ports) {
     Json list = Json::array();
-    for (const Port& port : ports) {
-      list.push(Json::object({{"name", port.name},
-                              {"type", name_of(port.dtype)},
-                              {"shape", port.shape ? Json(*port.shape) : Json()}}));
-    }
+    for (const Port& one : ports) list.push(port(one));
     return list;
   }
 
@@ -88,6 +93,7 @@ class ModelEncoder {
       case Attribute::Type::reals: return value.reals;
       case Attribute::Type::strings: return value.strings;
       case Attribute::Type::tensor: return store(key, value.tensor);
+      case Attribute::Type::port: return port(*value.port);
       case Attribute::Type::graph: break;
     }
     return graph(*value.graph);
@@ -134,16 +140,20 @@ class ModelDecoder {
     return found->second;
   }
 
+  static Port port(const Json& json) {
+    const std::optional<DType> dtype = dtype_named(json.at("type").string());
+    if (!dtype)
+      fail(ErrorKind::format, {"The type ", quote(json.at("type").string()), " is unknown."});
+    Port port{json.at("name").string(), *dtype, std::nullopt, json["sequence"].is_true(),
+              json["optional"].is_true()};
+    if (!json["shape"].is_null()) port.shape = json["shape"].integers();
+    return port;
+  }
+
   static std::vector<Port> ports(const Json& list) {
     check_count(list.items().size(), "inputs or outputs");
     std::vector<Port> ports;
-    for (const Json& entry : list.items()) {
-      const std::optional<DType> dtype = dtype_named(entry.at("type").string());
-      if (!dtype)
-        fail(ErrorKind::format, {"The type ", quote(entry.at("type").string()), " is unknown."});
-      ports.push_back({entry.at("name").string(), *dtype, std::nullopt});
-      if (!entry["shape"].is_null()) ports.back().shape = entry["shape"].integers();
-    }
+    for (const Json& entry : list.items()) ports.push_back(port(entry));
     return ports;
   }
 
@@ -167,6 +177,7 @@ class ModelDecoder {
         break;
       case Attribute::Type::strings: value.strings = json.strings(); break;
       case Attribute::Type::tensor: value.tensor = tensor(json); break;
+      case Attribute::Type::port: value.port = std::make_shared<Port>(port(json)); break;
       case Attribute::Type::graph:
         value.graph = std::make_shared<Graph>(graph(json, depth + 1));
         break;
