@@ -6,6 +6,7 @@
 #include "formats/huggingface/reader.h"
 #include "formats/mxnet/checkpoint.h"
 #include "formats/onnx/onnx_reader.h"
+#include "formats/torch7/reader.h"
 #include "os/files.h"
 
 namespace ferry::formats {
@@ -36,6 +37,7 @@ constexpr Importer kImporters[] = {
     {"ONNX", onnx::looks_like_model, onnx::read_file},
     {"MXNet", mxnet::looks_like_checkpoint, mxnet::read_checkpoint, mxnet::is_prefix, "symbol",
      mxnet::read_held_symbol},
+    {"Torch7", torch7::looks_like_stream, torch7::read_file},
     {"Hugging Face", nullptr, huggingface::read_folder, huggingface::is_model_folder},
 };
 

@@ -33,9 +33,8 @@ list_cases <- function(folder) {
 }
 
 read_case <- function(stem) {
-  onnx <- paste0(stem, ".onnx")
   list(
-    path = if (file.exists(onnx)) onnx else stem,
+    path = Find(file.exists, paste0(stem, c(".onnx", ".t7"))) %||% stem,
     input = read_case_arrays(paste0(stem, ".input")),
     expected = read_case_arrays(paste0(stem, ".expected"))
   )
