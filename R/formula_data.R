@@ -32,12 +32,13 @@ read_column <- function(data, name, reading) {
   if (is.matrix(column)) column[padding, , drop = FALSE] else column[padding]
 }
 
-note_unseen <- function(data, node, values, codes) {
+# `list` is "unseen", or "tolerated" for those that still get an answer.
+note_unseen <- function(data, node, values, codes, list = "unseen") {
   novel <- setdiff(as.character(values[is.na(codes) & !is.na(values)]), NA)
   if (length(novel) > 0 && data$rows > 0) {
     where <- format_names(unique(columns_in(node)))
     line <- paste0("In ", where, ": ", format_names(novel), ".")
-    data$unseen <- union(data$unseen, line)
+    data[[list]] <- union(data[[list]], line)
   }
 }
 
@@ -63,6 +64,12 @@ warn_of_levels <- function(data) {
       c(
         "Rows with a level that the model has not seen give NA.",
         bullets("!", data$unseen)
+      )
+    },
+    if (length(data$tolerated) > 0) {
+      c(
+        "The trees have not seen some levels, and send them the default way.",
+        bullets("!", data$tolerated)
       )
     },
     if (length(data$presumed) > 0) {

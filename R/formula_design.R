@@ -4,7 +4,8 @@
 #   terms      each is a list of parts, whose columns multiply, first fastest
 #   intercept  whether a column of ones comes first
 # A part has a `variable` number. For a factor it also has a `coding`: a matrix
-# with a row for each level, listed column by column.
+# with a row for each level, listed column by column. R/formula_categories.R has
+# what a variable may add for trees.
 
 describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
   terms <- stats::delete.response(terms)
@@ -82,6 +83,7 @@ read_design <- function(x, description, annotations, task) {
     is.list(variable) &&
       is_expression(variable[["expression"]]) &&
       has_valid_levels(variable) &&
+      has_valid_categories(variable) &&
       length(variable[["width"]] %||% 1) == 1 &&
       are_whole(variable[["width"]] %||% 1, 1)
   }
@@ -109,4 +111,23 @@ design_columns <- function(design, field = "column") {
   unique(as.character(unlist(lapply(design$variables, \(x) {
     columns_in(x$expression, field)
   }))))
+}
+
+# How many columns the design matrix has.
+design_width <- function(design) {
+  part_width <- function(part) {
+    variable <- design$variables[[part$variable]]
+    levels <- length(variable[["levels"]])
+    if (levels > 0) length(part$coding) / levels else variable[["width"]] %||% 1
+  }
+  term_width <- \(term) prod(vapply(term, part_width, 0))
+  design$intercept + sum(vapply(design$terms, term_width, 0))
+}
+
+# Adds a term for each of some numeric expressions.
+with_columns <- function(design, expressions) {
+  places <- length(design$variables) + seq_along(expressions)
+  design$variables[places] <- lapply(expressions, \(x) list(expression = x))
+  design$terms <- c(design$terms, lapply(places, \(i) list(list(variable = i))))
+  design
 }

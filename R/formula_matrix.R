@@ -12,7 +12,8 @@ design_outline <- function(design) {
   needed <- design_columns(design)
   column_of <- function(term) {
     variable <- design$variables[[term[[1]]$variable]]
-    is_bare <- length(term) == 1 && is.null(variable$levels %||% variable$width)
+    is_bare <- length(term) == 1 &&
+      is.null(variable$levels %||% variable$width %||% variable$categories)
     match((if (is_bare) variable$expression[["column"]]) %||% NA, needed)
   }
   bare <- vapply(design$terms, column_of, 0L)
@@ -66,6 +67,9 @@ variable_reading <- function(variable) {
 
 # A matrix, or a factor's level numbers.
 variable_value <- function(variable, data) {
+  if (!is.null(variable$categories)) {
+    data <- with_category_numbers(data, variable)
+  }
   value <- evaluate_variable(variable, data)
   kept <- seq_len(data$rows)
   if (is.null(variable$levels)) {
@@ -74,7 +78,11 @@ variable_value <- function(variable, data) {
     return(if (nrow(value) == data$rows) value else value[kept, , drop = FALSE])
   }
   codes <- level_codes(value, stored_levels(variable), data$is_file)
-  note_unseen(data, variable$expression, value, codes)
+  if (is.null(variable$unseen)) {
+    note_unseen(data, variable$expression, value, codes)
+  } else {
+    codes <- with_unseen_codes(codes, value, variable, data)
+  }
   codes[kept]
 }
 

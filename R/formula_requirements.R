@@ -13,6 +13,7 @@ function_requirements <- c(
 design_requirements <- function(design) {
   of_variable <- function(variable) {
     c(
+      if (is_category(variable)) "formula.categories",
       if (!is.null(variable[["na_level"]])) "formula.missing",
       expression_requirements(variable$expression)
     )

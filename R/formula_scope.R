@@ -19,15 +19,18 @@ formula_scope <- function(envir, find_data, rows, task, factors = list()) {
   scope
 }
 
-# nnet keeps no data, so they are looked for as update() would: by the fit's
-# call, where its formula was written and then in the `caller`'s frame.
-nnet_scope <- function(fit, caller, task) {
+# Few fits keep their data, so they are looked for as update() would: by the
+# fit's call, where its formula was written and then in the `caller`'s frame.
+fit_scope <- function(fit, caller, task) {
   envir <- environment(fit$terms) %||% globalenv()
-  fitted <- rownames(fit$fitted.values)
+  fitted <- rownames(fit$fitted.values) %||% names(fit$fitted.values)
   names <- free_names(attr(fit$terms, "variables"))
   unbound <- Filter(\(name) is.null(bound_value(name, envir)), names)
   data_in <- function(frame) {
-    data <- quiet_value(fit$call[["data"]], NULL, frame)
+    data <- fit[["data"]]
+    if (!is.data.frame(data)) {
+      data <- quiet_value(fit$call[["data"]], NULL, frame)
+    }
     is_like <- is.data.frame(data) &&
       all(unbound %in% names(data)) &&
       all(fitted %in% row.names(data))

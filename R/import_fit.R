@@ -59,9 +59,24 @@ as_ferry <- function(x, device = "auto", ...) {
 }
 
 #' @export
-as_ferry.default <- function(x, device = "auto", ...) {
-  expected <- "an nnet, multinom, neuralnet, serialized MXNet or ferry model"
-  abort_argument(x, expected, "x", current_env())
+as_ferry.default <- function(
+  x,
+  device = "auto",
+  ...,
+  penalty = NULL,
+  trees = NULL,
+  levels = NULL
+) {
+  if (is.null(fit_kind(x)) && !is_torch_model(x)) {
+    expected <- paste(
+      "a fit of lm, glm, glmnet, xgboost, ranger, lightgbm, nnet or neuralnet;",
+      "a fitted workflow, parsnip or caret model; a serialized Keras or MXNet",
+      "model; or a ferry model"
+    )
+    abort_argument(x, expected, "x", current_env())
+  }
+  settings <- list(penalty = penalty, trees = trees, levels = levels)
+  convert_fit(x, device, ..., .settings = settings, .caller = caller_env())
 }
 
 #' @export

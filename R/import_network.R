@@ -1,59 +1,98 @@
 # Builds a graph in R, in the form that docs/format.md describes. Its one input
 # is "x", and its one output "y".
 
-new_network <- function() {
-  rlang::new_environment(list(nodes = list(), arrays = list()))
+# `weights` names the `arrays` that are values, and not parts of attributes.
+# `type` is that of the latest layer, which new weights must share.
+new_network <- function(input_type = "float64") {
+  rlang::new_environment(list(
+    nodes = list(),
+    arrays = list(),
+    weights = character(),
+    input_type = input_type,
+    type = input_type
+  ))
+}
+
+add_array <- function(network, values, shape, type) {
+  force(values)
+  name <- paste0("weight", length(network$arrays) + 1)
+  network$arrays[[name]] <- source_array(name, values, shape, type)
+  name
 }
 
 # These return the name of the new value.
 add_weight <- function(network, values) {
-  name <- paste0("weight", length(network$arrays) + 1)
   shape <- dim(values) %||% if (length(values) > 1) length(values)
-  network$arrays[[name]] <- source_array(
-    name,
-    if (is.matrix(values)) t(values) else values,
-    shape,
-    "float64"
+  in_rows <- if (is.matrix(values)) t(values) else values
+  name <- add_array(network, in_rows, shape, network$type)
+  network$weights <- c(network$weights, name)
+  name
+}
+
+# An input is a value's name, or numbers to keep as a weight.
+add_node <- function(network, op, ..., .attributes = list(), .opset = 17) {
+  as_value <- \(x) if (is.character(x)) x else add_weight(network, x)
+  inputs <- unlist(lapply(list(...), as_value))
+  force(.attributes)
+  name <- paste0(tolower(sub(".*[.]", "", op)), length(network$nodes) + 1)
+  network$nodes[[name]] <- list(
+    name = name,
+    op = op,
+    opset = .opset,
+    inputs = I(inputs),
+    outputs = I(name),
+    attributes = rlang::set_names(.attributes, rlang::names2(.attributes))
   )
   name
 }
 
-add_node <- function(network, op, ...) {
-  inputs <- c(...)
-  name <- paste0(tolower(op), length(network$nodes) + 1)
-  network$nodes[[name]] <- list(
-    name = name,
-    op = op,
-    opset = 17,
-    inputs = I(inputs),
-    outputs = I(name),
-    attributes = rlang::set_names(list(), character())
-  )
-  name
+add_cast <- function(network, x, type) {
+  force(x)
+  network$type <- type
+  code <- c(float32 = 1L, float64 = 11L)[[type]]
+  add_node(network, "Cast", x, .attributes = list(to = list(int = code)))
 }
 
 # The first row of `weights` is the bias.
 add_dense <- function(network, x, weights) {
-  matrix <- add_weight(network, weights[-1, , drop = FALSE])
-  add_node(network, "Gemm", x, matrix, add_weight(network, weights[1, ]))
+  add_node(network, "Gemm", x, weights[-1, , drop = FALSE], weights[1, ])
 }
 
 network_source <- function(network, result, widths, origin, annotations) {
   last <- add_node(network, "Identity", result)
   network$nodes[[last]]$outputs <- I("y")
-  port <- \(name, width) {
-    list(list(name = name, type = "float64", shape = c(-1, width)))
+  port <- \(name, type, width) {
+    list(list(name = name, type = type, shape = c(-1, width)))
   }
   graph <- list(
-    inputs = port("x", widths[[1]]),
-    outputs = port("y", widths[[length(widths)]]),
-    weights = as.list(rlang::set_names(names(network$arrays))),
+    inputs = port("x", network$input_type, widths[[1]]),
+    outputs = port("y", network$type, widths[[length(widths)]]),
+    weights = as.list(rlang::set_names(network$weights)),
     nodes = unname(network$nodes)
   )
   annotations <- annotations_to_store(Filter(Negate(is.null), annotations))
   list(
     model = list(origin = origin, annotations = annotations, graph = graph),
     arrays = unname(network$arrays)
+  )
+}
+
+# Adds layers after a source's last. `extend(network, y)` gives the new result.
+extend_source <- function(source, extend, width = NULL) {
+  graph <- source$model$graph
+  last <- length(graph$nodes)
+  named <- \(items) rlang::set_names(items, vapply(items, \(x) x$name, ""))
+  network <- new_network(graph$inputs[[1]]$type)
+  network$type <- graph$outputs[[1]]$type
+  network$nodes <- named(graph$nodes[-last])
+  network$arrays <- named(source$arrays)
+  network$weights <- as.character(names(graph$weights))
+  network_source(
+    network,
+    extend(network, unclass(graph$nodes[[last]]$inputs)),
+    c(source_width(source), width %||% graph$outputs[[1]]$shape[[2]]),
+    source$model$origin,
+    source_annotations(source)
   )
 }
 

@@ -64,11 +64,7 @@ neuralnet_annotations <- function(fit, task) {
   if (!all(vapply(expressions, is.name, NA))) {
     scope <- formula_scope(globalenv(), \() fit$data, nrow(fit$data), task)
     nodes <- describe_variables(expressions, scope)
-    annotations$design <- list(
-      intercept = FALSE,
-      variables = lapply(nodes, \(node) list(expression = node)),
-      terms = lapply(seq_along(variables), \(i) list(list(variable = i)))
-    )
+    annotations$design <- with_columns(list(intercept = FALSE), nodes)
   }
   annotations
 }

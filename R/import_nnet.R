@@ -17,12 +17,7 @@ nnet_source <- function(fit, caller, task) {
     y <- add_dense(network, h, weights[c(1, hidden), outputs, drop = FALSE])
     skip <- weights[inputs, outputs, drop = FALSE]
     if (any(skip != 0)) {
-      y <- add_node(
-        network,
-        "Add",
-        y,
-        add_node(network, "MatMul", "x", add_weight(network, skip))
-      )
+      y <- add_node(network, "Add", y, add_node(network, "MatMul", "x", skip))
     }
   }
   is_logistic <- !fit$softmax && fit$nsunits == fit$nunits
@@ -44,7 +39,7 @@ nnet_source <- function(fit, caller, task) {
       fit$xlevels,
       fit$contrasts,
       is_multinom,
-      nnet_scope(fit, caller, task)
+      fit_scope(fit, caller, task)
     )
     annotations$features <- make.unique(fit$coefnames)
   }
@@ -81,17 +76,10 @@ nnet_weights <- function(fit, task) {
 }
 
 add_clamped_logistic <- function(network, x) {
-  number <- \(value) add_weight(network, value)
-  is_low <- add_node(network, "Less", x, number(-15))
-  is_high <- add_node(network, "Greater", x, number(15))
-  y <- add_node(
-    network,
-    "Where",
-    is_high,
-    number(1),
-    add_node(network, "Sigmoid", x)
-  )
-  add_node(network, "Where", is_low, number(0), y)
+  is_low <- add_node(network, "Less", x, -15)
+  is_high <- add_node(network, "Greater", x, 15)
+  y <- add_node(network, "Where", is_high, 1, add_node(network, "Sigmoid", x))
+  add_node(network, "Where", is_low, 0, y)
 }
 
 nnet_classes <- function(fit) {

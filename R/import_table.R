@@ -6,9 +6,34 @@
 #            Any other is refused. Without them, every heir is taken
 #   package  that is needed to read the fit, but never to predict
 fit_table <- function() {
+  linear <- c("aov", "manova", "maov", "mlm")
+  paths <- c("coxnet", "elnet", "fishnet", "lognet", "mrelnet", "multnet")
   list(
+    cv.glmnet = list(
+      source = glmnet_source,
+      heirs = "cv.relaxed",
+      package = "glmnet"
+    ),
+    glm = list(source = glm_source, heirs = "negbin"),
+    glmnet = list(
+      source = glmnet_source,
+      heirs = c(paths, "glmnetfit", "relaxed"),
+      package = "glmnet"
+    ),
+    lgb.Booster = list(
+      source = lightgbm_source,
+      heirs = character(),
+      package = c("lightgbm", "jsonlite")
+    ),
+    lm = list(source = lm_source, heirs = linear),
     nn = list(source = neuralnet_source),
-    nnet = list(source = nnet_source)
+    nnet = list(source = nnet_source),
+    ranger = list(source = ranger_source, heirs = character()),
+    xgb.Booster = list(
+      source = xgboost_source,
+      heirs = "xgboost",
+      package = c("xgboost", "jsonlite")
+    )
   )
 }
 
@@ -25,6 +50,7 @@ fit_settings <- function(fit) {
 
 # Settings that are NULL are left to the fit.
 fit_source <- function(fit, caller, task, ...) {
+  check_not_torch(fit, task)
   kind <- fit_kind(fit)
   row <- if (!is.null(kind)) fit_table()[[kind]]
   check_fit_class(fit, kind, row$heirs, task)
@@ -60,6 +86,35 @@ check_fit_class <- function(fit, kind, heirs, task) {
       i = "See {.code ?as_ferry} for those that it takes."
     )
   }
+}
+
+is_torch_model <- function(x) {
+  any(grepl("^(nn_module|script_module|luz_|brulee_)", class(x)))
+}
+
+check_not_torch <- function(fit, task) {
+  if (is_torch_model(fit)) {
+    abort_task(
+      task,
+      kind = "unsupported",
+      x = "Models from R's torch, luz and brulee are not supported yet.",
+      i = paste(
+        "Trace the module with {.fn torch::jit_trace}, save it with",
+        "{.fn torch::jit_save}, export that to ONNX from PyTorch, and use",
+        "{.fn ferry_load}."
+      )
+    )
+  }
+}
+
+# For a `setting` of the fit's, such as its objective, that ferry lacks.
+refuse_fit <- function(setting, value, task) {
+  abort_task(
+    task,
+    kind = "unsupported",
+    x = "Its {setting} is {quoted(value)}, which ferry does not implement.",
+    i = "See {.code ?as_ferry} for what it takes."
+  )
 }
 
 abort_damaged_fit <- function(task, cause = NULL) {
@@ -102,4 +157,12 @@ with_annotations <- function(source, ...) {
 # How many columns the graph takes. Their names, if known, are the `features`.
 source_width <- function(source) {
   source$model$graph$inputs[[1]]$shape[[2]]
+}
+
+# A fit's names for its columns. NULL unless they tell the columns apart, or if
+# the library made them up from a `prefix` and numbers that start at `first`.
+own_features <- function(names, prefix, first) {
+  made_up <- paste0(prefix, first + seq_along(names) - 1)
+  is_usable <- !anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)
+  if (is_usable && !all(names == made_up)) names
 }

@@ -12,6 +12,7 @@ namespace {
 // R's encoders say when a file requires one of these.
 constexpr std::string_view kEncoderFeatures[] = {
     "features.inputs",  //
+    "formula.categories",
     "formula.comparisons",
     "formula.constants",
     "formula.intervals",
