@@ -16,7 +16,7 @@ reference:
   - title: Devices and workers
     contents: [ferry_status, ferry_devices, ferry_plan]
   - title: Look inside
-    contents: [print.ferry_model, ferry_verify, ferry_profile, ferry_tokenize]
+    contents: [print.ferry_model, tidy.ferry_model, ferry_verify, ferry_profile, ferry_tokenize]
   - title: Errors and settings
     contents: [ferry-conditions, ferry-package]
   - title: MXNet scripts

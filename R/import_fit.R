@@ -1,9 +1,59 @@
 #' Turn a model in R into a ferry model
 #'
-#' Converts a network from the nnet or neuralnet package, or a model from
-#' MXNet's `mx.serialize()`. The result needs none of those packages, and can be
-#' saved with [ferry_save()]. Given a ferry model, it places a copy anew.
+#' Converts a fit of `lm()`, `glm()`, glmnet, xgboost, ranger, lightgbm, nnet or
+#' neuralnet, or a model from MXNet's `mx.serialize()`. The result needs none of
+#' those packages, and can be saved with [ferry_save()]. Given a ferry model, it
+#' places a copy anew.
 #'
+#' A class that merely inherits from one of these, such as `gam`, is a
+#' `ferry_error_unsupported`, since it may predict in another way. So are models
+#' from R's torch, luz and brulee.
+#'
+#' @section What a fit predicts:
+#' `type = "raw"` is on the scale of the outcome, like the library's own
+#' `"response"`. It is never the linear predictor, or the margin that xgboost
+#' and lightgbm call raw.
+#'
+#' | Outcome | `"raw"` | `"prob"` | `"response"` |
+#' |---|---|---|---|
+#' | Numbers | A column for each | Refused | `"raw"` |
+#' | Two classes | The second one's probability | Two columns | `"prob"` |
+#' | More, or ranger's | A probability for each | The same | `"prob"` |
+#' | Binomial counts or shares | The chance of success | Two columns | `"raw"` |
+#'
+#' `"class"` is the likeliest class. Classes without labels are `"0"`, `"1"` and
+#' so on; [ferry_annotate()] renames them.
+#'
+#' @section Linear models:
+#' These default to `precision = "double"`, also once saved, since coefficients
+#' of unscaled data may be large and cancel. A GPU needs `"single"`.
+#'
+#' * `lm()`, `aov()`, `glm()` and `MASS::glm.nb()` may have offsets and aliased
+#'   coefficients, and any link of [make.link()] or [power()].
+#' * glmnet may have any family; a Cox model gives the relative risk. An offset
+#'   is a last column, `offset`, or `offset1` and so on for several outcomes.
+#'
+#' @section Trees:
+#' Splits compare as the library's do, and `NA` goes where the library sends it.
+#' So does an unseen level, with a `ferry_warning_levels`. Answers are rounded
+#' to float32. Columns are matched by name, if the fit has their names.
+#'
+#' * **xgboost**, from version 3, may have any booster and any built-in
+#'   objective. `multi:softmax` gives probabilities too, and `binary:logitraw`
+#'   gives its margin as `"raw"`. A `base_margin` is not kept. A zero is a
+#'   number, so if the fit had a sparse matrix, give `NA` in its place.
+#' * **ranger**'s survival forests are refused. A forest that votes gives the
+#'   shares of its votes as probabilities, and a tie goes to the first class,
+#'   where ranger draws lots.
+#' * **lightgbm**'s linear trees are refused. It spells a space in a column's
+#'   name as `_`.
+#'
+#' xgboost and lightgbm keep no labels for categories, so give `levels` to match
+#' factors and text by label. For `xgboost::xgboost()`, they are taken from its
+#' `x`, if that is still at hand. Without labels, xgboost takes a factor by the
+#' order of its levels, and both take codes.
+#'
+#' @section Networks:
 #' nnet's logistic units give exactly 0 below -15 and 1 above 15, and so do
 #' these. Use `precision = "double"` for inputs that are not scaled.
 #'
@@ -41,15 +91,27 @@
 #' data. A text file has none, and is refused, unless the levels are numbers:
 #' those are compared as such, with a `ferry_warning_levels`.
 #'
-#' @param x A model from `nnet::nnet()`, `nnet::multinom()`,
-#'   `neuralnet::neuralnet()`, `mx.serialize()` or [ferry_load()].
+#' @param x One of those fits, or a model from [ferry_load()].
 #' @inheritParams ferry_load
 #' @param ... `input_shape`, `threads`, `memory_limit`, `precision` and
 #'   `timeout`, as for [ferry_load()]. A ferry model keeps those that are left
 #'   out.
+#' @param penalty For glmnet, what it calls `s`: one number, which a path of
+#'   several needs. `cv.glmnet()` also takes `"lambda.min"`, and defaults to
+#'   `"lambda.1se"`.
+#' @param trees How many of ranger's trees, or of a booster's rounds, to take.
+#'   By default all, or up to the best if training stopped early.
+#' @param levels For xgboost and lightgbm, a list named by columns. Each is the
+#'   levels that a factor had in training, or codes named by their labels.
+#'   Levels count from 0 for xgboost, and from 1 for lightgbm, as they do in
+#'   [data.matrix()].
 #' @param rep Which of a neuralnet model's repetitions to take.
 #' @returns A `ferry_model`.
 #' @export
+#' @examples
+#' model <- as_ferry(glm(am ~ wt + hp, binomial, mtcars))
+#' predict(model, new_data = head(mtcars), type = "response")
+#'
 #' @examplesIf rlang::is_installed("nnet")
 #' fit <- nnet::multinom(Species ~ log(Petal.Length), iris, trace = FALSE)
 #' model <- as_ferry(fit)
@@ -58,6 +120,7 @@ as_ferry <- function(x, device = "auto", ...) {
   UseMethod("as_ferry")
 }
 
+#' @rdname as_ferry
 #' @export
 as_ferry.default <- function(
   x,

@@ -58,7 +58,10 @@ glmnet_penalty <- function(fit, penalty, task) {
   }
   is_number <- is.numeric(penalty) && isTRUE(penalty >= 0 & penalty < Inf)
   if (!is_number && !rlang::is_string(penalty, as.character(choices))) {
-    expected <- paste(c("a number from 0 up", quoted(choices)), collapse = " or ")
+    expected <- paste(
+      c("a number from 0 up", quoted(choices)),
+      collapse = " or "
+    )
     abort_argument(penalty, expected, "penalty", task$frame)
   }
   penalty

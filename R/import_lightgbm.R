@@ -30,7 +30,9 @@ lightgbm_source <- function(fit, caller, task, trees = NULL, levels = NULL) {
 
   features <- own_features(text("feature_names")[[1]], "Column_", 0)
   categories <- stated_categories(levels, features, 1, task)
-  outcome <- if (objective[[1]] %in% c("binary", "multiclass", "multiclassova")) {
+  outcome <- if (
+    objective[[1]] %in% c("binary", "multiclass", "multiclassova")
+  ) {
     labels <- fit$data_processor$factor_levels
     class_outcome(labels %||% (seq_len(max(targets, 2)) - 1))
   } else {
@@ -77,7 +79,11 @@ add_lightgbm_link <- function(network, x, objective, task) {
     multiclass = "multinomial",
     refuse_fit("objective", objective[[1]], task)
   )
-  slope <- as.double(sub("^sigmoid:", "", grep("^sigmoid:", objective, value = TRUE)))
+  slope <- as.double(sub(
+    "^sigmoid:",
+    "",
+    grep("^sigmoid:", objective, value = TRUE)
+  ))
   if (length(slope) > 0 && slope != 1) {
     x <- add_node(network, "Mul", x, slope)
   }
@@ -103,7 +109,11 @@ lightgbm_forest <- function(text, targets) {
   # Its bits: on categories, missing goes left, and two for what is missing.
   decision <- numbers("decision_type")
   is_set <- decision %% 2 == 1
-  missing <- replace(c("none", "zero", "nan")[decision %/% 4 + 1], is_set, "nan")
+  missing <- replace(
+    c("none", "zero", "nan")[decision %/% 4 + 1],
+    is_set,
+    "nan"
+  )
   threshold <- exact_numbers(unlist(text("threshold")))
   mode <- ifelse(threshold == -lightgbm_zero, "below", "at_most")
   mode <- unname(split_modes[replace(mode, is_set, "among")])

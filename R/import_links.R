@@ -60,5 +60,8 @@ numeric_outcome <- function() list(outcome = "numeric")
 
 # Those of one that gives probabilities: of each class, or of the second of two.
 class_outcome <- function(classes) {
-  list(classes = if (!is.null(classes)) as.character(classes), link = "identity")
+  list(
+    classes = if (!is.null(classes)) as.character(classes),
+    link = "identity"
+  )
 }

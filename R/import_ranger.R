@@ -104,7 +104,8 @@ ranger_leaves <- function(grown, kept, nodes, classes) {
   used <- which(is.na(shares) | shares != 0) - 1
   list(
     node = at[used %/% length(classes) + 1],
-    target = match(grown$class.values, classes)[used %% length(classes) + 1] - 1,
+    target = match(grown$class.values, classes)[used %% length(classes) + 1] -
+      1,
     weight = shares[used + 1]
   )
 }

@@ -104,7 +104,11 @@ xgboost_outcome <- function(fit, objective, targets) {
 
 # The bias comes last, and a missing value adds nothing.
 add_linear_booster <- function(network, booster, width) {
-  weights <- matrix(json_numbers(booster$model$weights), width + 1, byrow = TRUE)
+  weights <- matrix(
+    json_numbers(booster$model$weights),
+    width + 1,
+    byrow = TRUE
+  )
   settings <- list(
     imputed_value_floats = list(floats = I(0)),
     replaced_value_float = list(float = "nan")
@@ -186,7 +190,11 @@ xgboost_leaves <- function(trees, nodes, targets) {
   tree <- nodes$tree[at] + 1
   stopifnot(length(size) == 1)
   if (size == 1) {
-    return(list(node = at, target = targets[tree], weight = nodes$threshold[at]))
+    return(list(
+      node = at,
+      target = targets[tree],
+      weight = nodes$threshold[at]
+    ))
   }
   counts <- lengths(lapply(trees, `[[`, "leaf_weights"))
   stopifnot(counts > 0)
@@ -227,7 +235,9 @@ category_counts <- function(forest, is_factor) {
 # xgboost() keeps no labels, so they are looked for in its training data.
 xgboost_levels <- function(fit, caller, features, counts) {
   is_factor <- !is.na(counts)
-  data <- if (any(is_factor)) quiet_value(attr(fit, "call")[["x"]], NULL, caller)
+  data <- if (any(is_factor)) {
+    quiet_value(attr(fit, "call")[["x"]], NULL, caller)
+  }
   is_like <- is.data.frame(data) &&
     identical(names(data), features) &&
     all(vapply(data, is.factor, NA) == is_factor) &&

@@ -149,20 +149,12 @@ score_settings <- function(model, keep, type, batch_size, call = caller_env()) {
   ) {
     abort_argument(keep, "distinct names of columns", "keep", call)
   }
-  if (!is.null(type)) {
-    check_choice(type, c("raw", "prob", "class"), call = call)
-  }
   check_count(batch_size, call = call)
   check_count(chunk_bytes(), 2^12, 2^30, "options(ferry.chunk_bytes)", call)
   retry_timeout(call)
   list(
     keep = as_utf8(as.character(keep)),
-    types = type %||%
-      if (is.null(model$annotations[["classes"]])) {
-        "raw"
-      } else {
-        c("class", "prob")
-      },
+    types = column_types(type, model, call),
     batch_size = batch_size
   )
 }

@@ -5,7 +5,7 @@ generics::augment
 #' Add a model's predictions to its data
 #'
 #' @param x A model from [ferry_load()] or [as_ferry()].
-#' @param newdata Data as for [predict()][predict.ferry_model()].
+#' @param newdata,new_data Data as for [predict()][predict.ferry_model()].
 #' @param ... Must be empty.
 #' @param type Which columns to add:
 #'   * `"class"`: `.pred_class`.
@@ -13,6 +13,7 @@ generics::augment
 #'   * `"raw"`: `.pred`, or `.pred_1` and so on if an example has several
 #'     values, counted in R's order. Of several outputs, the one that
 #'     [ferry_annotate()] names; otherwise each, as `.pred_<output>`.
+#'   * `"response"`: `"prob"` if the classes are known, and otherwise `"raw"`.
 #'   * `NULL`: the class and the probabilities if the classes are known, and
 #'     otherwise `"raw"`.
 #' @returns `newdata` with the new columns. A data frame keeps its class. A
@@ -22,15 +23,14 @@ generics::augment
 #' @examplesIf rlang::is_installed("nnet")
 #' model <- as_ferry(nnet::multinom(Species ~ ., iris, trace = FALSE))
 #' augment(model, iris[c(1, 51, 150), ])
-augment.ferry_model <- function(x, newdata, ..., type = NULL) {
+augment.ferry_model <- function(x, newdata, ..., type = NULL, new_data) {
   check_no_dots(...)
   check_model(x)
-  if (!is.null(type)) {
-    check_choice(type, c("raw", "prob", "class"))
+  types <- column_types(type, x)
+  if (!missing(new_data)) {
+    newdata <- renamed_data(new_data, missing(newdata))
   }
   task <- new_task("Can't predict.")
-  types <- type %||%
-    if (is.null(x$annotations[["classes"]])) "raw" else c("class", "prob")
   predictions <- predict_data(x, newdata, types, NULL, task)
   columns <- as_columns(predictions, types, x$annotations)
   frame <- as_frame(newdata, length(columns[[1]]), x$annotations)

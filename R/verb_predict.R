@@ -55,12 +55,14 @@
 #' row, and one `ferry_warning_image`.
 #'
 #' @param object A model from [ferry_load()].
-#' @param newdata A numeric array, matrix, vector or data frame; texts; or paths
-#'   of image files. For a model with several inputs, a named list of arrays.
+#' @param newdata,new_data A numeric array, matrix, vector or data frame; texts;
+#'   or paths of image files. For a model with several inputs, a named list of
+#'   arrays. Give it by either name.
 #' @param type What to return:
 #'   * `"raw"`: the model's output, or a named list if it has several.
 #'   * `"prob"`: a matrix with a column for each class.
 #'   * `"class"`: a factor with every class as a level. Ties take the first.
+#'   * `"response"`: `"prob"` if the model knows its classes, and else `"raw"`.
 #' @param ... Must be empty.
 #' @param batch_size The most rows to run at once. It changes answers by
 #'   rounding at most. `NULL` is usually fastest on a CPU, where each thread
@@ -94,11 +96,15 @@ predict.ferry_model <- function(
   ...,
   batch_size = NULL,
   timeout = Inf,
-  top = NULL
+  top = NULL,
+  new_data
 ) {
   check_no_dots(...)
   check_model(object)
-  check_choice(type, c("raw", "prob", "class"))
+  type <- answer_type(type, object)
+  if (!missing(new_data)) {
+    newdata <- renamed_data(new_data, missing(newdata))
+  }
   check_count(batch_size)
   task <- new_task("Can't predict.", timeout)
   if (is.null(top)) {
@@ -106,6 +112,40 @@ predict.ferry_model <- function(
   }
   type <- top_type(top)
   as_ranking(predict_data(object, newdata, type, batch_size, task)[[1]])
+}
+
+knows_classes <- function(model) !is.null(model$annotations[["classes"]])
+
+# What a user's `type` asks of this model.
+answer_type <- function(type, model, call = caller_env()) {
+  check_choice(type, c("raw", "prob", "class", "response"), call = call)
+  if (type != "response") {
+    type
+  } else if (knows_classes(model)) {
+    "prob"
+  } else {
+    "raw"
+  }
+}
+
+# The types of the columns that are added to a table.
+column_types <- function(type, model, call = caller_env()) {
+  if (!is.null(type)) {
+    answer_type(type, model, call)
+  } else if (knows_classes(model)) {
+    c("class", "prob")
+  } else {
+    "raw"
+  }
+}
+
+# tidymodels' name for `newdata`.
+renamed_data <- function(new_data, is_alone, call = caller_env()) {
+  if (!is_alone) {
+    message <- "Give {.arg newdata} or {.arg new_data}, and not both."
+    abort_ferry("input", message, call = call)
+  }
+  new_data
 }
 
 # Gives a list with a result for each of `types`.

@@ -56,11 +56,15 @@ ferry_submit <- function(
   ...,
   batch_size = NULL,
   timeout = Inf,
-  top = NULL
+  top = NULL,
+  new_data
 ) {
   check_no_dots(...)
   check_model(model)
-  check_choice(type, c("raw", "prob", "class"))
+  type <- answer_type(type, model)
+  if (!missing(new_data)) {
+    newdata <- renamed_data(new_data, missing(newdata))
+  }
   check_count(batch_size)
   task <- new_task("Can't submit the request.", timeout)
   if (!is.null(top)) {

@@ -2,16 +2,18 @@
 % Please edit documentation in R/import_fit.R
 \name{as_ferry}
 \alias{as_ferry}
+\alias{as_ferry.default}
 \alias{as_ferry.nn}
 \title{Turn a model in R into a ferry model}
 \usage{
 as_ferry(x, device = "auto", ...)
 
+\method{as_ferry}{default}(x, device = "auto", ..., penalty = NULL, trees = NULL, levels = NULL)
+
 \method{as_ferry}{nn}(x, device = "auto", ..., rep = 1)
 }
 \arguments{
-\item{x}{A model from \code{nnet::nnet()}, \code{nnet::multinom()},
-\code{neuralnet::neuralnet()}, \code{mx.serialize()} or \code{\link[=ferry_load]{ferry_load()}}.}
+\item{x}{One of those fits, or a model from \code{\link[=ferry_load]{ferry_load()}}.}
 
 \item{device}{\code{"auto"}, \code{"cpu"}, \code{"gpu"}, or one GPU such as \code{"gpu:0"}.}
 
@@ -19,23 +21,95 @@ as_ferry(x, device = "auto", ...)
 \code{timeout}, as for \code{\link[=ferry_load]{ferry_load()}}. A ferry model keeps those that are left
 out.}
 
+\item{penalty}{For glmnet, what it calls \code{s}: one number, which a path of
+several needs. \code{cv.glmnet()} also takes \code{"lambda.min"}, and defaults to
+\code{"lambda.1se"}.}
+
+\item{trees}{How many of ranger's trees, or of a booster's rounds, to take.
+By default all, or up to the best if training stopped early.}
+
+\item{levels}{For xgboost and lightgbm, a list named by columns. Each is the
+levels that a factor had in training, or codes named by their labels.
+Levels count from 0 for xgboost, and from 1 for lightgbm, as they do in
+\code{\link[=data.matrix]{data.matrix()}}.}
+
 \item{rep}{Which of a neuralnet model's repetitions to take.}
 }
 \value{
 A \code{ferry_model}.
 }
 \description{
-Converts a network from the nnet or neuralnet package, or a model from
-MXNet's \code{mx.serialize()}. The result needs none of those packages, and can be
-saved with \code{\link[=ferry_save]{ferry_save()}}. Given a ferry model, it places a copy anew.
+Converts a fit of \code{lm()}, \code{glm()}, glmnet, xgboost, ranger, lightgbm, nnet or
+neuralnet, or a model from MXNet's \code{mx.serialize()}. The result needs none of
+those packages, and can be saved with \code{\link[=ferry_save]{ferry_save()}}. Given a ferry model, it
+places a copy anew.
 }
 \details{
+A class that merely inherits from one of these, such as \code{gam}, is a
+\code{ferry_error_unsupported}, since it may predict in another way. So are models
+from R's torch, luz and brulee.
+}
+\section{What a fit predicts}{
+
+\code{type = "raw"} is on the scale of the outcome, like the library's own
+\code{"response"}. It is never the linear predictor, or the margin that xgboost
+and lightgbm call raw.\tabular{llll}{
+   Outcome \tab \code{"raw"} \tab \code{"prob"} \tab \code{"response"} \cr
+   Numbers \tab A column for each \tab Refused \tab \code{"raw"} \cr
+   Two classes \tab The second one's probability \tab Two columns \tab \code{"prob"} \cr
+   More, or ranger's \tab A probability for each \tab The same \tab \code{"prob"} \cr
+   Binomial counts or shares \tab The chance of success \tab Two columns \tab \code{"raw"} \cr
+}
+
+
+\code{"class"} is the likeliest class. Classes without labels are \code{"0"}, \code{"1"} and
+so on; \code{\link[=ferry_annotate]{ferry_annotate()}} renames them.
+}
+
+\section{Linear models}{
+
+These default to \code{precision = "double"}, also once saved, since coefficients
+of unscaled data may be large and cancel. A GPU needs \code{"single"}.
+\itemize{
+\item \code{lm()}, \code{aov()}, \code{glm()} and \code{MASS::glm.nb()} may have offsets and aliased
+coefficients, and any link of \code{\link[=make.link]{make.link()}} or \code{\link[=power]{power()}}.
+\item glmnet may have any family; a Cox model gives the relative risk. An offset
+is a last column, \code{offset}, or \code{offset1} and so on for several outcomes.
+}
+}
+
+\section{Trees}{
+
+Splits compare as the library's do, and \code{NA} goes where the library sends it.
+So does an unseen level, with a \code{ferry_warning_levels}. Answers are rounded
+to float32. Columns are matched by name, if the fit has their names.
+\itemize{
+\item \strong{xgboost}, from version 3, may have any booster and any built-in
+objective. \code{multi:softmax} gives probabilities too, and \code{binary:logitraw}
+gives its margin as \code{"raw"}. A \code{base_margin} is not kept. A zero is a
+number, so if the fit had a sparse matrix, give \code{NA} in its place.
+\item \strong{ranger}'s survival forests are refused. A forest that votes gives the
+shares of its votes as probabilities, and a tie goes to the first class,
+where ranger draws lots.
+\item \strong{lightgbm}'s linear trees are refused. It spells a space in a column's
+name as \verb{_}.
+}
+
+xgboost and lightgbm keep no labels for categories, so give \code{levels} to match
+factors and text by label. For \code{xgboost::xgboost()}, they are taken from its
+\code{x}, if that is still at hand. Without labels, xgboost takes a factor by the
+order of its levels, and both take codes.
+}
+
+\section{Networks}{
+
 nnet's logistic units give exactly 0 below -15 and 1 above 15, and so do
 these. Use \code{precision = "double"} for inputs that are not scaled.
 
 A fit with a numeric outcome and a linear output has no classes, and refuses
 \code{type = "class"} and \code{"prob"} until it is given \code{classes} or a \code{link}.
 }
+
 \section{Formulas}{
 
 Column names, factor levels, contrasts and classes are kept as data, and
@@ -71,6 +145,9 @@ those are compared as such, with a \code{ferry_warning_levels}.
 }
 
 \examples{
+model <- as_ferry(glm(am ~ wt + hp, binomial, mtcars))
+predict(model, new_data = head(mtcars), type = "response")
+
 \dontshow{if (rlang::is_installed("nnet")) withAutoprint(\{ # examplesIf}
 fit <- nnet::multinom(Species ~ log(Petal.Length), iris, trace = FALSE)
 model <- as_ferry(fit)

@@ -4,12 +4,12 @@
 \alias{augment.ferry_model}
 \title{Add a model's predictions to its data}
 \usage{
-\method{augment}{ferry_model}(x, newdata, ..., type = NULL)
+\method{augment}{ferry_model}(x, newdata, ..., type = NULL, new_data)
 }
 \arguments{
 \item{x}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
-\item{newdata}{Data as for \link[=predict.ferry_model]{predict()}.}
+\item{newdata, new_data}{Data as for \link[=predict.ferry_model]{predict()}.}
 
 \item{...}{Must be empty.}
 
@@ -20,6 +20,7 @@
 \item \code{"raw"}: \code{.pred}, or \code{.pred_1} and so on if an example has several
 values, counted in R's order. Of several outputs, the one that
 \code{\link[=ferry_annotate]{ferry_annotate()}} names; otherwise each, as \verb{.pred_<output>}.
+\item \code{"response"}: \code{"prob"} if the classes are known, and otherwise \code{"raw"}.
 \item \code{NULL}: the class and the probabilities if the classes are known, and
 otherwise \code{"raw"}.
 }}

@@ -39,6 +39,7 @@ as UUIDs, have the type that they are stored as.}
 \item \code{"raw"}: \code{.pred}, or \code{.pred_1} and so on if an example has several
 values, counted in R's order. Of several outputs, the one that
 \code{\link[=ferry_annotate]{ferry_annotate()}} names; otherwise each, as \verb{.pred_<output>}.
+\item \code{"response"}: \code{"prob"} if the classes are known, and otherwise \code{"raw"}.
 \item \code{NULL}: the class and the probabilities if the classes are known, and
 otherwise \code{"raw"}.
 }}

@@ -15,7 +15,8 @@ ferry_submit(
   ...,
   batch_size = NULL,
   timeout = Inf,
-  top = NULL
+  top = NULL,
+  new_data
 )
 
 ferry_ready(request)
@@ -29,14 +30,16 @@ ferry_cancel(request)
 \arguments{
 \item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
-\item{newdata}{A numeric array, matrix, vector or data frame; texts; or paths
-of image files. For a model with several inputs, a named list of arrays.}
+\item{newdata, new_data}{A numeric array, matrix, vector or data frame; texts;
+or paths of image files. For a model with several inputs, a named list of
+arrays. Give it by either name.}
 
 \item{type}{What to return:
 \itemize{
 \item \code{"raw"}: the model's output, or a named list if it has several.
 \item \code{"prob"}: a matrix with a column for each class.
 \item \code{"class"}: a factor with every class as a level. Ties take the first.
+\item \code{"response"}: \code{"prob"} if the model knows its classes, and else \code{"raw"}.
 }}
 
 \item{...}{Must be empty.}

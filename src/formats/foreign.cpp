@@ -20,10 +20,9 @@ constexpr Foreign kSavedModel{"a TensorFlow SavedModel",
 constexpr Foreign kFrozenGraph{"a frozen TensorFlow graph",
                                "Convert it: `python -m tf2onnx.convert --graphdef FILE --inputs "
                                "X:0 --outputs Y:0 --output model.onnx`."};
-// An export to ONNX would not help, since ferry has no operator for trees.
-constexpr Foreign kXgboost{
-    "an xgboost model",
-    "ferry runs neural networks. Read this with `xgboost::xgb.load()`, and predict with xgboost."};
+constexpr Foreign kXgboost{"an xgboost model", "Convert it: `as_ferry(xgboost::xgb.load(FILE))`."};
+constexpr Foreign kLightgbm{"a lightgbm model",
+                            "Convert it: `as_ferry(lightgbm::lgb.load(FILE))`."};
 
 // In a signature, # stands for the length of a protobuf field, and one * after those for any bytes.
 constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
@@ -46,10 +45,13 @@ constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
     {"{*\"learner\":", kXgboost},
     {"{*\x07learner{", kXgboost},
     {"binf", kXgboost},
+    {"tree\nversion=", kLightgbm},
+    {"tree\r\nversion=", kLightgbm},
     {"{*\"architectures\":",
      {"a Hugging Face config on its own", "Load the folder that it is in."}},
     {"[*\"nodeid\":",
-     {"a dump of xgboost's trees", "ferry runs neural networks. Predict with xgboost itself."}},
+     {"a dump of xgboost's trees",
+      "A dump lacks parts of the model. Give the booster itself to `as_ferry()`."}},
 };
 
 bool has_signature(std::string_view bytes, std::string_view signature) {

@@ -48,6 +48,17 @@ test_that("an ONNX file that begins as a SavedModel does still loads", {
   expect_identity_answer(load_bytes(c(pb(1, 1), pb(2, "\"learner\":"), onnx)))
 })
 
+test_that("lightgbm's files are named", {
+  for (text in c("tree\nversion=v4\n", "tree\r\nversion=v3\r\n")) {
+    expect_error(
+      load_bytes(charToRaw(text)),
+      "as_ferry(lightgbm::lgb.load",
+      fixed = TRUE,
+      class = "ferry_error_format"
+    )
+  }
+})
+
 test_that("xgboost's files are named, however they are written", {
   json <- '{"learner":{"attributes":{}},"version":[3,0,0]}'
   expect_ferry_error(load_bytes(charToRaw(json)), "format")
