@@ -12,9 +12,9 @@
 #' A path that ends in `.onnx` writes ONNX, for other engines. Scaling becomes
 #' the graph's first nodes, and other annotations go in its metadata, where
 #' [ferry_load()] finds them. A model from a formula takes the design matrix.
-#' Models from MXNet and from R are written in float32. Weights past 2 GB go in
-#' a second file, with `.data` added to the name; each file is written
-#' atomically, but not the pair.
+#' Models from MXNet, nnet and neuralnet are written in float32. Weights past
+#' 2 GB go in a second file, with `.data` added to the name; each file is
+#' written atomically, but not the pair.
 #'
 #' @param model A model from [ferry_load()] or [as_ferry()].
 #' @param path The file to write.
