@@ -53,6 +53,7 @@ using Attributes = std::map<std::string, Attribute, std::less<>>;
 // What an operator has worked out from a node's attributes, so that it does so only once.
 struct Digest {
   int64_t bytes = 0;
+  int64_t parameters = 0;  // the learned numbers that it holds
 };
 
 struct Node {

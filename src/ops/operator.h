@@ -107,6 +107,8 @@ struct Operator {
   bool (*takes_missing)(const Node&) = nullptr;
   // Whether it draws random numbers, and so never folds.
   bool (*is_random)(const Node&) = nullptr;
+  // Whether it compares its first input with thresholds, so that the last bit of that may matter.
+  bool splits = false;
 
   // Whether it rounds to steps so coarse that a tiny change in its input may show in the answer.
   bool quantizes = false;

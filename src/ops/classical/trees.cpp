@@ -110,6 +110,7 @@ void declare_trees(Table& table) {
                                                run_forest,
                                                carry_rows,
                                                forest_limitation});
+    op.splits = true;
     op.takes_missing = [](const Node& node) { return node.has("nodes_missing_value_tracks_true"); };
   };
   declare(kLinkedForest, 5, 1,
