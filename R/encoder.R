@@ -5,6 +5,7 @@
 # checks its settings, and one that makes the encoder from them.
 encoder_table <- function() {
   list(
+    recipe = list(read = read_recipe, make = recipe_encoder),
     design = list(read = read_design, make = formula_encoder),
     image = list(read = read_image_settings, make = image_encoder),
     text = list(read = read_text_settings, make = text_encoder),

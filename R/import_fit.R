@@ -5,6 +5,9 @@
 #' those packages, and can be saved with [ferry_save()]. Given a ferry model, it
 #' places a copy anew.
 #'
+#' A fitted workflow, a parsnip fit or a caret model brings its preprocessing
+#' along; see [ferry-preprocessing].
+#'
 #' A class that merely inherits from one of these, such as `gam`, is a
 #' `ferry_error_unsupported`, since it may predict in another way. So are models
 #' from R's torch, luz and brulee.

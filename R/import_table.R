@@ -26,9 +26,12 @@ fit_table <- function() {
       package = c("lightgbm", "jsonlite")
     ),
     lm = list(source = lm_source, heirs = linear),
+    model_fit = list(source = parsnip_source),
     nn = list(source = neuralnet_source),
     nnet = list(source = nnet_source),
     ranger = list(source = ranger_source, heirs = character()),
+    train = list(source = caret_source),
+    workflow = list(source = workflow_source),
     xgb.Booster = list(
       source = xgboost_source,
       heirs = "xgboost",

@@ -11,7 +11,8 @@
 #' @section ONNX:
 #' A path that ends in `.onnx` writes ONNX, for other engines. Scaling becomes
 #' the graph's first nodes, and other annotations go in its metadata, where
-#' [ferry_load()] finds them. A model from a formula takes the design matrix.
+#' [ferry_load()] finds them. A model from a formula takes the design matrix,
+#' and one with [preprocessing][ferry-preprocessing] the processed columns.
 #' Models from MXNet, nnet and neuralnet are written in float32. Weights past
 #' 2 GB go in a second file, with `.data` added to the name; each file is
 #' written atomically, but not the pair.
@@ -72,5 +73,20 @@ ferry_save <- function(model, path, ..., example = NULL) {
     first,
     context = shapes_context(arrays)
   )
+  if (onnx && !is.null(model$annotations[["recipe"]])) {
+    warn_of_lost_recipe(task)
+  }
   invisible(model)
+}
+
+warn_of_lost_recipe <- function(task) {
+  rlang::warn(
+    c(
+      "An ONNX file has no place for the model's preprocessing.",
+      "!" = "It takes the processed columns, and not raw data.",
+      i = "Save a .ferry file to keep everything."
+    ),
+    class = "ferry_warning_preprocessing",
+    call = task$frame
+  )
 }

@@ -25,6 +25,9 @@
 #' `ferry_warning_precision` says that a finite input became infinite or zero in
 #' single precision. Its fields are `input`, and the first such `value`.
 #'
+#' `ferry_warning_preprocessing` says that an ONNX file lacks a model's
+#' [preprocessing][ferry-preprocessing].
+#'
 #' `ferry_warning_truncation` says that some texts were cut short. Its fields
 #' are their `count`, and the `max_length` in tokens.
 #'

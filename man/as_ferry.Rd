@@ -45,6 +45,9 @@ those packages, and can be saved with \code{\link[=ferry_save]{ferry_save()}}. G
 places a copy anew.
 }
 \details{
+A fitted workflow, a parsnip fit or a caret model brings its preprocessing
+along; see \link{ferry-preprocessing}.
+
 A class that merely inherits from one of these, such as \code{gam}, is a
 \code{ferry_error_unsupported}, since it may predict in another way. So are models
 from R's torch, luz and brulee.

@@ -32,6 +32,9 @@ An error that arose in a layer has the field \code{layer}.
 \code{ferry_warning_precision} says that a finite input became infinite or zero in
 single precision. Its fields are \code{input}, and the first such \code{value}.
 
+\code{ferry_warning_preprocessing} says that an ONNX file lacks a model's
+\link[=ferry-preprocessing]{preprocessing}.
+
 \code{ferry_warning_truncation} says that some texts were cut short. Its fields
 are their \code{count}, and the \code{max_length} in tokens.
 

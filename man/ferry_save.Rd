@@ -35,7 +35,8 @@ program has it open, which is then an error.
 
 A path that ends in \code{.onnx} writes ONNX, for other engines. Scaling becomes
 the graph's first nodes, and other annotations go in its metadata, where
-\code{\link[=ferry_load]{ferry_load()}} finds them. A model from a formula takes the design matrix.
+\code{\link[=ferry_load]{ferry_load()}} finds them. A model from a formula takes the design matrix,
+and one with \link[=ferry-preprocessing]{preprocessing} the processed columns.
 Models from MXNet, nnet and neuralnet are written in float32. Weights past
 2 GB go in a second file, with \code{.data} added to the name; each file is
 written atomically, but not the pair.

@@ -12,13 +12,21 @@ namespace {
 // R's encoders say when a file requires one of these.
 constexpr std::string_view kEncoderFeatures[] = {
     "features.inputs",  //
-    "formula.categories", "formula.comparisons",
-    "formula.constants",  "formula.intervals",
-    "formula.levels",     "formula.matrices",
-    "formula.missing",    "formula.splines",
-    "image.column",       "image.convention",
-    "image.filter",       "image.orient",
-    "image.stretch_to",   "text",
+    "formula.categories",
+    "formula.comparisons",
+    "formula.constants",
+    "formula.intervals",
+    "formula.levels",
+    "formula.matrices",
+    "formula.missing",
+    "formula.splines",
+    "image.column",
+    "image.convention",
+    "image.filter",
+    "image.orient",
+    "image.stretch_to",
+    "recipe",
+    "text",
 };
 
 // The operators of ferry 0.1.0, which need no mention.

@@ -1,0 +1,108 @@
+# What hardhat's forge() does to a workflow's new data, as a draft of a recipe.
+
+blueprint_draft <- function(blueprint, task) {
+  class <- class(blueprint)[[1]]
+  switch(
+    class,
+    default_recipe_blueprint = recipe_blueprint_draft(blueprint, task),
+    default_formula_blueprint = formula_blueprint_draft(blueprint, task),
+    default_xy_blueprint = {
+      draft <- new_draft(blueprint$ptypes$predictors, task)
+      add_known_levels(draft, blueprint)
+      add_blueprint_intercept(draft, blueprint)
+    },
+    abort_task(
+      task,
+      kind = "unsupported",
+      x = "Its blueprint is a {.cls {class}}, and not one of hardhat's own."
+    )
+  )
+}
+
+# Before anything else, a factor's new levels become missing.
+add_known_levels <- function(draft, blueprint) {
+  if (isTRUE(blueprint$allow_novel_levels)) {
+    return()
+  }
+  for (name in names(draft$columns)) {
+    column <- draft$columns[[name]]
+    if (!is_text_column(column) && are_labels(levels(column))) {
+      add_levels(draft, name, levels(column))
+      # It may have contrasts.
+      draft$columns[[name]] <- column
+    }
+  }
+}
+
+add_blueprint_intercept <- function(draft, blueprint) {
+  if (blueprint$intercept) {
+    draft$label <- "intercept"
+    add_intercept(draft)
+  }
+  draft
+}
+
+recipe_blueprint_draft <- function(blueprint, task) {
+  draft <- recipe_draft(blueprint$recipe, task)
+  add_known_levels(draft, blueprint)
+  before <- length(draft$steps)
+  add_recipe_steps(draft, blueprint$recipe)
+  outcomes <- setdiff(
+    names(blueprint$ptypes$outcomes),
+    names(blueprint$ptypes$predictors)
+  )
+  for (step in draft$steps[seq_along(draft$steps) > before]) {
+    if (step$label != "levels" && any(step$from %in% outcomes)) {
+      abort_task(
+        task,
+        kind = "unsupported",
+        x = paste(
+          "Its step_{step$label} uses the outcome, which a workflow never has",
+          "when it predicts."
+        ),
+        i = "Leave the outcome out of that step, or give it {.code skip = TRUE}."
+      )
+    }
+  }
+  add_blueprint_intercept(draft, blueprint)
+}
+
+formula_blueprint_draft <- function(blueprint, task) {
+  draft <- new_draft(blueprint$ptypes$predictors, task)
+  texts <- blueprint[["levels"]]
+  draft$columns[names(texts)] <- lapply(texts, \(x) factor(character(), x))
+  add_known_levels(draft, blueprint)
+  draft$label <- "formula"
+  # With no indicators, hardhat has taken the factors out of the terms.
+  is_one_hot <- \(x) blueprint$indicators == "one_hot" && is_unordered(x)
+  add_formula(draft, blueprint$terms$predictors, is_one_hot = is_one_hot)
+  draft
+}
+
+# Whether an engine is given a sparse matrix. Some steps make sparse columns and
+# others fill them in, so hardhat is asked to process two made-up rows.
+forges_sparse <- function(blueprint, task) {
+  steps <- blueprint[["recipe"]]$steps
+  if (!any(vapply(steps, is_sparse_step, NA))) {
+    return(blueprint$composition == "dgCMatrix")
+  }
+  packages <- c("hardhat", "recipes", "sparsevctrs")
+  check_installed(packages, "Reading a sparse recipe", task)
+  columns <- recipe_draft(blueprint$recipe, task)$columns
+  made_up <- function(ptype, name) {
+    values <- sample_rows(columns[[name]])
+    if (is.character(ptype)) {
+      as.character(values)
+    } else if (is.object(ptype) && !is.factor(ptype)) {
+      ptype[c(NA_integer_, NA)]
+    } else {
+      values
+    }
+  }
+  ptypes <- c(list(blueprint$ptypes$predictors), blueprint$extra_role_ptypes)
+  ptypes <- unlist(unname(lapply(ptypes, as.list)), recursive = FALSE)
+  ptypes <- ptypes[!duplicated(names(ptypes))]
+  rows <- list2DF(Map(made_up, ptypes, names(ptypes)))
+  forged <- suppressWarnings(hardhat::forge(rows, blueprint))$predictors
+  inherits(forged, "dgCMatrix") || sparsevctrs::has_sparse_elements(forged)
+}
