@@ -109,7 +109,7 @@ Carriage carry_top_k(const Call& call, size_t rank) {
           {1}};
 }
 
-Types infer_cumulative_sum(const Call& call) {
+Types infer_accumulation(const Call& call) {
   if (call.inputs[1].count() != 1) misfit({"Its axis must be a single number."});
   strands_along(call.shape(0), call.constant(1).to_ints()[0]);
   return {call.inputs[0].type()};
@@ -120,18 +120,20 @@ void accumulate_strands(const Call& call, const Tensor& out) {
   const Strands strands = strands_along(call.shape(0), call.inputs[1].to_ints()[0]);
   const bool exclusive = call.node.integer("exclusive", 0) != 0;
   const bool reverse = call.node.integer("reverse", 0) != 0;
+  const bool multiplies = call.node.op == "CumProd";
   for (int64_t strand = 0; strand < strands.count(); ++strand) {
-    T total = 0;
+    T total = multiplies ? 1 : 0;
     for (int64_t i = 0; i < strands.length; ++i) {
       const int64_t place =
           strands.start(strand) + (reverse ? strands.length - 1 - i : i) * strands.inner;
-      const T before = std::exchange(total, total + call.inputs[0].data<T>()[place]);
+      const T x = call.inputs[0].data<T>()[place];
+      const T before = std::exchange(total, multiplies ? total * x : total + x);
       out.data<T>()[place] = exclusive ? before : total;
     }
   }
 }
 
-void run_cumulative_sum(const Call& call, const Outputs& out) {
+void run_accumulation(const Call& call, const Outputs& out) {
   (is_float(out[0].dtype()) ? accumulate_strands<double> : accumulate_strands<uint64_t>)(call,
                                                                                          out[0]);
 }
@@ -148,15 +150,17 @@ void declare_ordering(Table& table) {
                      infer_arg_extreme,
                      run_arg_extreme,
                      carry_arg_extreme});
-  table.push_back(
-      {"CumSum",
-       11,
-       {2, 2},
-       "exclusive reverse",
-       Kind::computes,
-       infer_cumulative_sum,
-       run_cumulative_sum,
-       [](const Call& call, size_t rank) { return combining(rank, call.inputs[1].to_ints()[0]); }});
+  for (const auto& [name, first_opset] : {std::pair{"CumProd", 26}, std::pair{"CumSum", 11}})
+    table.push_back({name,
+                     first_opset,
+                     {2, 2},
+                     "exclusive reverse",
+                     Kind::computes,
+                     infer_accumulation,
+                     run_accumulation,
+                     [](const Call& call, size_t rank) {
+                       return combining(rank, call.inputs[1].to_ints()[0]);
+                     }});
   table.push_back(
       {"Hardmax", 1, {1, 1}, "axis", Kind::computes, infer_hardmax, run_hardmax, carry_softmax});
   table.push_back({"TopK",

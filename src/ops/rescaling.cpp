@@ -62,7 +62,8 @@ Carriage carry_local_response(const Call& call, size_t rank) {
 }
 
 std::vector<bool> statistics_axes(const Call& call) {
-  return axis_mask(call.node.integers("axes", {0, 2, 3}), call.inputs[0].rank());
+  const Ints axes = call.node.integers("axes", {0, 2, 3});
+  return axis_mask(axes.empty() ? first_axes(call.shape(0).size()) : axes, call.inputs[0].rank());
 }
 
 Shape statistics_shape(const Call& call) {
@@ -95,9 +96,11 @@ void run_mean_variance(const Call& call, const Outputs& out) {
   combine<double, double>(call.inputs[0], statistic, out[0],
                           [](double x, double mean) { return x - mean; });
   average(out[0], true);
-  combine<double, double>(out[0], statistic, out[0], [](double x, double variance) {
-    return x / (std::sqrt(variance) + 1e-9);
-  });
+  const double epsilon = call.node.real("epsilon", 1e-9);
+  for (double* x = statistic.data<double>(); x < statistic.data<double>() + statistic.count(); ++x)
+    *x = std::sqrt(*x) + epsilon;
+  combine<double, double>(out[0], statistic, out[0],
+                          [](double x, double deviation) { return x / deviation; });
 }
 
 Types infer_scaler(const Call& call) {
@@ -152,7 +155,7 @@ void declare_rescaling(Table& table) {
   table.push_back({"MeanVarianceNormalization",
                    9,
                    {1, 1},
-                   "axes",
+                   "axes epsilon",
                    Kind::computes,
                    infer_mean_variance,
                    run_mean_variance,

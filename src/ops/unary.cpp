@@ -74,10 +74,16 @@ constexpr Unary kUnary[] = {
      "alpha",
      {1, 1}},
     {"Erf", 9, {As::erf}, [](double x, Settings) { return std::erf(x); }},
+    // Not in the standard. Keras writes it for GELU.
+    {"Erfc", 1, {}, [](double x, Settings) { return std::erfc(x); }},
     {"Exp",
      6,
      {As::exp, NearZero::other, kKeepsShape},
      [](double x, Settings) { return std::exp(x); }},
+    {"Expm1",
+     29,
+     {As::none, NearZero::stays_tiny},
+     [](double x, Settings) { return std::expm1(x); }},
     {"Floor", 6, {As::none, NearZero::steep}, [](double x, Settings) { return std::floor(x); }},
     {"HardSigmoid",
      6,
@@ -101,6 +107,10 @@ constexpr Unary kUnary[] = {
      6,
      {As::log, NearZero::steep, kKeepsShape},
      [](double x, Settings) { return std::log(x); }},
+    {"Log1p",
+     29,
+     {As::none, NearZero::stays_tiny},
+     [](double x, Settings) { return std::log1p(x); }},
     {"Mish", 18, {As::mish}, [](double x, Settings) { return x * std::tanh(softplus(x)); }},
     {"Neg",
      6,
@@ -279,28 +289,6 @@ std::string cast_limitation(const Node& node) {
   return dtype_of_onnx_code(code) ? "" : cat({"the element type ", code});
 }
 
-// At inference, dropout keeps everything.
-Types infer_dropout(const Call& call) {
-  const bool trains = call.has(2) && call.constant(2).to_ints() != Ints{0};
-  if (trains && !(call.has(1) && call.constant(1).to_reals() == std::vector<double>{0})) {
-    fail(ErrorKind::unsupported, {"Dropout is in training mode."},
-         "Export the model in evaluation mode.");
-  }
-  return {call.inputs[0].type(),
-          {call.node.opset < 10 ? call.inputs[0].dtype() : DType::boolean, call.shape(0)}};
-}
-
-bool dropout_changes_nothing(const Call& call) {
-  const bool may_train =
-      call.has(2) && !(call.inputs[2].has_data() && call.inputs[2].to_ints() == Ints{0});
-  return call.node.outputs.size() == 1 && !may_train;
-}
-
-void run_dropout(const Call& call, const Outputs& out) {
-  out[0].assign(call.inputs[0]);
-  if (out.size() > 1) out[1].assign(Tensor::of_ints(Ints(out[1].count(), 1)));
-}
-
 }  // namespace
 
 void declare_unary(Table& table) {
@@ -328,15 +316,6 @@ void declare_unary(Table& table) {
   table.back().keeps_shape = true;
   table.back().near_zero = NearZero::stays_tiny;
   table.back().as_activation = clip_activation;
-  table.push_back({"Dropout",
-                   6,
-                   {1, 3, 2},
-                   "ratio seed is_test",
-                   Kind::moves,
-                   infer_dropout,
-                   run_dropout,
-                   elementwise});
-  table.back().changes_nothing = dropout_changes_nothing;
   table.push_back({"Gelu",
                    20,
                    {1, 1},
