@@ -35,10 +35,11 @@ bool is_convolution(const ops::Call& call) {
 }
 
 void lower_convolution(CpuLowering& lowering, const FusedOperation& fused) {
-  if (const int side = lowering.may_grow_weights() ? winograd_side(fused.call) : 0)
+  const Filters filters = convolution_filters(fused);
+  const bool may_grow = lowering.may_grow_weights() && !filters.coding;
+  if (const int side = may_grow ? winograd_side(fused.call) : 0)
     return emit_winograd(lowering, fused, side);
   const ops::Window window = ops::window_of(fused.call);
-  const Filters filters = convolution_filters(fused);
 
   // A few planes, as in a first layer, stay in cache however they lie.
   constexpr int64_t kFewChannels = 8;
@@ -65,5 +66,6 @@ void lower_convolution(CpuLowering& lowering, const FusedOperation& fused) {
 }  // namespace
 
 const Rule kConvolutionRule{is_convolution, lower_convolution, 1};
+const Rule kExactConvolutionRule{is_convolution, lower_convolution};
 
 }  // namespace ferry::cpu

@@ -23,10 +23,10 @@ struct RuleRow {
 };
 
 constexpr RuleRow kRules[] = {
-    {"Gemm MatMul", &kDenseRule, Subnormals::flush},
+    {"Gemm MatMul ferry.CodedGemm ferry.CodedMatMul", &kDenseRule, Subnormals::flush},
     {"MatMul", &kBatchedProductRule, Subnormals::flush},
     {"Conv", &kDepthwiseRule, Subnormals::flush},
-    {"Conv", &kConvolutionRule, Subnormals::flush},
+    {"Conv ferry.CodedConv", &kConvolutionRule, Subnormals::flush},
     {"ConvTranspose", &kTransposedConvolutionRule, Subnormals::flush},
     {kAnyOperator, &kResizeRule},
     {"GRU LSTM RNN", &kRecurrentRule, Subnormals::flush},
@@ -46,6 +46,16 @@ constexpr RuleRow kRules[] = {
     {"Where", &kWhereRule},
     {"Concat", &ViewRules::kConcat},
     {kAnyOperator, &kMovementRule},
+    {"ferry.ExactMatMul", &kExactDenseRule},
+    {"ferry.ExactConv", &kExactConvolutionRule},
+    {"QuantizeLinear com.microsoft.QuantizeLinear", &kQuantizeRule},
+    {"DequantizeLinear com.microsoft.DequantizeLinear", &kDequantizeRule},
+    {"DynamicQuantizeLinear", &kDynamicQuantizeRule},
+    {"ferry.RoundDynamically", &kDynamicRoundingRule},
+    {"MaxPool", &kBytePoolingRule},
+    {"QuantizeLinear com.microsoft.QuantizeLinear DequantizeLinear com.microsoft.DequantizeLinear "
+     "ferry.CodedGather",
+     &kOwnKernelRule},
 };
 
 const RuleRow* rule_for(const ops::Call& call) {

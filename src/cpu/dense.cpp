@@ -17,11 +17,13 @@ void lower_dense(CpuLowering& lowering, const FusedOperation& fused) {
   const int64_t depth = product.k;
   Filters filters;
   filters.weights = fused.call.inputs[1];
+  filters.coding = ops::quantized::weight_coding(fused.call);
   filters.count = product.n;
   filters.channels = depth;
   filters.filter_stride = product.b_transposed ? depth : 1;
   filters.channel_stride = product.b_transposed ? 1 : product.n;
   filters.scale = fused.epilogue.affine.scale;
+  filters.scale.resize(filters.count, 1);
   for (double& scale : filters.scale) scale *= product.alpha;
   const int64_t rows = fused.call.inputs[0].count() / depth;
   const int64_t step = product.a_transposed ? rows : 1;
@@ -34,5 +36,6 @@ void lower_dense(CpuLowering& lowering, const FusedOperation& fused) {
 }  // namespace
 
 const Rule kDenseRule{is_dense, lower_dense, -1};
+const Rule kExactDenseRule{is_dense, lower_dense};
 
 }  // namespace ferry::cpu

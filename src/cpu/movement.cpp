@@ -27,7 +27,8 @@ void lower_pad(CpuLowering& lowering, const FusedOperation& fused) {
 bool casts_index(const ops::Call& call) {
   const DType from = call.inputs[0].dtype();
   const DType to = ops::infer(call)[0].dtype;
-  return (from == DType::i64 && to == DType::f32) || (from == DType::f32 && to == DType::i64);
+  return (!is_float(from) && from != DType::string && to == DType::f32) ||
+         (from == DType::f32 && to == DType::i64);
 }
 
 void lower_cast(CpuLowering& lowering, const FusedOperation& fused) {
@@ -54,21 +55,26 @@ void lower_movement(CpuLowering& lowering, const FusedOperation& fused) {
   const auto operand = [&](ValueId id, BufferId buffer) {
     return Operand{{lowering.type_of(id), lowering.tensor(id).shape()}, buffer};
   };
+  // A kernel for codes reads constants where they lie, packed or not.
+  const bool takes_codes = ops::operator_of(fused.call.node).kind == ops::Kind::codes;
   std::vector<Operand> inputs;
-  for (const ValueId id : fused.operation.inputs)
-    inputs.push_back(id == passes::kNoValue ? Operand()
-                                            : operand(id, lowering.read(id, Layout::plain)));
+  for (const ValueId id : fused.operation.inputs) {
+    const bool is_read = id != passes::kNoValue && !(takes_codes && lowering.tensor(id).has_data());
+    inputs.push_back(is_read ? operand(id, lowering.read(id, Layout::plain)) : Operand());
+  }
+  ops::Types types;
+  for (const ValueId id : fused.operation.outputs) types.push_back(lowering.tensor(id).type());
   std::vector<Operand> outputs;
   for (const ValueId id : fused.operation.outputs)
     outputs.push_back(operand(id, lowering.write(id, Layout::plain)));
-  lowering.emit([inputs, outputs, declared = fused.call](const Frame& frame) {
+  lowering.emit([inputs, outputs, types, declared = fused.call](const Frame& frame) {
     ops::Call call = declared;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (call.has(i)) call.inputs[i] = inputs[i].in(frame);
+      if (inputs[i].buffer != kNoBuffer) call.inputs[i] = inputs[i].in(frame);
     }
     ops::Outputs results;
     for (const Operand& output : outputs) results.push_back(output.in(frame));
-    ops::evaluate(call, {}, results);
+    ops::evaluate(call, types, results);
   });
 }
 
@@ -77,5 +83,6 @@ void lower_movement(CpuLowering& lowering, const FusedOperation& fused) {
 const Rule kPadRule{pads_with_number, lower_pad};
 const Rule kCastRule{casts_index, lower_cast};
 const Rule kMovementRule{is_movement, lower_movement};
+const Rule kOwnKernelRule{nullptr, lower_movement};
 
 }  // namespace ferry::cpu

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/coded_panels.h"
+
 namespace ferry::cpu {
 namespace {
 
 constexpr int64_t kTallestBlock = 198;
 constexpr int64_t kCachedFloats = 1 << 17;  // in a core's own cache
+constexpr int64_t kMostPartialSums = kTallestBlock * 2 * kWidestPanel;
 
 // Of `count` positions of a view, from number `first` on.
 void list_offsets(const ops::StridedView& view, int64_t first, int64_t count, int64_t* offsets) {
@@ -29,14 +32,33 @@ std::optional<int64_t> even_stride(const ops::StridedView& view) {
   return flat ? std::optional(flat->front()) : std::nullopt;
 }
 
+// One slice's sums are exact in float32. They are added up as int32, which the output holds.
+void add_whole_sums(const Kernels& kernels, const PanelProduct& slice, float* sums) {
+  PanelProduct alone = slice;
+  alone.adds = false;
+  alone.output = sums;
+  alone.output_stride = slice.columns;
+  kernels.multiply_panel(alone);
+  for (int64_t row = 0; row < slice.rows; ++row) {
+    auto* totals = reinterpret_cast<uint32_t*>(slice.output + row * slice.output_stride);
+    for (int64_t j = 0; j < slice.columns; ++j, ++sums) {
+      const int32_t sum = std::fabs(*sums) <= 0x1p24F ? static_cast<int32_t>(*sums) : 0;
+      totals[j] = (slice.adds ? totals[j] : 0) + static_cast<uint32_t>(sum);
+    }
+  }
+}
+
 // A task is a block of rows times a range of panels.
 struct ProductStep {
   RowSource source;
-  PackedFilters packed;
+  std::vector<Panel> panels;
   int64_t rows;
   int64_t terms;
   int64_t columns;
   passes::Activation activation;
+  BufferId weights = kNoBuffer;
+  std::optional<CodedPanels> coded = std::nullopt;  // in place of those
+  BufferId partial_sums = kNoBuffer;                // if the output is whole numbers
   int64_t row_stride = 0;
   BufferId term_offsets = kNoBuffer;  // if rows or terms are not evenly spaced
   BufferId bias = kNoBuffer;
@@ -46,7 +68,7 @@ struct ProductStep {
   int64_t panels_per_task = 0;
 
   void choose_blocks(int threads) {
-    const auto panel_count = static_cast<int64_t>(packed.panels.size());
+    const auto panel_count = static_cast<int64_t>(panels.size());
     // Each thread gets several tasks, so that threads finish together. Tiny tasks are avoided.
     constexpr double kLeastWork = 1 << 18;
     const double work =
@@ -54,7 +76,8 @@ struct ProductStep {
     const auto tasks = static_cast<int64_t>(
         std::clamp(work / kLeastWork, 1.0, threads == 1 ? 1.0 : 8.0 * threads));
     // Weights that overflow the cache are read again for each block, so then blocks are taller.
-    const int64_t tallest = terms * columns > kCachedFloats / 2 ? kTallestBlock : 96;
+    // So they are where each block decodes the weights.
+    const int64_t tallest = coded || terms * columns > kCachedFloats / 2 ? kTallestBlock : 96;
     const int64_t blocks = std::max(ceil_div(rows, tallest), ceil_div(tasks, panel_count));
     block_rows = round_up(ceil_div(rows, blocks), kTileRows);
     panels_per_task =
@@ -62,21 +85,21 @@ struct ProductStep {
   }
 
   void operator()(const Frame& frame) const {
-    const auto panel_count = static_cast<int64_t>(packed.panels.size());
+    const auto panel_count = static_cast<int64_t>(panels.size());
     const int64_t ranges = ceil_div(panel_count, panels_per_task);
-    frame.pool.run(ceil_div(rows, block_rows) * ranges, [&](int64_t task, int /*thread*/) {
+    frame.pool.run(ceil_div(rows, block_rows) * ranges, [&](int64_t task, int thread) {
       const int64_t first = task / ranges * block_rows;
       const int64_t count = std::min(block_rows, rows - first);
       const int64_t start = task % ranges * panels_per_task;
-      const Panel* begin = &packed.panels[start];
+      const Panel* begin = &panels[start];
       const Panel* last = begin + std::min(panels_per_task, panel_count - start) - 1;
-      multiply(frame, first, count, begin, last);
+      multiply(frame, thread, first, count, begin, last);
       if (is_more_than_clamp(activation))
         activate(frame, first, count, begin->column, last->column + last->columns - begin->column);
     });
   }
 
-  void multiply(const Frame& frame, int64_t first, int64_t count, const Panel* panel,
+  void multiply(const Frame& frame, int thread, int64_t first, int64_t count, const Panel* panel,
                 const Panel* last) const {
     std::array<int64_t, kTallestBlock> row_offsets;
     if (term_offsets != kNoBuffer) list_offsets(source.rows, first, count, row_offsets.data());
@@ -89,7 +112,7 @@ struct ProductStep {
     // A layer with few terms is limited by writing its output, and not by reading its weights.
     const bool is_thin = terms * columns < kCachedFloats / 8;
     for (; panel <= last; ++panel) {
-      PanelProduct product = block.times(frame.at(packed.weights) + panel->weight_offset,
+      PanelProduct product = block.times(coded ? nullptr : frame.at(weights) + panel->weight_offset,
                                          panel->column, panel->columns);
       product.input += panel->group * source.group_stride;
       product.row_offsets = row_offsets.data();
@@ -99,7 +122,27 @@ struct ProductStep {
         product.residual = frame.at(residual) + first * columns + panel->column;
       std::tie(product.low, product.high) = clamp_bounds(activation);
       if (is_thin) product.next_output = block.output + count * (columns + panel->column);
-      multiply_in_slices(frame.kernels, product);
+      if (coded || partial_sums != kNoBuffer) {
+        multiply_codes(frame, thread, *panel, product);
+      } else {
+        multiply_in_slices(frame.kernels, product);
+      }
+    }
+  }
+
+  void multiply_codes(const Frame& frame, int thread, const Panel& panel,
+                      const PanelProduct& product) const {
+    const int64_t length = ceil_div(terms, ceil_div(terms, kCodedSlice));
+    for (int64_t first = 0; first < terms; first += length) {
+      PanelProduct slice = slice_of(product, first, length);
+      slice.weights = coded
+                          ? coded->decode(frame, thread, panel, first, slice.terms)
+                          : product.weights + first * round_up(panel.columns, frame.kernels.lanes);
+      if (partial_sums == kNoBuffer) {
+        frame.kernels.multiply_panel(slice);
+      } else {
+        add_whole_sums(frame.kernels, slice, frame.at(partial_sums) + thread * kMostPartialSums);
+      }
     }
   }
 
@@ -120,11 +163,18 @@ void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout lay
                   const Filters& filters, const std::vector<double>& bias,
                   const RowSource& source) {
   ProductStep step{source,
-                   PackedFilters(lowering, filters),
+                   divide_filters(filters, lowering.kernels()),
                    element_count(source.rows.shape),
                    filters.terms(),
                    filters.count,
                    fused.epilogue.activation};
+  if (CodedPanels::can_hold(filters)) {
+    step.coded.emplace(lowering, filters, step.panels);
+  } else {
+    step.weights = PackedFilters(lowering, filters).weights;
+  }
+  if (lowering.type_of(fused.epilogue.output) == DType::i32)
+    step.partial_sums = lowering.scratch(DType::f32, kMostPartialSums * lowering.threads());
   const std::optional<int64_t> row_stride = even_stride(source.rows);
   if (row_stride && even_stride(source.terms) == 1) {
     step.row_stride = *row_stride;
@@ -135,7 +185,7 @@ void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout lay
   }
   step.choose_blocks(lowering.threads());
   std::vector<double> padded_bias = bias;
-  padded_bias.resize(bias.size() + lowering.kernels().lanes);
+  padded_bias.resize(filters.count + lowering.kernels().lanes);
   step.bias = lowering.floats(padded_bias);
   step.residual = lowering.read(fused.epilogue.residual, layout);
   step.output = lowering.write(fused.epilogue.output, layout);

@@ -7,6 +7,40 @@
 namespace ferry::cpu {
 namespace {
 
+Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& strides) {
+  Filters filters;
+  filters.weights = weights;
+  filters.count = shape[0] * shape[2];
+  filters.groups = shape[0];
+  filters.channels = shape[1];
+  filters.group_stride = strides[0];
+  filters.channel_stride = strides[1];
+  filters.filter_stride = strides[2];
+  filters.scale.assign(filters.count, 1);
+  return filters;
+}
+
+// Each plan may have its own copy of the scales, so they are known by their contents.
+Ints facts_of(const ops::quantized::Spread& spread) {
+  const std::string_view bytes(spread.values.data(), static_cast<size_t>(spread.values.bytes()));
+  return {static_cast<int64_t>(std::hash<std::string_view>()(bytes)),
+          onnx_code_of(spread.values.dtype()),
+          static_cast<int64_t>(spread.kind),
+          spread.size,
+          spread.inner,
+          spread.block_size};
+}
+
+}  // namespace
+
+std::string Filters::recipe() const {
+  std::string all = recipe_of(Ints{count, groups, taps, group_stride, filter_stride, channel_stride,
+                                   onnx_code_of(weights.dtype())});
+  if (coding) all += recipe_of(facts_of(coding->scale)) + recipe_of(facts_of(coding->zero));
+  if (std::count(scale.begin(), scale.end(), 1.0) < count) all += recipe_of(scale);
+  return all;
+}
+
 // If one vector of filters is left over, it joins the panel before it. A panel that narrow would
 // have too few sums to keep the processor busy.
 std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels) {
@@ -24,25 +58,11 @@ std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels
   return panels;
 }
 
-Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& strides) {
-  Filters filters;
-  filters.weights = weights;
-  filters.count = shape[0] * shape[2];
-  filters.groups = shape[0];
-  filters.channels = shape[1];
-  filters.group_stride = strides[0];
-  filters.channel_stride = strides[1];
-  filters.filter_stride = strides[2];
-  filters.scale.assign(filters.count, 1);
-  return filters;
-}
-
-}  // namespace
-
 Filters convolution_filters(const FusedOperation& fused) {
   const Shape& shape = fused.call.shape(1);
   Filters filters;
   filters.weights = fused.call.inputs[1];
+  filters.coding = ops::quantized::weight_coding(fused.call);
   filters.count = shape[0];
   filters.channels = shape[1];
   filters.groups = fused.call.shape(0)[1] / filters.channels;
@@ -52,14 +72,13 @@ Filters convolution_filters(const FusedOperation& fused) {
   filters.filter_stride = filters.terms();
   filters.group_stride = filters.count / filters.groups * filters.terms();
   filters.scale = fused.epilogue.affine.scale;
+  filters.scale.resize(filters.count, 1);
   return filters;
 }
 
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target) {
   const DType type = filters.weights.dtype();
-  const int64_t corner = panel.group * filters.group_stride +
-                         panel.column % (filters.count / filters.groups) * filters.filter_stride;
-  const char* source = filters.weights.data() + corner * size_of(type);
+  const char* source = filters.weights.data() + filters.start_of(panel) * size_of(type);
   const double* scale = &filters.scale[panel.column];
   const bool is_float32 = filters.weights.is_stored_as(DType::f32);
   if (is_float32) {
@@ -70,8 +89,7 @@ void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, floa
     if (std::count(scale, scale + panel.columns, 1.0) == panel.columns) return;
   }
   for (int64_t term = 0; term < filters.terms(); ++term, target += stride) {
-    const int64_t start = term / filters.channels * filters.tap_stride +
-                          term % filters.channels * filters.channel_stride;
+    const int64_t start = filters.offset_of(term);
     for (int64_t j = 0; j < panel.columns; ++j) {
       double value = target[j];
       if (!is_float32) {
@@ -88,41 +106,43 @@ PackedFilters::PackedFilters(CpuLowering& lowering, const Filters& filters)
   const int64_t lanes = lowering.kernels().lanes;
   const int64_t floats =
       panels.back().weight_offset + round_up(panels.back().columns, lanes) * filters.terms();
-  std::string recipe =
-      recipe_of(Ints{filters.count, filters.groups, filters.taps, filters.group_stride,
-                     filters.filter_stride, filters.channel_stride});
-  if (std::count(filters.scale.begin(), filters.scale.end(), 1.0) < filters.count)
-    recipe += recipe_of(filters.scale);
   const auto pack = [filters, all = panels, lanes](char* memory, ThreadPool& pool) {
+    Filters plain = filters;
+    if (filters.coding) plain.weights = filters.coding->decoded(DType::f32);
     pool.run(static_cast<int64_t>(all.size()), [&](int64_t index, int /*thread*/) {
       const Panel& panel = all[index];
-      pack_panel(filters, panel, round_up(panel.columns, lanes),
+      pack_panel(plain, panel, round_up(panel.columns, lanes),
                  reinterpret_cast<float*>(memory) + panel.weight_offset);
     });
   };
-  weights = lowering.packed(filters.weights, recipe, DType::f32, floats, pack);
+  weights = lowering.packed(filters.weights, filters.recipe(), DType::f32, floats, pack);
+}
+
+PanelProduct slice_of(const PanelProduct& product, int64_t first, int64_t length) {
+  PanelProduct slice = product;
+  slice.terms = std::min(length, product.terms - first);
+  if (product.term_offsets != nullptr) {
+    slice.term_offsets += first;
+  } else {
+    slice.input += first;
+  }
+  if (first > 0) {
+    slice.adds = true;
+    slice.bias = nullptr;
+  }
+  if (first + length < product.terms) {
+    slice.residual = nullptr;
+    std::tie(slice.low, slice.high) = clamp_bounds({});
+  }
+  return slice;
 }
 
 void multiply_in_slices(const Kernels& kernels, const PanelProduct& product) {
   if (product.terms <= kLongestSlice) return kernels.multiply_panel(product);
   const int64_t length = ceil_div(product.terms, ceil_div(product.terms, kLongestSlice));
   for (int64_t first = 0; first < product.terms; first += length) {
-    PanelProduct slice = product;
-    slice.terms = std::min(length, product.terms - first);
+    PanelProduct slice = slice_of(product, first, length);
     slice.weights += first * round_up(product.columns, kernels.lanes);
-    if (product.term_offsets != nullptr) {
-      slice.term_offsets += first;
-    } else {
-      slice.input += first;
-    }
-    if (first > 0) {
-      slice.adds = true;
-      slice.bias = nullptr;
-    }
-    if (first + length < product.terms) {
-      slice.residual = nullptr;
-      std::tie(slice.low, slice.high) = clamp_bounds({});
-    }
     kernels.multiply_panel(slice);
   }
 }

@@ -2,15 +2,25 @@
 #pragma once
 
 #include "cpu/cpu_lowering.h"
+#include "ops/quantized/coding.h"
 
 namespace ferry::cpu {
 
 // A longer sum is made in slices, whose weights stay in cache and whose rounding stays small.
 constexpr int64_t kLongestSlice = 1152;
 
+// Neighbouring filters of one group, packed as [tap][channel][filter].
+struct Panel {
+  int64_t group;
+  int64_t column;
+  int64_t columns;
+  int64_t weight_offset;  // in floats
+};
+
 // Each output column is a filter that reads `taps` x `channels` inputs.
 struct Filters {
   Tensor weights;
+  std::optional<ops::quantized::Coding> coding;  // if the weights are codes
   int64_t count = 0;
   int64_t groups = 1;
   int64_t taps = 1;
@@ -23,18 +33,23 @@ struct Filters {
   std::vector<double> scale;  // one for each filter, folded into the packed weights
 
   int64_t terms() const { return taps * channels; }
+
+  // Where a panel's first filter starts in `weights`, and where a term lies from there.
+  int64_t start_of(const Panel& panel) const {
+    return panel.group * group_stride + panel.column % (count / groups) * filter_stride;
+  }
+  int64_t offset_of(int64_t term) const {
+    return term / channels * tap_stride + term % channels * channel_stride;
+  }
+
+  // It differs whenever the same weights would be packed differently.
+  std::string recipe() const;
 };
 
 // Those of a Conv, with the fused operation's scale.
 Filters convolution_filters(const FusedOperation& fused);
 
-// Neighbouring filters of one group, packed as [tap][channel][filter].
-struct Panel {
-  int64_t group;
-  int64_t column;
-  int64_t columns;
-  int64_t weight_offset;  // in floats
-};
+std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels);
 
 // Each term's filters start `stride` floats after the last's.
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target);
@@ -45,6 +60,10 @@ struct PackedFilters {
   std::vector<Panel> panels;
   BufferId weights;
 };
+
+// The part of a product for up to `length` terms, from number `first` on. Its weights are not
+// moved.
+PanelProduct slice_of(const PanelProduct& product, int64_t first, int64_t length);
 
 // As the kernel does, but for any number of terms.
 void multiply_in_slices(const Kernels& kernels, const PanelProduct& product);

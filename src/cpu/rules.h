@@ -29,5 +29,13 @@ extern const Rule kCastRule;
 extern const Rule kComparisonRule;
 extern const Rule kWhereRule;
 extern const Rule kMovementRule;
+extern const Rule kOwnKernelRule;
+extern const Rule kExactDenseRule;
+extern const Rule kExactConvolutionRule;
+extern const Rule kQuantizeRule;
+extern const Rule kDequantizeRule;
+extern const Rule kDynamicQuantizeRule;
+extern const Rule kDynamicRoundingRule;
+extern const Rule kBytePoolingRule;
 
 }  // namespace ferry::cpu

@@ -2,6 +2,7 @@
 // replacement. It changes nothing itself; the rewriter does that. Each has a file in rewrites/.
 #pragma once
 
+#include <unordered_map>
 #include <variant>
 
 #include "passes/fusion.h"
@@ -23,6 +24,15 @@ struct NodeSite {
   ops::Call call;       // it has no types, and only weights' data
   const Graph& before;  // the inputs, the weights, and the nodes that run before this one
   const Uses& uses;
+  const std::unordered_map<std::string, size_t>& makers;  // which of those nodes makes each value
+
+  // The node that makes a value, if it is one of these operators. Otherwise null.
+  const Node* maker(const std::string& value, std::string_view operators) const;
+  const Tensor* weight(const std::string& value) const;  // null if it is none
+  ops::Call call_of(const Node& node) const;
+
+  // For a new value.
+  std::string unused_name(std::string wanted) const;
 };
 
 // What an epilogue takes over: some operations, and the part of its formula that does their work.

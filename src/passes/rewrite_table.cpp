@@ -4,15 +4,24 @@ namespace ferry::passes {
 
 // Each is defined in the file of its name, in rewrites/.
 extern const Rewrite kUpgradeOpset6, kDropUnused, kTrimOutputs, kSkipIdentity, kFoldConstants,
-    kFuseScaling, kFuseResidual, kFuseActivation, kFuseSwish;
+    kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded, kDecodeWeights, kFuseScaling,
+    kFuseResidual, kFuseActivation, kFuseSwish;
 
 namespace {
 
 constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
-    {RewriteStage::upgrade, &kUpgradeOpset6},  {RewriteStage::simplify, &kDropUnused},
-    {RewriteStage::simplify, &kTrimOutputs},   {RewriteStage::simplify, &kSkipIdentity},
-    {RewriteStage::simplify, &kFoldConstants}, {RewriteStage::fuse, &kFuseActivation},
-    {RewriteStage::fuse, &kFuseScaling},       {RewriteStage::fuse, &kFuseResidual},
+    {RewriteStage::upgrade, &kUpgradeOpset6},
+    {RewriteStage::simplify, &kDropUnused},
+    {RewriteStage::simplify, &kTrimOutputs},
+    {RewriteStage::simplify, &kSkipIdentity},
+    {RewriteStage::simplify, &kFoldConstants},
+    {RewriteStage::simplify, &kJoinDynamicScale},
+    {RewriteStage::simplify, &kJoinDynamicProduct},
+    {RewriteStage::simplify, &kKeepWeightsCoded},
+    {RewriteStage::simplify, &kDecodeWeights},
+    {RewriteStage::fuse, &kFuseActivation},
+    {RewriteStage::fuse, &kFuseScaling},
+    {RewriteStage::fuse, &kFuseResidual},
     {RewriteStage::fuse, &kFuseSwish},
 };
 

@@ -39,6 +39,7 @@ ops::Call call_with_weights(const Node& node, const NamedTensors& weights) {
 bool sweep(Graph& graph, const Rewrites& rewrites, Tally& tally) {
   Uses uses(graph);
   std::unordered_map<std::string, std::string> aliases;
+  std::unordered_map<std::string, size_t> makers;
   const auto resolve = [&](std::string& name) {
     const auto found = aliases.find(name);
     if (found != aliases.end()) name = found->second;
@@ -50,9 +51,10 @@ bool sweep(Graph& graph, const Rewrites& rewrites, Tally& tally) {
     Node node = std::move(waiting.back());
     waiting.pop_back();
     std::for_each(node.inputs.begin(), node.inputs.end(), resolve);
-    auto match =
-        first_match(NodeSite{call_with_weights(node, graph.weights), graph, uses}, rewrites);
+    auto match = first_match(NodeSite{call_with_weights(node, graph.weights), graph, uses, makers},
+                             rewrites);
     if (!match) {
+      for (const std::string& name : node.outputs) makers[name] = graph.nodes.size();
       graph.nodes.push_back(std::move(node));
       continue;
     }
@@ -79,6 +81,28 @@ void absorb(const Program& program, const Match<FusionSite>& match, Epilogue& ep
 }
 
 }  // namespace
+
+const Node* NodeSite::maker(const std::string& value, std::string_view operators) const {
+  const auto found = makers.find(value);
+  if (value.empty() || found == makers.end()) return nullptr;
+  const Node& node = before.nodes[found->second];
+  return ops::is_one_of(node, operators) ? &node : nullptr;
+}
+
+const Tensor* NodeSite::weight(const std::string& value) const {
+  const auto found = before.weights.find(value);
+  return found == before.weights.end() ? nullptr : &found->second;
+}
+
+ops::Call NodeSite::call_of(const Node& node) const {
+  return call_with_weights(node, before.weights);
+}
+
+std::string NodeSite::unused_name(std::string wanted) const {
+  while (uses.is_needed(wanted) || makers.count(wanted) > 0 || weight(wanted) != nullptr)
+    wanted += '_';
+  return wanted;
+}
 
 Tally rewrite_graph(Graph& graph, const Rewrites& rewrites) {
   Tally tally;

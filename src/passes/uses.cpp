@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/operator.h"
+
 namespace ferry::passes {
 
 Uses::Uses(const Graph& graph) {
@@ -13,6 +15,8 @@ void Uses::add(const std::vector<Node>& nodes) {
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     if (!is_needed(*node)) continue;
     needed_.insert(node->inputs.begin(), node->inputs.end());
+    if (node->inputs.size() > 1 && ops::operator_of(*node).quantizes)
+      scales_.insert(node->inputs[1]);
     for (const std::string& name : captured_names(*node)) {
       needed_.insert(name);
       captured_.insert(name);

@@ -24,9 +24,13 @@ class Uses {
   // Whether a subgraph reads the value. Subgraphs are not rewritten, so it must keep its name.
   bool is_captured(const std::string& value) const { return captured_.count(value) > 0; }
 
+  // Whether a node quantises by this value.
+  bool is_scale(const std::string& value) const { return scales_.count(value) > 0; }
+
  private:
   std::unordered_set<std::string> needed_;
   std::unordered_set<std::string> captured_;
+  std::unordered_set<std::string> scales_;
 };
 
 }  // namespace ferry::passes

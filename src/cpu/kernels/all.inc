@@ -6,6 +6,7 @@
 
 #include "cpu/kernels/vector.inc"
 
+#include "cpu/kernels/codes.inc"
 #include "cpu/kernels/elementwise.inc"
 #include "cpu/kernels/outliers.inc"
 #include "cpu/kernels/strands.inc"
@@ -16,9 +17,23 @@
 // Evaluated while compiling, so that no special instruction runs at start-up.
 constexpr Kernels table(const char* name) {
   static_assert(kWidestPanel % (kPanelVectors * kLanes) == 0);
-  return {name,           kLanes,       kPanelVectors * kLanes,
-          multiply_panel, spread_patch, is_even_patch,
-          collect_patch,  slide_window, activate,
-          combine,        add_scaled,   softmax,
-          standardize,    sum};
+  return {name,
+          kLanes,
+          kPanelVectors * kLanes,
+          multiply_panel,
+          spread_patch,
+          is_even_patch,
+          collect_patch,
+          slide_window,
+          activate,
+          combine,
+          add_scaled,
+          softmax,
+          standardize,
+          sum,
+          quantize,
+          dequantize,
+          round_to_codes,
+          extend_range,
+          decode_panel};
 }

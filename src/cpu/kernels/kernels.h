@@ -89,6 +89,23 @@ struct WindowRow {
   float high;
 };
 
+// Each byte stands for (code - zero) * scale.
+struct ByteCoding {
+  float scale;
+  float zero;
+  bool is_signed;
+};
+
+// A panel of quantised weights. Each word holds the unsigned codes of several terms of one column.
+struct CodedPanel {
+  const uint32_t* words;  // [terms * bits / 32][width]
+  const float* tables;    // for each block of terms, `width` zero points and then as many scales
+  const float* values;    // null, or the number for each code
+  int64_t width;          // in whole vectors
+  int64_t block;
+  int bits;
+};
+
 // Kernels clamp as they store. Any other activation takes a pass of its own.
 inline std::pair<float, float> clamp_bounds(const passes::Activation& activation) {
   if (activation.kind == passes::Activation::Kind::clamp) return {activation.a, activation.b};
@@ -120,6 +137,14 @@ struct Kernels {
   void (*softmax)(const float* x, float* y, int64_t runs, int64_t count, bool logarithm);
   void (*standardize)(const float* x, float* y, int64_t count, bool centers, double epsilon);
   double (*sum)(const float* x, int64_t count);
+  // NaN gets the zero point.
+  void (*quantize)(ByteCoding coding, const float* x, uint8_t* codes, int64_t count);
+  void (*dequantize)(ByteCoding coding, const uint8_t* codes, float* y, int64_t count);
+  // Both of those, for unsigned codes. NaN and infinities stay, and do not count in a range.
+  void (*round_to_codes)(ByteCoding coding, const float* x, float* y, int64_t count);
+  void (*extend_range)(const float* x, int64_t count, float* low, float* high);
+  // Gives terms [first, last) as a panel of floats.
+  void (*decode_panel)(const CodedPanel& panel, int64_t first, int64_t last, float* floats);
 };
 
 // Those that this processor can run, fastest first. The last is portable.

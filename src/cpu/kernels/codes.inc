@@ -1,0 +1,86 @@
+// Between floats and the codes of quantised numbers.
+
+using Words = int32_t __attribute__((vector_size(sizeof(Vec))));
+using HalfWords = uint16_t __attribute__((vector_size(sizeof(Vec) / 2)));
+using Octets = uint8_t __attribute__((vector_size(sizeof(Vec) / 4)));
+
+// Flipping its top bit adds 128 to a signed code, which leaves only unsigned ones to deal with.
+FERRY_INLINE int32_t sign_flip(const ByteCoding& coding) { return coding.is_signed ? 0x80 : 0; }
+
+FERRY_INLINE Vec steps_from_zero(Vec x, float scale, float zero) {
+  return round_whole(clamp(x / scale, -zero, 255 - zero));
+}
+
+inline void quantize(ByteCoding coding, const float* x, uint8_t* codes, int64_t count) {
+  const int32_t flip = sign_flip(coding);
+  const float zero = coding.zero + static_cast<float>(flip);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vec steps = steps_from_zero(load(x + i, count - i), coding.scale, zero);
+    const Words words = __builtin_convertvector((steps >= -255 ? steps : Vec{}) + zero, Words);
+    const Octets some =
+        __builtin_convertvector(__builtin_convertvector(words ^ flip, HalfWords), Octets);
+    count - i >= kLanes ? std::memcpy(codes + i, &some, kLanes)
+                        : std::memcpy(codes + i, &some, count - i);
+  }
+}
+
+inline void dequantize(ByteCoding coding, const uint8_t* codes, float* y, int64_t count) {
+  const int32_t flip = sign_flip(coding);
+  const float zero = coding.zero + static_cast<float>(flip);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    Octets some{};
+    count - i >= kLanes ? std::memcpy(&some, codes + i, kLanes)
+                        : std::memcpy(&some, codes + i, count - i);
+    const Words words = __builtin_convertvector(__builtin_convertvector(some, HalfWords), Words);
+    store(y + i, (__builtin_convertvector(words ^ flip, Vec) - zero) * coding.scale, count - i);
+  }
+}
+
+inline void round_to_codes(ByteCoding coding, const float* x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vec some = load(x + i, count - i);
+    const Vec rounded = steps_from_zero(some, coding.scale, coding.zero) * coding.scale;
+    store(y + i, magnitude(some) < HUGE_VALF ? rounded : some, count - i);
+  }
+}
+
+inline void extend_range(const float* x, int64_t count, float* low, float* high) {
+  Vec least{};
+  Vec most{};
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vec some = load(x + i, count - i);
+    const Vec finite = magnitude(some) < HUGE_VALF ? some : Vec{};
+    least = at_most(least, finite);
+    most = at_least(most, finite);
+  }
+  for (int lane = 0; lane < kLanes; ++lane) {
+    *low = least[lane] < *low ? least[lane] : *low;
+    *high = most[lane] > *high ? most[lane] : *high;
+  }
+}
+
+inline void decode_panel(const CodedPanel& panel, int64_t first, int64_t last, float* floats) {
+  // Read once, since the compiler must assume that each store could change `panel`.
+  const int64_t width = panel.width;
+  const int bits = panel.bits;
+  const float* values = panel.values;
+  const uint32_t mask = (1U << bits) - 1;
+  for (int64_t term = first; term < last;) {
+    const int64_t block = term / panel.block;
+    const float* zeros = panel.tables + 2 * block * width;
+    for (const int64_t end = std::min(last, (block + 1) * panel.block); term < end; ++term) {
+      const uint32_t* words = panel.words + term * bits / 32 * width;
+      const auto shift = static_cast<uint32_t>(term * bits % 32);
+      for (int64_t i = 0; i < width; i += kLanes, floats += kLanes) {
+        Bits codes;
+        std::memcpy(&codes, words + i, sizeof codes);
+        codes = codes >> shift & mask;
+        Vec x = __builtin_convertvector((Words)codes, Vec);
+        if (values != nullptr) {
+          for (int lane = 0; lane < kLanes; ++lane) x[lane] = values[codes[lane]];
+        }
+        store(floats, (x - load(zeros + i)) * load(zeros + width + i), kLanes);
+      }
+    }
+  }
+}
