@@ -22,6 +22,8 @@ collect <- function(call, task, meanwhile = NULL) {
     # The outputs' shapes depend on the data, so only the run could tell them.
     decoder$integers <- integer_outputs(reply)
     results <- fetch_outputs(session, task, reply, decoder)
+    reply$strings <- attr(results, "strings")
+    attr(results, "strings") <- NULL
   }
   if (call$sent$misfit[[2]] > 0) {
     warn_of_misfit(call$sent$misfit, call$arrays, task)
@@ -42,7 +44,10 @@ new_answer <- function(session, reply, results, decoder, arrays, task) {
   }
   warn_of_fallback(session, task)
   if (length(decoder$integers) > 0) {
-    results <- with_integer_types(results, decoder$integers, task)
+    results <- with_own_types(results, decoder$integers, reply$strings, task)
+  }
+  for (name in names(decoder$column_names)) {
+    colnames(results[[name]]) <- decoder$column_names[[name]]
   }
   answer <- list(
     outputs = results,

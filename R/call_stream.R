@@ -25,12 +25,12 @@ vector_array <- function(x) {
   list(data = x, shape = length(x), input = list(stored = "float64"))
 }
 
-# Takes the outputs that `reply` described.
+# Takes the outputs that `reply` described. An attribute has their `strings`.
 fetch_outputs <- function(session, task, reply, decoder = NULL) {
   layout <- new_layout(reply, decoder = decoder)
   sent <- send(session, task, list(command = "fetch"), list(), layout)
-  result_of(receive(session, task), task)
-  sent$results
+  fetched <- result_of(receive(session, task), task)
+  `attr<-`(sent$results, "strings", fetched[["strings"]])
 }
 
 # The first complete examples, up to `most`, in double precision.

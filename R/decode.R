@@ -5,13 +5,17 @@ new_decoder <- function(model, plan, types, task) {
   description <- description_of(model, task)
   integers <- integer_outputs(plan)
   scoring <- if (!identical(types, "raw")) {
-    class_scoring(description, model$annotations, plan, task)
+    label_scoring(description, model$annotations, plan, types, task) %||%
+      class_scoring(description, model$annotations, plan, task)
   }
   # For texts: which outputs have a place for each token. If any do, the tokens'
   # origins follow them.
   by_token <- plan[["by_token"]]
   list(
     names = c(names(description$outputs), if (any(by_token)) "origins"),
+    column_names = if (is.null(scoring)) {
+      Filter(length, lapply(description$outputs, `[[`, "column_names"))
+    },
     by_token = by_token,
     types = types,
     integers = integers,
@@ -28,7 +32,7 @@ decode <- function(answer, task, block = 2^18) {
   if (is.null(scoring)) {
     return(list(if (length(outputs) == 1) outputs[[1]] else outputs))
   }
-  scores <- outputs[[scoring$output]]
+  scores <- if (!is.null(scoring$output)) outputs[[scoring$output]]
   if (scoring$by_token) {
     return(decode_tokens(answer, scores, block, task))
   }
@@ -37,7 +41,11 @@ decode <- function(answer, task, block = 2^18) {
     return(list(rank_classes(scores, scoring, count, block, task)))
   }
   lapply(answer$decoder$types, function(type) {
-    classify(scores, scoring, type, answer$row_names, block, task)
+    if (type == "class" && !is.null(scoring[["label"]])) {
+      labels_as_classes(outputs[[scoring$label]], scoring, answer$row_names)
+    } else {
+      classify(scores, scoring, type, answer$row_names, block, task)
+    }
   })
 }
 
@@ -47,10 +55,16 @@ integer_outputs <- function(reply) {
   rlang::set_names(types, seq_along(types))[!is_float_type(types)]
 }
 
-with_integer_types <- function(results, integers, task) {
+# Strings come as codes, which count from 0 through the reply's `strings`.
+with_own_types <- function(results, integers, strings, task) {
   for (name in names(integers)) {
     i <- as.integer(name)
-    results[[i]] <- as_integer_type(results[[i]], integers[[name]], task)
+    results[[i]] <- if (integers[[name]] == "string") {
+      texts <- as.character(strings)[c(results[[i]]) + 1]
+      `attributes<-`(texts, attributes(results[[i]]))
+    } else {
+      as_integer_type(results[[i]], integers[[name]], task)
+    }
   }
   results
 }

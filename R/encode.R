@@ -4,6 +4,7 @@
 #              stand side by side, and a handle holds examples from arrow
 #   shape      the shape to read them in
 #   input      what it is for, as R/encode_inputs.R describes
+#   strings    for an input of strings, the texts that its numbers are codes of
 #   row_names  optionally
 #   is_shared  optionally, whether one number stands for all the examples
 #   is_missing optionally, the rows that give NA whatever their numbers
@@ -58,6 +59,7 @@ share_single_numbers <- function(arrays) {
       data = rep(unlist(array$data, use.names = FALSE), rows[[lead]]),
       shape = replace(array$shape, 1, rows[[lead]]),
       input = array$input,
+      strings = array$strings,
       row_names = arrays[[lead]]$row_names,
       is_shared = rows[[lead]] != 1 || array$input$is_scalar
     )
@@ -77,9 +79,11 @@ data_by_input <- function(newdata, inputs, arg, task) {
     }
   } else if (are_columns_inputs(newdata, inputs)) {
     frame <- as_named_frame(newdata, task)
-    columns <- as.list(frame)[match_columns(names(frame), names(inputs), task)]
+    wanted <- columns_for(names(inputs), names(frame))
+    columns <- as.list(frame)[match_columns(names(frame), wanted, task)]
     row_names <- if (.row_names_info(frame) > 0) row.names(frame)
     newdata <- Map(column_as_rows, columns, inputs)
+    names(newdata) <- names(inputs)
     if (!is.null(row_names)) {
       newdata[[1]] <- with_row_names(newdata[[1]], row_names)
     }
@@ -109,12 +113,16 @@ are_columns_inputs <- function(data, inputs) {
     return(is.data.frame(data) || (is.atomic(data) && !is.null(names)))
   }
   input <- inputs[[1]]
-  if (
-    rank != 2 || input$names_columns || !any(names == input$name, na.rm = TRUE)
-  ) {
+  if (rank != 2 || input$names_columns || is.null(names)) {
     return(FALSE)
   }
-  sizes <- if (is.data.frame(data)) dim(data[[input$name]])
+  # Only an input of one number or string is looked for under other spellings.
+  is_narrow <- isTRUE(prod(input$expected[-1]) == 1)
+  name <- if (is_narrow) columns_for(input$name, names) else input$name
+  if (!any(names == name, na.rm = TRUE)) {
+    return(FALSE)
+  }
+  sizes <- if (is.data.frame(data)) dim(data[[name]])
   length(input$expected) > 0 &&
     isTRUE(prod(input$expected[-1]) == prod(sizes[-1]))
 }
@@ -123,7 +131,8 @@ are_columns_inputs <- function(data, inputs) {
 # made a matrix.
 column_as_rows <- function(column, input) {
   example <- (input$expected %||% c(NA, NA))[-1]
-  if (is_numbers(column) && is.null(dim(column)) && !all(example %in% 1)) {
+  is_vector <- (is_numbers(column) || is_strings(column)) && is.null(dim(column))
+  if (is_vector && !all(example %in% 1)) {
     dim(column) <- c(length(column), 1)
   }
   column

@@ -31,7 +31,11 @@ abort_not_numbers <- function(data, input, task) {
       "Input {quoted(input$name)} takes numbers,",
       "not {.obj_type_friendly {data}}."
     ),
-    i = "Convert it to a numeric vector, matrix or array."
+    i = if (is.factor(data)) {
+      "Give it the numbers that the levels stood for when it was trained."
+    } else {
+      "Convert it to a numeric vector, matrix or array."
+    }
   )
 }
 
@@ -39,6 +43,9 @@ abort_not_numbers <- function(data, input, task) {
 # length, and NA is allowed. The values of a handle are checked by the bridge.
 checked_array <- function(array, input, task, examples = TRUE) {
   array$input <- input
+  if (input$type == "string") {
+    array <- with_coded_stand_ins(array, task)
+  }
   required <- input$required
   if (!is.null(required)) {
     if (examples) {
@@ -49,7 +56,8 @@ checked_array <- function(array, input, task, examples = TRUE) {
       signal_error("input", lines, call = task$frame)
     }
   }
-  if (input$stored == "int64" && typeof(array$data) != "externalptr") {
+  takes_integers <- input$stored == "int64" && input$type != "string"
+  if (takes_integers && typeof(array$data) != "externalptr") {
     values <- unlist(array$data, use.names = FALSE)
     check_integers(values, input, allow_missing = examples, task)
   }

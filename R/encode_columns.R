@@ -22,6 +22,21 @@ match_columns <- function(present, features, task) {
   places
 }
 
+# The column that each of the inputs' `names` stands for. skl2onnx writes "_" for
+# punctuation, and before a first digit, so Sepal.Length becomes Sepal_Length.
+columns_for <- function(names, present) {
+  absent <- which(!names %in% present)
+  if (length(absent) == 0) {
+    return(names)
+  }
+  spare <- present[!present %in% names & validEnc(present) & !is.na(present)]
+  spelled <- gsub("[^\\p{L}\\p{N}_+]", "_", spare, perl = TRUE)
+  spelled <- sub("^(?=[0-9])", "_", spelled, perl = TRUE)
+  spelled[spelled %in% spelled[duplicated(spelled)]] <- NA
+  found <- spare[match(names[absent], spelled)]
+  replace(names, absent[!is.na(found)], found[!is.na(found)])
+}
+
 # For each name, the closest of `others`, if it differs in little more than case
 # and punctuation.
 near_matches <- function(names, others) {

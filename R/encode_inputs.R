@@ -2,9 +2,13 @@
 #   name, type, shape  as the graph declares them
 #   required       the shape that data must have, with NA for an open size
 #   expected       the same, with the sizes that the weights imply
+#   is_alone       whether the model has no other
 #   is_scalar      whether it has no axes, and so one number for all examples
 #   stored         the type in which it crosses to the worker
 #   center, scale  which the bridge applies on the way
+#   takes_missing, stand_ins  for each column, recycled: whether the model says
+#                  what becomes of NA, and what is sent for it (src/ops/missing.h)
+#   fragile_labels  known strings that a text file's reader must leave alone
 #   encoders       see R/encoder.R
 #   names_columns  whether one of those needs columns by name
 #   note           optional advice for shapes that do not suit it
@@ -19,10 +23,14 @@ new_inputs <- function(ports, annotations, precision) {
       shape = port$shape,
       required = required_shape(port, annotations),
       expected = expected_shape(port, annotations),
+      is_alone = length(ports) == 1,
       is_scalar = identical(port$shape, double()),
       stored = if (is_float_type(port$type)) float else "int64",
       center = annotations[["center"]],
       scale = annotations[["scale"]],
+      takes_missing = port$takes_missing,
+      stand_ins = port$stand_ins,
+      fragile_labels = unlist(port$fragile_labels),
       encoders = encoders,
       names_columns = any(vapply(encoders, \(x) !is.null(x$columns), NA))
     )

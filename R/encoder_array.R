@@ -1,16 +1,19 @@
-# Numbers as they stand: an array, a vector, or all the columns of a table.
+# Numbers or strings as they stand: an array, a vector, or all the columns of a table.
 
 array_encoder <- function() {
   new_encoder(encode_array, array_feed, encode_batch, is_in_place = TRUE)
 }
 
 encode_array <- function(data, input, task) {
+  if (input$type == "string") {
+    return(encode_strings(data, input, task))
+  }
   if (is.list(data) && is.data.frame(data)) {
     return(encode_frame(as.list(data), data, input, task))
   }
   if (!is_numbers(data)) {
     if (is.character(data)) {
-      abort_text(data, task)
+      abort_text(data, input, task)
     }
     abort_not_numbers(data, input, task)
   }
@@ -27,6 +30,9 @@ encode_array <- function(data, input, task) {
 
 # `columns` are those of `frame` that the input takes.
 encode_frame <- function(columns, frame, input, task) {
+  if (input$type == "string") {
+    return(encode_string_columns(columns, frame, input, task))
+  }
   blocks <- number_columns(columns, .row_names_info(frame, 2L), task)
   blocks_as_examples(blocks, frame, input$expected)
 }
@@ -66,12 +72,16 @@ vector_as_examples <- function(data, expected) {
 }
 
 # One column of text makes as.matrix() turn every column into text.
-abort_text <- function(data, task) {
+abort_text <- function(data, input, task) {
   names <- if (is.matrix(data)) colnames(data)
   texts <- Filter(\(j) length(first_text(data[, j])) > 0, seq_along(names))
   abort_task(
     task,
-    x = "The model takes numbers, not {.obj_type_friendly {data}}.",
+    x = if (input$is_alone) {
+      "The model takes numbers, not {.obj_type_friendly {data}}."
+    } else {
+      "Input {quoted(input$name)} takes numbers, not text."
+    },
     i = if (length(texts) > 0) {
       "These columns hold text: {format_names(names[texts])}."
     },
@@ -87,38 +97,43 @@ abort_text <- function(data, task) {
 # if that holds the one number it needs, or else the only column of lists, or
 # else all the columns that have no other use.
 array_feed <- function(shard, others, inputs, task) {
+  present <- c(shard$names, others$partitions)
+  own <- columns_for(names(inputs), present)
   if (length(inputs) > 1) {
-    return(batch_feed(as.list(names(inputs))))
+    return(batch_feed(as.list(own), inputs))
   }
-  is_named <- all(names(inputs) %in% c(shard$names, others$partitions))
+  is_named <- all(own %in% present)
   shape <- inputs[[1]]$expected
   if (is_named && length(shape) > 0 && isTRUE(prod(shape[-1]) == 1)) {
-    return(batch_feed(list(names(inputs))))
+    return(batch_feed(list(own), inputs))
   }
   unused <- c(others$keep, others$partitions, shard$descriptive)
   spare <- shard$names[!shard$names %in% unused]
   lists <- columns_of_type(shard, is_list_type)
   if (length(lists) > 1) {
-    lists <- intersect(lists, if (is_named) names(inputs) else spare)
+    lists <- intersect(lists, if (is_named) own else spare)
   }
-  batch_feed(list(
-    if (length(lists) == 1) {
-      lists
-    } else if (length(spare) > 0) {
-      spare
-    } else {
-      shard$names
-    }
-  ))
+  columns <- if (length(lists) == 1) {
+    lists
+  } else if (length(spare) > 0) {
+    spare
+  } else {
+    shard$names
+  }
+  batch_feed(list(columns), inputs)
 }
 
-batch_feed <- function(by_input) {
-  list(inputs = unique(unlist(by_input)), by_input = by_input)
+batch_feed <- function(by_input, inputs) {
+  c(
+    list(inputs = unique(unlist(by_input)), by_input = by_input),
+    string_feed(by_input, inputs)
+  )
 }
 
 encode_batch <- function(span, feed, inputs, task) {
   encode_one <- function(input, names) {
-    batch_array(span, match(names, span$names), input, task)
+    read <- if (input$type == "string") batch_string_array else batch_array
+    read(span, match(names, span$names), input, task)
   }
   Map(encode_one, inputs, feed$by_input)
 }

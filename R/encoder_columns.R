@@ -1,5 +1,5 @@
-# Numeric columns, matched by name to the model's `features`. For a model with
-# several inputs, those are a list that is named by some of them.
+# Columns, matched by name to the model's `features`. For a model with several
+# inputs, those are a list that is named by some of them.
 
 read_features <- function(x, description, annotations, task) {
   read <- \(x) read_labels(x, "features", description, annotations, task)
@@ -39,7 +39,7 @@ columns_encoder <- function(features) {
       present <- c(shard$names, others$partitions)
       # A file may instead have one column of lists, named for the input.
       if (any(features %in% present) || !names(inputs) %in% present) {
-        batch_feed(list(features))
+        batch_feed(list(features), inputs)
       }
     },
     encode_span = encode_batch,
@@ -52,9 +52,11 @@ columns_encoder <- function(features) {
 
 # An input that has no features takes the column of its own name.
 columns_by_input_encoder <- function(features) {
-  columns_of <- \(input) features[[input$name]] %||% input$name
+  columns_of <- function(input, present) {
+    features[[input$name]] %||% columns_for(input$name, present)
+  }
   share_of <- function(input, frame, task) {
-    places <- match_columns(names(frame), columns_of(input), task)
+    places <- match_columns(names(frame), columns_of(input, names(frame)), task)
     if (is.null(features[[input$name]])) {
       column_as_rows(frame[[places]], input)
     } else {
@@ -81,7 +83,8 @@ columns_by_input_encoder <- function(features) {
       }
     },
     feed = \(shard, others, inputs, task) {
-      batch_feed(lapply(inputs, columns_of))
+      present <- c(shard$names, others$partitions)
+      batch_feed(lapply(inputs, columns_of, present), inputs)
     },
     encode_span = encode_batch,
     is_in_place = TRUE,
@@ -97,7 +100,7 @@ encode_features <- function(data, features, input, task) {
     columns <- as.list(data)[match_columns(names(data), features, task)]
     return(encode_frame(columns, data, input, task))
   }
-  if (is_numbers(data)) {
+  if (is_numbers(data) || is.character(data)) {
     is_one_row <- length(dim(data)) < 2 &&
       length(features) > 1 &&
       !is.null(names(data))

@@ -7,6 +7,7 @@ read_description <- function(description) {
     lapply(ports, function(port) {
       port$shape <- read_shape(port$shape)
       port$implied <- read_shape(port$implied)
+      port$stand_ins <- unlist(lapply(port$stand_ins, \(x) x %||% NA))
       port
     })
   }

@@ -9,7 +9,8 @@
 #' @param inputs A named list with an array for each input. Values are
 #'   converted to the declared types.
 #' @returns A named list with an array for each output. Floats and `int64` are
-#'   doubles, narrower integers are integers, and booleans are logical.
+#'   doubles, narrower integers are integers, booleans are logical, and
+#'   strings are characters. A `ZipMap` is a matrix with column names.
 #' @export
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"))
@@ -22,12 +23,14 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
   wanted <- inputs_of(model, task)
   given <- match_inputs(if (!missing(inputs)) inputs, wanted, "inputs", task)
   as_given <- function(data, input) {
-    if (!is_numbers(data)) {
+    coded <- if (input$type == "string") given_strings(data, input, task)
+    if (is.null(coded) && !is_numbers(data)) {
       abort_not_numbers(data, input, task)
     }
     is_scalar <- input$is_scalar && length(data) == 1
     shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
-    checked_array(list(data = data, shape = shape), input, task, FALSE)
+    array <- c(coded %||% list(data = data), list(shape = shape))
+    checked_array(array, input, task, FALSE)
   }
   arrays <- Map(as_given, given, wanted)
   collect(submit(model, arrays, task, by_rows = FALSE), task)$outputs

@@ -128,6 +128,31 @@ SEXP batch_examples(SEXP batch, SEXP columns, double first, double rows, double 
   });
 }
 
+// The `texts` of some rows of a column, which is counted from 0.
+// [[Rcpp::export(rng = false)]]
+SEXP batch_texts(SEXP batch, int column, double first, double rows) {
+  return guarded([&]() -> Rcpp::RObject {
+    const auto found = ferry::data::texts_in(*held<Batch>(batch), column,
+                                             static_cast<int64_t>(first), static_cast<int64_t>(rows));
+    const auto count = static_cast<R_xlen_t>(found.size());
+    for (const auto& text : found) {
+      if (text && text->find('\0') != std::string_view::npos)
+        ferry::fail(ferry::ErrorKind::input, {"The text ", ferry::quote(*text), " has a zero byte."});
+    }
+    const Rcpp::RObject texts = Rcpp::unwindProtect([&] {
+      SEXP all = PROTECT(Rf_allocVector(STRSXP, count));
+      for (R_xlen_t i = 0; i < count; ++i) {
+        const std::string_view text = found[i].value_or("");
+        const auto size = static_cast<int>(std::min<size_t>(text.size(), INT_MAX));
+        SET_STRING_ELT(all, i, found[i] ? Rf_mkCharLenCE(text.data(), size, CE_UTF8) : NA_STRING);
+      }
+      UNPROTECT(1);
+      return all;
+    });
+    return Rcpp::List::create(Rcpp::Named("texts") = texts);
+  });
+}
+
 // [[Rcpp::export(rng = false)]]
 std::vector<bool> read_as_numbers(const std::vector<std::string>& texts) {
   std::vector<bool> answers(texts.size());

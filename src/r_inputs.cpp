@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "channel/planned.h"
+#include "core/strings.h"
 #include "r_handle.h"
 #include "r_values.h"
 
@@ -84,6 +85,7 @@ double InputArrays::Input::at(const Block& block, int64_t column, int64_t row) c
 double InputArrays::Input::stand_in(int64_t column) {
   stand_ins.resize(std::max<size_t>(stand_ins.size(), column + 1), NAN);
   double& value = stand_ins[column];
+  if (std::isnan(value)) value = Recycled(stated_stand_ins, NAN, column).next();
   for (int64_t row = 0; std::isnan(value); ++row)
     value = row < rows ? at(block_of(column), column, row) : 0;
   return value;
@@ -102,8 +104,11 @@ InputArrays::InputArrays(SEXP arrays, bool by_rows) : sources_(arrays), by_rows_
     SEXP array = VECTOR_ELT(arrays, i);
     SEXP port = field(array, "input");
     adopt(array, port);
-    if (SEXP flags = field(array, "is_missing"); TYPEOF(flags) == LGLSXP)
-      missing_.assign(LOGICAL_RO(flags), LOGICAL_RO(flags) + Rf_xlength(flags));
+    if (SEXP texts = field(array, "strings"); TYPEOF(texts) == STRSXP) add_strings(texts);
+    SEXP flags = field(array, "is_missing");
+    for (R_xlen_t row = 0; TYPEOF(flags) == LGLSXP && row < Rf_xlength(flags); ++row) {
+      if (LOGICAL_ELT(flags, row) != 0) mark_missing(row);
+    }
     const bool is_shared =
         to_json(field(array, "is_shared")).is_true() || to_json(field(port, "is_scalar")).is_true();
     if (!is_shared || !inputs_.back().varies()) continue;
@@ -112,6 +117,29 @@ InputArrays::InputArrays(SEXP arrays, bool by_rows) : sources_(arrays), by_rows_
          {"Input ", quote(name), " takes one number for all the examples, and got several."},
          "Predict the examples that share a value together.");
   }
+}
+
+// R's codes count from 1 through the latest input's own texts, so they are shifted on the way.
+void InputArrays::add_strings(SEXP texts) {
+  if (!strings_) strings_ = std::make_shared<std::string>();
+  inputs_.back().center = {static_cast<double>(1 - string_count_)};
+  string_count_ += Rf_xlength(texts);
+  int64_t bytes = static_cast<int64_t>(strings_->size()) + Rf_xlength(texts);
+  for (R_xlen_t i = 0; i < Rf_xlength(texts); ++i) bytes += Rf_xlength(STRING_ELT(texts, i));
+  if (bytes > limits::kGivenStringBytes) {
+    fail(ErrorKind::memory,
+         {"The distinct strings of one call may take at most ",
+          format_bytes(limits::kGivenStringBytes), "."},
+         "Give fewer rows at a time, or use `ferry_score()`.");
+  }
+  strings_->reserve(bytes);
+  for (R_xlen_t i = 0; i < Rf_xlength(texts); ++i)
+    strings_->append(CHAR(STRING_ELT(texts, i))).push_back('\0');
+}
+
+void InputArrays::mark_missing(int64_t row) {
+  missing_.resize(std::max<size_t>(missing_.size(), row + 1));
+  missing_[row] = true;
 }
 
 std::optional<int64_t> InputArrays::rows() const {
@@ -128,6 +156,8 @@ void InputArrays::adopt(SEXP array, SEXP port) {
               channel::stored_type(to_json(field(port, "stored"))),
               numbers_or_none(field(port, "center")),
               numbers_or_none(field(port, "scale")),
+              numbers_or_none(field(port, "takes_missing")),
+              numbers_or_none(field(port, "stand_ins")),
               {},
               nullptr};
   if (TYPEOF(data) == EXTPTRSXP) {
@@ -184,9 +214,9 @@ void InputArrays::copy_block(Input& input, const Block& block, channel::Patch pa
     for (int64_t row = patch.row; row < patch.row + patch.rows; ++row, target += sizeof(Stored)) {
       double value = input.examples ? *gathered++ : input.at(block, column, row);
       if (std::isnan(value) && by_rows_) {
-        missing_.resize(std::max<size_t>(missing_.size(), row + 1));
-        missing_[row] = true;
-        value = input.stand_in(column);
+        const bool is_taken = Recycled(input.takes_missing, 0, column).next() != 0;
+        if (!is_taken) mark_missing(row);
+        if (!is_taken || std::is_integral_v<Stored>) value = input.stand_in(column);
       }
       // R has checked that integer inputs are whole and in range.
       const auto stored = static_cast<Stored>((value - center) / scale);

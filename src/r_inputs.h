@@ -19,9 +19,13 @@ class InputArrays {
   DType stored(size_t input) const { return inputs_[input].stored; }
   std::optional<int64_t> rows() const;  // if `by_rows`
 
+  // The list that the codes of all the inputs' strings count through; see channel/string_codes.h.
+  Bytes strings() const { return strings_ ? Bytes{*strings_, strings_} : Bytes{}; }
+
   void copy(size_t index, channel::Patch patch, char* target);
 
-  // Which of the rows copied so far have an NA. It is only as long as the last that does.
+  // Which of the rows copied so far have an NA that the model does not take. It is only as long as
+  // the last that does.
   const std::vector<bool>& missing() const { return missing_; }
 
   // The first finite number that became infinite or zero as a float, and its input, from 1. These
@@ -43,19 +47,24 @@ class InputArrays {
     DType stored = DType::f32;
     std::vector<double> center;  // recycled over the columns
     std::vector<double> scale;
+    std::vector<double> takes_missing;               // likewise; see ops/missing.h
+    std::vector<double> stated_stand_ins;            // likewise, with NaN for none
     std::vector<double> stand_ins;                   // by column; NaN until needed
     std::shared_ptr<const data::Examples> examples;  // in place of R's vectors
 
     const Block& block_of(int64_t column) const;
     double at(const Block& block, int64_t column, int64_t row) const;
 
-    // A value from elsewhere in the column, to send in place of NA. Zero might not be valid input.
+    // What is sent for an NA that the model does not take. Zero might not be valid input, so unless
+    // one is stated, it is a value from elsewhere in the column.
     double stand_in(int64_t column);
 
     bool varies();
   };
 
   void adopt(SEXP array, SEXP port);
+  void add_strings(SEXP texts);
+  void mark_missing(int64_t row);
 
   template <class Stored>
   void copy_block(Input& input, const Block& block, channel::Patch patch, char* target);
@@ -67,6 +76,8 @@ class InputArrays {
   std::vector<channel::Extent> extents_;
   std::vector<double> gathered_;  // a patch of Arrow's numbers
   std::vector<bool> missing_;
+  std::shared_ptr<std::string> strings_;
+  int64_t string_count_ = 0;
   Rcpp::NumericVector misfit_ = Rcpp::NumericVector(2);
 };
 

@@ -54,11 +54,12 @@ SEXP queue_add(SEXP queue, SEXP plan_command, SEXP inputs, SEXP limits) {
     request.rows = arrays.rows().value();
     SEXP attachment = ferry::bridge::field(VECTOR_ELT(inputs, 0), "attachment");
     if (Rf_isNull(attachment) == 0) request.attachment = ferry::bridge::bytes_copy(attachment);
-    request.may_join = !request.attachment && request.plan_command["shared"].items().empty();
+    request.strings = arrays.strings();
+    request.may_join = !request.attachment && request.strings.view.empty() && request.plan_command["shared"].items().empty();
     request.time_limit = limit.at("time").real();
     request.stall_limit = limit.at("stall").real();
     const auto& extents = arrays.extents();
-    int64_t bytes = Rf_xlength(attachment);
+    int64_t bytes = request.input_bytes();
     for (size_t i = 0; i < extents.size(); ++i)
       bytes += extents[i].columns * request.rows * size_of(arrays.stored(i));
     submitted->queue->check_room(bytes, limit["memory"].integer_or(ferry::os::kUnlimited));

@@ -32,6 +32,8 @@ class ArrayTransfer final : public channel::Transfer {
 
   bool is_complete() const override { return sending_.is_done() && receiving_.is_done(); }
 
+  Bytes strings() const { return inputs_.strings(); }
+
   // These fill as the transfer goes.
   const Rcpp::List& results() const { return outputs_.results(); }
   const Rcpp::NumericVector& misfit() const { return inputs_.misfit(); }

@@ -93,7 +93,8 @@ SEXP worker_send(SEXP worker, SEXP command, SEXP arrays, SEXP layout) {
     auto transfer = std::make_unique<ferry::bridge::ArrayTransfer>(arrays, layout);
     const Rcpp::List results = transfer->results();
     const Rcpp::NumericVector misfit = transfer->misfit();
-    self.supervisor->send(to_json(command), std::move(transfer));
+    const ferry::Bytes strings = transfer->strings();
+    ferry::channel::send_arrays(*self.supervisor, to_json(command), strings, std::move(transfer));
     return Rcpp::List::create(Rcpp::Named("results") = results, Rcpp::Named("misfit") = misfit);
   });
 }

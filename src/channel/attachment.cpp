@@ -11,9 +11,10 @@ constexpr int64_t kAttachedUnit = 8;
 }  // namespace
 
 bool Attachment::advance(Channel& channel) {
+  if (next_ && rest_.view.empty()) return next_->advance(channel);
   if (!channel.readable().empty()) refuse_garbage("data that nobody asked for");
   bool moved = false;
-  while (!is_complete()) {
+  while (!rest_.view.empty()) {
     const Room room = channel.writable(kAttachedUnit);
     if (room.bytes == 0) break;
     const size_t copied = rest_.view.copy(room.data, room.bytes / kAttachedUnit * kAttachedUnit);
@@ -23,8 +24,16 @@ bool Attachment::advance(Channel& channel) {
     rest_.view.remove_prefix(copied);
     moved = true;
   }
+  if (next_ && rest_.view.empty()) next_->advance(channel);
   channel.flush();
   return moved;
+}
+
+void send_arrays(Supervisor& supervisor, Json command, const Bytes& strings,
+                 std::unique_ptr<Transfer> arrays) {
+  if (strings.view.empty()) return supervisor.send(std::move(command), std::move(arrays));
+  command.add("string_bytes", strings.view.size());
+  supervisor.send(std::move(command), std::make_unique<Attachment>(strings, std::move(arrays)));
 }
 
 std::string read_attachment(Link& link, int64_t bytes) {

@@ -56,6 +56,7 @@ void Link::wait(double awake) {
 }
 
 Json Link::receive() {
+  strings_ = {};
   for (;; wait(kAwakeSeconds)) {
     if (std::optional<Json> message = channel_.take_message()) return std::move(*message);
   }
@@ -92,6 +93,7 @@ void Link::read(DType type, char* target, int64_t count) {
     const int64_t some = std::min(static_cast<int64_t>(arrived.size()) / unit, count - done);
     if (some == 0) fail(ErrorKind::crash, {"The stream was cut inside a number."});
     convert_elements(crossing, arrived.data(), type, target + done * size_of(type), some);
+    if (type == DType::string) strings_.to_ids(target + done * unit, some);
     channel_.consumed(some * unit);
     done += some;
   }
@@ -108,6 +110,7 @@ void Link::write(DType type, const char* source, int64_t count) {
     }
     const int64_t some = std::min(room.bytes / unit, count - done);
     convert_elements(type, source + done * size_of(type), crossing, room.data, some);
+    if (type == DType::string) strings_.to_codes(room.data, some);
     channel_.wrote(some * unit);
     done += some;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channel/channel.h"
+#include "channel/string_codes.h"
 #include "core/tensor.h"
 
 namespace ferry::channel {
@@ -28,6 +29,7 @@ class Link {
  public:
   explicit Link(Channel& channel) : channel_(channel) {}
 
+  // A command, which has no strings until some are taken for it.
   Json receive();
   void send(const Json& message);
 
@@ -42,10 +44,13 @@ class Link {
   void read(DType type, char* target, int64_t count);
   void write(DType type, const char* source, int64_t count);
 
+  StringCodes& strings() { return strings_; }
+
  private:
   void wait(double awake = 0);
 
   Channel& channel_;
+  StringCodes strings_;
 };
 
 }  // namespace ferry::channel

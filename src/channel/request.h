@@ -19,6 +19,7 @@ struct Request {
   std::optional<Bytes> attachment;  // which follows it
   int64_t rows = 0;
   std::vector<Tensor> inputs;
+  Bytes strings;         // the list that their codes count through
   bool may_join = true;  // other requests, in one batch
 
   Clock::time_point submitted = Clock::now();

@@ -62,6 +62,7 @@ void RequestQueue::end(const Ticket& ticket, Json outcome) {
   open_bytes_ -= request->input_bytes();
   request->inputs.clear();
   request->attachment.reset();
+  request->strings = {};
   request->outcome = std::move(outcome);
   changed_.notify_all();
 }
@@ -187,6 +188,7 @@ Json RequestQueue::run(Supervisor& supervisor, std::optional<int64_t> most_batch
     return {};
   Json command = with_member(running_[0]->plan_command, "rows", rows);
   const std::optional<Bytes> attachment = running_[0]->attachment;
+  const Bytes strings = running_[0]->strings;
   lock.unlock();
   if (most_batch) command.add("most_batch", *most_batch);
   supervisor.send(command, attachment ? std::make_unique<Attachment>(*attachment) : nullptr);
@@ -194,8 +196,7 @@ Json RequestQueue::run(Supervisor& supervisor, std::optional<int64_t> most_batch
   if (has_failed(reply)) return reply;
   const Json plan = reply["result"];
   if (inputs.size() > 1 && !plan["doubt"].is_null()) return {};
-  supervisor.send(Json::object({{"command", "run"}, {"plan", plan.at("id")}}),
-                  std::make_unique<StackedTransfer>(std::move(inputs), outputs, plan));
+  send_arrays(supervisor, Json::object({{"command", "run"}, {"plan", plan.at("id")}}), strings, std::make_unique<StackedTransfer>(std::move(inputs), outputs, plan));
   return with_member(await_reply(supervisor), "plan", plan);
 }
 

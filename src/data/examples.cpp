@@ -285,4 +285,34 @@ bool Examples::copy(Block block, void* target) const {
 template bool Examples::copy<float>(Block, void*) const;
 template bool Examples::copy<double>(Block, void*) const;
 
+std::vector<std::optional<std::string_view>> texts_in(const Batch& batch, int64_t column,
+                                                      int64_t first, int64_t rows) {
+  if (column < 0 || column >= batch.array.n_children)
+    fail(ErrorKind::input, {"A column is missing."});
+  const ArrowArray& array = *batch.array.children[column];
+  const ArrowSchema& schema = *batch.schema.children[column];
+  const std::string_view format = schema.format;
+  first += batch.array.offset;
+  if (first < 0 || rows < 0 || first + rows > array.length)
+    fail(ErrorKind::format, {"Column ", quote(schema.name), " is shorter than the others."});
+  const auto start_of = [&](int64_t row) {
+    return format == "u" ? load<int32_t>(array.buffers[1], array.offset + row)
+                         : load<int64_t>(array.buffers[1], array.offset + row);
+  };
+  std::vector<std::optional<std::string_view>> texts(rows);
+  for (int64_t row = first; row < first + rows && format != "n"; ++row) {
+    if (array.n_buffers > 0 && is_null(array, row)) continue;
+    if (format != "u" && format != "U") {
+      fail(ErrorKind::input, {"Column ", quote(schema.name), " does not hold text."},
+           "Write it as strings, spelled as the model learnt them.");
+    }
+    const int64_t start = start_of(row);
+    const int64_t end = start_of(row + 1);
+    if (start < 0 || end < start || end > start_of(array.length))
+      fail(ErrorKind::format, {"Column ", quote(schema.name), " is damaged."});
+    texts[row - first].emplace(static_cast<const char*>(array.buffers[2]) + start, end - start);
+  }
+  return texts;
+}
+
 }  // namespace ferry::data

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/strings.h"
+
 namespace ferry::passes {
 
 std::optional<ops::Outputs> fold(const ops::Call& call, const ops::Types& types) {
@@ -18,6 +20,9 @@ std::optional<ops::Outputs> fold(const ops::Call& call, const ops::Types& types)
     outputs.emplace_back(type.dtype, type.shape);
   }
   ops::evaluate(call, types, outputs);
+  for (Tensor& output : outputs) {
+    if (output.dtype() == DType::string) output = holding_texts(output);
+  }
   return outputs;
 }
 

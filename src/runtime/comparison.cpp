@@ -1,13 +1,23 @@
 #include "runtime/comparison.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ferry::runtime {
+namespace {
+
+// One string is no nearer to a second than to a third.
+double error_between(const Tensor& actual, const Tensor& expected) {
+  const double error = relative_error(actual, expected);
+  return expected.dtype() == DType::string && error > 0 ? HUGE_VAL : error;
+}
+
+}  // namespace
 
 double largest_error(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
   double error = 0;
   for (size_t i = 0; i < expected.size(); ++i)
-    error = std::max(error, relative_error(actual[i], expected[i]));
+    error = std::max(error, error_between(actual[i], expected[i]));
   return error;
 }
 
@@ -34,7 +44,7 @@ std::vector<LayerError> compare_layers(Engine& tested, Engine& trusted,
     const std::vector<Tensor> actual = tested.run(*ours, inputs);
     const std::vector<Tensor> expected = trusted.run(*theirs, inputs);
     for (size_t i = 0; i < watched.size(); ++i)
-      errors.push_back({layers[errors.size()], relative_error(actual[i], expected[i])});
+      errors.push_back({layers[errors.size()], error_between(actual[i], expected[i])});
   }
   return errors;
 }

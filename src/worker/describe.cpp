@@ -1,5 +1,7 @@
 #include "worker/describe.h"
 
+#include "ops/classifier.h"
+#include "ops/missing.h"
 #include "ops/ranges.h"
 #include "passes/inspection.h"
 #include "passes/rewrite_table.h"
@@ -14,6 +16,29 @@ Json describe_port(const Port& port) {
       {{"name", port.name}, {"type", name_of(port.dtype)}, {"shape", shape_or_null(port.shape)}});
 }
 
+void describe_missing(const std::vector<ops::MissingRule>& rules, Json& input) {
+  if (rules.empty()) return;
+  Json are_taken = Json::array();
+  Json stand_ins = Json::array();
+  for (const ops::MissingRule& rule : rules) {
+    are_taken.push(rule.is_taken);
+    stand_ins.push(rule.stand_in);
+  }
+  input.add("takes_missing", std::move(are_taken));
+  input.add("stand_ins", std::move(stand_ins));
+}
+
+Json describe_classifier(const Graph& graph) {
+  const std::optional<ops::Classifier> found = ops::classifier_in(graph);
+  if (!found) return {};
+  const auto name_of_output = [&](std::optional<size_t> i) {
+    return i ? Json(graph.outputs[*i].name) : Json();
+  };
+  return Json::object({{"labels", found->labels},
+                       {"label", name_of_output(found->label)},
+                       {"scores", name_of_output(found->scores)}});
+}
+
 // Scalars and integers are settings, not learned values.
 int64_t parameters_in(const Tensor& weight) {
   return is_float(weight.dtype()) && weight.rank() > 0 ? weight.count() : 0;
@@ -23,22 +48,30 @@ int64_t parameters_in(const Tensor& weight) {
 
 Json describe_model(const Model& model, const Graph& simplified) {
   Json inputs = Json::array();
-  for (const Port& port : model.graph.inputs) {
-    inputs.push(describe_port(port))
-        .add("implied", shape_or_null(passes::implied_shape(simplified, port)));
+  const Json fragile = ops::fragile_labels(simplified);
+  const std::vector<std::vector<ops::MissingRule>> rules = ops::missing_rules(simplified);
+  for (size_t i = 0; i < model.graph.inputs.size(); ++i) {
+    const Port& port = model.graph.inputs[i];
+    Json& input = inputs.push(describe_port(port));
+    input.add("implied", shape_or_null(passes::implied_shape(simplified, port)));
+    describe_missing(rules[i], input);
+    if (port.dtype == DType::string) input.add("fragile_labels", fragile);
   }
   constexpr const char* kMeanings[] = {"scores", "probabilities", "presumed"};
   const std::vector<ops::Meaning> meanings = ops::output_meanings(simplified);
+  const std::vector<const Node*> maps = ops::zip_maps_of(model.graph);
   Json outputs = Json::array();
   for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
-    outputs.push(describe_port(model.graph.outputs[i]))
-        .add("meaning", kMeanings[static_cast<int>(meanings[i])]);
+    Json& output = outputs.push(describe_port(model.graph.outputs[i]));
+    output.add("meaning", kMeanings[static_cast<int>(meanings[i])]);
+    if (maps[i] != nullptr) output.add("column_names", ops::keys_of(*maps[i]));
   }
   int64_t parameters = 0;
   for (const auto& weight : simplified.weights) parameters += parameters_in(weight.second);
   return Json::object({{"origin", model.origin},
                        {"inputs", inputs},
                        {"outputs", outputs},
+                       {"classifier", describe_classifier(model.graph)},
                        {"layers", simplified.nodes.size()},
                        {"parameters", parameters},
                        {"annotations", model.annotations}});

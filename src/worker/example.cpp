@@ -1,6 +1,26 @@
 #include "worker/example.h"
 
+#include "core/strings.h"
+#include "ops/missing.h"
+
 namespace ferry::worker {
+namespace {
+
+// A model may refuse a category that it does not know, so such columns get one that it does.
+Tensor with_known_values(const Tensor& made_up, DType type,
+                         const std::vector<ops::MissingRule>& rules) {
+  const bool is_text = type == DType::string;
+  std::vector<double> values = is_text ? std::vector<double>(made_up.count()) : made_up.to_reals();
+  for (size_t i = 0; i < values.size() && !rules.empty(); ++i) {
+    const ops::MissingRule& rule = rules[i % rules.size()];
+    if (rule.stand_in.is_null()) continue;
+    values[i] = is_text ? static_cast<double>(id_of_text(rule.stand_in.string())) : rule.stand_in.real();
+  }
+  const Tensor known = Tensor::of_reals(is_float(type) ? DType::f32 : DType::i64, made_up.shape(), values);
+  return is_text ? holding_texts(known) : known;
+}
+
+}  // namespace
 
 std::optional<std::vector<Tensor>> kept_inputs(const Model& model) {
   std::vector<Tensor> inputs;
@@ -21,6 +41,7 @@ std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>&
   if (has_example_of(model, shapes)) return kept_inputs(model).value();
   const Graph& graph = model.graph;
   std::vector<Tensor> inputs;
+  const std::vector<std::vector<ops::MissingRule>> rules = ops::missing_rules(graph);
   uint32_t state = 1;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Tensor& input = inputs.emplace_back(DType::f32, shapes[i]);
@@ -29,7 +50,8 @@ std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>&
       state = state * 1664525U + 1013904223U;
       input.data<float>()[j] = static_cast<float>(state >> 8) * scale;
     }
-    if (!is_float(graph.inputs[i].dtype)) inputs.back() = input.converted(DType::i64);
+    if (!is_float(graph.inputs[i].dtype) || !rules[i].empty())
+      inputs.back() = with_known_values(input, graph.inputs[i].dtype, rules[i]);
   }
   return inputs;
 }

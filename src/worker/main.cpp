@@ -5,6 +5,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/strings.h"
 #include "os/subordinate.h"
 #include "worker/devices.h"
 #include "worker/log.h"
@@ -20,7 +21,10 @@ namespace {
     progress::set_phase("Working");
     Json reply = Json::object({{"serial", command["serial"]}});
     try {
-      reply.add("result", session.handle(command));
+      Json result = session.handle(command);
+      if (Json strings = link.strings().list(); !strings.items().empty())
+        result.add("strings", std::move(strings));
+      reply.add("result", std::move(result));
     } catch (const StalePlan&) {
       reply.add("error", Json::object({{"is_stale", true}}));
     } catch (const std::exception&) {
@@ -28,6 +32,7 @@ namespace {
     }
     progress::set_phase("");
     link.send(reply);
+    if (!session.has_unfetched()) drop_unheld_texts();
   }
 }
 

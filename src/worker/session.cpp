@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "channel/attachment.h"
 #include "formats/ferry/ferry_file.h"
 #include "passes/simplify.h"
 #include "passes/storage.h"
@@ -48,6 +49,8 @@ Json Session::handle(const Json& command) {
                                : survey_devices(executable_, command.at("probe_timeout").real()));
   }
   if (!placer_) fail(ErrorKind::crash, {"No model is open."});
+  if (name != "fetch") unfetched_.clear();
+  if (const auto bytes = command["string_bytes"].optional_integer()) read_strings(*bytes);
   if (name == "place") return place(command);
   if (name == "plan_whole") return plan_whole(command);
   if (name == "plan_rows") return plan_rows(command);
@@ -309,6 +312,16 @@ Json Session::forecast(const Json& command) {
       {{"gpus", forecast_gpus(gpu_demand(default_platform(), graph_, workload, batch),
                               command.at("free").integers())},
        {"cpu", forecast_cpu(*placer_, workload, batch)}});
+}
+
+void Session::read_strings(int64_t bytes) {
+  constexpr int64_t kWorthAsking = 4 << 20;
+  const runtime::Engine& engine = placer_->engine();
+  // They are held as they came, and again in the pool.
+  const int64_t needed = engine.memory_held() + 2 * bytes;
+  if (bytes >= kWorthAsking && needed > engine.allowance())
+    throw engine.shortage("Holding these strings", needed);
+  link_.strings().take_list(channel::read_attachment(link_, bytes));
 }
 
 std::vector<Tensor> Session::read_inputs(const Workload& workload, const std::vector<Shape>& shapes,

@@ -18,6 +18,9 @@ class Session {
   // The result of a command. Throws an Error, or StalePlan.
   Json handle(const Json& command);
 
+  // Whether some outputs wait for `fetch`, and so their strings must stay.
+  bool has_unfetched() const { return !unfetched_.empty(); }
+
  private:
   Json open(const Json& command);
   Json place(const Json& command);
@@ -38,6 +41,9 @@ class Session {
   int64_t default_batch(const runtime::RowModel& rows) const;
   Json ran(const runtime::Plan& plan);
   Json planned(const runtime::Plan& plan) const;
+
+  // From the stream: the texts of the string inputs that follow.
+  void read_strings(int64_t bytes);
 
   // From the stream, which has the first `rows` of each in float64 or int64.
   std::vector<Tensor> read_inputs(const Workload& workload, const std::vector<Shape>& shapes,
