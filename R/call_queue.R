@@ -20,7 +20,12 @@ enqueue <- function(model, arrays, task, types, batch_size) {
     handle = added$handle,
     model = model,
     types = types,
-    arrays = lapply(arrays, replace, c("data", "strings", "attachment"), list(NULL)),
+    arrays = lapply(
+      arrays,
+      replace,
+      c("data", "strings", "attachment"),
+      list(NULL)
+    ),
     limits = list(time_limit = task$timeout, stall_limit = limits$stall)
   ))
   tend_queue(model, task)

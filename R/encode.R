@@ -117,7 +117,7 @@ are_columns_inputs <- function(data, inputs) {
     return(FALSE)
   }
   # Only an input of one number or string is looked for under other spellings.
-  is_narrow <- isTRUE(prod(input$expected[-1]) == 1)
+  is_narrow <- is.list(data) && isTRUE(prod(input$expected[-1]) == 1)
   name <- if (is_narrow) columns_for(input$name, names) else input$name
   if (!any(names == name, na.rm = TRUE)) {
     return(FALSE)
@@ -131,7 +131,8 @@ are_columns_inputs <- function(data, inputs) {
 # made a matrix.
 column_as_rows <- function(column, input) {
   example <- (input$expected %||% c(NA, NA))[-1]
-  is_vector <- (is_numbers(column) || is_strings(column)) && is.null(dim(column))
+  is_vector <- (is_numbers(column) || is_strings(column)) &&
+    is.null(dim(column))
   if (is_vector && !all(example %in% 1)) {
     dim(column) <- c(length(column), 1)
   }

@@ -132,12 +132,13 @@ SEXP batch_examples(SEXP batch, SEXP columns, double first, double rows, double 
 // [[Rcpp::export(rng = false)]]
 SEXP batch_texts(SEXP batch, int column, double first, double rows) {
   return guarded([&]() -> Rcpp::RObject {
-    const auto found = ferry::data::texts_in(*held<Batch>(batch), column,
-                                             static_cast<int64_t>(first), static_cast<int64_t>(rows));
+    const auto found = ferry::data::texts_in(
+        *held<Batch>(batch), column, static_cast<int64_t>(first), static_cast<int64_t>(rows));
     const auto count = static_cast<R_xlen_t>(found.size());
     for (const auto& text : found) {
       if (text && text->find('\0') != std::string_view::npos)
-        ferry::fail(ferry::ErrorKind::input, {"The text ", ferry::quote(*text), " has a zero byte."});
+        ferry::fail(ferry::ErrorKind::input,
+                    {"The text ", ferry::quote(*text), " has a zero byte."});
     }
     const Rcpp::RObject texts = Rcpp::unwindProtect([&] {
       SEXP all = PROTECT(Rf_allocVector(STRSXP, count));

@@ -13,7 +13,9 @@ class Attachment final : public Transfer {
       : rest_(std::move(bytes)), next_(std::move(next)) {}
 
   bool advance(Channel& channel) override;
-  bool is_complete() const override { return rest_.view.empty() && (!next_ || next_->is_complete()); }
+  bool is_complete() const override {
+    return rest_.view.empty() && (!next_ || next_->is_complete());
+  }
 
  private:
   Bytes rest_;

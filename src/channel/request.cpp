@@ -7,7 +7,8 @@
 namespace ferry::channel {
 
 int64_t Request::input_bytes() const {
-  auto bytes = static_cast<int64_t>(strings.view.size() + (attachment ? attachment->view.size() : 0));
+  auto bytes =
+      static_cast<int64_t>(strings.view.size() + (attachment ? attachment->view.size() : 0));
   for (const Tensor& input : inputs) bytes += input.bytes();
   return bytes;
 }

@@ -21,8 +21,11 @@ void change_each(char* numbers, int64_t count, Change change) {
 
 // At most. JSON spells a control character in six bytes, and each text has quotes and a comma.
 int64_t bytes_in_reply(std::string_view text) {
-  const auto is_escaped = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
-  return static_cast<int64_t>(text.size()) + 5 * std::count_if(text.begin(), text.end(), is_escaped) + 4;
+  const auto is_escaped = [](unsigned char byte) {
+    return byte < ' ' || byte == '"' || byte == '\\';
+  };
+  return static_cast<int64_t>(text.size()) +
+         5 * std::count_if(text.begin(), text.end(), is_escaped) + 4;
 }
 
 }  // namespace

@@ -14,10 +14,10 @@
 namespace ferry {
 
 namespace limits {
-constexpr int64_t kStringBytes = int64_t{1} << 26;      // of one string
-constexpr int64_t kAllStringBytes = int64_t{1} << 32;   // of the distinct ones at any time
+constexpr int64_t kStringBytes = int64_t{1} << 26;       // of one string
+constexpr int64_t kAllStringBytes = int64_t{1} << 32;    // of the distinct ones at any time
 constexpr int64_t kGivenStringBytes = int64_t{1} << 30;  // of the distinct ones in a call's inputs
-constexpr int64_t kReturnedStringBytes = 64'000'000;    // and in its outputs, as a reply has them
+constexpr int64_t kReturnedStringBytes = 64'000'000;     // and in its outputs, as a reply has them
 }  // namespace limits
 
 // The empty text has the id 0. Any thread may call these.

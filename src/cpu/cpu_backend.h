@@ -13,7 +13,9 @@ class CpuBackend final : public runtime::Backend {
 
   int threads() const { return pool_.size(); }
 
-  bool holds(DType stored) const override { return stored == DType::f32 || (!is_float(stored) && stored != DType::string); }
+  bool holds(DType stored) const override {
+    return stored == DType::f32 || (!is_float(stored) && stored != DType::string);
+  }
   bool supports(const ops::Call& call) const override;
   std::unique_ptr<runtime::Executable> compile(const passes::Segment& segment) override;
 

@@ -80,8 +80,8 @@ class Examples {
   Shape shape_;
 };
 
-// Some rows of a column of strings, with nothing for a null. The texts lie in the batch. A column of
-// another type is refused, unless all those rows are null.
+// Some rows of a column of strings, with nothing for a null. The texts lie in the batch. A column
+// of another type is refused, unless all those rows are null.
 std::vector<std::optional<std::string_view>> texts_in(const Batch& batch, int64_t column,
                                                       int64_t first, int64_t rows);
 

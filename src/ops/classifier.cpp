@@ -61,9 +61,10 @@ class Ancestry {
 
   // Whether the value is distances from a boundary, or the votes that are counted from those.
   bool holds_margins(std::string name) const {
-    const Node* node = origin(name,
-                              "Identity Cast Reshape Slice Gather Concat Neg Add Sum Less Not Where "
-                              "ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.ZipMap");
+    const Node* node =
+        origin(name,
+               "Identity Cast Reshape Slice Gather Concat Neg Add Sum Less Not Where "
+               "ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.ZipMap");
     return node != nullptr &&
            is_one_of(*node, "ai.onnx.ml.LinearClassifier ai.onnx.ml.SVMClassifier") &&
            node->string("post_transform", "NONE") == "NONE" && node->reals("prob_a").empty();

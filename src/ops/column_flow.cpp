@@ -34,7 +34,8 @@ class Follower {
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
       const Port& input = graph_.inputs[i];
       const int64_t count = followed_columns(input);
-      const bool is_matrix = input.shape && input.shape->size() == 2 && input.shape->back() == count;
+      const bool is_matrix =
+          input.shape && input.shape->size() == 2 && input.shape->back() == count;
       if ((steps_ += count) > kMostSteps) return false;
       Flow& flow = flows_[input.name];
       flow.width = is_matrix ? count : kOpenSize;
@@ -113,7 +114,8 @@ class Follower {
   // Of an element-wise operator's inputs, from number `first` on.
   Flow combined(const Node& node, size_t first = 0) const {
     Flow all;
-    for (const std::string& name : node.inputs) all.width = std::max(all.width, flow_of(name).width);
+    for (const std::string& name : node.inputs)
+      all.width = std::max(all.width, flow_of(name).width);
     bool keeps_places = true;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Flow& part = flow_of(node.inputs[i]);
@@ -122,7 +124,8 @@ class Follower {
                           ? part.width == all.width
                           : constant->rank() <= 2 &&
                                 (constant->count() == 1 || constant->shape().back() == all.width);
-      if (i >= first) all.columns.insert(all.columns.end(), part.columns.begin(), part.columns.end());
+      if (i >= first)
+        all.columns.insert(all.columns.end(), part.columns.begin(), part.columns.end());
     }
     for (FollowedColumn& column : all.columns) column.is_same = false;
     return keeps_places ? all : std::move(all).without_places();
@@ -145,7 +148,9 @@ class Follower {
     const Flow& condition = flow_of(where.inputs[0]);
     return condition.is_comparison &&
            std::all_of(condition.columns.begin(), condition.columns.end(),
-                       [&](const FollowedColumn& one) { return spared.count({one.input, one.column}); });
+                       [&](const FollowedColumn& one) {
+                         return spared.count({one.input, one.column});
+                       });
   }
 
   // Nothing if the node does more than pass its inputs on.
@@ -161,7 +166,8 @@ class Follower {
   std::optional<Ints> picked(const Node& node, int64_t width) const {
     if (width == kOpenSize) return std::nullopt;
     if (node.op == "ai.onnx.ml.ArrayFeatureExtractor") return list(node, 1);
-    if (node.op == "Gather") return is_column_axis(node.integer("axis", 0)) ? list(node, 1) : std::nullopt;
+    if (node.op == "Gather")
+      return is_column_axis(node.integer("axis", 0)) ? list(node, 1) : std::nullopt;
     const std::optional<Ints> starts = list(node, 1);
     const std::optional<Ints> ends = list(node, 2);
     const Ints axes = list(node, 3).value_or(Ints{});

@@ -126,7 +126,9 @@ Operator gathering(const char* name, const char* attributes, Addressing by) {
       move_elements(call.inputs[0], places[i], out[0], static_cast<int64_t>(i) * each, each);
   };
   const auto carry = [by](const Call& call, size_t /*rank*/) { return by.labels_of(call); };
-  return {name, 11, {2, 2}, attributes, Kind::computes, infer, run, carry};
+  Operator op{name, 11, {2, 2}, attributes, Kind::computes, infer, run, carry};
+  op.takes_strings = true;
+  return op;
 }
 
 // `Wrapping` is the type in which overflow is defined.
@@ -152,6 +154,8 @@ void scatter(const Call& call, const Ints& places, const Tensor& out) {
 Operator scattering(const char* name, const char* attributes, Addressing by) {
   const auto infer = [by](const Call& call) {
     call.require_same_type(0, 2);
+    if (call.inputs[0].dtype() == DType::string && call.node.string("reduction", "none") != "none")
+      misfit({"It cannot reduce strings."});
     if (by.shape_of(call) != call.shape(2))
       misfit({"Its updates must have shape ", format_shape(by.shape_of(call)), "."});
     return Types{call.inputs[0].type()};
@@ -167,9 +171,12 @@ Operator scattering(const char* name, const char* attributes, Addressing by) {
     carriage.inputs.push_back(std::exchange(carriage.outputs[0], first_axes(rank)));
     return carriage;
   };
-  return {name, 9, {3, 3}, attributes, Kind::computes, infer, run, carry, [](const Node& node) {
-            return unknown_choice(node, "reduction", "none add mul max min");
-          }};
+  Operator op{name, 9, {3, 3}, attributes, Kind::computes, infer, run, carry};
+  op.limitation = [](const Node& node) {
+    return unknown_choice(node, "reduction", "none add mul max min");
+  };
+  op.takes_strings = true;
+  return op;
 }
 
 Ints nonzero_positions(const Tensor& tensor) {
@@ -347,6 +354,7 @@ void declare_indexing(Table& table) {
                    infer_feature_extractor,
                    run_feature_extractor,
                    carry_feature_extractor});
+  table.back().takes_strings = true;
   table.push_back({"Compress",
                    9,
                    {2, 2},
@@ -355,6 +363,7 @@ void declare_indexing(Table& table) {
                    infer_compress,
                    run_compress,
                    carry_compress});
+  table.back().takes_strings = true;
   table.push_back(gathering("GatherElements", "axis", kByElement));
   table.push_back(gathering("GatherND", "batch_dims", kBySlice));
   table.push_back({"NonZero", 9, {1, 1}, "", Kind::computes, infer_nonzero, run_nonzero});
@@ -369,6 +378,7 @@ void declare_indexing(Table& table) {
                    infer_reverse_sequence,
                    run_reverse_sequence,
                    carry_reverse_sequence});
+  table.back().takes_strings = true;
   table.push_back(scattering("Scatter", "axis", kByElement));
   table.push_back(scattering("ScatterElements", "axis reduction", kByElement));
   table.push_back(scattering("ScatterND", "reduction", kBySlice));

@@ -68,6 +68,7 @@ void run_where(const Call& call, const Outputs& out) {
 void declare_logic(Table& table) {
   table.push_back(relation<std::logical_and<>>("And", 1));
   table.push_back(relation<std::equal_to<>>("Equal", 1));
+  table.back().takes_strings = true;
   table.push_back(relation<std::greater<>>("Greater", 1));
   table.push_back(relation<std::greater_equal<>>("GreaterOrEqual", 12));
   table.push_back(relation<std::less<>>("Less", 1));
@@ -80,6 +81,7 @@ void declare_logic(Table& table) {
   table.push_back(predicate("Not", 1, "", [](double x) { return x == 0; }));
   table.push_back({"Where", 9, {3, 3}, "", Kind::computes, infer_where, run_where, elementwise});
   table.back().near_zero = NearZero::stays_tiny;
+  table.back().takes_strings = true;
 }
 
 }  // namespace ferry::ops

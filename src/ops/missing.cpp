@@ -77,7 +77,8 @@ class Judge {
           !accepted.is_null())
         known.accepted = accepted;
       if (is_test) continue;
-      if (mark && can_send(*mark, input.dtype, column) && (!known.mark || agree(*known.mark, *mark))) {
+      if (mark && can_send(*mark, input.dtype, column) &&
+          (!known.mark || agree(*known.mark, *mark))) {
         known.mark = mark;
       } else {
         known.is_refused = true;
@@ -97,14 +98,15 @@ class Judge {
       const Json any_value = is_float(type) ? Json() : type == DType::string ? Json("") : Json(0);
       evidence_[i].resize(std::max<size_t>(evidence_[i].size(), 1));
       for (const Evidence& known : evidence_[i]) {
-        all[i].push_back(known.mark && !known.is_refused   ? MissingRule{true, *known.mark}
+        all[i].push_back(known.mark && !known.is_refused     ? MissingRule{true, *known.mark}
                          : expects_missing && !known.is_read ? MissingRule{true, any_value}
                                                              : MissingRule{false, known.accepted});
       }
       const MissingRule first = all[i][0];
-      const bool are_alike = std::all_of(all[i].begin(), all[i].end(), [&](const MissingRule& rule) {
-        return rule.is_taken == first.is_taken && agree(rule.stand_in, first.stand_in);
-      });
+      const bool are_alike =
+          std::all_of(all[i].begin(), all[i].end(), [&](const MissingRule& rule) {
+            return rule.is_taken == first.is_taken && agree(rule.stand_in, first.stand_in);
+          });
       if (are_alike) all[i].resize(first.is_taken || !first.stand_in.is_null() ? 1 : 0);
     }
     return all;

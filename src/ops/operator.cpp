@@ -5,6 +5,7 @@
 
 #include "core/limits.h"
 #include "core/narrow_types.h"
+#include "ops/strings/casts.h"
 
 namespace ferry::ops {
 namespace {
@@ -83,7 +84,9 @@ void Call::require_rank(size_t i, int64_t least) const {
 
 void check_strings(const Call& call) {
   const Operator& op = operator_of(call.node);
-  if (op.takes_strings || op.kind == Kind::views || op.kind == Kind::describes) return;
+  if (op.takes_strings || op.kind == Kind::views || op.kind == Kind::describes ||
+      op.kind == Kind::casts)
+    return;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const bool is_moved = op.kind == Kind::moves && call.inputs[0].dtype() == DType::string;
     if (call.inputs[i].dtype() == DType::string && !is_moved)
@@ -104,6 +107,13 @@ void evaluate(const Call& call, const Types& declared, const Outputs& outputs) {
   if (std::none_of(outputs.begin(), outputs.end(), [](const Tensor& t) { return t.count() > 0; }))
     return;
   const Operator& op = operator_of(call.node);
+  if (op.kind == Kind::casts &&
+      (call.inputs[0].dtype() == DType::string) != (declared[0].dtype == DType::string)) {
+    if (declared[0].dtype == DType::string)
+      return outputs[0].assign(strings::spelled(call.inputs[0]));
+    return evaluate({call.node, {strings::parsed(call.inputs[0], declared[0].dtype)}}, declared,
+                    outputs);
+  }
   if (op.kind == Kind::casts &&
       (declared[0].dtype != outputs[0].dtype() || is_narrow(declared[0].dtype)))
     return outputs[0].assign(cast_value(call, declared[0].dtype));

@@ -72,6 +72,11 @@ char32_t combining_class(char32_t code) {
   return found.empty() ? 0 : found[0];
 }
 
+std::u32string_view lowercase_parts(char32_t code) {
+  static const Rows lower = rows_of(kLowercaseTable);
+  return look_up(lower, code);
+}
+
 // Hangul syllables are made by rule, from a lead, a vowel and perhaps a tail.
 constexpr char32_t kFirstSyllable = 0xAC00, kFirstLead = 0x1100, kFirstVowel = 0x1161;
 constexpr char32_t kNoTail = 0x11A7, kLeads = 19, kVowels = 21, kTails = 28;
@@ -137,6 +142,14 @@ Chars chars_of(std::string_view utf8) {
   return chars;
 }
 
+char32_t next_code(std::string_view utf8, size_t& at) {
+  if (static_cast<uint8_t>(utf8[at]) < 0x80) return utf8[at++];
+  std::string_view rest = utf8.substr(at);
+  const char32_t code = take_code(rest, ErrorKind::input);
+  at = utf8.size() - rest.size();
+  return code;
+}
+
 void append_utf8(char32_t code, std::string& out) {
   const int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
   constexpr char32_t kLeadBits[] = {0, 0xC0, 0xE0, 0xF0};
@@ -149,13 +162,33 @@ bool has(char32_t code, Property property) {
   return (bits[code] >> static_cast<int>(property) & 1) != 0;
 }
 
+// A row has the first code point of a run, and then the letters of its category.
+std::string category_of(char32_t code) {
+  static const Rows runs = rows_of(kCategoryTable);
+  const auto after = std::partition_point(
+      runs.begin(), runs.end(), [&](const std::u32string& run) { return run[0] <= code; });
+  return {after[-1].begin() + 1, after[-1].end()};
+}
+
+char32_t lower_of(char32_t code) {
+  if (code < 0x80) return code >= 'A' && code <= 'Z' ? code + 32 : code;
+  const std::u32string_view found = lowercase_parts(code);
+  return found.empty() ? code : found[0];
+}
+
+char32_t upper_of(char32_t code) {
+  if (code < 0x80) return code >= 'a' && code <= 'z' ? code - 32 : code;
+  static const Rows upper = rows_of(kUppercaseTable);
+  const std::u32string_view found = look_up(upper, code);
+  return found.empty() ? code : found[0];
+}
+
 Chars lowercased(const Chars& chars) {
-  static const Rows lower = rows_of(kLowercaseTable);
   Chars out;
   out.reserve(chars.size());
   for (const auto& [code, origin] : chars) {
-    const std::u32string_view found = code < 0x80 ? U"" : look_up(lower, code);
-    if (found.empty()) out.push_back({code >= 'A' && code <= 'Z' ? code + 32 : code, origin});
+    const std::u32string_view found = code < 0x80 ? U"" : lowercase_parts(code);
+    if (found.empty()) out.push_back({lower_of(code), origin});
     for (const char32_t part : found) out.push_back({part, origin});
   }
   return out;

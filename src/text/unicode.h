@@ -1,4 +1,4 @@
-// Characters, and what the tokenizers library knows of them.
+// Characters, and what the tokenizers library and regular expressions know of them.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,9 @@ using Chars = std::vector<Char>;
 std::u32string codes_of(std::string_view utf8);
 Chars chars_of(std::string_view utf8);
 
+// The character at byte `at`, which it moves past. Gives an input error if that is not UTF-8.
+char32_t next_code(std::string_view utf8, size_t& at);
+
 void append_utf8(char32_t code, std::string& out);
 
 enum class Property : uint8_t {
@@ -46,6 +49,13 @@ enum class Property : uint8_t {
 };
 
 bool has(char32_t code, Property property);
+
+// Its general category, such as "Lu". Empty if it is unassigned.
+std::string category_of(char32_t code);
+
+// The simple mappings, which give one character for one.
+char32_t lower_of(char32_t code);
+char32_t upper_of(char32_t code);
 
 Chars lowercased(const Chars& chars);
 

@@ -99,7 +99,7 @@ Json verify_example(Placer& placer, const Model& model) {
     outputs.push(Json::object({{"layer", kept->first},
                                {"operator", "output"},
                                {"device", placer.device()},
-                               {"error", relative_error(actual[i], kept->second)}}));
+                               {"error", runtime::largest_error({actual[i]}, {kept->second})}}));
   }
   return outputs;
 }

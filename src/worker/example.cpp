@@ -14,9 +14,11 @@ Tensor with_known_values(const Tensor& made_up, DType type,
   for (size_t i = 0; i < values.size() && !rules.empty(); ++i) {
     const ops::MissingRule& rule = rules[i % rules.size()];
     if (rule.stand_in.is_null()) continue;
-    values[i] = is_text ? static_cast<double>(id_of_text(rule.stand_in.string())) : rule.stand_in.real();
+    values[i] =
+        is_text ? static_cast<double>(id_of_text(rule.stand_in.string())) : rule.stand_in.real();
   }
-  const Tensor known = Tensor::of_reals(is_float(type) ? DType::f32 : DType::i64, made_up.shape(), values);
+  const Tensor known =
+      Tensor::of_reals(is_float(type) ? DType::f32 : DType::i64, made_up.shape(), values);
   return is_text ? holding_texts(known) : known;
 }
 

@@ -98,7 +98,7 @@ def table_cases() -> Iterator[Case]:
         "logistic-code": (logistic(), "code"),
         "logistic-flag": (logistic(), "flag"),
         "ridge": (linear_model.RidgeClassifier(), "returns"),
-        "linear-svm": (svm.LinearSVC(), "mood"),
+        "hinge": (linear_model.SGDClassifier(random_state=1), "mood"),
         "bayes": (naive_bayes.GaussianNB(), "mood"),
         "forest": (ensemble.RandomForestClassifier(**small), "mood"),
         "forest-binary": (ensemble.RandomForestClassifier(**small), "returns"),
@@ -115,6 +115,8 @@ def table_cases() -> Iterator[Case]:
         model, outcome = models[name]
         pipeline = make_pipeline(table_steps(), model)
         yield f"{name}-bare", pipeline, columns, outcome, {"zipmap": False}
+    pipeline = make_pipeline(table_steps(), svm.LinearSVC())
+    yield "linear-svm", pipeline, columns, "mood", {svm.LinearSVC: {"raw_scores": True}}
     ordinal = make_column_transformer(
         ("passthrough", NUMBERS),
         (preprocessing.OrdinalEncoder(), ["cabin", "deck"]),
@@ -140,11 +142,11 @@ def text_cases() -> Iterator[Case]:
         pipeline = make_pipeline(
             make_column_transformer((vectorizer, "review")), logistic()
         )
-        yield name, pipeline, ["review"], "mood", {id(vectorizer): LOCALE | options}
+        yield name, pipeline, ["review"], "mood", {type(vectorizer): LOCALE | options}
     vectorizer = TfidfVectorizer()
     columns = [*NUMBERS, "height", "deck", "town", "cabin", "review"]
     pipeline = make_pipeline(table_steps((vectorizer, "review")), logistic())
-    yield "table-and-text", pipeline, columns, "mood", {id(vectorizer): LOCALE}
+    yield "table-and-text", pipeline, columns, "mood", {TfidfVectorizer: LOCALE}
 
 
 def feed_of(people: pd.DataFrame, columns: list[str]) -> list[Any]:
@@ -159,14 +161,7 @@ def export(case: Case, people: pd.DataFrame) -> bytes:
         (name, kinds.get(values.dtype.kind, data_types.StringTensorType)([None, 1]))
         for name, values in zip(columns, feed_of(people, columns), strict=True)
     ]
-    # Options by a step's id are for that step, which the pipeline has cloned.
-    by_class = {
-        kind: settings
-        for key, settings in options.items()
-        if isinstance(key, int)
-        for kind in (TfidfVectorizer, CountVectorizer)
-    }
-    exported = convert_sklearn(pipeline, "people", types, options=by_class or options)
+    exported = convert_sklearn(pipeline, "people", types, options=options)
     return bytes(exported.SerializeToString())
 
 
@@ -212,7 +207,9 @@ def write_boosters(folder: Path, fitted: pd.DataFrame, given: pd.DataFrame) -> N
 
 
 def write_hashing(folder: Path, fitted: pd.DataFrame, given: pd.DataFrame) -> None:
-    model = make_pipeline(FeatureHasher(8, input_type="string"), logistic())
+    model = make_pipeline(
+        FeatureHasher(8, input_type="string", dtype=np.float32), logistic()
+    )
     model.fit(fitted[["cabin"]].to_numpy(), fitted["mood"])
     types = [("cabin", data_types.StringTensorType([None, 1]))]
     exported = convert_sklearn(model, "hashing", types)
@@ -236,10 +233,8 @@ def main() -> None:
     for case in [*table_cases(), *text_cases()]:
         name, pipeline, columns, _, _ = case
         if name in args.names or not args.names:
-          try:
             (args.folder / f"{name}.onnx").write_bytes(export(case, fitted))
             write_answers(args.folder / name, feed_of(given, columns), pipeline)
-          except Exception as e: print(name, "FAILED", str(e)[-600:])
     if not args.names:
         write_boosters(args.folder, fitted, given)
         write_hashing(args.folder, fitted, given)

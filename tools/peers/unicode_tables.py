@@ -1,6 +1,7 @@
 """Write src/text/unicode_tables.inc, by asking the tokenizers library about characters.
 
 That library mixes several versions of Unicode, so no published table gives its ids.
+Categories and upper case, which it does not use, are Python's.
 src/text/unicode.cpp describes the encoding.
 """
 
@@ -110,6 +111,20 @@ def compositions() -> list[list[int]]:
     return rows
 
 
+def categories() -> list[list[int]]:
+    """The first code point of each run, and the letters of its general category."""
+    rows: list[list[int]] = []
+    for code in range(0x110000):
+        letters = [*map(ord, unicodedata.category(chr(code)).replace("Cn", ""))]
+        if not rows or rows[-1][1:] != letters:
+            rows.append([code, *letters])
+    return rows
+
+
+def simple_upper(c: str) -> str:
+    return next(one for one in (c.upper(), c.title(), c) if len(one) == 1)
+
+
 def number(value: int) -> str:
     rest = 2 * value if value >= 0 else -2 * value - 1
     text = ""
@@ -138,6 +153,8 @@ def main() -> None:
     tables["Compatible"] = changes(nfkd, nfd)
     tables["Combining"] = combining_classes()
     tables["Composition"] = compositions()
+    tables["Category"] = categories()
+    tables["Uppercase"] = changes(simple_upper, str)
     heading = (
         "// Made by tools/peers/unicode_tables.py from tokenizers "
         f"{tokenizers.__version__}. Do not edit.\n// clang-format off\n"
