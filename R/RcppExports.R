@@ -29,6 +29,10 @@ batch_examples <- function(batch, columns, first, rows, position, expected, rang
     .Call(`_ferry_batch_examples`, batch, columns, first, rows, position, expected, range)
 }
 
+batch_texts <- function(batch, column, first, rows) {
+    .Call(`_ferry_batch_texts`, batch, column, first, rows)
+}
+
 read_as_numbers <- function(texts) {
     .Call(`_ferry_read_as_numbers`, texts)
 }

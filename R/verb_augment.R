@@ -106,7 +106,7 @@ as_frame <- function(newdata, rows, annotations) {
     as.data.frame(newdata)
   } else if (is_texts(newdata) && !is.null(annotations[["text"]])) {
     data.frame(text = unname(newdata))
-  } else if (is.character(newdata)) {
+  } else if (is.character(newdata) && !is.null(annotations[["image"]])) {
     data.frame(file = unname(newdata))
   } else if (
     !is.atomic(newdata) || is.raw(newdata) || length(dim(newdata)) > 2

@@ -116,12 +116,21 @@ predict.ferry_model <- function(
 
 knows_classes <- function(model) !is.null(model$annotations[["classes"]])
 
+# A classifier may have nothing but labels and margins.
+gives_probabilities <- function(model, call) {
+  if (!knows_classes(model) || is_link_stated(model$annotations)) {
+    return(knows_classes(model))
+  }
+  task <- new_task("Can't predict.", frame = call)
+  !lacks_probabilities(description_of(model, task), model$annotations)
+}
+
 # What a user's `type` asks of this model.
 answer_type <- function(type, model, call = caller_env()) {
   check_choice(type, c("raw", "prob", "class", "response"), call = call)
   if (type != "response") {
     type
-  } else if (knows_classes(model)) {
+  } else if (gives_probabilities(model, call)) {
     "prob"
   } else {
     "raw"
@@ -133,7 +142,7 @@ column_types <- function(type, model, call = caller_env()) {
   if (!is.null(type)) {
     answer_type(type, model, call)
   } else if (knows_classes(model)) {
-    c("class", "prob")
+    c("class", if (gives_probabilities(model, call)) "prob")
   } else {
     "raw"
   }

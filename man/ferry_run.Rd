@@ -18,7 +18,8 @@ converted to the declared types.}
 }
 \value{
 A named list with an array for each output. Floats and \code{int64} are
-doubles, narrower integers are integers, and booleans are logical.
+doubles, narrower integers are integers, booleans are logical, and
+strings are characters. A \code{ZipMap} is a matrix with column names.
 }
 \description{
 The low-level counterpart of \link[=predict.ferry_model]{predict()}, for models

@@ -90,6 +90,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// batch_texts
+SEXP batch_texts(SEXP batch, int column, double first, double rows);
+RcppExport SEXP _ferry_batch_texts(SEXP batchSEXP, SEXP columnSEXP, SEXP firstSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type batch(batchSEXP);
+    Rcpp::traits::input_parameter< int >::type column(columnSEXP);
+    Rcpp::traits::input_parameter< double >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(batch_texts(batch, column, first, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
 // read_as_numbers
 std::vector<bool> read_as_numbers(const std::vector<std::string>& texts);
 RcppExport SEXP _ferry_read_as_numbers(SEXP textsSEXP) {
@@ -574,6 +587,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_schema_fields", (DL_FUNC) &_ferry_schema_fields, 1},
     {"_ferry_schema_retyped", (DL_FUNC) &_ferry_schema_retyped, 2},
     {"_ferry_batch_examples", (DL_FUNC) &_ferry_batch_examples, 7},
+    {"_ferry_batch_texts", (DL_FUNC) &_ferry_batch_texts, 4},
     {"_ferry_read_as_numbers", (DL_FUNC) &_ferry_read_as_numbers, 1},
     {"_ferry_text_fields", (DL_FUNC) &_ferry_text_fields, 5},
     {"_ferry_text_fields_convert", (DL_FUNC) &_ferry_text_fields_convert, 3},

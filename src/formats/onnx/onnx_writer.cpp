@@ -7,6 +7,7 @@
 #include "core/strings.h"
 #include "core/text.h"
 #include "formats/onnx/fields.h"
+#include "ops/classifier.h"
 #include "ops/operator.h"
 
 namespace ferry::formats::onnx {
@@ -91,7 +92,12 @@ class ModelWriter {
     for (const auto& [name, weight] : graph.weights)
       draft.nested(kInitializer, tensor(name, weight));
     for (const Port& input : graph.inputs) draft.nested(kGraphInput, port(input, is_outermost));
-    for (const Port& output : graph.outputs) draft.nested(kGraphOutput, port(output, is_outermost));
+    const std::vector<const Node*> maps = ops::zip_maps_of(graph);
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const Port& output = graph.outputs[i];
+      draft.nested(kGraphOutput,
+                   maps[i] != nullptr ? zipped_port(output, *maps[i]) : port(output, is_outermost));
+    }
     return draft;
   }
 
@@ -111,6 +117,19 @@ class ModelWriter {
       sizes.nested(kDim, size == kOpenSize ? Draft() : Draft().integer(kDimValue, size));
     if (port.shape) type.nested(kShape, sizes);
     return draft.nested(kValueType, Draft().nested(kTensorType, type));
+  }
+
+  // To other engines, a ZipMap's output is a sequence of maps from labels to floats.
+  static Draft zipped_port(const Port& port, const Node& zip_map) {
+    constexpr int kOfSequence = 4, kOfMap = 5, kItems = 1, kKeys = 1, kValues = 2;
+    const DType key = zip_map.has("classlabels_strings") ? DType::string : DType::i64;
+    Draft map;
+    map.integer(kKeys, onnx_code_of(key));
+    map.nested(kValues, Draft().nested(kTensorType,
+                                       Draft().integer(kElementType, onnx_code_of(DType::f32))));
+    Draft type;
+    type.nested(kOfSequence, Draft().nested(kItems, Draft().nested(kOfMap, map)));
+    return Draft().text(kValueName, port.name).nested(kValueType, type);
   }
 
   Draft tensor(const std::string& name, const Tensor& value) {
