@@ -12,7 +12,8 @@ submit <- function(
   batch_size = NULL,
   by_rows = TRUE,
   profile = FALSE,
-  session = session_of(model)
+  session = session_of(model),
+  seed = draw_seed(session)
 ) {
   if (!is.null(session$queue)) {
     finish_requests(model, task)
@@ -35,7 +36,8 @@ submit <- function(
       keep_plan(session, key, plan, arrays)
     }
   }
-  sent <- send(session, task, plan$run, arrays, plan$layout)
+  run <- if (is.null(seed)) plan$run else c(plan$run, list(seed = seed))
+  sent <- send(session, task, run, arrays, plan$layout)
   if (is_reused && plan$id != session$plan_id) {
     note_plan(session, plan)
   }
@@ -47,9 +49,25 @@ submit <- function(
     is_reused = is_reused,
     again = function() {
       session$plans <- NULL
-      submit(model, arrays, task, types, batch_size, by_rows, profile)
+      submit(
+        model,
+        arrays,
+        task,
+        types,
+        batch_size,
+        by_rows,
+        profile,
+        seed = seed
+      )
     }
   )
+}
+
+# Only a model with a random operator takes numbers from R's generator.
+draw_seed <- function(session) {
+  if (isTRUE(session$description[["is_random"]])) {
+    sample.int(.Machine$integer.max, 2)
+  }
 }
 
 ask_for_plan <- function(

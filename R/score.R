@@ -181,6 +181,7 @@ score_files <- function(model, asked, task) {
   on.exit(end_worker(reader))
   prepared <- call_reader(reader, task, "prepare_job", asked)
   job <- prepared$job
+  job$seed <- draw_seed(session_of(model))
   receipts <- prepared$receipts
   is_due <- !vapply(receipts, \(receipt) receipt$finished, NA)
   units <- Map(

@@ -67,6 +67,7 @@ score_unit <- function(task, unit) {
       # A bundle's receipt does not count once its members have been handed out.
       is_own <- !is.null(old) && is.null(old[["units"]])
       work$receipt <- if (is_own) old else new_receipt()
+      work$rows <- work$receipt$rows
       work$next_piece <- if (work$receipt$finished) {
         \() list(is_last = TRUE)
       } else {
@@ -121,10 +122,15 @@ advance_lane <- function(lane) {
     collect_arrow_garbage(lane)
   }
   if (!is.null(piece$arrays)) {
+    work <- piece$work
+    job <- lane$job
+    # A piece's random numbers do not depend on the lane that takes it.
+    seed <- if (!is.null(job$seed)) c(job$seed, work$unit$number, work$rows)
+    work$rows <- work$rows + length(piece$row)
     piece$columns <- in_unit(
       lane,
-      piece$work,
-      predict_columns(lane$model, piece$arrays, lane$job, lane$task, chores)
+      work,
+      predict_columns(lane$model, piece$arrays, job, lane$task, chores, seed)
     )
     lapply(piece$arrays, release_array)
     piece$arrays <- NULL
@@ -162,8 +168,15 @@ collect_arrow_garbage <- function(lane) {
 
 # Gives a function that gives augment()'s columns, so that making them can wait
 # until the worker is busy again. `meanwhile` is called while it is busy now.
-predict_columns <- function(model, arrays, job, task, meanwhile = NULL) {
-  call <- submit(model, arrays, task, job$types, job$batch_size)
+predict_columns <- function(
+  model,
+  arrays,
+  job,
+  task,
+  meanwhile = NULL,
+  seed = draw_seed(session_of(model))
+) {
+  call <- submit(model, arrays, task, job$types, job$batch_size, seed = seed)
   columns_later(collect(call, task, meanwhile), model$annotations, task)
 }
 

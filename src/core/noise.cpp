@@ -35,6 +35,8 @@ Seeding::Seeding(const Ints& seed) : previous_(call_seed) {
 
 Seeding::~Seeding() { call_seed = previous_; }
 
+bool is_seeded() { return call_seed.has_value(); }
+
 void begin_batch(int64_t first, int64_t rows) { this_batch = {first, std::max<int64_t>(rows, 1)}; }
 
 Draw::Draw(std::string_view layer, const Shape& shape) : is_still_(!call_seed) {

@@ -27,6 +27,8 @@ class Seeding {
   std::optional<uint64_t> previous_;
 };
 
+bool is_seeded();
+
 // This thread is about to run `rows` examples of the call, from number `first` on.
 void begin_batch(int64_t first, int64_t rows);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channel/link.h"
+#include "core/noise.h"
 #include "os/host.h"
 #include "runtime/plan.h"
 #include "runtime/row_model.h"
@@ -15,6 +16,7 @@ class BatchFeed final : public runtime::Feed {
       : link_(link), model_(model), rows_(rows), done_(done) {}
 
   void fill_input(size_t index, const Tensor& input, char* spare) override {
+    if (index == 0) noise::begin_batch(done_, rows_);
     model_.shared[index] ? link_.read_shared(input, rows_) : link_.read_rows(input, rows_, spare);
   }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "core/noise.h"
 #include "passes/storage.h"
 
 namespace ferry::worker {
@@ -194,6 +195,7 @@ void TextCall::run_alone(const TextBatch& batch, Window& window,
   }
   engine.require_fit(*plan, "Predicting one text");
   Window::BatchFeed feed(window, batch);
+  noise::begin_batch(batch.texts[0] - texts_.data(), 1);
   engine.run(*plan, feed, 1, stopwatch);
   placer_.review(*plan);
 }
@@ -219,6 +221,7 @@ bool TextCall::run_side_by_side(const TextBatch* first, const TextBatch* last, W
   std::vector<runtime::Stopwatch> stopwatches(pool.size());
   pool.run(last - first, [&](int64_t index, int thread) {
     Window::BatchFeed feed(window, first[index]);
+    noise::begin_batch(first[index].texts[0] - texts_.data(), 1);
     plans[index]->run(arena + largest->arena_offset(thread), feed, 1,
                       stopwatch != nullptr ? &stopwatches[thread] : nullptr);
   });

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/noise.h"
+
 namespace ferry::worker {
 namespace {
 
@@ -143,6 +145,7 @@ void run_in_tiles(runtime::Engine& engine, const runtime::RowModel& model,
   pool.run(ceil_div(rows, tiling.tile), [&](int64_t tile, int thread) {
     try {
       if (!ring.begin(tile)) return;
+      noise::begin_batch(tile * tiling.tile, tiling.tile);
       TileFeed feed(ring, model, tile);
       plan.run(arena + plan.arena_offset(thread), feed, 1,
                stopwatch != nullptr ? &stopwatches[thread] : nullptr);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/noise.h"
 #include "core/progress.h"
 #include "passes/storage.h"
 #include "worker/example.h"
@@ -35,6 +36,21 @@ bool needs_trial(const runtime::RowModel& rows, const Division& division, int64_
          division.rows >= kLargeCall * rows.least_batch;
 }
 
+// Noise is held still meanwhile, so a random model's outputs are first made again.
+bool passes_trial(runtime::Engine& engine, const runtime::RowModel& rows, const Trial& trial,
+                  const runtime::Rows& inputs, runtime::Rows outputs, bool halves, bool samples) {
+  const bool is_noisy = noise::is_seeded();
+  const noise::Seeding still;
+  if (is_noisy) outputs = runtime::run_together(engine, rows, inputs);
+  if (halves && !runtime::try_halves(engine, rows, inputs, outputs, trial.tolerance)) return false;
+  if (!samples) return true;
+  const runtime::Rows made_up = example_inputs(trial.model, shapes_of_rows(rows, 2));
+  const std::optional<int64_t> tried =
+      runtime::try_rows(engine, rows, inputs, outputs, made_up, trial.tolerance);
+  trial.rows_tried += tried.value_or(0);
+  return tried.has_value();
+}
+
 }  // namespace
 
 void run_on_trial(runtime::Engine& engine, const runtime::RowModel& rows, const Division& division,
@@ -45,16 +61,11 @@ void run_on_trial(runtime::Engine& engine, const runtime::RowModel& rows, const 
   for (int64_t done = 0; done < division.rows;) {
     const int64_t count = std::min(division.batch, division.rows - done);
     const runtime::Rows inputs = read_batch(engine, shapes_of_rows(rows, count), link);
+    noise::begin_batch(done, count);
     const runtime::Rows outputs = runtime::run_together(engine, rows, inputs, stopwatch);
-    bool passes = !tries_all || runtime::try_halves(engine, rows, inputs, outputs, trial.tolerance);
-    if (passes && tries_some && done == 0) {
-      const runtime::Rows made_up = example_inputs(trial.model, shapes_of_rows(rows, 2));
-      const std::optional<int64_t> tried =
-          runtime::try_rows(engine, rows, inputs, outputs, made_up, trial.tolerance);
-      trial.rows_tried += tried.value_or(0);
-      passes = tried.has_value();
-    }
-    if (!passes) {
+    const bool samples = tries_some && done == 0;
+    if ((tries_all || samples) &&
+        !passes_trial(engine, rows, trial, inputs, outputs, tries_all, samples)) {
       trial.rows_tried = 0;
       fail(ErrorKind::input,
            {division.doubt, " In a trial, an example's answer changed with its batch."},

@@ -1,4 +1,5 @@
 // A node whose inputs are all weights is run once, and its outputs become weights.
+#include "ops/expansion.h"
 #include "passes/folding.h"
 #include "passes/rewrite.h"
 
@@ -11,7 +12,10 @@ std::optional<Patch> fold_constants(const NodeSite& site) {
     return std::nullopt;
   // No data are involved yet, so a misfit is the file's fault.
   const std::optional<ops::Outputs> values = relabelled(ErrorKind::input, ErrorKind::format, [&] {
-    return in_layer(call.node.label(), [&] { return fold(call, ops::infer(call)); });
+    return in_layer(call.node.label(), [&] {
+      // A call that expands is not one for its operator's kernel.
+      return ops::expand(call) ? std::nullopt : fold(call, ops::infer(call));
+    });
   });
   if (!values) return std::nullopt;
   Patch patch;
