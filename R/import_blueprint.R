@@ -1,11 +1,16 @@
 # What hardhat's forge() does to a workflow's new data, as a draft of a recipe.
 
-blueprint_draft <- function(blueprint, task) {
+# `molded` are the names of the columns that it made in training.
+blueprint_draft <- function(blueprint, molded, task) {
   class <- class(blueprint)[[1]]
   switch(
     class,
     default_recipe_blueprint = recipe_blueprint_draft(blueprint, task),
-    default_formula_blueprint = formula_blueprint_draft(blueprint, task),
+    default_formula_blueprint = formula_blueprint_draft(
+      blueprint,
+      molded,
+      task
+    ),
     default_xy_blueprint = {
       draft <- new_draft(blueprint$ptypes$predictors, task)
       add_known_levels(draft, blueprint)
@@ -67,7 +72,7 @@ recipe_blueprint_draft <- function(blueprint, task) {
   add_blueprint_intercept(draft, blueprint)
 }
 
-formula_blueprint_draft <- function(blueprint, task) {
+formula_blueprint_draft <- function(blueprint, molded, task) {
   draft <- new_draft(blueprint$ptypes$predictors, task)
   texts <- blueprint[["levels"]]
   draft$columns[names(texts)] <- lapply(texts, \(x) factor(character(), x))
@@ -75,8 +80,34 @@ formula_blueprint_draft <- function(blueprint, task) {
   draft$label <- "formula"
   # With no indicators, hardhat has taken the factors out of the terms.
   is_one_hot <- \(x) blueprint$indicators == "one_hot" && is_unordered(x)
-  add_formula(draft, blueprint$terms$predictors, is_one_hot = is_one_hot)
+  terms <- blueprint$terms$predictors
+  names_levels <- blueprint$indicators == "one_hot" ||
+    getOption("contrasts")[[1]] == "contr.treatment"
+  if (names_levels) {
+    terms <- with_cast_factors(draft, terms, molded)
+  }
+  add_formula(draft, terms, is_one_hot = is_one_hot)
   draft
+}
+
+# hardhat keeps no levels for `factor(x)`, but columns are named for them, and
+# any other level is zero in them all. Gives terms that use a factor so made.
+with_cast_factors <- function(draft, terms, molded) {
+  variables <- terms_variables(terms)
+  is_plain <- attr(terms, "dataClasses")[names(variables)] %in% "factor"
+  for (i in which(is_plain & vapply(variables, is_factor_cast, NA))) {
+    name <- names(variables)[[i]]
+    own <- molded[startsWith(molded, name) & !grepl(":", molded, fixed = TRUE)]
+    if (length(own) > 0) {
+      labels <- substring(own, nchar(name) + 1)
+      first <- utils::tail(make.unique(c(labels, "(first)")), 1)
+      column <- all.vars(variables[[i]])
+      levels <- c(first, labels)
+      add_levels(draft, column, levels, first, to = name, is_ordered = FALSE)
+      attr(terms, "predvars")[[i + 1]] <- as.name(name)
+    }
+  }
+  terms
 }
 
 # Whether an engine is given a sparse matrix. Some steps make sparse columns and

@@ -1,10 +1,9 @@
 # caret's models: a formula or a recipe, then preProcess(), then an engine.
 
-caret_boosters <- c("xgbTree", "xgbDART", "xgbLinear")
-
+# caret cannot fit a model with any version of xgboost that ferry reads.
 caret_methods <- c(
   c("lm", "glm", "lmStepAIC", "glmStepAIC", "glmnet"),
-  c("nnet", "multinom", "neuralnet", "ranger", caret_boosters)
+  c("nnet", "multinom", "neuralnet", "ranger")
 )
 
 caret_source <- function(fit, caller, task) {
@@ -21,11 +20,9 @@ caret_source <- function(fit, caller, task) {
   draft <- caret_draft(fit, task)
   penalty <- if (method == "glmnet") engine$lambdaOpt
   source <- fit_source(engine, caller, task, penalty = penalty)
-  is_booster <- method %in% caret_boosters
-  source <- with_draft(source, draft, if (is_booster) engine$xNames)
+  source <- with_draft(source, draft)
   if (fit$modelType == "Classification") {
-    # For xgboost, caret makes the first of two classes the event.
-    return(as_classifier(source, fit$levels, task, is_booster, is_booster))
+    return(as_classifier(source, fit$levels, task))
   }
   # caret leaves the answers from a recipe unbounded.
   if (!inherits(fit, "train.recipe")) {

@@ -58,8 +58,15 @@ add_parsnip_fit <- function(draft, fit, caller, is_sparse = FALSE) {
   if (spec$mode == "regression") {
     return(as_regression(source))
   }
-  is_reversed <- spec$engine == "xgboost" && event_level(spec, task) == "first"
-  as_classifier(source, fit$lvl, task, is_booster, is_reversed)
+  is_reversed <- spec$engine == "xgboost" &&
+    source$model$graph$outputs[[1]]$shape[[2]] == 1 &&
+    event_level(spec, task) == "first"
+  if (is_reversed) {
+    source <- extend_source(source, \(network, y) {
+      add_node(network, "Sub", 1, y)
+    })
+  }
+  as_classifier(source, fit$lvl, task, is_coded = is_booster)
 }
 
 # For an engine that takes no formula, parsnip works out the columns. Gives
@@ -117,5 +124,11 @@ workflow_source <- function(fit, caller, task) {
   }
   blueprint <- fit$pre$mold$blueprint
   is_sparse <- model$spec$engine == "xgboost" && forges_sparse(blueprint, task)
-  add_parsnip_fit(blueprint_draft(blueprint, task), model, caller, is_sparse)
+  # butcher empties the first of these.
+  molded <- c(
+    colnames(fit$pre$mold$predictors),
+    unlist(model$preproc[c("x_var", "x_names")])
+  )
+  draft <- blueprint_draft(blueprint, unique(molded), task)
+  add_parsnip_fit(draft, model, caller, is_sparse)
 }

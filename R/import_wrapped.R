@@ -9,8 +9,8 @@
 #' * parsnip: `"lm"`, `"glm"`, `"glmnet"`, `"nnet"`, `"xgboost"`, `"ranger"` and
 #'   `"lightgbm"`, for regression and classification.
 #' * caret: `"lm"`, `"glm"`, `"lmStepAIC"`, `"glmStepAIC"`, `"glmnet"`,
-#'   `"nnet"`, `"multinom"`, `"neuralnet"`, `"ranger"`, `"xgbTree"`,
-#'   `"xgbDART"` and `"xgbLinear"`, from a formula, a recipe, or `x` and `y`.
+#'   `"nnet"`, `"multinom"`, `"neuralnet"` and `"ranger"`, from a formula, a
+#'   recipe, or `x` and `y`.
 #'
 #' Classes are in the outcome's order. Where two classes share one column,
 #' `type = "raw"` is the probability of the second.
@@ -21,9 +21,11 @@
 #'
 #' @section Workflows:
 #' A workflow may have a recipe, a formula or variables, and a formula for its
-#' model. Formulas may use the functions that [as_ferry()] lists. `factor(x)`
-#' in `add_formula()` must state its levels, since the workflow keeps none. A
+#' model. Formulas may use the functions that [as_ferry()] lists. A
 #' postprocessor is refused.
+#'
+#' For `factor(x)` in `add_formula()`, a workflow keeps only the levels that
+#' have a column. Any other counts as the first, with no warning.
 #'
 #' @section Steps of a recipe:
 #' These are taken, each with `step_` before its name:
@@ -172,9 +174,8 @@ as_regression <- function(source) {
   with_annotations(source, classes = NULL, link = NULL, outcome = "numeric")
 }
 
-# Boosters are fitted to codes, and so have no labels of their own. A wrapper
-# may have coded the first of two classes as the event.
-as_classifier <- function(source, levels, task, is_coded, is_reversed = FALSE) {
+# An engine that `is_coded` was fitted to numbers, and has no labels of its own.
+as_classifier <- function(source, levels, task, is_coded = FALSE) {
   annotations <- source_annotations(source)
   own <- annotations[["classes"]]
   is_labelled <- !is_coded && length(own) > 0 && all(own %in% levels)
@@ -189,11 +190,6 @@ as_classifier <- function(source, levels, task, is_coded, is_reversed = FALSE) {
       x = "Its engine gives no probability for each of {format_names(levels)}.",
       i = "Fit it with the usual objective, and with no level that is unused."
     )
-  }
-  if (is_reversed && width == 1) {
-    source <- extend_source(source, function(network, y) {
-      add_node(network, "Sub", add_weight(network, 1), y)
-    })
   }
   with_annotations(source, classes = classes)
 }

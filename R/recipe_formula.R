@@ -58,7 +58,9 @@ add_formula <- function(
     labels <- levels(frame[[name]]) %||% c("FALSE", "TRUE")
     contrasts[[name]] <- contrast_matrix("contr_one_hot", labels)
   }
-  matrix <- stats::model.matrix(terms, frame, contrasts)
+  is_coded <- \(name) is.factor(frame[[name]]) || is.logical(frame[[name]])
+  contrasts <- contrasts[Filter(is_coded, names(contrasts))]
+  matrix <- stats::model.matrix(terms, frame, if (length(contrasts)) contrasts)
   classes <- vapply(frame, stats::.MFclass, "")
   design <- describe_design(
     structure(terms, dataClasses = classes),
@@ -183,6 +185,10 @@ empty_factor <- function(draft, known, name, is_ordered) {
   structure(known, class = c(if (is_ordered) "ordered", "factor"))
 }
 
+is_factor_cast <- function(x) {
+  rlang::is_call(x, c("factor", "as.factor"), n = 1) && is.name(x[[2]])
+}
+
 # Adds the columns of a model frame, whose factors stay labels, and gives their
 # names. A level that is not among the `levels` is an error to model.frame().
 add_model_frame <- function(draft, terms, levels) {
@@ -191,10 +197,7 @@ add_model_frame <- function(draft, terms, levels) {
   for (name in names(variables)) {
     x <- variables[[name]]
     if (!is.null(levels[[name]])) {
-      is_cast <- rlang::is_call(x, label_functions) &&
-        length(x) == 2 &&
-        is.name(x[[2]])
-      if (!is.name(x) && !is_cast) {
+      if (!is.name(x) && !is_factor_cast(x)) {
         refuse_in_formula(name, draft, " for a model of trees")
       }
       add_levels(

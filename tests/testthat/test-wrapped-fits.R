@@ -52,7 +52,7 @@ expect_own_answers <- function(model, fit, data = test) {
     predict(model, data),
     classes = "ferry_warning_levels"
   )
-  expect_equal(c(ours), unlist(own, use.names = FALSE), tolerance = 1e-5)
+  expect_equal(c(ours), unname(unlist(own)), tolerance = 1e-5)
 }
 
 test_that("a workflow takes raw data in every verb, and is saved", {
@@ -162,7 +162,7 @@ test_that("transforms and bases match their steps", {
 
 test_that("a workflow's formula, and parsnip's, code factors as they do", {
   skip_without_tidymodels("glmnet")
-  formula <- y ~ a * shop + poly(share, 2) + size + flag
+  formula <- y ~ a * shop + poly(share, 2) + size + factor(flag)
   spec <- parsnip::linear_reg(engine = "glmnet", penalty = 0.03)
   for (fit in list(
     fit_workflow(formula, spec),
@@ -192,6 +192,8 @@ test_that("a network keeps its own probabilities, and parsnip's classes", {
 
 test_that("xgboost gets its event, its gaps and its sparse zeros", {
   skip_without_tidymodels("xgboost")
+  # Its formulas look for contr_one_hot() on the search path.
+  withr::local_package("parsnip")
   spec <- parsnip::boost_tree("classification", trees = 5)
   recipe <- recipes::recipe(class ~ a + b + colour, train) |>
     recipes::step_dummy(colour, sparse = "yes")
@@ -226,7 +228,7 @@ test_that("what cannot be kept is refused by name", {
   coded <- recipes::step_percentile(recipes::step_mutate(recipe, a = -a), b)
   refuses(fit_workflow(coded, linear), "step_mutate, step_percentile")
   refuses(fit_workflow(recipes::step_center(recipe, y), linear), "outcome")
-  refuses(fit_workflow(y ~ factor(shop), linear), "factor[(]shop[)]")
+  refuses(fit_workflow(y ~ ordered(shop), linear), "ordered[(]shop[)]")
 
   fit <- fit_workflow(recipe, linear)
   fit$post$actions$tailor <- list()

@@ -74,7 +74,7 @@ caret_answers <- function(fit, data) {
 
 # The first argument of the script, if any, is a pattern for the cases to run.
 add_fit <- function(name, fit, data = test) {
-  if (!grepl(c(commandArgs(TRUE), "")[[1]], name)) {
+  if (!grepl(c(commandArgs(TRUE), "")[[1]], name, perl = TRUE)) {
     return(invisible())
   }
   set.seed(1)
@@ -363,6 +363,14 @@ for (outcome in names(specs)) {
   }
 }
 
+for (engine in c("lm", "glmnet", "xgboost")) {
+  flow <- workflow(y ~ a * factor(count) + as.factor(shop), specs$y[[engine]])
+  add_fit(
+    paste0(engine, ": factors made in a workflow"),
+    fit(flow, train),
+    train
+  )
+}
 for (indicators in c("traditional", "one_hot", "none")) {
   for (intercept in c(TRUE, FALSE)) {
     blueprint <- hardhat::default_formula_blueprint(
@@ -495,6 +503,15 @@ for (treatment in treatments) {
     if (has_gaps) holed else test
   )
 }
+add_fit(
+  "caret's formula that leaves out a factor",
+  caret::train(
+    y ~ a + size + shop - shop,
+    train,
+    method = "lm",
+    trControl = once()
+  )
+)
 add_fit(
   "caret's best tuning",
   caret::train(
