@@ -191,7 +191,7 @@ if (rlang::is_installed("splines2")) {
   add_steps("spline_convex", numbers |> step_spline_convex(a), wide)
   add_steps(
     "poly_bernstein",
-    numbers |> step_poly_bernstein(a, degree = 4),
+    numbers |> step_poly_bernstein(a, role = "predictor", degree = 4),
     train
   )
 }
