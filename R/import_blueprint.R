@@ -24,15 +24,16 @@ blueprint_draft <- function(blueprint, molded, task) {
   )
 }
 
-# Before anything else, a factor's new levels become missing.
+# Before anything else, a factor's new levels become missing, unless they are
+# allowed. In an ordered factor they are always an error.
 add_known_levels <- function(draft, blueprint) {
-  if (isTRUE(blueprint$allow_novel_levels)) {
-    return()
-  }
   for (name in names(draft$columns)) {
     column <- draft$columns[[name]]
-    if (!is_text_column(column) && are_labels(levels(column))) {
-      add_levels(draft, name, levels(column))
+    is_open <- is_text_column(column) ||
+      (isTRUE(blueprint$allow_novel_levels) && !is.ordered(column))
+    if (!is_open && are_labels(levels(column))) {
+      is_strict <- if (is.ordered(column)) TRUE
+      add_levels(draft, name, levels(column), is_strict = is_strict)
       # It may have contrasts.
       draft$columns[[name]] <- column
     }

@@ -45,7 +45,11 @@ label_kind <- function(run, is_valid, numbers = NULL) {
   new_kind(
     run = \(columns, step, data) run(columns[[1]], step, data),
     is_valid = function(step) {
-      length(step$from) == 1 && are_labels(step[["levels"]]) && is_valid(step)
+      length(step$from) == 1 &&
+        are_labels(step[["levels"]]) &&
+        are_labels(step[["merged"]] %||% "") &&
+        rlang::is_string(step[["other"]] %||% "") &&
+        is_valid(step)
     },
     numbers = numbers,
     variables = \(step) plain_variables(step$from, known_to(step))
@@ -182,10 +186,7 @@ step_kinds <- list(
   exponential = numeric_kind(\(x, lambda = 1) (exp(lambda * x) - 1) / lambda),
   impute = numeric_kind(\(x, value = 0) replace(x, is.na(x), value)),
   zero_as_missing = numeric_kind(\(x) replace(x, which(x == 0), NA)),
-  levels = label_kind(keep_levels, function(step) {
-    rlang::is_string(step[["other"]] %||% "") &&
-      are_labels(step[["merged"]] %||% "")
-  }),
+  levels = label_kind(keep_levels, \(step) TRUE),
   impute_label = label_kind(impute_label, \(step) length(step$levels) == 1),
   coding = label_kind(code_levels, numbers = "coding", function(step) {
     length(step[["coding"]]) == length(known_to(step)) * length(step$to)
