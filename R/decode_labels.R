@@ -11,9 +11,9 @@ label_scoring <- function(description, annotations, plan, types, task) {
   if (is.null(known[["label"]]) || !is_own) {
     return(NULL)
   }
+  annotations$classes <- annotations[["classes"]] %||% make.unique(known$labels)
   scoring <- if (all(types == "class")) {
-    classes <- annotations[["classes"]] %||% make.unique(known$labels)
-    list(by_token = FALSE, classes = classes)
+    list(by_token = FALSE, classes = annotations$classes)
   } else {
     if (lacks_probabilities(description, annotations)) {
       abort_no_probabilities(task)

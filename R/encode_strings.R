@@ -86,6 +86,7 @@ string_feed <- function(by_input, inputs) {
     columns <- unique(unlist(by_input[takes_strings], use.names = FALSE))
     fragile <- inputs[takes_strings][[1]]$fragile_labels
     list(
+      strings = columns,
       labels = columns,
       texts = if (!"NA" %in% fragile) columns,
       blank_labels = if (length(fragile) > 0) {

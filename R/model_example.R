@@ -5,6 +5,8 @@
 #'   of shape `n x 1 x 28 x 28`, with pixels from 0 to 255.
 #' * `"fashion-test"` is an RDS file with a list of 100 test `images`, their
 #'   true `labels`, and the probabilities that `mxnet` itself gave for them.
+#' * `"passengers"` is an ONNX file of a scikit-learn pipeline, fitted to made-up
+#'   data. It takes a data frame; see `vignette("models")`.
 #'
 #' @param name An example's name, or `NULL` to list them.
 #' @returns A path, or the names of all examples.
@@ -18,7 +20,11 @@
 #' model <- ferry_load(ferry_example("fashion"))
 #' max(abs(predict(model, test$images) - test$mxnet))
 ferry_example <- function(name = NULL) {
-  files <- c(fashion = "fashion", "fashion-test" = "fashion-test.rds")
+  files <- c(
+    fashion = "fashion",
+    "fashion-test" = "fashion-test.rds",
+    passengers = "passengers.onnx"
+  )
   if (is.null(name)) {
     return(names(files))
   }

@@ -142,7 +142,9 @@ split_table <- function(lane, table, chunk) {
   inputs <- table$SelectColumns(match(wanted$inputs, names) - 1L)
   for (key in setdiff(feed$inputs, wanted$inputs)) {
     column <- partition_column(job, chunk$file, key, rows)
-    if (!key %in% feed$labels) {
+    if (key %in% feed$strings) {
+      column <- column$cast(arrow::utf8())
+    } else if (!key %in% feed$labels) {
       column <- cast_or_null(column, arrow::float64()) %||% column
     }
     field <- arrow::field(key, column$type)

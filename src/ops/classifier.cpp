@@ -12,6 +12,8 @@ namespace {
 constexpr std::string_view kClassifiers =
     "ai.onnx.ml.LinearClassifier ai.onnx.ml.SVMClassifier ai.onnx.ml.TreeEnsembleClassifier";
 
+constexpr std::string_view kReshapes = "Reshape Identity Cast Squeeze Flatten";
+
 std::vector<std::string> as_labels(const Ints& numbers) {
   std::vector<std::string> labels;
   labels.reserve(numbers.size());
@@ -46,15 +48,18 @@ class Ancestry {
     return nullptr;
   }
 
-  // None unless the value is a classifier's label, or is looked up in a list of them.
+  // None unless the value is a classifier's label, or that of a best score, from a list.
   std::vector<std::string> labels_of(std::string name) const {
-    const Node* node = origin(name, "Reshape Identity Cast Squeeze Flatten");
+    const Node* node = origin(name, kReshapes);
     if (node == nullptr || node->outputs[0] != name) return {};
     if (is_one_of(*node, kClassifiers)) return stated_labels(*node);
     const auto table = graph_.weights.find(node->inputs[0]);
     if (node->op != "ai.onnx.ml.ArrayFeatureExtractor" || table == graph_.weights.end() ||
         table->second.rank() != 1 || is_float(table->second.dtype()))
       return {};
+    std::string position = node->inputs.back();
+    const Node* chooser = origin(position, kReshapes);
+    if (chooser == nullptr || chooser->op != "ArgMax") return {};
     return table->second.dtype() == DType::string ? texts_of(table->second)
                                                   : as_labels(table->second.to_ints());
   }

@@ -22,7 +22,14 @@ pb <- function(number, values) {
   do.call(c, unname(lapply(values, one)))
 }
 
-onnx_types <- c(float = 1, int32 = 6, int64 = 7, bool = 9, double = 11)
+onnx_types <- c(
+  float = 1,
+  int32 = 6,
+  int64 = 7,
+  string = 8,
+  bool = 9,
+  double = 11
+)
 
 # NA is an open size.
 onnx_port <- function(name, shape = NULL, type = "float") {

@@ -34,7 +34,7 @@ def write_scikit_learn(folder: Path) -> None:
             to_onnx(model, x[:1]).SerializeToString()
         )
         answer = model.predict(given)
-        # ferry gives a label that is text as its position among the classes.
+        # A case holds only numbers, so it has a label's position among the classes.
         label = np.searchsorted(model.classes_, answer) if name == "names" else answer
         write_case(
             folder, f"sklearn-{name}", [given], [label, model.predict_proba(given)]

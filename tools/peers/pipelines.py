@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 from skl2onnx import convert_sklearn
@@ -165,18 +166,21 @@ def export(case: Case, people: pd.DataFrame) -> bytes:
     return bytes(exported.SerializeToString())
 
 
-def write_answers(stem: Path, feed: list[Any], model: Any) -> None:
-    session = onnxruntime.InferenceSession(stem.with_suffix(".onnx"))
+def outputs_of(path: Path, feed: list[Any]) -> list[Any]:
+    session = onnxruntime.InferenceSession(path)
     names = [port.name for port in session.get_inputs()]
-    outputs = session.run(None, dict(zip(names, feed, strict=True)))
+    return [
+        [list(row.values()) for row in output]
+        if isinstance(output, list)
+        else output.tolist()
+        for output in session.run(None, dict(zip(names, feed, strict=True)))
+    ]
+
+
+def write_answers(stem: Path, feed: list[Any], model: Any) -> None:
     classes = getattr(model, "classes_", np.array([]))
     answers = {
-        "outputs": [
-            [list(row.values()) for row in output]
-            if isinstance(output, list)
-            else output.tolist()
-            for output in outputs
-        ],
+        "outputs": outputs_of(stem.with_suffix(".onnx"), feed),
         "classes": (classes * 1 if classes.dtype == bool else classes).tolist(),
         "has_probabilities": hasattr(model, "predict_proba"),
     }
@@ -217,16 +221,34 @@ def write_hashing(folder: Path, fitted: pd.DataFrame, given: pd.DataFrame) -> No
     write_answers(folder / "hashing", feed_of(given, ["cabin"]), model)
 
 
+def check_exports(folder: Path) -> None:
+    """ONNX Runtime must answer the same from the files that pipelines.R has saved."""
+    given = make_people(500, 2)
+    given["numbers"] = list(given[[*NUMBERS, "height"]].to_numpy())
+    given = given.rename(columns=lambda name: name.replace(".", "_"))
+    paths = sorted((folder / "exports").glob("*.onnx"))
+    for path in paths:
+        onnx.checker.check_model(path)
+        ports = onnxruntime.InferenceSession(path).get_inputs()
+        feed = [np.array(given[port.name].tolist()).reshape(500, -1) for port in ports]
+        if outputs_of(path, feed) != outputs_of(folder / path.name, feed):
+            raise SystemExit(f"{path} differs from its source.")
+    print(f"ONNX Runtime gives the same answers from {len(paths)} of ferry's files.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", help="only these pipelines, on few rows")
+    parser.add_argument("--exports", action="store_true", help="check ferry's files")
     args = parser.parse_args()
+    onnxruntime.set_default_logger_severity(3)
+    if args.exports:
+        return check_exports(args.folder)
     args.folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
-    onnxruntime.set_default_logger_severity(3)
-    fitted = make_people(300, 1)
-    given = make_people(20 if args.names else 500, 2)
+    fitted = make_people(60 if args.names else 300, 1)
+    given = make_people(30 if args.names else 500, 2)
     given.replace({"town": {"": None}}).iloc[:, :7].to_json(
         args.folder / "people.json", orient="records", double_precision=4
     )
