@@ -67,15 +67,15 @@ class Follower {
     return values->to_ints();
   }
 
-  bool leave(const std::string& name) {
+  bool leave(const std::string& name, const Node* owner = nullptr) {
     const FollowedColumns& columns = flow_of(name).columns;
-    use_(nullptr, 0, columns);
+    use_(owner, owner != nullptr ? owner->inputs.size() : 0, columns);
     return (steps_ += columns.size()) <= kMostSteps;
   }
 
   bool visit(const Node& node) {
     for (const std::string& name : captured_names(node)) {
-      if (!leave(name)) return false;
+      if (!leave(name, &node)) return false;
     }
     const size_t before = steps_;
     for (const std::string& name : node.inputs) steps_ += flow_of(name).columns.size();

@@ -23,8 +23,8 @@ struct FollowedColumn {
 
 using FollowedColumns = std::vector<FollowedColumn>;
 
-// `node` reads the columns as input number `operand`. It is null where they leave the graph, for an
-// output or a subgraph.
+// `node` reads the columns as input number `operand`. That is past its last input if a subgraph
+// reads them. The node is null for an output of the graph.
 using ColumnUse = std::function<void(const Node* node, size_t operand, const FollowedColumns&)>;
 
 // False if it gave up, on a graph that would take too long.

@@ -41,6 +41,11 @@ bool tests_for_nan(const Node& node) {
   return node.op == "IsNaN" || (node.op == "Equal" && node.inputs[0] == node.inputs[1]);
 }
 
+// skl2onnx writes this imputer as hundreds of nodes, in functions that give them their names.
+bool is_in_knn_imputer(const Node& node) {
+  return node.shown_name().find("knn_imputer_column") != std::string::npos;
+}
+
 // A value that an operator will not refuse, if it refuses some.
 Json accepted_by(const Node& node) {
   if (node.op != "ai.onnx.ml.OneHotEncoder") return {};
@@ -126,8 +131,8 @@ class Judge {
   }
 
   std::optional<Mark> mark_for(const Node& node, size_t operand) const {
-    if (tests_for_nan(node)) return Mark();
-    if (node.op == "Where" && operand > 0)
+    if (tests_for_nan(node) || is_in_knn_imputer(node)) return Mark();
+    if (node.op == "Where" && (operand == 1 || operand == 2))
       return mark_found_by(node.inputs[0], node.inputs[operand], operand == 2, 0);
     if (operand > 0) return std::nullopt;
     if (node.op == "ai.onnx.ml.Imputer" && node.has("imputed_value_int64s"))

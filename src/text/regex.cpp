@@ -48,7 +48,8 @@ bool CharacterSet::look_for(char32_t code) const {
   // Turkish's dotted and dotless i fold to no other letter.
   const bool folds = ignores_case_ && code != 0x130 && code != 0x131;
   const char32_t lower = folds ? lower_of(upper_of(code)) : code;
-  const char32_t upper = folds ? upper_of(lower) : code;
+  // The sharp s has a capital that is not its upper case.
+  const char32_t upper = !folds ? code : lower == 0xDF ? 0x1E9E : upper_of(lower);
   return is_negated_ != std::any_of(parts_.begin(), parts_.end(), [&](const Part& part) {
            return part.is_negated != (part_has(part, code) ||
                                       (folds && (part_has(part, lower) || part_has(part, upper))));

@@ -27,8 +27,11 @@ std::string first_match(std::string_view pattern, std::string_view text) {
   return std::string(text::Matcher(regex).find(text, 0).value_or("none"));
 }
 
-// A letter for each column: t if a missing value is taken, and - if not.
-std::string taken_by(const Graph& graph) {
+// For inputs of 3 columns and of 1, a letter for each column, or one for all: t if a missing value
+// is taken, and - if not.
+std::string taken_by(Graph graph) {
+  graph.inputs[0].shape = Shape{kOpenSize, 3};
+  graph.inputs[1].shape = Shape{kOpenSize, 1};
   std::string letters;
   for (const auto& rules : ops::missing_rules(graph)) {
     for (const ops::MissingRule& rule : rules) letters += rule.is_taken ? "t" : "-";

@@ -118,6 +118,11 @@ def table_cases() -> Iterator[Case]:
         yield f"{name}-bare", pipeline, columns, outcome, {"zipmap": False}
     pipeline = make_pipeline(table_steps(), svm.LinearSVC())
     yield "linear-svm", pipeline, columns, "mood", {svm.LinearSVC: {"raw_scores": True}}
+    imputers = make_column_transformer(
+        (SimpleImputer(strategy="most_frequent"), ["deck"]),
+        (make_pipeline(preprocessing.RobustScaler(), SimpleImputer()), NUMBERS),
+    )
+    yield "scaled-first", make_pipeline(imputers, logistic()), columns, "mood", {}
     ordinal = make_column_transformer(
         ("passthrough", NUMBERS),
         (preprocessing.OrdinalEncoder(), ["cabin", "deck"]),
@@ -224,13 +229,13 @@ def write_hashing(folder: Path, fitted: pd.DataFrame, given: pd.DataFrame) -> No
 def check_exports(folder: Path) -> None:
     """ONNX Runtime must answer the same from the files that pipelines.R has saved."""
     given = make_people(500, 2)
-    given["numbers"] = list(given[[*NUMBERS, "height"]].to_numpy())
-    given = given.rename(columns=lambda name: name.replace(".", "_"))
+    columns = {name.replace(".", "_"): [name] for name in given}
+    columns["numbers"] = [*NUMBERS, "height"]
     paths = sorted((folder / "exports").glob("*.onnx"))
     for path in paths:
         onnx.checker.check_model(path)
         ports = onnxruntime.InferenceSession(path).get_inputs()
-        feed = [np.array(given[port.name].tolist()).reshape(500, -1) for port in ports]
+        feed = [given[columns[port.name]].to_numpy() for port in ports]
         if outputs_of(path, feed) != outputs_of(folder / path.name, feed):
             raise SystemExit(f"{path} differs from its source.")
     print(f"ONNX Runtime gives the same answers from {len(paths)} of ferry's files.")
