@@ -16,6 +16,10 @@
 #'   other batches, and it is refused if their answers move. A trial can miss,
 #'   so all the rows run at once if memory allows. [ferry_status()] says why.
 #'
+#' A dynamically quantised model takes its scales over a whole batch, so its
+#' answers move with the other rows by quantisation noise, often a few percent.
+#' That is accepted. `batch_size = 1` gives each row scales of its own.
+#'
 #' @section Arrays:
 #' Examples are on the first axis, in and out. `x[n, c, h, w]` is the element
 #' that Python calls `x[n-1, c-1, h-1, w-1]`; layout is never guessed. Index

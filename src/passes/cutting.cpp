@@ -33,7 +33,9 @@ std::string input_of_last_dense_layer(const Graph& simplified) {
     const auto is_dense = ops::operator_of(*node).is_dense;
     if (is_dense == nullptr || !is_dense(*node)) continue;
     const auto weight = simplified.weights.find(node->inputs[1]);
-    if (weight != simplified.weights.end() && weight->second.rank() <= 2) return node->inputs[0];
+    if (weight == simplified.weights.end()) continue;
+    // Blocks of codes may have an axis of their own.
+    if (weight->second.rank() <= 2 || !is_float(weight->second.dtype())) return node->inputs[0];
   }
   fail(ErrorKind::input, {"The model has no dense layer."}, kCutRemedy);
 }

@@ -13,7 +13,8 @@ struct LayerError {
 // The largest relative error among outputs.
 double largest_error(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected);
 
-// The layers are `tested`'s own, so what it fuses stays fused.
+// The layers are `tested`'s own, so what it fuses stays fused. The quantisers of both
+// get `tested`'s values.
 std::vector<LayerError> compare_layers(Engine& tested, Engine& trusted,
                                        const std::vector<Tensor>& inputs);
 

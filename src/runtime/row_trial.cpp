@@ -5,6 +5,7 @@
 
 #include "ops/movement.h"
 #include "runtime/comparison.h"
+#include "runtime/quantization_noise.h"
 
 namespace ferry::runtime {
 namespace {
@@ -68,12 +69,18 @@ std::vector<Ints> arrangements_of(const Ints& sample) {
 }
 
 // The floats of the second are spread from [0, 1) to [-8, 8), so that they cross more thresholds.
-Rows strangers_for(const RowModel& model, const Rows& inputs, const Rows& made_up) {
+// Where that could make a dynamic scale coarser, floats are the inputs' own, backwards.
+Rows strangers_for(const RowModel& model, const Rows& inputs, const Rows& made_up,
+                   bool keeps_range) {
   Rows strangers;
   for (size_t i = 0; i < inputs.size(); ++i) {
     std::vector<double> values = made_up[i].to_reals();
     for (size_t j = values.size() / 2; j < values.size() && is_float(inputs[i].dtype()); ++j)
       values[j] = 16 * values[j] - 8;
+    if (keeps_range && is_float(inputs[i].dtype())) {
+      values = pick({inputs[i]}, {0, count_of(inputs) - 1})[0].to_reals();
+      std::reverse(values.begin(), values.end());
+    }
     strangers.push_back(model.shared[i]
                             ? pick({inputs[i]}, {0, 0})[0]
                             : Tensor::of_reals(inputs[i].dtype(), made_up[i].shape(), values));
@@ -118,12 +125,14 @@ Rows run_together(Engine& engine, const RowModel& model, const Rows& inputs, Sto
 bool try_halves(Engine& engine, const RowModel& model, const Rows& inputs, const Rows& outputs,
                 double tolerance) {
   return count_of(inputs) < 2 ||
-         largest_error(run_halves(engine, model, inputs, nullptr), outputs) <= tolerance;
+         largest_error(run_halves(engine, model, inputs, nullptr), outputs) <=
+             allowing_for_noise(engine.graph(), tolerance);
 }
 
 std::optional<int64_t> try_rows(Engine& engine, const RowModel& model, const Rows& inputs,
                                 const Rows& outputs, const Rows& made_up, double tolerance) {
   constexpr int64_t kMostTried = 5;
+  tolerance = allowing_for_noise(engine.graph(), tolerance);
   const int64_t count = count_of(inputs);
   const int64_t tried = std::min(count, kMostTried);
   Ints sample;
@@ -142,7 +151,7 @@ std::optional<int64_t> try_rows(Engine& engine, const RowModel& model, const Row
     if (!agree(rows, run_together(engine, model, pick(inputs, rows)))) return std::nullopt;
   }
   // Made-up rows are run too, since one row, or rows that are all alike, cannot show mixing.
-  const Rows company = strangers_for(model, inputs, made_up);
+  const Rows company = strangers_for(model, inputs, made_up, quantizes(engine.graph()));
   for (const Ints& pair : {Ints{0, count}, {count, 0}, {0, count + 1}, {count + 1, 0}}) {
     try {
       const Rows answers = run_together(engine, model, pick(inputs, pair, company));

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "runtime/comparison.h"
+#include "runtime/quantization_noise.h"
 
 namespace ferry::worker {
 namespace {
@@ -37,7 +38,7 @@ std::optional<runtime::Finding> check_gpu(runtime::Engine& tested, runtime::Engi
             : error.remedy};
   }
   const double error = runtime::largest_error(tested.run(inputs), expected);
-  if (error <= kTrustedError) return std::nullopt;
+  if (error <= runtime::allowing_for_noise(cpu.graph(), kTrustedError)) return std::nullopt;
   const std::vector<runtime::LayerError> layers = runtime::compare_layers(tested, cpu, inputs);
   const auto first = std::find_if(layers.begin(), layers.end(), [](const runtime::LayerError& one) {
     return one.error > kTrustedError;

@@ -94,7 +94,9 @@ class Family:
                 return next(batches, None)
 
         path = self.folder / f"{name}.onnx"
-        quantization.quantize_static(make_model(*self.parts), path, Reader(), **settings)
+        quantization.quantize_static(
+            make_model(*self.parts), path, Reader(), **settings
+        )
         self.answer(name)
 
     def dynamic(self, name: str, **settings: Any) -> None:
@@ -105,7 +107,9 @@ class Family:
     def in_blocks(self, name: str, **settings: Any) -> None:
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-        quantizer = MatMulNBitsQuantizer(make_model(*self.parts), block_size=16, **settings)
+        quantizer = MatMulNBitsQuantizer(
+            make_model(*self.parts), block_size=16, **settings
+        )
         quantizer.process()
         onnx.save(quantizer.model.model, self.folder / f"{name}.onnx")
         self.answer(name)
@@ -125,7 +129,12 @@ def write_networks(folder: Path, are_all: bool) -> None:
     dense = Family(folder, DENSE, DENSE_WEIGHTS, random.normal(size=(6, 40)), 2)
     cnn.static("cnn-qdq", per_channel=True)
     # With all 8 bits, ONNX Runtime's sums of uint8 times int8 overflow on some CPUs.
-    cnn.static("cnn-qoperator", quant_format=styles.QOperator, activation_type=kinds.QUInt8, reduce_range=True)
+    cnn.static(
+        "cnn-qoperator",
+        quant_format=styles.QOperator,
+        activation_type=kinds.QUInt8,
+        reduce_range=True,
+    )
     dense.dynamic("dense-dynamic", per_channel=True, reduce_range=True)
     dense.in_blocks("dense-nbits")
     dense.in_blocks("dense-int4", quant_format=styles.QDQ, is_symmetric=True)
@@ -179,7 +188,9 @@ def write_hub(folder: Path) -> None:
     texts = ["A ferry crosses the strait twice a day.", "It is late.", "Yes"]
     feed = feed_for(texts)
     write_case(folder, "minilm-int8", list(feed.values()), answers_of(path, feed, True))
-    alone = {text: answers_of(path, feed_for([text]), True)[0].tolist() for text in texts}
+    alone = {
+        text: answers_of(path, feed_for([text]), True)[0].tolist() for text in texts
+    }
     (folder / "texts.json").write_text(json.dumps(alone))
 
 

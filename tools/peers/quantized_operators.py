@@ -12,7 +12,9 @@ Feed = dict[str, NDArray[Any]]
 random = np.random.default_rng(2)
 
 
-def make_model(body: str, weights: Feed, example: Sequence[int], rank: int) -> onnx.ModelProto:
+def make_model(
+    body: str, weights: Feed, example: Sequence[int], rank: int
+) -> onnx.ModelProto:
     """From x to y, which has `rank` axes. Weights that are float64 become float32."""
     sizes = ",".join(["N", *map(str, example)])
     result = ",".join(["N"] + ["?"] * (rank - 1))
@@ -40,7 +42,9 @@ def scales(*shape: int) -> NDArray[Any]:
 
 
 def operator_models() -> Iterator[tuple[str, onnx.ModelProto, NDArray[Any]]]:
-    def case(name: str, body: str, example: Sequence[int], rank: int, **own: Any) -> Any:
+    def case(
+        name: str, body: str, example: Sequence[int], rank: int, **own: Any
+    ) -> Any:
         weights = {"s": np.array(0.03), "z": np.array(120, "uint8"), **own}
         if "(q" in body:
             body = f"q = QuantizeLinear(x, s, z) {body}"
@@ -55,14 +59,29 @@ def operator_models() -> Iterator[tuple[str, onnx.ModelProto, NDArray[Any]]]:
         layer = f"y = @MatMulNBits<K=90, N=21, bits={bits}, block_size=32>"
         blocks = {"w": codes(21, 3, 4 * bits), "ws": scales(21, 3), "b": scales(21)}
         zeros = codes(21, -(-3 * bits // 8))
-        yield case(f"nbits-{bits}", f'{layer}(x, w, ws, "", "", b)', [2, 90], 3, **blocks)
-        yield case(f"nbits-{bits}-zeros", f"{layer}(x, w, ws, wz)", [90], 2, wz=zeros, **blocks)
+        yield case(
+            f"nbits-{bits}", f'{layer}(x, w, ws, "", "", b)', [2, 90], 3, **blocks
+        )
+        yield case(
+            f"nbits-{bits}-zeros", f"{layer}(x, w, ws, wz)", [90], 2, wz=zeros, **blocks
+        )
         if bits == 4:
             zeros = scales(21, 3) * 2500
-            yield case("nbits-real-zeros", f"{layer}(x, w, ws, wz)", [90], 2, wz=zeros, **blocks)
+            yield case(
+                "nbits-real-zeros",
+                f"{layer}(x, w, ws, wz)",
+                [90],
+                2,
+                wz=zeros,
+                **blocks,
+            )
         rows = "a = Abs(x) i = Cast<to=7>(a)"
         layer = f"{rows} y = @GatherBlockQuantized<bits={bits}, block_size=16>"
-        table = {"w": codes(9, 6 * bits), "ws": scales(9, 3), "wz": codes(9, -(-3 * bits // 8))}
+        table = {
+            "w": codes(9, 6 * bits),
+            "ws": scales(9, 3),
+            "wz": codes(9, -(-3 * bits // 8)),
+        }
         yield case(f"gather-{bits}", f"{layer}(w, i, ws)", [5], 3, **table)
         yield case(f"gather-{bits}-zeros", f"{layer}(w, i, ws, wz)", [5], 3, **table)
     body = "p = MatMulInteger(q, w, z, wz) y = Cast<to=1>(p)"
@@ -88,5 +107,7 @@ def operator_models() -> Iterator[tuple[str, onnx.ModelProto, NDArray[Any]]]:
         step = np.array(1 / 256 if "softmax" in name else 0.01)
         zero = np.array(0 if "softmax" in name else 128, "uint8")
         yield case(name, f"r = @{layer}(q, s, z, t, u)", [4, 5, 3], 4, t=step, u=zero)
-    body = "c = Greater(x, s) k = Identity(q) r = @QLinearWhere(c, q, s, z, k, t, u, t, u)"
+    body = (
+        "c = Greater(x, s) k = Identity(q) r = @QLinearWhere(c, q, s, z, k, t, u, t, u)"
+    )
     yield case("where", body, [7], 2)
