@@ -66,7 +66,7 @@ recipe_blueprint_draft <- function(blueprint, task) {
           "Its step_{step$label} uses the outcome, which a workflow never has",
           "when it predicts."
         ),
-        i = "Leave the outcome out of that step, or give it {.code skip = TRUE}."
+        i = "Leave the outcome out of that step, or use {.code skip = TRUE}."
       )
     }
   }

@@ -20,7 +20,7 @@ caret_source <- function(fit, caller, task) {
   draft <- caret_draft(fit, task)
   penalty <- if (method == "glmnet") engine$lambdaOpt
   source <- fit_source(engine, caller, task, penalty = penalty)
-  source <- with_draft(source, draft)
+  source <- with_draft(source, draft, engine$xNames)
   if (fit$modelType == "Classification") {
     return(as_classifier(source, fit$levels, task))
   }

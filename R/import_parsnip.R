@@ -44,7 +44,6 @@ add_parsnip_fit <- function(draft, fit, caller, is_sparse = FALSE) {
   penalty <- if (spec$engine == "glmnet") rlang::eval_tidy(spec$args$penalty)
   source <- fit_source(fit$fit, caller, task, penalty = penalty)
   columns <- add_parsnip_formula(draft, fit$preproc) %||% fit$preproc$x_names
-  is_booster <- spec$engine %in% parsnip_boosters
   if (spec$engine == "lightgbm") {
     # As bonsai does.
     columns <- add_level_numbers(draft, columns, first = 0)
@@ -54,7 +53,7 @@ add_parsnip_fit <- function(draft, fit, caller, is_sparse = FALSE) {
     draft$label <- "sparse matrix"
     add_step(draft, "zero_as_missing", columns)
   }
-  source <- with_draft(source, draft, if (is_booster) columns)
+  source <- with_draft(source, draft, columns)
   if (spec$mode == "regression") {
     return(as_regression(source))
   }
@@ -66,7 +65,7 @@ add_parsnip_fit <- function(draft, fit, caller, is_sparse = FALSE) {
       add_node(network, "Sub", 1, y)
     })
   }
-  as_classifier(source, fit$lvl, task, is_coded = is_booster)
+  as_classifier(source, fit$lvl, task, spec$engine %in% parsnip_boosters)
 }
 
 # For an engine that takes no formula, parsnip works out the columns. Gives

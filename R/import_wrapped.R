@@ -85,16 +85,18 @@
 NULL
 
 # Puts a draft's steps before an engine's source. An engine that has no formula
-# takes its features by name, or else the `columns` by their places.
-with_draft <- function(source, draft, columns = NULL) {
+# takes its features by name, or else the `columns` that it was fitted to.
+with_draft <- function(source, draft, columns) {
   annotations <- source_annotations(source)
   design <- annotations[["design"]]
-  outputs <- columns %||% annotations[["features"]]
+  # lightgbm respells its columns' names.
+  features <- if (source$model$origin != "lightgbm") annotations[["features"]]
+  outputs <- if (is.null(design)) features %||% columns else features
   if (is.null(design) && source$model$origin == "ranger") {
     # A forest that keeps no labels takes factors as data.matrix() gives them.
     outputs <- add_level_numbers(draft, outputs, first = 1)
   }
-  wanted <- if (is.null(design)) outputs else design_columns(design)
+  wanted <- if (is.null(design)) outputs else design_inputs(draft, design)
   is_free <- draft$is_open && length(draft$steps) == 0
   absent <- if (!is_free) setdiff(wanted, names(draft$columns))
   if (length(absent) > 0) {
@@ -108,8 +110,7 @@ with_draft <- function(source, draft, columns = NULL) {
   }
   if (!is.null(design)) {
     draft$label <- "model formula"
-    outputs <- annotations[["features"]] %||%
-      numbered("x", source_width(source))
+    outputs <- features %||% numbered("x", source_width(source))
     add_design(draft, design, outputs)
   }
   recipe <- finish_recipe(draft, outputs)

@@ -31,12 +31,11 @@ as_text_column <- function(x) structure(x, is_text = TRUE)
 is_text_column <- function(x) isTRUE(attr(x, "is_text"))
 
 refuse_step <- function(draft, how, .envir = parent.frame()) {
-  label <- draft$label
   how <- interpolate(how, .envir)
   abort_task(
     draft$task,
     kind = "unsupported",
-    x = "Its {.code {label}} step {how}.",
+    x = "Its {.code {draft$label}} step {how}.",
     i = "See {.code ?`ferry-preprocessing`} for what ferry takes."
   )
 }

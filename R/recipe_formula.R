@@ -2,10 +2,13 @@
 # hardhat, parsnip and caret, and whatever else a formula can say.
 
 add_design <- function(draft, design, to) {
-  # Where a constant has a column's name, it was the column that was fitted.
+  add_step(draft, "design", design_inputs(draft, design), to, design = design)
+}
+
+# Where a constant has a column's name, it was the column that was fitted.
+design_inputs <- function(draft, design) {
   hidden <- intersect(design_columns(design, "name"), names(draft$columns))
-  from <- union(design_columns(design), hidden)
-  add_step(draft, "design", from, to, design = design)
+  union(design_columns(design), hidden)
 }
 
 empty_design <- function(intercept) {
@@ -178,7 +181,7 @@ empty_factor <- function(draft, known, name, is_ordered) {
     abort_task(
       draft$task,
       kind = "unsupported",
-      x = "Its formula uses {.code {name}}, whose levels the fit does not keep.",
+      x = "Its formula uses {.code {name}}, whose levels the fit has lost.",
       i = "Make that column a factor before fitting, or state its levels."
     )
   }

@@ -178,6 +178,17 @@ test_that("a workflow's formula, and parsnip's, code factors as they do", {
   }
 })
 
+test_that("columns may have the names that an engine gives unnamed ones", {
+  skip_without_tidymodels("glmnet")
+  rows <- data.frame(V1 = train$a, V2 = train$b, y = train$y)
+  flow <- workflows::workflow(
+    recipes::step_log(recipes::recipe(y ~ ., rows), V2),
+    parsnip::linear_reg(engine = "glmnet", penalty = 0.03)
+  )
+  fit <- generics::fit(flow, rows)
+  expect_own_answers(as_ferry(fit, "cpu"), fit, rows[2:1])
+})
+
 test_that("a network keeps its own probabilities, and parsnip's classes", {
   skip_without_tidymodels("nnet")
   fit <- fit_workflow(class ~ a + log(b), small_network("classification"))
