@@ -75,6 +75,7 @@ known_examples <- function(description, annotations) {
   shapes <- lapply(unname(description$inputs), expected_shape, annotations)
   known <- vapply(shapes, \(shape) !is.null(shape) && !anyNA(shape[-1]), NA)
   firsts <- lapply(shapes[lengths(shapes) > 0], `[`, 1)
+  known <- known & are_plain_ports(description$inputs)
   if (all(known) && length(unique(firsts)) == 1) {
     lapply(shapes, \(shape) I(shape[-1]))
   }

@@ -111,7 +111,7 @@ model_overview <- function(model, task) {
   labels <- \(x) if (!is.null(x)) format_names(x, most = 4)
   port_line <- function(port, shape = expected_shape(port, annotations)) {
     shape <- if (!is.null(shape)) format_shape(shape, is.na(shape[1]))
-    toString(c(paste0(port$name, ": ", port$type), shape))
+    toString(c(paste0(port$name, ": ", port_type(port)), shape))
   }
   c(
     paste0(

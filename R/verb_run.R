@@ -11,6 +11,12 @@
 #' @returns A named list with an array for each output. Floats and `int64` are
 #'   doubles, narrower integers are integers, booleans are logical, and
 #'   strings are characters. A `ZipMap` is a matrix with column names.
+#' @section Sequences and optional values:
+#' An input or output that is a sequence is a list of arrays, which may differ
+#' in shape. An optional one that is absent is `NULL`, and such an input may
+#' also be left out. A sequence has at most 100,000 items. A model with such
+#' inputs or outputs has no rows, so [predict()][predict.ferry_model()] refuses
+#' it. Sequences and loops within a model are no obstacle.
 #' @export
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"))
@@ -21,17 +27,21 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
   check_model(model)
   task <- new_task("Can't run the model.", timeout)
   wanted <- inputs_of(model, task)
-  given <- match_inputs(if (!missing(inputs)) inputs, wanted, "inputs", task)
-  as_given <- function(data, input) {
-    coded <- if (input$type == "string") given_strings(data, input, task)
-    if (is.null(coded) && !is_numbers(data)) {
-      abort_not_numbers(data, input, task)
-    }
-    is_scalar <- input$is_scalar && length(data) == 1
-    shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
-    array <- c(coded %||% list(data = data), list(shape = shape))
-    checked_array(array, input, task, FALSE)
+  ports <- description_of(model, task)
+  given <- with_absent_inputs(if (!missing(inputs)) inputs, ports$inputs)
+  given <- match_inputs(given, wanted, "inputs", task)
+  arrays <- plain_arrays(given, wanted, ports$inputs, task)
+  answer <- collect(submit(model, arrays, task, by_rows = FALSE), task)
+  with_sequences(answer$outputs, ports$outputs)
+}
+
+array_as_given <- function(data, input, task) {
+  coded <- if (input$type == "string") given_strings(data, input, task)
+  if (is.null(coded) && !is_numbers(data)) {
+    abort_not_numbers(data, input, task)
   }
-  arrays <- Map(as_given, given, wanted)
-  collect(submit(model, arrays, task, by_rows = FALSE), task)$outputs
+  is_scalar <- input$is_scalar && length(data) == 1
+  shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
+  array <- c(coded %||% list(data = data), list(shape = shape))
+  checked_array(array, input, task, FALSE)
 }

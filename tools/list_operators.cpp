@@ -19,6 +19,8 @@ std::string as_code(const std::vector<std::string_view>& names) {
 
 void print_tables() {
   std::vector<ops::Operator> all = ops::all_operators();
+  const auto is_internal = [](const ops::Operator& op) { return starts_with(op.name, "ferry."); };
+  all.erase(std::remove_if(all.begin(), all.end(), is_internal), all.end());
   std::sort(all.begin(), all.end(),
             [](const auto& a, const auto& b) { return std::string_view(a.name) < b.name; });
   std::cout << "## ONNX\n\n"

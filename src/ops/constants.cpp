@@ -4,6 +4,7 @@
 
 #include "core/limits.h"
 #include "core/strided.h"
+#include "core/strings.h"
 #include "ops/families.h"
 
 namespace ferry::ops {
@@ -18,6 +19,11 @@ Tensor constant_value(const Node& node) {
   if (node.has("value_floats")) {
     const std::vector<double> values = node.reals("value_floats");
     return Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values);
+  }
+  if (node.has("value_string")) return string_tensor({}, {node.string("value_string", "")});
+  if (node.has("value_strings")) {
+    const std::vector<std::string> texts = node.strings("value_strings");
+    return string_tensor({static_cast<int64_t>(texts.size())}, texts);
   }
   return node.attribute("value", Type::tensor).tensor;
 }
@@ -107,8 +113,10 @@ Carriage carry_constant_of_shape(const Call& /*call*/, size_t rank) {
 }  // namespace
 
 void declare_constants(Table& table) {
-  table.push_back(described_by("Constant", 0, "value value_int value_ints value_float value_floats",
-                               [](const Call& call) { return constant_value(call.node); }));
+  table.push_back(
+      described_by("Constant", 0,
+                   "value value_int value_ints value_float value_floats value_string value_strings",
+                   [](const Call& call) { return constant_value(call.node); }));
   table.back().stored_output = [](const Node& node) {
     return node.has("value") ? &node.attribute("value", Attribute::Type::tensor).tensor : nullptr;
   };

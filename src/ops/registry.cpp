@@ -27,15 +27,6 @@ void check_arity(const Node& node, const Arity& arity) {
   if (node.outputs.empty()) fail(ErrorKind::format, {"It has no output."});
 }
 
-std::string check_branches(const Node& node) {
-  for (const char* name : {"else_branch", "then_branch"}) {
-    const Graph& branch = *node.attribute(name, Attribute::Type::graph).graph;
-    if (!branch.inputs.empty() || branch.outputs.size() < node.outputs.size())
-      fail(ErrorKind::format, {"A branch has inputs of its own, or too few outputs."});
-  }
-  return "";
-}
-
 // What ferry lacks in order to run this node, or "".
 std::string gap_for(const Node& node) {
   const Operator* op = find_operator(node.op);
@@ -89,15 +80,6 @@ const std::vector<Operator>& all_operators() {
                                declare_strings}) {
       declare(all);
     }
-    all.push_back({"If",
-                   1,
-                   {1, 1, kAnyNumber},
-                   "else_branch then_branch",
-                   Kind::branches,
-                   nullptr,
-                   nullptr,
-                   nullptr,
-                   check_branches});
     return all;
   }();
   return table;

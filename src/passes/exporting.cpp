@@ -4,6 +4,7 @@
 
 #include "core/strided.h"
 #include "passes/inspection.h"
+#include "passes/plain_ports.h"
 #include "passes/program.h"
 #include "passes/simplify.h"
 #include "passes/upgrade.h"
@@ -43,6 +44,8 @@ Program program_for(const Graph& graph, const std::optional<std::vector<Shape>>&
 
 void declare_ports(Graph& graph, const std::optional<std::vector<Shape>>& shapes,
                    bool first_axis_is_open) {
+  // Only ONNX itself has sequences, and has declared them.
+  if (!has_plain_ports(graph)) return;
   Graph simple = simplify(graph);
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     std::optional<Shape>& shape = graph.inputs[i].shape;
@@ -86,13 +89,17 @@ Tensor scaling_tensor(const std::vector<double>& values, Shape example) {
   return tensor;
 }
 
+// A subgraph may give the value out as it is, or have one of its own by that name.
 void rename_input(Graph& graph, const std::string& from, const std::string& to) {
   for (Node& node : graph.nodes) {
     std::replace(node.inputs.begin(), node.inputs.end(), from, to);
     for (auto& entry : node.attributes) {
       if (!entry.second.graph) continue;
+      const std::vector<std::string> captured = captured_names({"", "", 0, {}, {}, {entry}});
+      if (std::find(captured.begin(), captured.end(), from) == captured.end()) continue;
       const auto inner = std::make_shared<Graph>(*entry.second.graph);
       rename_input(*inner, from, to);
+      for (Port& output : inner->outputs) output.name = output.name == from ? to : output.name;
       entry.second.graph = inner;
     }
   }

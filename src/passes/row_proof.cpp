@@ -3,57 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
-#include "passes/row_index.h"
+#include "passes/nest.h"
+#include "passes/row_facts.h"
 #include "passes/stopping.h"
 
 namespace ferry::passes {
 namespace {
 
-// What a value has to do with the examples.
-enum class Tie {
-  shared,   // nothing: it is the same in every batch
-  rows,     // each element belongs to one example, and is worked out from that one alone
-  counted,  // it depends on the number of examples or on their positions
-  unknown,
-  mixed,
-};
-
-// Position p on the axis belongs to example p / run % batch. So [batch, T] flattens to a run of T,
-// and [T, batch] to a run of 1.
-struct Place {
-  int64_t axis = 0;  // or its label, within an operator
-  int64_t run = 1;
-};
-
-struct Fact {
-  Tie tie = Tie::shared;
-  Place place = {};             // for rows
-  RowIndices indices = {};      // likewise
-  const Node* cause = nullptr;  // for the other ties
-  bool is_by_counting = false;  // why it is mixed
-};
-
-Fact blame(Tie tie, const Node& node, bool is_by_counting = false) {
-  return {tie, {}, {}, &node, is_by_counting};
-}
-
 bool are_same_constant(const Tensor& a, const Tensor& b) {
   return a.has_data() && b.has_data() && a.shape() == b.shape() && a.dtype() == b.dtype() &&
          (a.data() == b.data() || std::memcmp(a.data(), b.data(), a.bytes()) == 0);
-}
-
-// A model with a fixed batch may hold a constant for each example, such as a first state of zeros.
-bool is_alike_for_all(const Tensor& constant, Place place, int64_t batch) {
-  if (is_packed(constant.dtype()))
-    return is_alike_for_all(constant.converted(unpacked_type(constant.dtype())), place, batch);
-  const Shape& shape = constant.shape();
-  const int64_t bytes =
-      place.run * size_between(shape, place.axis + 1, shape.size()) * size_of(constant.dtype());
-  for (int64_t first = 0; first < constant.bytes(); first += bytes * batch) {
-    const char* start = constant.data() + first;
-    if (std::memcmp(start, start + bytes, bytes * (batch - 1)) != 0) return false;
-  }
-  return true;
 }
 
 bool is_among(const Ints& list, int64_t value) {
@@ -73,7 +32,7 @@ class RowTracer {
       if (tensor.has_data() && !are_same_constant(tensor, twin.program.tensor(id)))
         facts_[id].tie = Tie::counted;
     }
-    for (const Operation& operation : base.program.history) visit(operation);
+    trace(0, base.program.history.size());
   }
 
   const Fact& fact(ValueId id) const { return facts_[id]; }
@@ -82,13 +41,36 @@ class RowTracer {
   const Shape& shape(ValueId id) const { return base_.program.tensor(id).shape(); }
   const Shape& twin_shape(ValueId id) const { return twin_.program.tensor(id).shape(); }
 
+  void trace(size_t first, size_t last) {
+    for (size_t i = first; i < last; ++i) {
+      const Operation& operation = base_.program.history[i];
+      operation.nest ? visit_nest(operation, i) : visit(operation);
+    }
+  }
+
+  void visit_nest(const Operation& operation, size_t place) {
+    const auto retrace = [&] {
+      if (--passes_left_ < 0) return false;
+      trace(operation.nest->history_start, place);
+      return true;
+    };
+    const int64_t fixed_batch = base_.batch == twin_.batch ? base_.batch : 0;
+    const std::vector<Fact> facts =
+        trace_nest(base_.program, operation, fixed_batch, facts_, retrace);
+    for (size_t i = 0; i < facts.size(); ++i) note(operation, i, facts[i]);
+  }
+
+  void note(const Operation& operation, size_t output, const Fact& fact) {
+    const ValueId id = operation.outputs[output];
+    facts_[id] = suits_shapes(fact, id) ? fact : blame(Tie::unknown, *operation.node);
+  }
+
   void visit(const Operation& operation) {
     for (size_t i = 0; i < operation.outputs.size(); ++i) {
       const ValueId id = operation.outputs[i];
       // Such as the other sizes that Shape gives with the batch.
       if (are_same_constant(base_.program.tensor(id), twin_.program.tensor(id))) continue;
-      const Fact fact = follow(operation, i);
-      facts_[id] = suits_shapes(fact, id) ? fact : blame(Tie::unknown, *operation.node);
+      note(operation, i, follow(operation, i));
     }
   }
 
@@ -255,6 +237,7 @@ class RowTracer {
   const Batched& base_;
   const Batched& twin_;
   std::vector<Fact> facts_;
+  int passes_left_ = 1 << 12;  // through bodies, which multiply as loops nest
 };
 
 Proof judge(const Fact& fact, const Node* maker) {
@@ -297,18 +280,27 @@ Fact as_output(Fact fact, const Tensor& output, int64_t batch) {
   return {is_alike_for_all(output, place, batch) ? Tie::rows : Tie::counted};
 }
 
+bool are_same_nest(const Nest& a, const Nest& b) {
+  return a.most == b.most && a.is_tested == b.is_tested &&
+         std::equal(a.bodies.begin(), a.bodies.end(), b.bodies.begin(), b.bodies.end(),
+                    [](const Body& x, const Body& y) { return x.results == y.results; });
+}
+
+// Each program has its own copy of the nodes of an expansion.
+bool are_same_step(const Operation& a, const Operation& b) {
+  if (a.inputs != b.inputs ||
+      (a.nest ? !b.nest || !are_same_nest(*a.nest, *b.nest) : b.nest != nullptr))
+    return false;
+  return a.node == b.node || (a.node->name == b.node->name && a.node->outputs == b.node->outputs &&
+                              ops::is_one_of(*a.node, b.node->op));
+}
+
 }  // namespace
 
 bool take_same_branches(const Program& a, const Program& b) {
   return a.values.size() == b.values.size() && a.outputs == b.outputs &&
          std::equal(a.history.begin(), a.history.end(), b.history.begin(), b.history.end(),
-                    [](const Operation& x, const Operation& y) {
-                      // Each program has its own copy of the nodes of an expansion.
-                      return x.inputs == y.inputs &&
-                             (x.node == y.node ||
-                              (x.node->name == y.node->name && x.node->op == y.node->op &&
-                               x.node->outputs == y.node->outputs));
-                    });
+                    are_same_step);
 }
 
 Proof prove_rows(const Batched& base, const Batched& twin, const std::vector<bool>& shared) {

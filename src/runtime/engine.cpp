@@ -133,22 +133,55 @@ void Engine::prepare(Plan& plan) {
 
 void Engine::run(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
   if (!plan.program().rest) return run_plan(plan, feed, batches, stopwatch);
-  for (int64_t batch = 0; batch < batches; ++batch) run_stages(plan, feed, stopwatch);
+  try {
+    for (int64_t batch = 0; batch < batches; ++batch) run_stages(plan, feed, stopwatch);
+  } catch (...) {
+    computed_bytes_ = 0;
+    throw;
+  }
+}
+
+std::shared_ptr<Plan> Engine::plan_next(const Plan& stopped, std::vector<Tensor>& computed) {
+  std::shared_ptr<Plan> plan = compile(passes::resume(stopped.program(), computed));
+  computed_bytes_ = 0;
+  for (const Tensor& value : computed) computed_bytes_ += value.bytes();
+  constexpr std::string_view kSubject = "Running the rest of the model";
+  require_fit(*plan, kSubject);
+  // Its outputs are copied out of the arena. Asking what is free is slow, so few bytes are let by.
+  int64_t leaving = 0;
+  for (const passes::ValueId id : plan->program().outputs)
+    leaving += plan->program().stored_bytes(id);
+  if (leaving > 1 << 20 && memory_for(*plan) + leaving > allowance())
+    throw shortage(kSubject, memory_for(*plan) + leaving);
+  return plan;
 }
 
 void Engine::run_stages(Plan& first, Feed& feed, Stopwatch* stopwatch) {
   std::vector<std::shared_ptr<Plan>> later;
-  std::vector<Tensor> carried;
-  for (Plan* plan = &first;; plan = later.back().get()) {
-    TensorFeed between(carried);
-    JoinedFeed joined(plan == &first ? feed : between, plan->program().rest ? between : feed);
-    run_plan(*plan, joined, 1, stopwatch);
-    if (!plan->program().rest) break;
-    carried = std::move(between.outputs);
-    require_fit(*later.emplace_back(compile(passes::resume(plan->program(), carried))),
-                "Running the rest of the model");
+  std::shared_ptr<Plan> latest;
+  int64_t room = 4 << 20;  // for the plans of loops, of which there may be no end
+  std::vector<Tensor> computed;
+  for (Plan* plan = &first;; plan = latest.get()) {
+    const passes::Program& program = plan->program();
+    {
+      std::vector<Tensor> inputs;
+      for (size_t i = 0; plan != &first && i < program.inputs.size(); ++i)
+        inputs.push_back(computed[program.inputs[i]]);
+      TensorFeed between(inputs);
+      JoinedFeed joined(plan == &first ? feed : between, program.rest ? between : feed);
+      run_plan(*plan, joined, 1, stopwatch);
+      if (!program.rest) break;
+      computed.resize(program.values.size());
+      for (size_t i = 0; i < program.outputs.size(); ++i)
+        computed[program.outputs[i]] = between.outputs[i];
+    }
+    const bool is_looping = passes::stopped_in_loop(program);
+    latest = plan_next(*plan, computed);
+    if (!is_looping || (room -= latest->own_bytes()) >= 0) later.push_back(latest);
   }
+  if (later.empty() || later.back() != latest) later.push_back(latest);
   later_plans_ = std::move(later);
+  computed_bytes_ = 0;
 }
 
 std::vector<const Plan*> Engine::stages_of(const Plan& plan) const {

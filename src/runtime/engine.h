@@ -38,9 +38,13 @@ class Engine {
                                       const std::vector<passes::ValueId>& watched) const;
 
   // All that the process would hold while it ran the plan.
-  int64_t memory_for(const Plan& plan) const { return budget_.fixed + plan.needs().host(); }
+  int64_t memory_for(const Plan& plan) const {
+    return budget_.fixed + computed_bytes_ + plan.needs().host();
+  }
 
-  int64_t memory_held() const { return budget_.fixed + weight_bytes_ + arena_bytes_; }
+  int64_t memory_held() const {
+    return budget_.fixed + computed_bytes_ + weight_bytes_ + arena_bytes_;
+  }
 
   // The most that the process may hold, as things stand now.
   int64_t allowance() const;
@@ -67,7 +71,8 @@ class Engine {
   std::vector<Tensor> run(Plan& plan, const std::vector<Tensor>& inputs,
                           Stopwatch* stopwatch = nullptr);
 
-  // The plan, and if it is staged, those that followed in the last such run.
+  // The plan, and if it is staged, those that followed in the last such run. Of a long loop's, only
+  // the first.
   std::vector<const Plan*> stages_of(const Plan& plan) const;
 
  private:
@@ -75,6 +80,7 @@ class Engine {
 
   std::shared_ptr<Plan> compile(passes::Program program, SideBySide side_by_side = {}) const;
   void run_plan(Plan& plan, Feed& feed, int64_t batches, Stopwatch* stopwatch);
+  std::shared_ptr<Plan> plan_next(const Plan& stopped, std::vector<Tensor>& computed);
   void run_stages(Plan& first, Feed& feed, Stopwatch* stopwatch);
 
   std::shared_ptr<const Graph> graph_;
@@ -87,6 +93,7 @@ class Engine {
   os::Pages arena_;  // shared by all plans
   int64_t arena_bytes_ = 0;
   int64_t weight_bytes_ = 0;
+  int64_t computed_bytes_ = 0;  // held between the stages of a run
 };
 
 // The type of a staged model's output, which a run gives only in its stored type.

@@ -5,6 +5,7 @@
 #include "core/progress.h"
 #include "os/host.h"
 #include "runtime/memory_plan.h"
+#include "runtime/nested.h"
 
 namespace ferry::runtime {
 
@@ -17,17 +18,19 @@ bool can_run(const Backend& backend, const passes::Program& program,
   const auto is_held = [&](ValueId id) {
     return id == passes::kNoValue || backend.holds(program.stored_type(id));
   };
-  return std::all_of(operation.inputs.begin(), operation.inputs.end(), is_held) &&
+  return !operation.nest &&
+         std::all_of(operation.inputs.begin(), operation.inputs.end(), is_held) &&
          std::all_of(operation.outputs.begin(), operation.outputs.end(), is_held) &&
          backend.supports(program.call(operation));
 }
 
 }  // namespace
 
-Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, SideBySide side_by_side)
+Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, SideBySide side_by_side,
+           bool is_body)
     : program_(std::move(program)), side_by_side_(side_by_side) {
   divide(backends);
-  lay_out();
+  lay_out(is_body);
   needs_.weights += own_bytes();
   if (side_by_side.threads == 0) return;
   constexpr int64_t kPage = 4096;
@@ -68,6 +71,12 @@ void Plan::divide(const std::vector<Backend*>& backends) {
     }
   }
   for (size_t first = 0, last = 0; first < count; first = last) {
+    if (program_.operations[first].nest) {
+      stages_.push_back(
+          {first, ++last, false,
+           compile_nest({program_, first, first + 1}, backends, side_by_side_.threads > 0)});
+      continue;
+    }
     while (last < count && chosen[last] == chosen[first]) ++last;
     Backend& backend = *chosen[first];
     const passes::Segment segment{program_, first, last};
@@ -78,7 +87,7 @@ void Plan::divide(const std::vector<Backend*>& backends) {
 }
 
 // Step 0 fills the inputs, step s + 1 runs stage s, and the last step takes the outputs.
-void Plan::lay_out() {
+void Plan::lay_out(bool is_body) {
   const size_t final_step = stages_.size() + 1;
   std::vector<size_t> step_of(program_.operations.size());
   for (size_t s = 0; s < stages_.size(); ++s) {
@@ -91,7 +100,9 @@ void Plan::lay_out() {
     buffers.push_back({program_.stored_bytes(id), step, value.is_output ? final_step : last_read});
     border_offsets_.emplace_back(id, 0);
   };
-  for (const ValueId id : program_.inputs) add_border(id, 0);
+  const std::vector<ValueId> none;
+  const std::vector<ValueId>& fed = is_body ? none : program_.inputs;
+  for (const ValueId id : fed) add_border(id, 0);
   for (size_t i = 0; i < step_of.size(); ++i) {
     const Stage& stage = stages_[step_of[i] - 1];
     for (const ValueId id : program_.operations[i].outputs) {
@@ -112,8 +123,8 @@ void Plan::lay_out() {
     for (const ValueId id : ids)
       buffers.back().bytes = std::max(buffers.back().bytes, program_.stored_bytes(id));
   };
-  add_spare(program_.inputs, 0);
-  add_spare(program_.outputs, final_step);
+  add_spare(fed, 0);
+  add_spare(is_body ? none : program_.outputs, final_step);
 
   const MemoryPlan memory = plan_memory(buffers);
   auto offset = memory.offsets.begin();
@@ -130,10 +141,23 @@ void Plan::prepare() {
   prepared_ = true;
 }
 
-Tensor Plan::stored(ValueId id, const char* data) const {
-  const Tensor& declared = program_.tensor(id);
-  return declared.has_data() ? declared.converted(program_.stored_type(id))
-                             : program_.stored_at(id, data);
+Tensor value_at(const passes::Program& program, ValueId id, const Borders& borders) {
+  const Tensor& declared = program.tensor(id);
+  return declared.has_data() ? declared.converted(program.stored_type(id))
+                             : program.stored_at(id, borders[id]);
+}
+
+Borders Plan::borders_in(char* arena) const {
+  Borders borders(program_.values.size(), nullptr);
+  for (const auto& [id, offset] : border_offsets_) borders[id] = arena + offset;
+  return borders;
+}
+
+void Plan::run_as_body(const Borders& borders, char* arena) const {
+  for (const Stage& stage : stages_) {
+    stage.executable->start(borders, arena + stage.workspace_offset, nullptr);
+    stage.executable->finish(borders);
+  }
 }
 
 std::vector<Layer> Plan::layers() const {
@@ -156,14 +180,13 @@ void Plan::run(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
 }
 
 void Plan::run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
-  Borders borders(program_.values.size(), nullptr);
-  for (const auto& [id, offset] : border_offsets_) borders[id] = arena + offset;
+  const Borders borders = borders_in(arena);
   const auto lap = [&] {
     if (stopwatch != nullptr) stopwatch->lap(nullptr);
   };
   const auto begin_batch = [&] {
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
-      feed.fill_input(i, stored(program_.inputs[i], borders[program_.inputs[i]]),
+      feed.fill_input(i, value_at(program_, program_.inputs[i], borders),
                       arena + input_spare_offset_);
     }
     lap();
@@ -178,7 +201,7 @@ void Plan::run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stop
     if (!stages_.empty()) stages_.back().executable->finish(borders);
     progress::set_layer("");
     for (size_t i = 0; i < program_.outputs.size(); ++i) {
-      feed.take_output(i, stored(program_.outputs[i], borders[program_.outputs[i]]),
+      feed.take_output(i, value_at(program_, program_.outputs[i], borders),
                        arena + output_spare_offset_);
     }
     feed.end_batch();

@@ -27,11 +27,15 @@ struct SideBySide {
   }
 };
 
+// A constant or a border value, in its stored type.
+Tensor value_at(const passes::Program& program, passes::ValueId id, const Borders& borders);
+
 class Plan {
  public:
-  // `backends` are in order of preference, and the last must support everything.
-  Plan(passes::Program program, const std::vector<Backend*>& backends,
-       SideBySide side_by_side = {});
+  // `backends` are in order of preference, and the last must support everything. The plan of a
+  // body has no room for its inputs, which it reads where they lie.
+  Plan(passes::Program program, const std::vector<Backend*>& backends, SideBySide side_by_side = {},
+       bool is_body = false);
   Plan(const Plan&) = delete;  // its executables point into its program
   Plan& operator=(const Plan&) = delete;
 
@@ -56,6 +60,10 @@ class Plan {
   // Runs `batches` times. A plan that is wholly on a GPU fills each batch while the last computes.
   void run(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch);
 
+  // For a body, whose caller adds the addresses of its inputs to the borders.
+  Borders borders_in(char* arena) const;
+  void run_as_body(const Borders& borders, char* arena) const;
+
   // In the order in which they run.
   std::vector<Layer> layers() const;
 
@@ -69,9 +77,8 @@ class Plan {
   };
 
   void divide(const std::vector<Backend*>& backends);
-  void lay_out();
+  void lay_out(bool is_body);
   void run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch);
-  Tensor stored(passes::ValueId id, const char* data) const;
 
   passes::Program program_;
   SideBySide side_by_side_;

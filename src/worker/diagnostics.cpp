@@ -1,6 +1,7 @@
 #include "worker/diagnostics.h"
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/comparison.h"
 #include "worker/example.h"
@@ -107,10 +108,14 @@ Json verify_example(Placer& placer, const Model& model) {
 Json describe_times(const std::vector<const runtime::Plan*>& stages,
                     const runtime::Stopwatch& stopwatch, const std::string& device) {
   Json layers = Json::array();
+  // A node's time is that of all the iterations that ran it.
+  std::set<std::vector<std::string>> listed;
   for (const runtime::Plan* plan : stages) {
-    for (const runtime::Layer& layer : plan->layers())
+    for (const runtime::Layer& layer : plan->layers()) {
+      if (!listed.insert(layer.nodes[0]->outputs).second) continue;
       layers.push(describe_layer(layer, device))
           .add("seconds", stopwatch.seconds_for(layer.nodes[0]));
+    }
   }
   layers.push(Json::object({{"layer", "(moving data)"},
                             {"operator", ""},

@@ -2,6 +2,7 @@
 
 #include "core/strings.h"
 #include "ops/missing.h"
+#include "passes/plain_ports.h"
 
 namespace ferry::worker {
 namespace {
@@ -25,6 +26,7 @@ Tensor with_known_values(const Tensor& made_up, DType type,
 }  // namespace
 
 std::optional<std::vector<Tensor>> kept_inputs(const Model& model) {
+  if (!passes::has_plain_ports(model.graph)) return std::nullopt;
   std::vector<Tensor> inputs;
   for (const Port& port : model.graph.inputs) {
     const auto kept = model.example_inputs.find(port.name);
@@ -47,6 +49,8 @@ std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>&
   uint32_t state = 1;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Tensor& input = inputs.emplace_back(DType::f32, shapes[i]);
+    // Only a layout that nothing reads can get here; see passes/plain_ports.h.
+    if (i >= graph.inputs.size()) continue;
     const float scale = is_float(graph.inputs[i].dtype) ? 0x1p-24F : 0x1p-23F;
     for (int64_t j = 0; j < input.count(); ++j) {
       state = state * 1664525U + 1013904223U;

@@ -28,7 +28,7 @@ std::string operators_without_kernels(const runtime::Platform& platform,
   std::set<std::string> names;
   for (const runtime::Plan* plan : plans) {
     for (const passes::Operation& operation : plan->program().operations) {
-      if (!platform.has_kernel_for(plan->program().call(operation)))
+      if (operation.nest || !platform.has_kernel_for(plan->program().call(operation)))
         names.insert(operation.node->op);
     }
   }

@@ -6,6 +6,7 @@
 #include "os/files.h"
 #include "passes/cutting.h"
 #include "passes/exporting.h"
+#include "passes/plain_ports.h"
 #include "worker/example.h"
 #include "worker/log.h"
 
@@ -26,7 +27,8 @@ void save_ferry(Model model, const Json& command, const Placer& placer, const Wo
   progress::set_phase("Running the example");
   const std::optional<std::vector<Shape>>& shapes = workload.smallest;
   try {
-    if (shapes && (given || !has_example_of(model, *shapes))) {
+    if (shapes && passes::has_plain_ports(model.graph) &&
+        (given || !has_example_of(model, *shapes))) {
       model.example_inputs.clear();
       model.example_outputs.clear();
       const std::unique_ptr<runtime::Engine> reference = placer.reference_engine();

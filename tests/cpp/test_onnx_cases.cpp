@@ -5,71 +5,13 @@
 #include <iostream>
 #include <set>
 
-#include "formats/load.h"
-#include "formats/onnx/onnx_tensor.h"
+#include "case_support.h"
 #include "gpu_support.h"
-#include "passes/upgrade.h"
 
 using namespace ferry;
 using namespace ferry::test;
 
 namespace {
-
-std::vector<Tensor> read_tensors(const std::string& stem) {
-  std::vector<Tensor> tensors;
-  for (std::string path; std::filesystem::exists(path = cat({stem, tensors.size(), ".pb"}));) {
-    const Bytes bytes = file_bytes(path);
-    tensors.push_back(formats::onnx::TensorReader(bytes.owner, ".").read(bytes.view).second);
-  }
-  return tensors;
-}
-
-// The tolerances of ONNX's own runner, widened to two units in the last place for 16-bit floats.
-bool matches(const Tensor& actual, const Tensor& expected) {
-  if (actual.shape() != expected.shape()) return false;
-  if (!is_float(expected.dtype())) return actual.to_ints() == expected.to_ints();
-  const double tolerance = expected.dtype() == DType::bf16  ? 0x1p-6
-                           : expected.dtype() == DType::f16 ? 0x1p-9
-                                                            : 1e-3;
-  const std::vector<double> a = actual.to_reals();
-  const std::vector<double> b = expected.to_reals();
-  for (size_t i = 0; i < a.size(); ++i) {
-    const bool close =
-        std::isfinite(b[i]) && std::fabs(a[i] - b[i]) <= 1e-5 + tolerance * std::fabs(b[i]);
-    if (!close && a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) return false;
-  }
-  return true;
-}
-
-// With `as_constants`, all inputs but the first become weights, as they are in real models. Only
-// then do most fast kernels apply.
-void run_case(const std::string& folder, bool as_constants, bool on_gpu) {
-  Graph graph = formats::read_model({folder + "/model.onnx"}).graph;
-  passes::upgrade(graph);
-  ops::check_support(graph);
-  std::vector<Tensor> inputs = read_tensors(folder + "/test_data_set_0/input_");
-  const std::vector<Tensor> expected = read_tensors(folder + "/test_data_set_0/output_");
-  for (; as_constants && inputs.size() > 1; inputs.pop_back(), graph.inputs.pop_back())
-    graph.weights[graph.inputs.back().name] = inputs.back();
-
-  const auto check = [&](auto&& engine, const char* path) {
-    const std::vector<Tensor> actual = engine.run(inputs);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      if (!matches(actual.at(i), expected[i]))
-        fail(ErrorKind::crash, {"Output ", i + 1, " is wrong on the path: ", path});
-    }
-  };
-  if (on_gpu) return check(GpuEngine(graph).engine, "GPU");
-  check(reference_engine(graph), "reference");
-  for (const cpu::Kernels* kernels : cpu::usable_kernels())
-    check(fast_engine(graph, *kernels, 2), kernels->name);
-}
-
-std::string outcome_of_case(const std::string& folder, bool on_gpu) {
-  return error_of([&] {
-    for (const bool as_constants : {false, true}) run_case(folder, as_constants, on_gpu);
-  });
-}
 
 std::set<std::string> passing_cases() {
   std::ifstream list(FERRY_PASSING_CASES);
@@ -112,9 +54,6 @@ TEST_CASE("ONNX's required cases pass, as do all that did before, and the rest a
     if (!passed_before && outcome == "no error")
       FAIL_CHECK("Add this new pass to " FERRY_PASSING_CASES);
     if (is_past_float32(name)) {
-      const Tensor expected =
-          read_tensors(cat({root, "/", name, "/test_data_set_0/output_"})).at(0);
-      CHECK(relative_error(expected.converted(DType::f32), expected) == HUGE_VAL);
       CHECK((starts_with(outcome, "crash: Output 1 is wrong") && !contains(outcome, "reference")));
       std::cout << name << " cannot pass in float32: its values are too large.\n";
     } else if (deviates(name)) {

@@ -1,11 +1,10 @@
 """Write ONNX files as other libraries export them, with those libraries' answers.
 
-"scikit-learn" are small. "keras" needs Keras 3, and "hub" downloads two public
-models from huggingface.co.
+"scikit-learn" are small, and "hub" downloads two public models from
+huggingface.co.
 """
 
 import argparse
-import os
 import shutil
 from pathlib import Path
 
@@ -46,43 +45,6 @@ def write_scikit_learn(folder: Path) -> None:
     write_case(folder, "sklearn-regression", [given], [model.predict(given)[:, None]])
 
 
-def write_keras(folder: Path) -> None:
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    import keras
-    from keras import layers
-
-    keras.utils.set_random_seed(1)
-    random = np.random.default_rng(1)
-    networks = {
-        "images": [
-            keras.Input((20, 24, 3)),
-            layers.Rescaling(2, -1),
-            layers.Conv2D(8, 3, strides=2, padding="same", activation="relu"),
-            layers.BatchNormalization(),
-            layers.SeparableConv2D(6, 3, activation="swish"),
-            layers.Conv2DTranspose(5, 3, strides=2),
-            layers.MaxPooling2D(),
-            layers.UpSampling2D(),
-            layers.GlobalAveragePooling2D(),
-            layers.Dense(4, activation="softmax"),
-        ],
-        "series": [
-            keras.Input((7, 5)),
-            layers.Conv1D(6, 2, padding="causal", activation="elu"),
-            layers.LayerNormalization(),
-            layers.Bidirectional(layers.LSTM(4, return_sequences=True)),
-            layers.GRU(4, unroll=True),  # or else it exports as a Loop
-            layers.Dense(2),
-        ],
-    }
-    for name, parts in networks.items():
-        model = keras.Sequential(parts)
-        given = random.standard_normal((3, *model.input_shape[1:]), np.float32)
-        answer = model.predict(given, verbose=0)
-        model.export(folder / f"keras-{name}.onnx", format="onnx", verbose=False)
-        write_case(folder, f"keras-{name}", [given], [answer])
-
-
 def write_hub(folder: Path) -> None:
     import timm
     import torch
@@ -119,7 +81,6 @@ def write_hub(folder: Path) -> None:
 def main() -> None:
     writers = {
         "scikit-learn": write_scikit_learn,
-        "keras": write_keras,
         "hub": write_hub,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -48,6 +48,7 @@ constexpr std::string_view kFirstOperators =
 constexpr std::string_view kOperatorPrefix = "operator.";
 constexpr std::string_view kTypePrefix = "type.";
 constexpr std::string_view kLongLists = "graph.long_lists";
+constexpr std::string_view kSequencePorts = "graph.sequences";
 
 void note_type(DType type, std::set<std::string>& features) {
   if (type > DType::boolean) features.insert(cat({kTypePrefix, name_of(type)}));
@@ -55,13 +56,17 @@ void note_type(DType type, std::set<std::string>& features) {
 
 void note_graph(const Graph& graph, std::set<std::string>& features) {
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {
-    for (const Port& port : *ports) note_type(port.dtype, features);
+    for (const Port& port : *ports) {
+      note_type(port.dtype, features);
+      if (!port.is_plain()) features.emplace(kSequencePorts);
+    }
   }
   for (const auto& weight : graph.weights) note_type(weight.second.dtype(), features);
   for (const Node& node : graph.nodes) {
     if (!ops::is_one_of(node, kFirstOperators)) features.insert(cat({kOperatorPrefix, node.op}));
     if (node.op == "Cast")
       note_type(dtype_of_onnx_code(node.integer("to", 0)).value_or(DType::f32), features);
+    if (node.has("value_string") || node.has("value_strings")) note_type(DType::string, features);
     for (const auto& [name, attribute] : node.attributes) {
       note_type(attribute.tensor.dtype(), features);
       if (is_long_list(node, attribute)) features.emplace(kLongLists);
@@ -90,7 +95,7 @@ bool is_known_feature(std::string_view feature) {
       return feature.substr(kOperatorPrefix.size()) == op.name;
     });
   }
-  return feature == kLongLists ||
+  return feature == kLongLists || feature == kSequencePorts ||
          std::find(std::begin(kEncoderFeatures), std::end(kEncoderFeatures), feature) !=
              std::end(kEncoderFeatures);
 }

@@ -54,18 +54,25 @@ enum AttributeField {
   kFloats = 7,
   kInts = 8,
   kStrings = 9,
+  kTypeProto = 14,
   kAttributeType = 20,
-  kAttributeReference = 21
+  kAttributeReference = 21,
+  kSparseTensor = 22
 };
+constexpr int kSparseCode = 11;  // the exception
 enum ValueField {
   kValueName = 1,
   kValueType = 2,
   kTensorType = 1,
+  kSequenceType = 4,
+  kOptionalType = 9,
+  kInnerType = 1,
   kElementType = 1,
   kShape = 2,
   kDim = 1,
   kDimValue = 1
 };
+enum SparseField { kSparseValues = 1, kSparseIndices = 2, kSparseDims = 3 };
 enum TensorField {
   kDims = 1,
   kDataType = 2,

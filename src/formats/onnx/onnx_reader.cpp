@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "core/graph_check.h"
-#include "core/limits.h"
 #include "core/progress.h"
 #include "core/protobuf.h"
 #include "formats/onnx/classifier.h"
 #include "formats/onnx/fields.h"
-#include "formats/onnx/onnx_tensor.h"
+#include "formats/onnx/onnx_types.h"
 #include "ops/operator.h"
 #include "os/files.h"
 
@@ -21,24 +20,6 @@ using protobuf::Message;
 
 std::string domain_name(std::string_view bytes) {
   return bytes == "ai.onnx" ? "" : printable(bytes);
-}
-
-std::optional<int64_t> integer_of(std::string_view message, uint64_t number) {
-  std::optional<int64_t> found;
-  for (Message fields(message); fields.next();) {
-    if (fields.field().number() == number) found = fields.field().integer();
-  }
-  return found;
-}
-
-Shape read_shape(std::string_view message) {
-  Shape shape;
-  for (Message fields(message); fields.next() && shape.size() <= limits::kRank;) {
-    if (fields.field().number() != kDim) continue;
-    shape.push_back(
-        std::max(integer_of(fields.field().bytes(), kDimValue).value_or(kOpenSize), kOpenSize));
-  }
-  return shape;
 }
 
 std::vector<std::string_view> all_bytes_of(std::string_view message, uint64_t number) {
@@ -101,9 +82,9 @@ class GraphReader {
                    gaps_[context.depth > 0 ? "" : printable(bytes_of(field.bytes(), kValueName))]));
           break;
         case kInitializer:
-          noting_gaps(gaps_[""], [&] { add_weight(graph, field.bytes(), context); });
+        case kSparseInitializer:
+          noting_gaps(gaps_[""], [&] { add_weight(graph, field, context); });
           break;
-        case kSparseInitializer: gaps_[""].emplace_back("sparse weights"); break;
         default: continue;
       }
       count_part(field.number());
@@ -135,22 +116,14 @@ class GraphReader {
 
   static Port port(std::string_view message, const Context& context, Gaps& gaps) {
     Port port{context.renamed(printable(bytes_of(message, kValueName))), DType::f32, std::nullopt};
-    const std::string_view type = bytes_of(message, kValueType);
-    const std::string_view tensor_type = bytes_of(type, kTensorType);
-    if (!type.empty() && tensor_type.empty())
-      gaps.emplace_back("inputs or outputs that are not tensors");
-    for (Message fields(tensor_type); fields.next();) {
-      const Field& field = fields.field();
-      if (field.number() == kShape) port.shape = read_shape(field.bytes());
-      if (field.number() == kElementType && field.integer() != 0) {
-        noting_gaps(gaps, [&] { port.dtype = element_type(field.integer()); });
-      }
-    }
+    noting_gaps(gaps, [&] { read_type(bytes_of(message, kValueType), port); });
     return port;
   }
 
-  void add_weight(Graph& graph, std::string_view message, const Context& context) {
-    const auto [name, weight] = tensors_.read(message);
+  void add_weight(Graph& graph, const Field& field, const Context& context) {
+    const auto [name, weight] = field.number() == kInitializer
+                                    ? tensors_.read(field.bytes())
+                                    : read_sparse(field.bytes(), tensors_, sparse_elements_left_);
     if (!graph.weights.emplace(context.renamed(name), weight).second)
       fail(ErrorKind::format, {"Two weights have the same name."});
   }
@@ -189,6 +162,9 @@ class GraphReader {
     const auto function = functions_.find({domain, node.op, bytes_of(message, kNodeOverload)});
     if (function != functions_.end()) return inline_call(graph, node, function->second, context);
     while (!node.outputs.empty() && node.outputs.back().empty()) node.outputs.pop_back();
+    // A sparse value has been made dense.
+    if (auto sparse = node.attributes.extract("sparse_value"))
+      node.attributes.emplace("value", std::move(sparse.mapped()));
     const auto opset = context.opsets.find(domain);
     if (opset != context.opsets.end()) node.opset = opset->second;
     if (!domain.empty()) node.op = cat({domain, ".", node.op});
@@ -254,11 +230,19 @@ class GraphReader {
       case kFloats: value.type = Type::reals; break;
       case kInts: value.type = Type::integers; break;
       case kStrings: value.type = Type::strings; break;
+      case kSparseCode + 1:
+        return Attribute::of_tensor(
+            read_sparse(bytes_of(message, kSparseTensor), tensors_, sparse_elements_left_).second);
+      case kTypeProto: {
+        Port port;
+        read_type(bytes_of(message, kTypeProto), port);
+        value.type = Type::port;
+        value.port = std::make_shared<Port>(std::move(port));
+        break;
+      }
       case kAttributeName:
         fail(ErrorKind::format, {"The file is damaged: an attribute has no type."});
-      default:
-        fail(ErrorKind::unsupported,
-             {"attributes that hold types, sparse tensors or lists of tensors"});
+      default: fail(ErrorKind::unsupported, {"attributes that list tensors, graphs or types"});
     }
     return value;
   }
@@ -266,6 +250,7 @@ class GraphReader {
   TensorReader tensors_;
   std::map<std::tuple<std::string, std::string, std::string_view>, std::string_view> functions_;
   int64_t calls_ = 0;
+  int64_t sparse_elements_left_ = kMostSparseElements;
   std::map<uint64_t, size_t> parts_;  // counted over all subgraphs and calls
   std::map<std::string, Gaps> gaps_;  // by the output that they concern, or else under ""
 };

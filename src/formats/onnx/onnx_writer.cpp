@@ -109,26 +109,35 @@ class ModelWriter {
   static Draft port(const Port& port, bool has_type) {
     Draft draft;
     draft.text(kValueName, port.name);
-    if (!has_type && !port.shape && port.dtype == DType::f32) return draft;
-    Draft type;
-    type.integer(kElementType, onnx_code_of(port.dtype));
+    if (!has_type && !port.shape && port.dtype == DType::f32 && port.is_plain()) return draft;
+    return draft.nested(kValueType, type_of(port));
+  }
+
+  static Draft contained(int container, const Draft& type) {
+    return Draft().nested(container, Draft().nested(kInnerType, type));
+  }
+
+  static Draft type_of(const Port& port) {
+    Draft tensor;
+    tensor.integer(kElementType, onnx_code_of(port.dtype));
     Draft sizes;
     for (const int64_t size : port.shape.value_or(Shape{}))
       sizes.nested(kDim, size == kOpenSize ? Draft() : Draft().integer(kDimValue, size));
-    if (port.shape) type.nested(kShape, sizes);
-    return draft.nested(kValueType, Draft().nested(kTensorType, type));
+    if (port.shape) tensor.nested(kShape, sizes);
+    Draft type;
+    type.nested(kTensorType, tensor);
+    if (port.is_sequence) type = contained(kSequenceType, type);
+    return port.is_optional ? contained(kOptionalType, type) : type;
   }
 
   // To other engines, a ZipMap's output is a sequence of maps from labels to floats.
   static Draft zipped_port(const Port& port, const Node& zip_map) {
-    constexpr int kOfSequence = 4, kOfMap = 5, kItems = 1, kKeys = 1, kValues = 2;
+    constexpr int kOfMap = 5, kKeys = 1, kValues = 2;
     const DType key = zip_map.has("classlabels_strings") ? DType::string : DType::i64;
     Draft map;
     map.integer(kKeys, onnx_code_of(key));
-    map.nested(kValues, Draft().nested(kTensorType,
-                                       Draft().integer(kElementType, onnx_code_of(DType::f32))));
-    Draft type;
-    type.nested(kOfSequence, Draft().nested(kItems, Draft().nested(kOfMap, map)));
+    map.nested(kValues, type_of({"", DType::f32, std::nullopt}));
+    const Draft type = contained(kSequenceType, Draft().nested(kOfMap, map));
     return Draft().text(kValueName, port.name).nested(kValueType, type);
   }
 
@@ -153,7 +162,8 @@ class ModelWriter {
 
   Draft attribute(const std::string& name, const Attribute& value) {
     // In the order of Attribute::Type.
-    constexpr int kFields[] = {kInt, kFloat, kString, kInts, kFloats, kStrings, kTensor, kGraph};
+    constexpr int kFields[] = {kInt,     kFloat,  kString, kInts,     kFloats,
+                               kStrings, kTensor, kGraph,  kTypeProto};
     const int field = kFields[static_cast<int>(value.type)];
     Draft draft;
     draft.text(kAttributeName, name);
@@ -165,6 +175,7 @@ class ModelWriter {
       draft.text(field, value.strings[i]);
     if (field == kTensor) draft.nested(field, tensor("", value.tensor));
     if (field == kGraph) draft.nested(field, graph(*value.graph, false));
+    if (field == kTypeProto) draft.nested(field, type_of(*value.port));
     return draft.integer(kAttributeType, field - 1);
   }
 
