@@ -14,6 +14,7 @@ enqueue <- function(model, arrays, task, types, batch_size) {
   session$queue <- session$queue %||% queue_new()
   parcel <- text_parcel(model, arrays[[1]], task)
   command <- rows_command(arrays, batch_size, parcel)
+  command$seed <- draw_seed(session)
   arrays[[1]]$attachment <- parcel$attachment
   added <- unwrap(queue_add(session$queue, command, arrays, limits), task)
   request <- rlang::new_environment(list(

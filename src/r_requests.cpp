@@ -56,6 +56,7 @@ SEXP queue_add(SEXP queue, SEXP plan_command, SEXP inputs, SEXP limits) {
     if (Rf_isNull(attachment) == 0) request.attachment = ferry::bridge::bytes_copy(attachment);
     request.strings = arrays.strings();
     request.may_join = !request.attachment && request.strings.view.empty() &&
+                       request.plan_command["seed"].is_null() &&
                        request.plan_command["shared"].items().empty();
     request.time_limit = limit.at("time").real();
     request.stall_limit = limit.at("stall").real();

@@ -196,8 +196,10 @@ Json RequestQueue::run(Supervisor& supervisor, std::optional<int64_t> most_batch
   if (has_failed(reply)) return reply;
   const Json plan = reply["result"];
   if (inputs.size() > 1 && !plan["doubt"].is_null()) return {};
-  send_arrays(supervisor, Json::object({{"command", "run"}, {"plan", plan.at("id")}}), strings,
-              std::make_unique<StackedTransfer>(std::move(inputs), outputs, plan));
+  send_arrays(
+      supervisor,
+      Json::object({{"command", "run"}, {"plan", plan.at("id")}, {"seed", command["seed"]}}),
+      strings, std::make_unique<StackedTransfer>(std::move(inputs), outputs, plan));
   return with_member(await_reply(supervisor), "plan", plan);
 }
 

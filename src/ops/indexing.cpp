@@ -131,6 +131,17 @@ Operator gathering(const char* name, const char* attributes, Addressing by) {
   return op;
 }
 
+// Each place has summed its updates and its first value. Integers round down.
+template <class T>
+void divide_sums(const Ints& places, int64_t each, T* sums) {
+  std::map<int64_t, T> updates;
+  for (const int64_t place : places) ++updates[place];
+  for (const auto& [place, count] : updates) {
+    for (T* y = sums + place; y < sums + place + each; ++y)
+      *y = (std::is_integral_v<T> && *y < 0 ? (*y + 1) / (count + 1) - 1 : *y / (count + 1));
+  }
+}
+
 // `Wrapping` is the type in which overflow is defined.
 template <class T, class Wrapping>
 void scatter(const Call& call, const Ints& places, const Tensor& out) {
@@ -140,7 +151,7 @@ void scatter(const Call& call, const Ints& places, const Tensor& out) {
   const T* update = call.inputs[2].data<T>();
   for (const int64_t place : places) {
     for (T* y = out.data<T>() + place; y < out.data<T>() + place + each; ++y, ++update) {
-      *y = reduction == "add"
+      *y = reduction == "add" || reduction == "mean"
                ? static_cast<T>(static_cast<Wrapping>(*y) + static_cast<Wrapping>(*update))
            : reduction == "mul"
                ? static_cast<T>(static_cast<Wrapping>(*y) * static_cast<Wrapping>(*update))
@@ -149,6 +160,7 @@ void scatter(const Call& call, const Ints& places, const Tensor& out) {
                                 : *update;
     }
   }
+  if (reduction == "mean") divide_sums(places, each, out.data<T>());
 }
 
 Operator scattering(const char* name, const char* attributes, Addressing by) {
@@ -173,7 +185,7 @@ Operator scattering(const char* name, const char* attributes, Addressing by) {
   };
   Operator op{name, 9, {3, 3}, attributes, Kind::computes, infer, run, carry};
   op.limitation = [](const Node& node) {
-    return unknown_choice(node, "reduction", "none add mul max min");
+    return unknown_choice(node, "reduction", "none add mul max min mean");
   };
   op.takes_strings = true;
   return op;

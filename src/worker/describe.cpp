@@ -44,6 +44,39 @@ int64_t parameters_in(const Tensor& weight) {
   return is_float(weight.dtype()) && weight.rank() > 0 ? weight.count() : 0;
 }
 
+bool is_random(const Graph& graph) {
+  bool is_found = false;
+  for_each_node(graph, [&](const Node& node) {
+    const auto draws = ops::operator_of(node).is_random;
+    is_found = is_found || (draws != nullptr && draws(node));
+  });
+  return is_found;
+}
+
+// Of each node's first output, or null. A node that expands leaves no operation of its own, so that
+// output is made one of the graph's.
+std::vector<Json> layer_shapes(Graph graph, const std::vector<Shape>& input_shapes) {
+  std::map<const Node*, size_t> ports;
+  for (const Node& node : graph.nodes) {
+    if (!ops::operator_of(node).expand || node.outputs[0].empty()) continue;
+    ports[&node] = graph.outputs.size();
+    graph.outputs.push_back({node.outputs[0], DType::f32, std::nullopt});
+  }
+  const passes::Program program = passes::specialize(graph, input_shapes);
+  std::map<const Node*, passes::ValueId> values;
+  for (const passes::Operation& operation : program.operations)
+    values[operation.node] = operation.outputs[0];
+  for (const auto& [node, port] : ports) {
+    if (!program.rest) values[node] = program.outputs[port];
+  }
+  std::vector<Json> shapes;
+  shapes.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes)
+    shapes.push_back(values.count(&node) > 0 ? Json(program.tensor(values[&node]).shape())
+                                             : Json());
+  return shapes;
+}
+
 }  // namespace
 
 Json describe_model(const Model& model, const Graph& simplified) {
@@ -72,6 +105,7 @@ Json describe_model(const Model& model, const Graph& simplified) {
                        {"inputs", inputs},
                        {"outputs", outputs},
                        {"classifier", describe_classifier(model.graph)},
+                       {"is_random", is_random(simplified)},
                        {"layers", simplified.nodes.size()},
                        {"parameters", parameters},
                        {"annotations", model.annotations}});
@@ -79,12 +113,8 @@ Json describe_model(const Model& model, const Graph& simplified) {
 
 Json describe_layers(const Graph& simplified,
                      const std::optional<std::vector<Shape>>& input_shapes) {
-  std::map<const Node*, Shape> shapes;
-  if (input_shapes) {
-    const passes::Program program = passes::specialize(simplified, *input_shapes);
-    for (const passes::Operation& operation : program.operations)
-      shapes[operation.node] = program.tensor(operation.outputs[0]).shape();
-  }
+  const std::vector<Json> shapes = input_shapes ? layer_shapes(simplified, *input_shapes)
+                                                : std::vector<Json>(simplified.nodes.size());
   Json layers = Json::array();
   for (const Node& node : simplified.nodes) {
     int64_t parameters = 0;
@@ -95,7 +125,7 @@ Json describe_layers(const Graph& simplified,
     layers.push(Json::object({{"name", node.shown_name()},
                               {"operator", node.op},
                               {"parameters", parameters},
-                              {"shape", shapes.count(&node) > 0 ? Json(shapes[&node]) : Json()}}));
+                              {"shape", shapes[&node - simplified.nodes.data()]}}));
   }
   return layers;
 }

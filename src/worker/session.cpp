@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "channel/attachment.h"
+#include "core/noise.h"
 #include "formats/ferry/ferry_file.h"
 #include "passes/simplify.h"
 #include "passes/storage.h"
@@ -237,6 +238,7 @@ Json Session::run(const Json& command) {
     return !placer_->might_move(older.workload) && placer_->engine().fits(*older.compiled);
   });
   progress::set_phase("Predicting");
+  const noise::Seeding seeding(command["seed"].is_null() ? Ints() : command["seed"].integers());
   const bool profiles = command["profile"].is_true();
   if (call.texts) return run_texts(*call.texts, profiles);
   if (!call.workload.rows) return run_whole(call.workload);
