@@ -30,6 +30,7 @@ constexpr RuleRow kRules[] = {
     {"ConvTranspose", &kTransposedConvolutionRule, Subnormals::flush},
     {kAnyOperator, &kResizeRule},
     {"GRU LSTM RNN", &kRecurrentRule, Subnormals::flush},
+    {kAnyOperator, &kForestRule},
     {"BatchNormalization", &kBatchNormRule, Subnormals::flush},
     {kAnyOperator, &kPoolingRule},
     {"GlobalAveragePool GlobalMaxPool ReduceMax ReduceMean", &kSpatialReductionRule},

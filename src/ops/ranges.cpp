@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "ops/classical/scoring.h"
 
 namespace ferry::ops {
 namespace ranges {
@@ -249,12 +250,17 @@ Range contraction(const Operands& x) {
   return x.has(factors) && magnitude(x[factors]).high != 0 ? Range{} : total(range);
 }
 
+Range scores(const Operands& x) {
+  const classical::Bounds bounds = classical::score_bounds(x.node);
+  return Range{}.between(bounds.low, bounds.high);
+}
+
 // An operator that is not here may give anything.
 const std::map<std::string, Rule, std::less<>>& rules() {
   using X = const Operands&;
   static const std::pair<const char*, Rule> kRows[] = {
       {"Softmax Sigmoid HardSigmoid Hardmax Equal Greater GreaterOrEqual Less LessOrEqual And Or "
-       "Xor Not IsInf IsNaN",
+       "Xor Not IsInf IsNaN Bernoulli ai.onnx.ml.Binarizer",
        [](X) {
          return Range{0, 1};
        }},
@@ -265,7 +271,7 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"Identity Dropout Cast CastLike Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile "
        "Slice Split Gather GatherElements GatherND Compress TopK ReverseSequence DepthToSpace "
        "SpaceToDepth Resize Upsample ReduceMean ReduceMax ReduceMin MaxPool GlobalMaxPool "
-       "GlobalAveragePool ai.onnx.ml.ArrayFeatureExtractor",
+       "GlobalAveragePool ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.ZipMap",
        [](X x) { return x[0]; }},
       {"AveragePool Trilu", [](X x) { return either(x[0], exactly(0)); }},
       {"Pad", [](X x) { return either(x[0], x.setting(2, "value", 0)); }},
@@ -302,6 +308,17 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"LpNormalization",
        [](X x) {
          return x[0].low >= 0 && x.node.integer("p", 2) == 1 ? Range{0, 1} : Range{};
+       }},
+      {"ai.onnx.ml.Normalizer",
+       [](X x) {
+         return x[0].low >= 0 && x.node.string("norm", "MAX") == "L1" ? Range{0, 1} : Range{};
+       }},
+      {"ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor ai.onnx.ml.SVMClassifier "
+       "ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor",
+       scores},
+      {"com.microsoft.FusedConv com.microsoft.FusedGemm",
+       [](X x) {
+         return ends_with(x.node.string("activation", ""), "Sigmoid") ? Range{0, 1} : Range{};
        }},
       {"MatMul Gemm Einsum", contraction},
       {"Relu", [](X x) { return greater(x[0], exactly(0)); }},
@@ -353,6 +370,10 @@ void Scope::visit(const Node& node) {
   if (range.stuff == Stuff::anything && range.low >= 0) {
     if ((range.sources & ~kWeightsSource) == 0) range.sources = source_for(node);
     if (range.is_unit()) range.stuff = Stuff::probabilities;
+  }
+  if (rule->second == scores) {
+    ranges_[node.outputs.back()] = range;  // a classifier's labels come first
+    return;
   }
   // Other operators' further outputs are indices or masks.
   const size_t count = node.op == "Split" ? node.outputs.size() : 1;

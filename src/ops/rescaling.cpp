@@ -1,4 +1,4 @@
-// Operators that divide elements by a measure of their neighbours, or scale each feature.
+// Operators that divide elements by a measure of their neighbours.
 #include <algorithm>
 #include <cmath>
 
@@ -103,37 +103,9 @@ void run_mean_variance(const Call& call, const Outputs& out) {
                           [](double x, double deviation) { return x / deviation; });
 }
 
-Types infer_scaler(const Call& call) {
-  call.require_rank(0, 1);
-  for (const char* setting : {"offset", "scale"}) {
-    const auto count = static_cast<int64_t>(call.node.reals(setting).size());
-    if (count > 1 && count != call.shape(0).back())
-      misfit({"It needs ", count, " values in each row, but got ", call.shape(0).back(), "."});
-  }
-  return {{DType::f32, call.shape(0)}};
-}
-
-void run_scaler(const Call& call, const Outputs& out) {
-  const std::vector<double> offset = call.node.reals("offset");
-  const std::vector<double> scale = call.node.reals("scale");
-  const std::vector<double> x = call.inputs[0].to_reals();
-  for (size_t i = 0; i < x.size(); ++i)
-    out[0].data<double>()[i] = (x[i] - (offset.empty() ? 0 : offset[i % offset.size()])) *
-                               (scale.empty() ? 1 : scale[i % scale.size()]);
-}
-
 }  // namespace
 
 void declare_rescaling(Table& table) {
-  table.push_back(
-      {"ai.onnx.ml.Scaler",
-       1,
-       {1, 1},
-       "offset scale",
-       Kind::computes,
-       infer_scaler,
-       run_scaler,
-       [](const Call&, size_t rank) { return keeping_axes(axes_but(rank, -1, kUnknown)); }});
   table.push_back({"LpNormalization",
                    1,
                    {1, 1},

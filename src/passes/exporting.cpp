@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/strided.h"
+#include "ops/classical/tree_lists.h"
+#include "passes/exact_splits.h"
 #include "passes/inspection.h"
 #include "passes/plain_ports.h"
 #include "passes/program.h"
@@ -134,8 +136,13 @@ Model for_export(Model model, const std::optional<std::vector<Shape>>& shapes,
                  bool first_axis_is_open) {
   Graph& graph = model.graph;
   upgrade(graph);
-  if (!model.has_strict_types) narrow_floats(graph);
+  const bool needs_widths =
+      model.has_strict_types || has_splits(graph) || !model.annotations["precision"].is_null();
+  if (!needs_widths) narrow_floats(graph);
   declare_ports(graph, shapes, first_axis_is_open);
+  for (Node& node : graph.nodes) {
+    if (ops::operator_of(node).splits) ops::classical::restore_lists(node);
+  }
   const Json annotations = std::exchange(model.annotations, Json::object());
   if (!annotations["center"].is_null() || !annotations["scale"].is_null())
     prepend_scaling(graph, annotations, shapes ? shapes->at(0) : graph.inputs.at(0).shape.value());

@@ -3,18 +3,20 @@
 namespace ferry::passes {
 
 // Each is defined in the file of its name, in rewrites/.
-extern const Rewrite kUpgradeOpset6, kDropUnused, kTrimOutputs, kSkipIdentity, kFoldConstants,
-    kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded, kDecodeWeights, kFuseScaling,
-    kFuseResidual, kFuseActivation, kFuseSwish;
+extern const Rewrite kUpgradeOpset6, kCompactTrees, kDropUnused, kTrimOutputs, kSkipIdentity,
+    kFoldConstants, kCountTextNgrams, kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded,
+    kDecodeWeights, kFuseScaling, kFuseResidual, kFuseActivation, kFuseSwish;
 
 namespace {
 
 constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
     {RewriteStage::upgrade, &kUpgradeOpset6},
+    {RewriteStage::upgrade, &kCompactTrees},
     {RewriteStage::simplify, &kDropUnused},
     {RewriteStage::simplify, &kTrimOutputs},
     {RewriteStage::simplify, &kSkipIdentity},
     {RewriteStage::simplify, &kFoldConstants},
+    {RewriteStage::simplify, &kCountTextNgrams},
     {RewriteStage::simplify, &kJoinDynamicScale},
     {RewriteStage::simplify, &kJoinDynamicProduct},
     {RewriteStage::simplify, &kKeepWeightsCoded},

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/progress.h"
+#include "passes/exact_splits.h"
 #include "passes/storage.h"
 
 namespace ferry::runtime {
@@ -15,7 +16,7 @@ using passes::ValueId;
 class ReferenceExecutable final : public Executable {
  public:
   explicit ReferenceExecutable(const passes::Segment& segment)
-      : segment_(segment), program_(segment.program) {
+      : segment_(segment), program_(segment.program), feeds_split_(passes::feeds_splits(program_)) {
     for (const passes::FusedOperation& fused : passes::fuse_operations(segment, nullptr))
       add_layer(fused);
   }
@@ -49,6 +50,8 @@ class ReferenceExecutable final : public Executable {
         if (!call.has(j) || call.inputs[j].has_data()) continue;
         const auto found = live.find(operation.inputs[j]);
         call.inputs[j] = found != live.end() ? found->second : border(borders, operation.inputs[j]);
+        if (feeds_split_[operation.inputs[j]])
+          call.inputs[j] = call.inputs[j].converted(program_.tensor(operation.inputs[j]).dtype());
       }
       const ops::Types types = program_.output_types(operation);
       ops::Outputs outputs;
@@ -87,6 +90,7 @@ class ReferenceExecutable final : public Executable {
 
   passes::Segment segment_;
   const passes::Program& program_;
+  std::vector<bool> feeds_split_;
 };
 
 }  // namespace

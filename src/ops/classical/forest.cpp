@@ -161,6 +161,7 @@ void complete_forest(Forest& forest) {
   check_splits(forest);
   if (forest.adds()) drop_zero_weights(forest);
   survey_trees(forest);
+  forest.parameters = static_cast<int64_t>(forest.splits.size() + forest.targets.size());
   forest.bytes = bytes_in(forest.trees) + bytes_in(forest.splits) + bytes_in(forest.targets) +
                  bytes_in(forest.base);
   for (const Ragged* lists : {&forest.sets, &forest.weights})

@@ -32,7 +32,7 @@ LinearModel read_linear_model(const Node& node) {
   }
   if (scoring.partner == Partner::none) scoring.spare_lone_score();
   model.linear = LinearScores(node.reals("coefficients"), std::move(intercepts), scoring.scores);
-  model.bytes = model.linear.bytes();
+  model.count_numbers(model.linear.numbers());
   return model;
 }
 

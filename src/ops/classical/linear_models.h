@@ -13,7 +13,7 @@ class LinearScores {
   LinearScores(const std::vector<double>& by_score, std::vector<double> intercepts, int64_t scores);
 
   int64_t width() const { return width_; }
-  int64_t bytes() const { return static_cast<int64_t>(by_feature_.size() * sizeof(double)); }
+  size_t numbers() const { return by_feature_.size() + intercepts_.size(); }
   void score(const double* row, double* scores) const;
 
  private:

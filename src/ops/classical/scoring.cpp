@@ -67,6 +67,10 @@ Bounds Scoring::finished_bounds() const {
   if (transform == Transform::probit) return {};
   if (transform != Transform::none) return {0, 1};
   if (partner == Partner::none) return bounds;
+  // Leaves that add up to one may round to a little more, which is no reason to go below zero.
+  constexpr double kRounding = 1e-4;
+  if (partner == Partner::complement && bounds.low >= 0 && bounds.high < 1 + kRounding)
+    return {0, 1};
   const double whole = partner == Partner::complement ? 1 : 0;
   return {std::min(bounds.low, whole - bounds.high), std::max(bounds.high, whole - bounds.low)};
 }
@@ -107,6 +111,11 @@ void Scoring::pair_with(Partner wanted) {
 
 void Scoring::spare_lone_score() {
   if (scores == 1 && transform != Transform::probit) transform = Transform::none;
+}
+
+Bounds score_bounds(const Node& node) {
+  const Scoring& scoring = static_cast<const ScoredModel&>(*node.digest).scoring;
+  return scoring.labels.empty() || node.outputs.size() > 1 ? scoring.finished_bounds() : Bounds{};
 }
 
 std::string unknown_transform(const Node& node) {

@@ -58,7 +58,15 @@ struct Scoring {
 // The digest of each of these operators begins with this.
 struct ScoredModel : Digest {
   Scoring scoring;
+
+  void count_numbers(size_t count) {
+    parameters = static_cast<int64_t>(count);
+    bytes = parameters * size_of(DType::f64);
+  }
 };
+
+// On the last output of such an operator, whose node has passed check_support().
+Bounds score_bounds(const Node& node);
 
 // For a limitation.
 std::string unknown_transform(const Node& node);

@@ -53,7 +53,7 @@ void read_vectors(const Node& node, Machine& machine) {
   std::vector<double> vectors = node.reals("support_vectors");
   machine.width = static_cast<int64_t>(vectors.size()) / machine.count;
   require_length(vectors, std::max<int64_t>(machine.width, 1) * machine.count, "support_vectors");
-  machine.bytes = static_cast<int64_t>((vectors.size() + machine.coefficients.size()) * 8);
+  machine.count_numbers(vectors.size() + machine.coefficients.size() + machine.intercepts.size());
   if (machine.similarity == Similarity::radial) {
     machine.vectors = std::move(vectors);
   } else {
@@ -109,7 +109,7 @@ Machine read_machine(const Node& node) {
     machine.linear = LinearScores(std::exchange(machine.coefficients, {}),
                                   std::vector<double>(scores, machine.intercepts[0]), scores);
     machine.width = machine.linear.width();
-    machine.bytes = machine.linear.bytes();
+    machine.count_numbers(machine.linear.numbers());
     return machine;
   }
   read_vectors(node, machine);
