@@ -15,8 +15,9 @@
 # The list has the attribute `encode_all`, if an encoder has that function.
 new_inputs <- function(ports, annotations, precision) {
   encoders <- encoders_of(annotations)
-  float <- if (precision == "double") "float64" else "float32"
   inputs <- lapply(ports, function(port) {
+    is_wide <- precision == "double" || isTRUE(port$is_exact)
+    float <- if (is_wide) "float64" else "float32"
     list(
       name = port$name,
       type = port$type,

@@ -3,6 +3,7 @@
 #include "ops/classifier.h"
 #include "ops/missing.h"
 #include "ops/ranges.h"
+#include "passes/exact_splits.h"
 #include "passes/inspection.h"
 #include "passes/rewrite_table.h"
 
@@ -43,6 +44,8 @@ Json describe_classifier(const Graph& graph) {
 int64_t parameters_in(const Tensor& weight) {
   return is_float(weight.dtype()) && weight.rank() > 0 ? weight.count() : 0;
 }
+
+int64_t parameters_in(const Node& node) { return node.digest ? node.digest->parameters : 0; }
 
 bool is_random(const Graph& graph) {
   bool is_found = false;
@@ -87,6 +90,7 @@ Json describe_model(const Model& model, const Graph& simplified) {
     const Port& port = model.graph.inputs[i];
     Json& input = inputs.push(describe_port(port));
     input.add("implied", shape_or_null(passes::implied_shape(simplified, port)));
+    if (port.dtype == DType::f64 && passes::has_splits(simplified)) input.add("is_exact", true);
     describe_missing(rules[i], input);
     if (port.dtype == DType::string) input.add("fragile_labels", fragile);
   }
@@ -101,6 +105,7 @@ Json describe_model(const Model& model, const Graph& simplified) {
   }
   int64_t parameters = 0;
   for (const auto& weight : simplified.weights) parameters += parameters_in(weight.second);
+  for (const Node& node : simplified.nodes) parameters += parameters_in(node);
   return Json::object({{"origin", model.origin},
                        {"inputs", inputs},
                        {"outputs", outputs},
@@ -117,7 +122,7 @@ Json describe_layers(const Graph& simplified,
                                                 : std::vector<Json>(simplified.nodes.size());
   Json layers = Json::array();
   for (const Node& node : simplified.nodes) {
-    int64_t parameters = 0;
+    int64_t parameters = parameters_in(node);
     for (const std::string& input : node.inputs) {
       const auto weight = simplified.weights.find(input);
       if (weight != simplified.weights.end()) parameters += parameters_in(weight->second);

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "core/progress.h"
+#include "cpu/trees/wide_backend.h"
+#include "passes/exact_splits.h"
 #include "worker/devices.h"
 #include "worker/example.h"
 #include "worker/log.h"
@@ -66,16 +68,23 @@ Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings 
 }
 
 std::unique_ptr<runtime::Engine> Placer::cpu_engine() const {
-  using Backends = std::vector<std::shared_ptr<runtime::Backend>>;
-  return std::make_unique<runtime::Engine>(graph_, cpu_ ? Backends{cpu_} : Backends{},
-                                           cpu_ ? Precision::float32 : Precision::float64, budget_);
+  return cpu_ ? fast_engine({}, budget_)
+              : std::make_unique<runtime::Engine>(graph_, Backends{}, Precision::float64, budget_);
+}
+
+std::unique_ptr<runtime::Engine> Placer::fast_engine(Backends before_cpu,
+                                                     const runtime::MemoryBudget& budget) const {
+  const bool is_mixed = passes::has_splits(*graph_);
+  before_cpu.push_back(cpu_);
+  if (is_mixed) before_cpu.push_back(std::make_shared<cpu::WideTreesBackend>(cpu_));
+  return std::make_unique<runtime::Engine>(
+      graph_, std::move(before_cpu), is_mixed ? Precision::mixed : Precision::float32, budget);
 }
 
 std::unique_ptr<runtime::Engine> Placer::reference_engine() const {
   runtime::MemoryBudget budget = budget_;
   budget.fixed = engine_->memory_held();
-  return std::make_unique<runtime::Engine>(graph_, std::vector<std::shared_ptr<runtime::Backend>>{},
-                                           Precision::float64, budget);
+  return std::make_unique<runtime::Engine>(graph_, Backends{}, Precision::float64, budget);
 }
 
 runtime::Survey Placer::survey() const {
@@ -158,9 +167,7 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   const auto backend = platform().make_backend(*graph_, decision.layers);
   use_cpu(finding_);
   engine_ = cpu_engine();  // frees the weights that an earlier shape had packed
-  auto engine = std::make_unique<runtime::Engine>(
-      graph_, std::vector<std::shared_ptr<runtime::Backend>>{backend, cpu_}, Precision::float32,
-      budget);
+  auto engine = fast_engine({backend}, budget);
   const std::shared_ptr<runtime::Plan> plan = engine->plan(*workload.smallest);
   if (plan->needs().device() == 0) return std::nullopt;
   if (!engine->fits(*plan)) {

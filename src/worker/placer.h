@@ -56,6 +56,10 @@ class Placer {
   runtime::Survey survey() const;
 
  private:
+  using Backends = std::vector<std::shared_ptr<runtime::Backend>>;
+
+  std::unique_ptr<runtime::Engine> fast_engine(Backends before_cpu,
+                                               const runtime::MemoryBudget& budget) const;
   bool is_strict() const { return settings_.device != "auto"; }
   const runtime::Platform& platform() const { return *survey_.value().platform; }
   void find_gpus();

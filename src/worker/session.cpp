@@ -27,7 +27,7 @@ Json describe_output(DType dtype, const Shape& shape, Precision precision) {
        {"shape", shape}});
 }
 
-// Weights that are not in the model's file, because folding made them.
+// Weights that are not in the model's file, because folding or an operator's digest made them.
 int64_t folded_bytes(const Graph& simplified, std::string_view file) {
   int64_t bytes = 0;
   for (const auto& [name, weight] : simplified.weights) {
@@ -35,6 +35,8 @@ int64_t folded_bytes(const Graph& simplified, std::string_view file) {
         !std::less<>()(weight.data(), file.data() + file.size()))
       bytes += weight.bytes();
   }
+  for_each_node(simplified,
+                [&](const Node& node) { bytes += node.digest ? node.digest->bytes : 0; });
   return bytes;
 }
 
