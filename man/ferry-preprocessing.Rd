@@ -15,8 +15,8 @@ code, and runs without recipes, hardhat, parsnip or caret.
 \item parsnip: \code{"lm"}, \code{"glm"}, \code{"glmnet"}, \code{"nnet"}, \code{"xgboost"}, \code{"ranger"} and
 \code{"lightgbm"}, for regression and classification.
 \item caret: \code{"lm"}, \code{"glm"}, \code{"lmStepAIC"}, \code{"glmStepAIC"}, \code{"glmnet"},
-\code{"nnet"}, \code{"multinom"}, \code{"neuralnet"}, \code{"ranger"}, \code{"xgbTree"},
-\code{"xgbDART"} and \code{"xgbLinear"}, from a formula, a recipe, or \code{x} and \code{y}.
+\code{"nnet"}, \code{"multinom"}, \code{"neuralnet"} and \code{"ranger"}, from a formula, a
+recipe, or \code{x} and \code{y}.
 }
 
 Classes are in the outcome's order. Where two classes share one column,
@@ -30,9 +30,11 @@ second softmax, which draws them together. ferry gives the network's own, as
 \section{Workflows}{
 
 A workflow may have a recipe, a formula or variables, and a formula for its
-model. Formulas may use the functions that \code{\link[=as_ferry]{as_ferry()}} lists. \code{factor(x)}
-in \code{add_formula()} must state its levels, since the workflow keeps none. A
+model. Formulas may use the functions that \code{\link[=as_ferry]{as_ferry()}} lists. A
 postprocessor is refused.
+
+For \code{factor(x)} in \code{add_formula()}, a workflow keeps only the levels that
+have a column. Any other counts as the first, with no warning.
 }
 
 \section{Steps of a recipe}{
