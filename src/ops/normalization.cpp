@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/progress.h"
+#include "ops/composite/variants.h"
 #include "ops/families.h"
 
 namespace ferry::ops {
@@ -63,8 +64,9 @@ void run_batch_norm(const Call& call, const Outputs& out) {
 }
 
 std::string batch_norm_limitation(const Node& node) {
-  if (node.integer("training_mode", 0) != 0) return "training mode";
-  return node.integer("spatial", 1) == 0 ? "statistics for each position" : "";
+  // Before opset 14, further outputs were what asked for training.
+  const bool trains = node.integer("training_mode", 0) != 0;
+  return !trains && node.outputs.size() > 1 ? "statistics as outputs, and no training_mode" : "";
 }
 
 }  // namespace
@@ -125,13 +127,14 @@ void declare_normalization(Table& table) {
   table.push_back(
       {"BatchNormalization",
        6,
-       {5, 5},
+       {5, 5, 3},
        "epsilon momentum training_mode spatial is_test",
        Kind::computes,
        infer_batch_norm,
        run_batch_norm,
        [](const Call&, size_t rank) { return keeping_axes(axes_but(rank, 1, kUnknown)); },
        batch_norm_limitation});
+  table.back().expand = composite::expand_rare_batch_norm;
   table.back().keeps_shape = true;
   table.back().as_affine = [](const Call& call, size_t side, size_t axis) {
     const bool is_affine = side == 0 && axis == 1 && call.constant_from(1);

@@ -3,6 +3,7 @@
 
 #include "core/strided.h"
 #include "ops/broadcast.h"
+#include "ops/composite/variants.h"
 #include "ops/families.h"
 #include "ops/linear_algebra.h"
 
@@ -76,9 +77,6 @@ Carriage carry_product(const Call& call, size_t rank) {
 Product product_of(const Call& call) {
   Shape a = call.shape(0);
   Shape b = call.shape(1);
-  if (call.node.op == "Gemm" && call.node.opset >= 29 && a.size() != 2) {
-    fail(ErrorKind::unsupported, {"ferry lacks Gemm on anything but a matrix."});
-  }
   if (call.node.op == "Gemm" ? a.size() != 2 || b.size() != 2 : a.empty() || b.empty()) {
     misfit({"It multiplies matrices, but got shapes ", format_shape(a), " and ", format_shape(b),
             "."});
@@ -110,6 +108,7 @@ void declare_products(Table& table) {
                    infer_product,
                    run_product,
                    carry_product});
+  table.back().expand = composite::expand_rare_gemm;
   table.back().implied_input = [](const Node& node, const Shape& weight) -> std::optional<Shape> {
     if (weight.size() != 2 || node.integer("transA", 0) != 0) return std::nullopt;
     return Shape{kOpenSize, weight[node.integer("transB", 0) != 0 ? 1 : 0]};

@@ -5,26 +5,19 @@ namespace ferry::passes {
 // Each is defined in the file of its name, in rewrites/.
 extern const Rewrite kUpgradeOpset6, kCompactTrees, kDropUnused, kTrimOutputs, kSkipIdentity,
     kFoldConstants, kCountTextNgrams, kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded,
-    kDecodeWeights, kFuseScaling, kFuseResidual, kFuseActivation, kFuseSwish;
+    kDecodeWeights, kRecognizeGelu, kFuseScaling, kFuseResidual, kFuseActivation, kFuseSwish;
 
 namespace {
 
 constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
-    {RewriteStage::upgrade, &kUpgradeOpset6},
-    {RewriteStage::upgrade, &kCompactTrees},
-    {RewriteStage::simplify, &kDropUnused},
-    {RewriteStage::simplify, &kTrimOutputs},
-    {RewriteStage::simplify, &kSkipIdentity},
-    {RewriteStage::simplify, &kFoldConstants},
-    {RewriteStage::simplify, &kCountTextNgrams},
-    {RewriteStage::simplify, &kJoinDynamicScale},
-    {RewriteStage::simplify, &kJoinDynamicProduct},
-    {RewriteStage::simplify, &kKeepWeightsCoded},
-    {RewriteStage::simplify, &kDecodeWeights},
-    {RewriteStage::fuse, &kFuseActivation},
-    {RewriteStage::fuse, &kFuseScaling},
-    {RewriteStage::fuse, &kFuseResidual},
-    {RewriteStage::fuse, &kFuseSwish},
+    {RewriteStage::upgrade, &kUpgradeOpset6},       {RewriteStage::upgrade, &kCompactTrees},
+    {RewriteStage::simplify, &kDropUnused},         {RewriteStage::simplify, &kTrimOutputs},
+    {RewriteStage::simplify, &kSkipIdentity},       {RewriteStage::simplify, &kFoldConstants},
+    {RewriteStage::simplify, &kCountTextNgrams},    {RewriteStage::simplify, &kJoinDynamicScale},
+    {RewriteStage::simplify, &kJoinDynamicProduct}, {RewriteStage::simplify, &kKeepWeightsCoded},
+    {RewriteStage::simplify, &kDecodeWeights},      {RewriteStage::simplify, &kRecognizeGelu},
+    {RewriteStage::fuse, &kFuseActivation},         {RewriteStage::fuse, &kFuseScaling},
+    {RewriteStage::fuse, &kFuseResidual},           {RewriteStage::fuse, &kFuseSwish},
 };
 
 }  // namespace

@@ -80,9 +80,6 @@ void run_multinomial(const Call& call, const Outputs& out) {
 
 // The kernel serves inference, where dropout keeps everything.
 Types infer_dropout(const Call& call) {
-  if (call.has(2) && call.constant(2).to_ints() != Ints{0} &&
-      !(call.has(1) && call.constant(1).to_reals() == std::vector<double>{0}))
-    fail(ErrorKind::unsupported, {"Dropout is in training mode."});
   return {call.inputs[0].type(),
           {call.node.opset < 10 ? call.inputs[0].dtype() : DType::boolean, call.shape(0)}};
 }
