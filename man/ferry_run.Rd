@@ -26,6 +26,15 @@ The low-level counterpart of \link[=predict.ferry_model]{predict()}, for models
 whose inputs or outputs have no axis of examples. There is no batching, and
 \code{NA} gets no special treatment.
 }
+\section{Sequences and optional values}{
+
+An input or output that is a sequence is a list of arrays, which may differ
+in shape. An optional one that is absent is \code{NULL}, and such an input may
+also be left out. A sequence has at most 100,000 items. A model with such
+inputs or outputs has no rows, so \link[=predict.ferry_model]{predict()} refuses
+it. Sequences and loops within a model are no obstacle.
+}
+
 \examples{
 model <- ferry_load(ferry_example("fashion"))
 outputs <- ferry_run(model, list(data = array(0, c(2, 1, 28, 28))))

@@ -64,6 +64,10 @@ then goes on trial: some of the rows are also run alone, reordered and in
 other batches, and it is refused if their answers move. A trial can miss,
 so all the rows run at once if memory allows. \code{\link[=ferry_status]{ferry_status()}} says why.
 }
+
+A dynamically quantised model takes its scales over a whole batch, so its
+answers move with the other rows by quantisation noise, often a few percent.
+That is accepted. \code{batch_size = 1} gives each row scales of its own.
 }
 
 \section{Arrays}{

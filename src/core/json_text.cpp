@@ -1,5 +1,6 @@
 // Json to and from text. The only file that sees RapidJSON.
 #include <cmath>
+#include <cstring>
 
 #define RAPIDJSON_ASSERT(condition) static_cast<void>(sizeof(condition))
 #include <rapidjson/error/en.h>
@@ -36,6 +37,9 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
   // RapidJSON's own conversion is not exact in every version.
   bool RawNumber(const char* text, unsigned size, bool /*copy*/) {
     if (const auto integer = parse_integer({text, size})) return put(*integer);
+    // Python writes these, though JSON has no such numbers.
+    if (text[0] == 'N') return put(std::nan(""));
+    if (std::memchr(text, 'I', size) != nullptr) return put(text[0] == '-' ? -HUGE_VAL : HUGE_VAL);
     const auto real = parse_real({text, size});
     return real && put(*real);
   }
@@ -110,8 +114,9 @@ void write_json(const Json& json, rapidjson::Writer<rapidjson::StringBuffer>& wr
 
 Json Json::parse(std::string_view text) {
   // The iterative parser cannot overflow the stack.
-  constexpr unsigned kFlags =
-      rapidjson::kParseIterativeFlag | rapidjson::kParseNumbersAsStringsFlag;
+  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag |
+                              rapidjson::kParseNumbersAsStringsFlag |
+                              rapidjson::kParseNanAndInfFlag;
   rapidjson::MemoryStream stream(text.data(), text.size());
   TreeBuilder builder;
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);

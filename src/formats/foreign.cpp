@@ -14,9 +14,11 @@ struct Foreign {
 constexpr const char* kExportRemedy = "Export the model to ONNX from the framework that made it.";
 
 constexpr Foreign kWebPage{"a web page", "Download the model again, from its direct link."};
-constexpr Foreign kSavedModel{"a TensorFlow SavedModel",
-                              "Convert its whole folder: `python -m tf2onnx.convert --saved-model "
-                              "FOLDER --output model.onnx`."};
+constexpr Foreign kSavedModel{
+    "a TensorFlow SavedModel",
+    "If it came from Keras, load it there and save it as a .keras or .h5 file. Otherwise convert "
+    "its whole folder: `python -m tf2onnx.convert --saved-model "
+    "FOLDER --output model.onnx`."};
 constexpr Foreign kFrozenGraph{"a frozen TensorFlow graph",
                                "Convert it: `python -m tf2onnx.convert --graphdef FILE --inputs "
                                "X:0 --outputs Y:0 --output model.onnx`."};
@@ -26,9 +28,8 @@ constexpr Foreign kLightgbm{"a lightgbm model",
 
 // In a signature, # stands for the length of a protobuf field, and one * after those for any bytes.
 constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
-    {"PK\x03\x04", {"a ZIP archive, such as a PyTorch or Keras model", kExportRemedy}},
+    {"PK\x03\x04", {"a ZIP archive, such as a PyTorch model", kExportRemedy}},
     {"\x80\x02\x8a\x0a", {"a pickle, such as an old PyTorch model", kExportRemedy}},
-    {"\x89HDF", {"an HDF5 file, such as a Keras model", kExportRemedy}},
     {"\x1f\x8b",
      {"a gzip file, such as an RDS file",
       "Read an RDS file with `readRDS()`; unpack any other first."}},

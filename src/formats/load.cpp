@@ -4,6 +4,7 @@
 #include "formats/ferry/model_json.h"
 #include "formats/foreign.h"
 #include "formats/huggingface/reader.h"
+#include "formats/keras/reader.h"
 #include "formats/mxnet/checkpoint.h"
 #include "formats/onnx/onnx_reader.h"
 #include "formats/torch7/reader.h"
@@ -23,6 +24,9 @@ struct Importer {
   // For a format that R may hold in memory: the member of the description, and its reader.
   const char* member = nullptr;
   Model (*read_member)(const Json& member, const NamedTensors& arrays, const Source&) = nullptr;
+
+  // For a format whose files may begin with any bytes. It is asked once no start is recognised.
+  bool (*recognizes_rest)(const std::string& path) = nullptr;
 };
 
 // The first that recognises a file reads it. Some foreign files begin as an ONNX model or an MXNet
@@ -33,6 +37,8 @@ constexpr Importer kImporters[] = {
      [](const Json& model, const NamedTensors& arrays, const Source&) {
        return model_from_json(model, arrays);
      }},
+    {"Keras", keras::looks_like_model, keras::read_model, keras::is_model_folder, nullptr, nullptr,
+     keras::begins_late},
     {nullptr, looks_foreign, refuse_foreign_file},
     {"ONNX", onnx::looks_like_model, onnx::read_file},
     {"MXNet", mxnet::looks_like_checkpoint, mxnet::read_checkpoint, mxnet::is_prefix, "symbol",
@@ -67,6 +73,9 @@ const Importer& importer_for_file(const std::string& path) {
   if (start.empty()) fail(ErrorKind::format, {"The file is empty."});
   for (const Importer& importer : kImporters) {
     if (importer.recognizes != nullptr && importer.recognizes(start)) return importer;
+  }
+  for (const Importer& importer : kImporters) {
+    if (importer.recognizes_rest != nullptr && importer.recognizes_rest(path)) return importer;
   }
   if (ends_with(path, ".pb")) refuse_foreign_folder(os::folder_of(path));
   fail(ErrorKind::format, {"It is not a ", importer_names(), " file, or its start is damaged."});
