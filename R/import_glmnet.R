@@ -11,7 +11,7 @@ glmnet_source <- function(fit, caller, task, penalty = NULL) {
     weights <- rbind(0, weights)
   }
   stopifnot(nrow(weights) == 1 + path$dim[[1]], !anyNA(weights))
-  features <- own_features(rownames(weights)[-1], "V", 1)
+  features <- own_features(rownames(weights)[-1])
   if (path$offset) {
     weights <- rbind(weights, diag(ncol(weights)))
     offsets <- paste0("offset", if (ncol(weights) > 1) seq_len(ncol(weights)))

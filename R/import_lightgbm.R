@@ -28,7 +28,9 @@ lightgbm_source <- function(fit, caller, task, trees = NULL, levels = NULL) {
   objective <- unlist(text("objective")) %||% "custom"
   y <- add_lightgbm_link(network, y, objective, task)
 
-  features <- own_features(text("feature_names")[[1]], "Column_", 0)
+  names <- text("feature_names")[[1]]
+  are_made_up <- identical(names, paste0("Column_", seq_len(width) - 1))
+  features <- if (!are_made_up) own_features(names)
   categories <- stated_categories(levels, features, 1, task)
   outcome <- if (
     objective[[1]] %in% c("binary", "multiclass", "multiclassova")

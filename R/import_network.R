@@ -55,7 +55,8 @@ add_cast <- function(network, x, type) {
 
 # The first row of `weights` is the bias.
 add_dense <- function(network, x, weights) {
-  add_node(network, "Gemm", x, weights[-1, , drop = FALSE], weights[1, ])
+  bias <- array(weights[1, ])
+  add_node(network, "Gemm", x, weights[-1, , drop = FALSE], bias)
 }
 
 network_source <- function(network, result, widths, origin, annotations) {

@@ -162,10 +162,7 @@ source_width <- function(source) {
   source$model$graph$inputs[[1]]$shape[[2]]
 }
 
-# A fit's names for its columns. NULL unless they tell the columns apart, or if
-# the library made them up from a `prefix` and numbers that start at `first`.
-own_features <- function(names, prefix, first) {
-  made_up <- paste0(prefix, first + seq_along(names) - 1)
-  is_usable <- !anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)
-  if (is_usable && !all(names == made_up)) names
+# A fit's names for its columns, or NULL unless they tell the columns apart.
+own_features <- function(names) {
+  if (!anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)) names
 }

@@ -24,7 +24,7 @@ xgboost_source <- function(fit, caller, task, trees = NULL, levels = NULL) {
   y <- add_node(network, "Add", y, objective$to_margin(base))
   y <- add_inverse_link(network, y, objective$link)
 
-  features <- own_features(unlist(learner$feature_names), "", 0)
+  features <- own_features(unlist(learner$feature_names))
   types <- as.character(unlist(learner$feature_types))
   counts <- category_counts(forest, types == "c")
   levels <- levels %||% xgboost_levels(fit, caller, features, counts)

@@ -235,7 +235,7 @@ test_that("a function that is not known is refused by name", {
     as_ferry(fit_formula(Species ~ sqrt(Sepal.Width))),
     "unsupported"
   )
-  expect_ferry_error(as_ferry(lm(Sepal.Width ~ 1, iris)), "input")
+  expect_ferry_error(as_ferry(loess(dist ~ speed, cars)), "input")
   expect_ferry_error(
     as_ferry(fit_formula(Species ~ soil), threads = 1, size = 2),
     "input"
