@@ -6,6 +6,7 @@
 encoder_table <- function() {
   list(
     recipe = list(read = read_recipe, make = recipe_encoder),
+    sparse = list(read = read_sparse, make = sparse_encoder),
     design = list(read = read_design, make = formula_encoder),
     image = list(read = read_image_settings, make = image_encoder),
     text = list(read = read_text_settings, make = text_encoder),

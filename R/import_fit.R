@@ -43,8 +43,9 @@
 #'
 #' * **xgboost**, from version 3, may have any booster and any built-in
 #'   objective. `multi:softmax` gives probabilities too, and `binary:logitraw`
-#'   gives its margin as `"raw"`. A `base_margin` is not kept. A zero is a
-#'   number, so if the fit had a sparse matrix, give `NA` in its place.
+#'   gives its margin as `"raw"`. A `base_margin` is not kept. A cell that a
+#'   sparse matrix leaves out is missing, so if the fit had such a matrix, give
+#'   one too, or else `NA` in place of each zero.
 #' * **ranger**'s survival forests are refused. A forest that votes gives the
 #'   shares of its votes as probabilities, and a tie goes to the first class,
 #'   where ranger draws lots.
@@ -55,6 +56,8 @@
 #' factors and text by label. For `xgboost::xgboost()`, they are taken from its
 #' `x`, if that is still at hand. Without labels, xgboost takes a factor by the
 #' order of its levels, and both take codes.
+#'
+#' Trees and glmnet also take a sparse matrix, which is made dense in memory.
 #'
 #' @section Networks:
 #' nnet's logistic units give exactly 0 below -15 and 1 above 15, and so do

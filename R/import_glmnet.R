@@ -33,7 +33,10 @@ glmnet_source <- function(fit, caller, task, penalty = NULL) {
   } else {
     numeric_outcome()
   }
-  annotations <- c(outcome, list(features = features, precision = "double"))
+  annotations <- c(
+    outcome,
+    list(features = features, sparse = "zero", precision = "double")
+  )
   network_source(network, y, dim(weights) - 1:0, "glmnet", annotations)
 }
 

@@ -42,7 +42,11 @@ lightgbm_source <- function(fit, caller, task, trees = NULL, levels = NULL) {
   }
   annotations <- c(
     outcome,
-    list(design = category_design(features, categories), features = features)
+    list(
+      design = category_design(features, categories),
+      features = features,
+      sparse = "zero"
+    )
   )
   network_source(network, y, c(width, targets), "lightgbm", annotations)
 }

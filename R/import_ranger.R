@@ -38,7 +38,10 @@ ranger_source <- function(fit, caller, task, trees = NULL) {
     if (count > 0) labelled_category(labels, seq_len(count), count + 1)
   })
   design <- category_design(features, categories)
-  annotations <- c(outcome, list(design = design, features = features))
+  annotations <- c(
+    outcome,
+    list(design = design, features = features, sparse = "zero")
+  )
   widths <- c(length(features), targets)
   network_source(network, y, widths, "ranger", annotations)
 }

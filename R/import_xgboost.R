@@ -35,7 +35,11 @@ xgboost_source <- function(fit, caller, task, trees = NULL, levels = NULL) {
   )
   annotations <- c(
     xgboost_outcome(fit, learner$objective$name, targets),
-    list(design = category_design(features, categories), features = features)
+    list(
+      design = category_design(features, categories),
+      features = features,
+      sparse = "missing"
+    )
   )
   network_source(network, y, c(width, targets), "xgboost", annotations)
 }

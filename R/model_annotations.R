@@ -57,7 +57,7 @@ annotations_to_store <- function(annotations) {
   if (!is.null(stored[["input_shape"]])) {
     stored$input_shape <- lapply(annotations$input_shape, \(x) I(as.integer(x)))
   }
-  scalars <- c("output", "outcome", "precision", "link")
+  scalars <- c("output", "outcome", "precision", "sparse", "link")
   scalars <- intersect(names(annotations), scalars)
   stored[scalars] <- annotations[scalars]
   features <- ask_encoders(annotations, "requires")

@@ -89,8 +89,9 @@ to float32. Columns are matched by name, if the fit has their names.
 \itemize{
 \item \strong{xgboost}, from version 3, may have any booster and any built-in
 objective. \code{multi:softmax} gives probabilities too, and \code{binary:logitraw}
-gives its margin as \code{"raw"}. A \code{base_margin} is not kept. A zero is a
-number, so if the fit had a sparse matrix, give \code{NA} in its place.
+gives its margin as \code{"raw"}. A \code{base_margin} is not kept. A cell that a
+sparse matrix leaves out is missing, so if the fit had such a matrix, give
+one too, or else \code{NA} in place of each zero.
 \item \strong{ranger}'s survival forests are refused. A forest that votes gives the
 shares of its votes as probabilities, and a tie goes to the first class,
 where ranger draws lots.
@@ -102,6 +103,8 @@ xgboost and lightgbm keep no labels for categories, so give \code{levels} to mat
 factors and text by label. For \code{xgboost::xgboost()}, they are taken from its
 \code{x}, if that is still at hand. Without labels, xgboost takes a factor by the
 order of its levels, and both take codes.
+
+Trees and glmnet also take a sparse matrix, which is made dense in memory.
 }
 
 \section{Networks}{

@@ -77,6 +77,18 @@ test_that("xgboost's factors go by label if those are known, or else by code", {
   }
 })
 
+test_that("what a sparse matrix leaves out is missing only to xgboost", {
+  skip_if_not_installed("xgboost", "3.0.0")
+  skip_if_not_installed("glmnet")
+  x <- Matrix::Matrix(data.matrix(mtcars[c("vs", "am", "wt")]), sparse = TRUE)
+  fit <- boost(x, mtcars$mpg)
+  x@x[1:3] <- 0
+  expect_answers(saved_copy(as_ferry(fit)), x[, 3:1], predict(fit, x))
+  expect_gt(max(abs(predict(fit, x) - predict(fit, as.matrix(x)))), 0.1)
+  fit <- glmnet::glmnet(x, mtcars$mpg, lambda = 0.1)
+  expect_answers(as_ferry(fit), x, predict(fit, x))
+})
+
 grow <- function(outcome, ...) {
   formula <- reformulate(columns, outcome)
   ranger::ranger(formula, train, 11, num.threads = 1, seed = 1, ...)
