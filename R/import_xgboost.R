@@ -15,13 +15,13 @@ xgboost_source <- function(fit, caller, task, trees = NULL, levels = NULL) {
     if (!is.null(trees)) {
       abort_task(task, x = "A linear booster has no {.arg trees}.")
     }
-    y <- add_linear_booster(network, learner$gradient_booster, width)
+    y <- add_linear_booster(network, fit, learner$gradient_booster, width)
   } else {
     forest <- xgboost_forest(learner, trees, task)
     x <- add_whole_categories(network, "x", forest$nodes, width, 0)
     y <- add_forest(network, x, forest, targets)
+    y <- add_node(network, "Add", y, objective$to_margin(base))
   }
-  y <- add_node(network, "Add", y, objective$to_margin(base))
   y <- add_inverse_link(network, y, objective$link)
 
   features <- own_features(unlist(learner$feature_names))
@@ -106,8 +106,11 @@ xgboost_outcome <- function(fit, objective, targets) {
   outcome
 }
 
-# The bias comes last, and a missing value adds nothing.
-add_linear_booster <- function(network, booster, width) {
+# A missing value adds nothing. The bias is asked of xgboost, which gives every
+# target of a linear booster the first one's base score.
+add_linear_booster <- function(network, fit, booster, width) {
+  class(fit) <- "xgb.Booster"
+  bias <- predict(fit, matrix(NA_real_, 1, width), outputmargin = TRUE)
   weights <- matrix(
     json_numbers(booster$model$weights),
     width + 1,
@@ -119,7 +122,7 @@ add_linear_booster <- function(network, booster, width) {
   )
   operator <- "ai.onnx.ml.Imputer"
   x <- add_node(network, operator, "x", .attributes = settings, .opset = 3)
-  add_dense(network, x, weights[c(width + 1, seq_len(width)), , drop = FALSE])
+  add_dense(network, x, rbind(c(bias), weights[seq_len(width), , drop = FALSE]))
 }
 
 xgboost_forest <- function(learner, rounds, task) {
