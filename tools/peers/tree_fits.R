@@ -15,11 +15,14 @@ on_thresholds <- function(data, features, thresholds) {
 }
 
 add_xgboost <- function(name, fit, data, ...) {
-  if (!grepl("linear|vector", name)) {
-    splits <- xgboost::xgb.model.dt.tree(fit)
-    values <- suppressWarnings(as.double(splits$Split))
-    data <- on_thresholds(data, splits$Feature, values)
-  }
+  # A number's split is written as "[name<threshold]".
+  dump <- if (name != "linear") xgboost::xgb.dump(fit)
+  splits <- utils::strcapture(
+    "\\[(.*)<(.*)\\]",
+    as.character(dump),
+    list(feature = "", threshold = 0)
+  )
+  data <- on_thresholds(data, splits$feature, splits$threshold)
   range <- if (!is.null(list(...)$trees)) c(1, list(...)$trees)
   booster <- structure(fit, class = "xgb.Booster")
   raw <- predict(booster, data, iterationrange = range)
@@ -83,7 +86,7 @@ xgboost_cases <- function(train) {
   add_xgboost("several-labels", fit, new)
   add_xgboost("dart", boost(both, booster = "dart", rate_drop = 0.3), new)
   add_xgboost("pruned", boost(tier, tree_method = "exact", gamma = 2), new)
-  add_xgboost("only-roots-linear", boost(tier, gamma = 1e9), new)
+  add_xgboost("only-roots", boost(tier, gamma = 1e9), new)
   add_xgboost(
     "base",
     boost(bought, objective = "reg:logistic", base_score = 0.2),
