@@ -1,9 +1,11 @@
 // Operators that are defined by others. ONNX's cases and tools/peers check their answers.
 #include <algorithm>
 
+#include "core/network_builder.h"
 #include "cpu/cpu_backend.h"
+#include "gpu_support.h"
+#include "runtime/comparison.h"
 #include "runtime/row_model.h"
-#include "support.h"
 
 using namespace ferry;
 using namespace ferry::test;
@@ -43,6 +45,36 @@ TEST_CASE("attention has a fast kernel for each step, and its rows are proved in
   const runtime::RowModel rows = runtime::study_rows(graph, {{5, 16}, {1, 1, 5}}, 1, {});
   CHECK(rows.proof.reason == "");
   CHECK(rows.least_batch == 1);
+}
+
+TEST_CASE("attention gives the same answer on the GPU") {
+  NEED_GPU();
+  GraphBuilder b;
+  const Graph graph = b.finish({masked_attention(b)});
+  CHECK(runtime::largest_error(GpuEngine(graph).engine.run(b.inputs),
+                               reference_engine(graph).run(b.inputs)) < 1e-5);
+}
+
+TEST_CASE("sampling, spectra, linear attention and noise keep examples apart") {
+  Graph graph;
+  NetworkBuilder b(graph, ops::kNewestOpset);
+  const auto weight = [&](const Shape& shape) { return b.constant(random_tensor(shape)); };
+  const std::string image = b.input("image", DType::f32, std::nullopt);
+  const std::string series = b.input("series", DType::f32, std::nullopt);
+  const std::string flat = b.step("Flatten", {image});
+  const std::string offsets =
+      b.step("CenterCropPad", {image, b.integers({2})}, {{"axes", Attribute::of_ints({3})}});
+  Attributes linear = integer_settings({{"q_num_heads", 1}, {"kv_num_heads", 1}});
+  linear.emplace("update_rule", Attribute::of_string("gated"));
+  for (const std::string& output :
+       {b.step("GridSample", {image, b.step("AffineGrid", {series, b.step("Shape", {image})})}),
+        b.step("DeformConv", {image, weight({2, 4, 1, 2}), offsets}), b.step("Det", {image}),
+        b.step("STFT", {flat, b.integer(4), weight({6})}),
+        b.step("LinearAttention", {series, series, series, "", series}, linear),
+        b.step("CausalConvWithState", {series, weight({2, 1, 2})}),
+        b.step("Dropout", {flat, "", b.number(1, DType::boolean)}), b.step("Multinomial", {flat})})
+    graph.outputs.push_back({output, DType::f32, std::nullopt});
+  CHECK(runtime::study_rows(graph, {{4, 3, 3}, {2, 3}}, 1, {}).proof.reason == "");
 }
 
 TEST_CASE("expansions hand the model's own weights to their products") {

@@ -74,7 +74,10 @@ Values expand_linear_attention(const Call& call, Expansion& e) {
                 ""};
   if (call.has(4)) {
     const int64_t rows = e.shape_of(4, 3)[2] == v.count ? 1 : k.width;
-    tokens.decays = e.step("Exp", {laid_out(4, k.count, values, rows, 1)});
+    const Value logs = laid_out(4, k.count, values, rows, 1);
+    // A constant's powers would otherwise be rounded to 16 bits as they are folded.
+    const bool is_short = size_of(call.inputs[4].dtype()) < 4;
+    tokens.decays = e.step("Exp", {is_short ? e.cast(logs, DType::f32) : logs});
   }
   if (call.has(5))
     tokens.rates =
