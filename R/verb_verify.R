@@ -8,6 +8,10 @@
 #' layers passed on. It is `ok` up to 1e-3 in single precision, 5e-2 with TF32,
 #' and 1e-9 in double precision. Layers that are fused count as one.
 #'
+#' In a quantised model, both paths round the same values to codes, so the
+#' limits hold there too. Its saved example is `ok` up to 0.2, and so are its
+#' layers if it quantises within a loop or a branch.
+#'
 #' @inheritParams ferry_save
 #' @param newdata Data as for [predict()][predict.ferry_model()], of which up to
 #'   four complete examples are used, since the reference path is slow. By
@@ -52,12 +56,13 @@ ferry_verify <- function(model, newdata = NULL) {
   tolerance <- c(single = 1e-3, tf32 = 5e-2, double = 1e-9)[[
     model$options$precision
   ]]
+  noise <- vapply(c(reply$layers, reply$example), \(layer) layer$noise, 0)
   structure(
     data.frame(
       layers[c("layer", "operator", "device")],
       against = rep(c("reference", "saved example"), counts),
       error = layers$error,
-      ok = layers$error <= tolerance
+      ok = layers$error <= pmax(tolerance, noise)
     ),
     tolerance = tolerance,
     class = c("ferry_verification", "data.frame")

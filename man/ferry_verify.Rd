@@ -37,6 +37,10 @@ file keeps, which shows that this machine answers as the saving machine did.
 The error is \code{max(abs(a - b)) / max(abs(b))}, and includes what earlier
 layers passed on. It is \code{ok} up to 1e-3 in single precision, 5e-2 with TF32,
 and 1e-9 in double precision. Layers that are fused count as one.
+
+In a quantised model, both paths round the same values to codes, so the
+limits hold there too. Its saved example is \code{ok} up to 0.2, and so are its
+layers if it quantises within a loop or a branch.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))

@@ -30,6 +30,7 @@ struct Range {
   bool is_presumed = false;
   bool is_logarithm = false;
   bool is_divisor = false;  // the inverse of something that is not a constant
+  bool is_coded = false;    // the bounds are of what its codes stand for
 
   bool is_unit() const { return low >= -1e-6 && high <= 1 + kRounding; }
   bool is_probability() const { return stuff == Stuff::probabilities && is_unit(); }
@@ -56,8 +57,11 @@ constexpr uint64_t kWeightsSource = 1;
 Range exactly(double value) { return Range{0, 0, Stuff::constants}.between(value, value); }
 
 Range either(const Range& a, const Range& b) {
-  return {std::min(a.low, b.low), std::max(a.high, b.high),       std::max(a.stuff, b.stuff),
-          a.sources | b.sources,  a.is_presumed || b.is_presumed, a.is_logarithm || b.is_logarithm};
+  Range range{std::min(a.low, b.low),         std::max(a.high, b.high),
+              std::max(a.stuff, b.stuff),     a.sources | b.sources,
+              a.is_presumed || b.is_presumed, a.is_logarithm || b.is_logarithm};
+  range.is_coded = a.is_coded || b.is_coded;
+  return range;
 }
 
 Range range_of(const Tensor& constant) {
@@ -132,6 +136,21 @@ Range logarithm(const Range& a) {
   Range range = Range{}.between(std::log(a.low), std::log(a.high));
   range.is_presumed = a.is_presumed;
   range.is_logarithm = true;
+  return range;
+}
+
+Range encoded(const Range& a) {
+  Range range = a;
+  range.is_coded = true;
+  return range;
+}
+
+// Its scale is presumed to be the one that made the codes.
+Range decoded(const Range& a) {
+  if (!a.is_coded) return {};
+  Range range = a;
+  range.is_coded = false;
+  range.is_presumed = true;
   return range;
 }
 
@@ -284,6 +303,12 @@ const std::map<std::string, Rule, std::less<>>& rules() {
       {"OneHot", [](X x) { return x[2]; }},
       {"Constant ConstantOfShape", filled},
       {"Concat", joined},
+      {"QuantizeLinear com.microsoft.QuantizeLinear", of_first<encoded>},
+      {"DequantizeLinear com.microsoft.DequantizeLinear", of_first<decoded>},
+      {"com.microsoft.QLinearSigmoid com.microsoft.QLinearSoftmax",
+       [](X) {
+         return encoded({0, 1});
+       }},
       {"Add Sum", of_all<sum>},
       {"Sub", of_all<difference>},
       {"Mul",
@@ -395,9 +420,9 @@ std::vector<Meaning> output_meanings(const Graph& graph) {
   std::vector<Meaning> meanings;
   for (const Port& output : graph.outputs) {
     const ranges::Range range = scope.range(output.name);
-    meanings.push_back(!range.is_unit()    ? Meaning::scores
-                       : range.is_presumed ? Meaning::presumed
-                                           : Meaning::probabilities);
+    meanings.push_back(!range.is_unit() || range.is_coded ? Meaning::scores
+                       : range.is_presumed                ? Meaning::presumed
+                                                          : Meaning::probabilities);
   }
   return meanings;
 }

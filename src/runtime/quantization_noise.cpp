@@ -15,6 +15,15 @@ double allowing_for_noise(const Graph& graph, double tolerance) {
   return quantizes(graph) ? std::max(tolerance, kQuantizationNoise) : tolerance;
 }
 
+double noise_in_subgraphs(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    for (const auto& entry : node.attributes) {
+      if (entry.second.graph && quantizes(*entry.second.graph)) return kQuantizationNoise;
+    }
+  }
+  return 0;
+}
+
 std::vector<passes::ValueId> pin_quantizers(passes::Program& program) {
   std::vector<passes::ValueId> pinned;
   for (size_t i = 0; i < program.operations.size(); ++i) {

@@ -14,6 +14,9 @@ bool quantizes(const Graph& graph);
 // `tolerance`, or that noise if the graph has it.
 double allowing_for_noise(const Graph& graph, double tolerance);
 
+// That noise if a loop or a branch has it, and otherwise 0. A body's quantisers cannot be pinned.
+double noise_in_subgraphs(const Graph& graph);
+
 // Makes each quantiser read a new input of the program, and gives the values that those stand for.
 // With another run's values there, both runs round alike.
 std::vector<passes::ValueId> pin_quantizers(passes::Program& program);

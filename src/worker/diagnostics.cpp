@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runtime/comparison.h"
+#include "runtime/quantization_noise.h"
 #include "worker/example.h"
 
 namespace ferry::worker {
@@ -82,9 +83,13 @@ Json forecast_cpu(const Placer& placer, const Workload& workload, std::optional<
 
 Json verify_layers(Placer& placer, const std::vector<Tensor>& inputs) {
   Json layers = Json::array();
+  const double noise = runtime::noise_in_subgraphs(placer.engine().graph());
   for (const auto& [layer, error] :
-       runtime::compare_layers(placer.engine(), *placer.reference_engine(), inputs))
-    layers.push(describe_layer(layer, placer.device())).add("error", error);
+       runtime::compare_layers(placer.engine(), *placer.reference_engine(), inputs)) {
+    Json& entry = layers.push(describe_layer(layer, placer.device()));
+    entry.add("error", error);
+    entry.add("noise", noise);
+  }
   return layers;
 }
 
@@ -100,6 +105,7 @@ Json verify_example(Placer& placer, const Model& model) {
     outputs.push(Json::object({{"layer", kept->first},
                                {"operator", "output"},
                                {"device", placer.device()},
+                               {"noise", runtime::allowing_for_noise(placer.engine().graph(), 0)},
                                {"error", runtime::largest_error({actual[i]}, {kept->second})}}));
   }
   return outputs;
