@@ -50,6 +50,12 @@ novel <- transform(
   shop = replace(shop, 3:8, "online")
 )
 
+# Rounding decides between classes that tie, as a small forest's may.
+class_answers <- function(prob, class) {
+  gap <- apply(prob, 1, \(row) -diff(sort(row, decreasing = TRUE)[1:2]))
+  list(prob = prob, class = replace(class, which(gap < 1e-12), NA))
+}
+
 parsnip_answers <- function(fit, data) {
   model <- if (inherits(fit, "workflow")) extract_fit_parsnip(fit) else fit
   if (model$spec$mode == "regression") {
@@ -61,14 +67,14 @@ parsnip_answers <- function(fit, data) {
   if (ncol(prob) == 1) {
     prob <- cbind(1 - prob, prob)
   }
-  list(prob = prob, class = predict(fit, data)$.pred_class)
+  class_answers(prob, predict(fit, data)$.pred_class)
 }
 
 caret_answers <- function(fit, data) {
   if (fit$modelType == "Regression") {
     list(raw = predict(fit, data))
   } else {
-    list(prob = predict(fit, data, "prob"), class = predict(fit, data))
+    class_answers(predict(fit, data, "prob"), predict(fit, data))
   }
 }
 
