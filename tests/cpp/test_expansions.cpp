@@ -43,7 +43,7 @@ TEST_CASE("attention has a fast kernel for each step, and its rows are proved in
     CHECK(backend.supports(program.call(operation)));
   }
   const runtime::RowModel rows = runtime::study_rows(graph, {{5, 16}, {1, 1, 5}}, 1, {});
-  CHECK(rows.proof.reason == "");
+  CHECK(rows.proof.holds());
   CHECK(rows.least_batch == 1);
 }
 
@@ -74,7 +74,7 @@ TEST_CASE("sampling, spectra, linear attention and noise keep examples apart") {
         b.step("CausalConvWithState", {series, weight({2, 1, 2})}),
         b.step("Dropout", {flat, "", b.number(1, DType::boolean)}), b.step("Multinomial", {flat})})
     graph.outputs.push_back({output, DType::f32, std::nullopt});
-  CHECK(runtime::study_rows(graph, {{4, 3, 3}, {2, 3}}, 1, {}).proof.reason == "");
+  CHECK(runtime::study_rows(graph, {{4, 3, 3}, {2, 3}}, 1, {}).proof.holds());
 }
 
 TEST_CASE("expansions hand the model's own weights to their products") {

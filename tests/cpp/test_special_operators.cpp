@@ -28,7 +28,7 @@ std::vector<double> drawn_by(const char* op, const std::vector<double>& row,
   const Graph graph = b.finish({b.node(op, operands, std::move(settings))});
   runtime::Engine engine = fast_engine(graph, *cpu::usable_kernels().front(), 1);
   const noise::Seeding seeding({1, 2});
-  const std::vector<double> first = engine.run(b.inputs)[0].to_reals();
+  std::vector<double> first = engine.run(b.inputs)[0].to_reals();
   CHECK(engine.run(b.inputs)[0].to_reals() != first);
   return first;
 }

@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from case_files import write_case
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
@@ -38,11 +38,11 @@ def floats(*shape: int) -> Array:
     return random.standard_normal(shape, np.float32)
 
 
-def longs(values: Any) -> Array:
+def longs(values: ArrayLike) -> Array:
     return np.array(values, np.int64)
 
 
-def ints(values: Any) -> Array:
+def ints(values: ArrayLike) -> Array:
     return np.array(values, np.int32)
 
 
@@ -199,7 +199,7 @@ def attention() -> Iterator[Use]:
 
 def newest() -> Iterator[Use]:
     def use(
-        operator: str, *inputs: Array | None, outputs: int = 1, **settings: Any
+        operator: str, *inputs: Array | None, outputs: int = 1, **settings: object
     ) -> Use:
         return Use(operator, list(inputs), settings, tuple(range(outputs)), True)
 

@@ -45,13 +45,13 @@ def answer(path: Path, given: Arrays, operators: set[str]) -> None:
     write_case(path.parent, path.stem, given, session.run(None, feed))
 
 
-class HiddenStates(torch.nn.Module):
-    def __init__(self, network: Any, names: list[str]) -> None:
+class HiddenStates(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, network: torch.nn.Module, names: list[str]) -> None:
         super().__init__()
         self.network = network
         self.names = names
 
-    def forward(self, *inputs: torch.Tensor) -> Any:
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         return self.network(**dict(zip(self.names, inputs))).last_hidden_state
 
 
@@ -117,7 +117,7 @@ def write_llama(folder: Path) -> None:
     answer(path, [TOKENS, MASK], {"Attention"})
 
 
-class Detector(torch.nn.Module):
+class Detector(torch.nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.features = torch.nn.Conv2d(3, 8, 4, 4)
