@@ -2,7 +2,7 @@
 #'
 #' Runs the examples in `newdata` through the model, in batches that fit in
 #' memory. As many rows come out as went in, in order. A row with `NA` gives
-#' `NA`, and disturbs no other.
+#' `NA`, and disturbs no other, unless the model says what to do with it.
 #'
 #' @section Rows:
 #' An answer must not depend on the other rows, or on how many there are. ferry
@@ -40,6 +40,18 @@
 #' the model has not seen gives `NA` for its row, and one
 #' `ferry_warning_levels`. See [as_ferry()] for more on formulas.
 #'
+#' A model with an input for each column, as a scikit-learn pipeline has, takes
+#' them by name. `Sepal.Length` is found for `Sepal_Length`, which is how
+#' skl2onnx spells it. An input of strings takes characters in any encoding, or
+#' a factor. Numbers are never taken for strings, nor factors for numbers.
+#'
+#' @section Missing values:
+#' A column's `NA` reaches the model if all that reads the column says what
+#' becomes of it: an imputer, a tree with a direction for missing values, or a
+#' test for `NaN`. For strings and integers, it becomes the value that their
+#' imputer replaces, or scikit-learn's category for missing values. Any other
+#' `NA` gives `NA` for its row.
+#'
 #' @section Text:
 #' A model with a tokeniser (see [ferry_annotate()]) takes a character vector in
 #' any encoding, or a data frame with a column of texts or a pair of them. Texts
@@ -66,7 +78,11 @@
 #'   * `"raw"`: the model's output, or a named list if it has several.
 #'   * `"prob"`: a matrix with a column for each class.
 #'   * `"class"`: a factor with every class as a level. Ties take the first.
-#'   * `"response"`: `"prob"` if the model knows its classes, and else `"raw"`.
+#'     A classifier that gives its own labels is followed, even where that is
+#'     not the most probable class. If it has only margins or votes, `"prob"`
+#'     is refused.
+#'   * `"response"`: `"prob"` if the model knows its classes and has their
+#'     probabilities, and else `"raw"`.
 #' @param ... Must be empty.
 #' @param batch_size The most rows to run at once. It changes answers by
 #'   rounding at most. `NULL` is usually fastest on a CPU, where each thread

@@ -39,7 +39,11 @@ arrays. Give it by either name.}
 \item \code{"raw"}: the model's output, or a named list if it has several.
 \item \code{"prob"}: a matrix with a column for each class.
 \item \code{"class"}: a factor with every class as a level. Ties take the first.
-\item \code{"response"}: \code{"prob"} if the model knows its classes, and else \code{"raw"}.
+A classifier that gives its own labels is followed, even where that is
+not the most probable class. If it has only margins or votes, \code{"prob"}
+is refused.
+\item \code{"response"}: \code{"prob"} if the model knows its classes and has their
+probabilities, and else \code{"raw"}.
 }}
 
 \item{...}{Must be empty.}

@@ -27,7 +27,11 @@ arrays. Give it by either name.}
 \item \code{"raw"}: the model's output, or a named list if it has several.
 \item \code{"prob"}: a matrix with a column for each class.
 \item \code{"class"}: a factor with every class as a level. Ties take the first.
-\item \code{"response"}: \code{"prob"} if the model knows its classes, and else \code{"raw"}.
+A classifier that gives its own labels is followed, even where that is
+not the most probable class. If it has only margins or votes, \code{"prob"}
+is refused.
+\item \code{"response"}: \code{"prob"} if the model knows its classes and has their
+probabilities, and else \code{"raw"}.
 }}
 
 \item{...}{Must be empty.}
@@ -49,7 +53,7 @@ See \code{type}. Row names are kept.
 \description{
 Runs the examples in \code{newdata} through the model, in batches that fit in
 memory. As many rows come out as went in, in order. A row with \code{NA} gives
-\code{NA}, and disturbs no other.
+\code{NA}, and disturbs no other, unless the model says what to do with it.
 }
 \section{Rows}{
 
@@ -92,6 +96,20 @@ formula, named columns are matched by name, and others are ignored. A
 formula's factors match factor and character columns by label. A level that
 the model has not seen gives \code{NA} for its row, and one
 \code{ferry_warning_levels}. See \code{\link[=as_ferry]{as_ferry()}} for more on formulas.
+
+A model with an input for each column, as a scikit-learn pipeline has, takes
+them by name. \code{Sepal.Length} is found for \code{Sepal_Length}, which is how
+skl2onnx spells it. An input of strings takes characters in any encoding, or
+a factor. Numbers are never taken for strings, nor factors for numbers.
+}
+
+\section{Missing values}{
+
+A column's \code{NA} reaches the model if all that reads the column says what
+becomes of it: an imputer, a tree with a direction for missing values, or a
+test for \code{NaN}. For strings and integers, it becomes the value that their
+imputer replaces, or scikit-learn's category for missing values. Any other
+\code{NA} gives \code{NA} for its row.
 }
 
 \section{Text}{

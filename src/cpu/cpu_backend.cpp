@@ -39,6 +39,7 @@ constexpr RuleRow kRules[] = {
     {"LogSoftmax Softmax", &kSoftmaxRule, Subnormals::flush},
     {kAnyOperator, &kStandardizationRule},
     {"ReduceMean ReduceSum", &kTrailingSumRule},
+    {"ai.onnx.ml.Normalizer", &kRowNormRule},
     {kAnyOperator, &ViewRules::kReshape},
     {kAnyOperator, &ViewRules::kStrided},
     {"Pad", &kPadRule},

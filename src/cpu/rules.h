@@ -25,6 +25,7 @@ extern const Rule kArithmeticRule;
 extern const Rule kSoftmaxRule;
 extern const Rule kStandardizationRule;
 extern const Rule kTrailingSumRule;
+extern const Rule kRowNormRule;
 extern const Rule kPadRule;
 extern const Rule kCastRule;
 extern const Rule kComparisonRule;

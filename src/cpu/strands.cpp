@@ -1,6 +1,7 @@
 // Operators that take each run of neighbouring elements together: softmax, the normalisations, and
 // sums and means over the last axes.
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/broadcast_arithmetic.h"
 #include "cpu/rules.h"
@@ -83,10 +84,39 @@ void lower_trailing_sum(CpuLowering& lowering, const FusedOperation& fused) {
   });
 }
 
+bool is_row_norm(const ops::Call& call) {
+  return is_float(call.inputs[0].dtype()) && call.inputs[0].rank() == 2 &&
+         call.node.string("norm", "MAX") != "MAX";
+}
+
+// Counts of words are nearly all zero, so those are passed over.
+void divide_by_norm(const float* x, float* y, int64_t length, bool squares) {
+  double norm = 0;
+  for (int64_t i = 0; i < length; ++i) {
+    if (const double value = x[i]; value != 0) norm += squares ? value * value : std::fabs(value);
+  }
+  if (squares) norm = std::sqrt(norm);
+  for (int64_t i = 0; i < length; ++i)
+    y[i] = x[i] == 0 && !std::isnan(norm) ? x[i] : static_cast<float>(x[i] / norm);
+}
+
+void lower_row_norm(CpuLowering& lowering, const FusedOperation& fused) {
+  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::plain);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
+  lowering.emit([=, rows = fused.call.shape(0)[0], length = fused.call.shape(0)[1],
+                 squares = fused.call.node.string("norm", "") == "L2"](const Frame& frame) {
+    frame.pool.run_ranges(rows, 4 * length + 16, [&](int64_t first, int64_t last) {
+      for (int64_t at = first * length; at < last * length; at += length)
+        divide_by_norm(frame.at(input) + at, frame.at(output) + at, length, squares);
+    });
+  });
+}
+
 }  // namespace
 
 const Rule kSoftmaxRule{has_softmax_layout, lower_softmax};
 const Rule kStandardizationRule{ops::is_plain_standardization, lower_standardization};
+const Rule kRowNormRule{is_row_norm, lower_row_norm};
 const Rule kTrailingSumRule{is_trailing_sum, lower_trailing_sum};
 
 }  // namespace ferry::cpu

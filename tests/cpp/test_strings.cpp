@@ -142,6 +142,16 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("the fast path normalises rows of counts as the reference does") {
+  for (const char* norm : {"L1", "L2"}) {
+    GraphBuilder g;
+    // Some rows are all zeros.
+    const std::string counts = g.node("Relu", {g.input({40, 3})});
+    check_fast_path(
+        g, {g.node("ai.onnx.ml.Normalizer", {counts}, {{"norm", Attribute::of_string(norm)}})});
+  }
+}
+
 TEST_CASE("a column takes missing values only if all that reads it does") {
   GraphBuilder g;
   const std::string x = g.input({2, 3});
