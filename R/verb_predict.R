@@ -20,6 +20,12 @@
 #' answers move with the other rows by quantisation noise, often a few percent.
 #' That is accepted. `batch_size = 1` gives each row scales of its own.
 #'
+#' @section Random numbers:
+#' A model that draws random numbers, or drops out as in training, follows
+#' [set.seed()], whatever seed its file has. That holds in [ferry_run()],
+#' [ferry_submit()] and [ferry_score()] too, though not on Spark. Each call, and
+#' each row, gets new numbers. Other models leave R's generator alone.
+#'
 #' @section Arrays:
 #' Examples are on the first axis, in and out. `x[n, c, h, w]` is the element
 #' that Python calls `x[n-1, c-1, h-1, w-1]`; layout is never guessed. Index

@@ -74,6 +74,14 @@ answers move with the other rows by quantisation noise, often a few percent.
 That is accepted. \code{batch_size = 1} gives each row scales of its own.
 }
 
+\section{Random numbers}{
+
+A model that draws random numbers, or drops out as in training, follows
+\code{\link[=set.seed]{set.seed()}}, whatever seed its file has. That holds in \code{\link[=ferry_run]{ferry_run()}},
+\code{\link[=ferry_submit]{ferry_submit()}} and \code{\link[=ferry_score]{ferry_score()}} too, though not on Spark. Each call, and
+each row, gets new numbers. Other models leave R's generator alone.
+}
+
 \section{Arrays}{
 
 Examples are on the first axis, in and out. \code{x[n, c, h, w]} is the element
