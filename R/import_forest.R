@@ -59,22 +59,42 @@ add_forest <- function(network, x, forest, targets, aggregate = "SUM") {
 # The operator has no sets, so each becomes a chain of tests for equality, which
 # share their `yes`.
 with_set_chains <- function(nodes, sets) {
-  # No category is a half, so an empty set says no.
-  nodes$threshold[nodes$mode == split_modes[["among"]]] <- 0.5
-  is_first <- !duplicated(sets$node)
-  nodes$threshold[sets$node[is_first]] <- sets$value[is_first]
-  if (all(is_first)) {
+  at <- which(nodes$mode == split_modes[["among"]])
+  if (length(at) == 0) {
     return(nodes)
   }
+  # ONNX Runtime may take two chains on one feature for one, if nothing stands
+  # between them. So a split that always says the same does.
+  after <- match(
+    paste(nodes$tree[at], nodes$no[at], nodes$feature[at]),
+    paste(nodes$tree[at], nodes$id[at], nodes$feature[at])
+  )
+  joined <- at[!is.na(after)]
+  spacers <- lapply(nodes, `[`, joined)
+  spacers$mode[] <- split_modes[["at_most"]]
+  spacers$yes <- spacers$no
+  spacers$id <- spare_ids(nodes, spacers$tree)
+  nodes$no[joined] <- spacers$id
+  nodes <- Map(c, nodes, spacers)
+
+  # No category is a half, so an empty set says no.
+  nodes$threshold[at] <- 0.5
+  is_first <- !duplicated(sets$node)
+  nodes$threshold[sets$node[is_first]] <- sets$value[is_first]
   links <- lapply(nodes, `[`, sets$node[!is_first])
   links$threshold <- sets$value[!is_first]
-  last_ids <- nodes$id[!duplicated(nodes$tree, fromLast = TRUE)]
-  links$id <- last_ids[links$tree + 1] + sequence(rle(links$tree)$lengths)
+  links$id <- spare_ids(nodes, links$tree)
   count <- length(nodes$id)
   places <- replace(sets$node, !is_first, count + seq_along(links$id))
   nodes <- Map(c, nodes, links)
   nodes$no[places[which(!is_first) - 1]] <- links$id
   lapply(nodes, `[`, order(nodes$tree))
+}
+
+# An id for a new node in each of the `trees`, which are in order.
+spare_ids <- function(nodes, trees) {
+  last_ids <- replace(double(), nodes$tree + 1, nodes$id)
+  last_ids[trees + 1] + sequence(rle(trees)$lengths)
 }
 
 # The tree and id of each node, for trees of these sizes.

@@ -8,10 +8,7 @@ add_inverse_link <- function(network, x, link) {
     log = node("Exp", x),
     logit = node("Sigmoid", x),
     multinomial = node("Softmax", x),
-    probit = {
-      error_function <- node("Erf", node("Mul", x, sqrt(0.5)))
-      node("Add", node("Mul", error_function, 0.5), 0.5)
-    },
+    probit = add_normal_cdf(network, x),
     cauchit = {
       # ONNX Runtime has Atan only in float32.
       angle <- node("Atan", add_cast(network, x, "float32"))
@@ -27,6 +24,24 @@ add_inverse_link <- function(network, x, link) {
     step = add_cast(network, node("Greater", x, 0), network$type),
     stop("No such link.")
   )
+}
+
+# For one column. ONNX Runtime has Erf only in float32, which loses the tails.
+# With t = 1 / (1 + |x| / 4), the tail is exp(P(t) - x^2 / 2) * t for a smooth
+# P, which a polynomial matches to 1e-10 for |x| up to 40.
+add_normal_cdf <- function(network, x) {
+  node <- \(...) add_node(network, ...)
+  degrees <- 0:16
+  points <- (6 + 5 * cospi(degrees / 16)) / 11
+  sizes <- 4 / points - 4
+  values <- stats::pnorm(-sizes, log.p = TRUE) + sizes^2 / 2 - log(points)
+  coefficients <- solve(outer(points, degrees, `^`), cbind(values), tol = 0)
+
+  t <- node("Div", 4, node("Add", node("Abs", x), 4))
+  smooth <- node("MatMul", node("Pow", t, degrees), coefficients)
+  exponent <- node("Sub", smooth, node("Mul", node("Mul", x, x), 0.5))
+  tail <- node("Mul", node("Exp", exponent), t)
+  node("Where", node("Less", x, 0), tail, node("Sub", 1, tail))
 }
 
 stats_links <- c(

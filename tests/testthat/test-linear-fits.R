@@ -45,6 +45,15 @@ test_that("glm has each of R's links", {
   }
 })
 
+test_that("a probit's small probabilities keep their digits", {
+  fit <- glm(bought ~ 0 + visits, binomial("probit"), train)
+  fit$coefficients[] <- 1
+  x <- c(-Inf, seq(-37, 9, 0.05), 1e6)
+  p <- c(predict(as_ferry(fit), data.frame(visits = x)))
+  expect_identical(p[[1]], 0)
+  expect_lt(max(abs(p / pnorm(x) - 1)[-1]), 1e-10)
+})
+
 test_that("a binomial outcome gives its classes", {
   classes <- function(outcome) {
     fit <- glm(reformulate("year", outcome), quasibinomial, train)

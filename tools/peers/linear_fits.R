@@ -79,7 +79,14 @@ glmnet_cases <- function(train) {
   )
   for (family in names(outcomes)) {
     y <- outcomes[[family]]
-    fit <- glmnet::cv.glmnet(x, y, family = family, nfolds = 3, alpha = 0.5)
+    fit <- glmnet::cv.glmnet(
+      x,
+      y,
+      family = family,
+      nfolds = 3,
+      alpha = 0.5,
+      cox.ties = "efron"
+    )
     add_glmnet(paste0(family, "-1se"), fit, new)
     add_glmnet(paste0(family, "-min"), fit, new, "lambda.min")
     between <- mean(fit$lambda[9:10])
