@@ -111,7 +111,6 @@ def tree_recipes() -> Iterator[tuple[str, Recipe]]:
 
 def booster_recipes() -> Iterator[tuple[str, Recipe]]:
     few: dict[str, Any] = {"n_estimators": 10, "n_jobs": 1}
-    groups = {"group": [40] * 10}
     for outcome in ["two", "three"]:
         yield f"xgboost-{outcome}", Recipe(xgboost.XGBClassifier(**few), outcome, True)
     yield "xgboost-number", Recipe(xgboost.XGBRegressor(**few), "number", True)
@@ -120,7 +119,8 @@ def booster_recipes() -> Iterator[tuple[str, Recipe]]:
     kinds = ["q"] * (WIDTH - 1) + ["c"]
     sets = xgboost.XGBRegressor(enable_categorical=True, feature_types=kinds, **few)
     yield "xgboost-categories", Recipe(sets, "number", True)
-    yield "xgboost-ranks", Recipe(xgboost.XGBRanker(**few), "three", fitting=groups)
+    ranker = xgboost.XGBRegressor(objective="rank:pairwise", **few)
+    yield "xgboost-ranks", Recipe(ranker, "three", True)
 
     few["verbose"] = -1
     for outcome in ["two", "names"]:
@@ -130,6 +130,7 @@ def booster_recipes() -> Iterator[tuple[str, Recipe]]:
     grouped = lightgbm.LGBMRegressor(min_data_per_group=5, cat_smooth=1, **few)
     categories = {"categorical_feature": [WIDTH - 1]}
     yield "lightgbm-categories", Recipe(grouped, "number", True, fitting=categories)
+    groups = {"group": [40] * 10}
     yield "lightgbm-ranks", Recipe(lightgbm.LGBMRanker(**few), "three", fitting=groups)
 
 
@@ -143,7 +144,10 @@ def other_recipes() -> Iterator[tuple[str, Recipe]]:
     yield "linear-numbers", Recipe(linear_model.LinearRegression(), "numbers")
     yield "poisson", Recipe(linear_model.PoissonRegressor(), "count")
     for kernel in ["linear", "poly", "rbf", "sigmoid"]:
-        machine = svm.NuSVC(kernel=kernel, coef0=0.5, decision_function_shape="ovo")
+        # A smaller nu gives huge coefficients that cancel, which float32 cannot sum.
+        machine = svm.NuSVC(
+            nu=0.8, kernel=kernel, coef0=0.5, decision_function_shape="ovo"
+        )
         yield f"nu-svc-{kernel}", Recipe(machine, "three")
         yield f"svr-{kernel}", Recipe(svm.SVR(kernel=kernel, coef0=0.5), "number")
     yield "linear-svr", Recipe(svm.LinearSVR(), "number")
@@ -165,10 +169,7 @@ def convert(recipe: Recipe, x: Array) -> onnx.ModelProto:
     estimator = recipe.estimator
     ports = [("X", FloatTensorType([None, WIDTH]))]
     if isinstance(estimator, xgboost.XGBModel):
-        ranks = isinstance(estimator, xgboost.XGBRanker)
-        return onnxmltools.convert_xgboost(
-            estimator.get_booster() if ranks else estimator, initial_types=ports
-        )
+        return onnxmltools.convert_xgboost(estimator, initial_types=ports)
     if isinstance(estimator, lightgbm.LGBMModel):
         return onnxmltools.convert_lightgbm(
             estimator, initial_types=ports, zipmap=False
