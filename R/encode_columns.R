@@ -22,8 +22,8 @@ match_columns <- function(present, features, task) {
   places
 }
 
-# The column that each of the inputs' `names` stands for. skl2onnx writes "_" for
-# punctuation, and before a first digit, so Sepal.Length becomes Sepal_Length.
+# The column that each of the inputs' `names` stands for. skl2onnx writes "_"
+# for punctuation and before a first digit: Sepal.Length becomes Sepal_Length.
 columns_for <- function(names, present) {
   absent <- which(!names %in% present)
   if (length(absent) == 0) {

@@ -1,4 +1,4 @@
-# Numbers or strings as they stand: an array, a vector, or all the columns of a table.
+# Numbers or strings as they stand: an array, a vector, or a table's columns.
 
 array_encoder <- function() {
   new_encoder(encode_array, array_feed, encode_batch, is_in_place = TRUE)

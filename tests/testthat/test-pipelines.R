@@ -59,7 +59,7 @@ test_that("trees get the missing values that they have directions for", {
   expect_equal(unname(probabilities), tree$outputs[[2]], tolerance = 1e-5)
 })
 
-test_that("a class is the model's own label, and margins are no probabilities", {
+test_that("a class is the model's label, and margins are no probabilities", {
   svm <- pipeline_named("svm-probabilities")
   expect_false(all(max.col(svm$outputs[[2]]) == as.integer(labels_of(svm))))
   model <- ferry_load(svm$path)

@@ -120,7 +120,7 @@ test_that("wrong data and arguments are input errors", {
     predict(model, data.frame(1, 2, "{x}" = "a", check.names = FALSE)),
     "input"
   )
-  expect_ferry_error(predict(model, 1:3, "response"), "input")
+  expect_ferry_error(predict(model, 1:3, "odds"), "input")
   expect_ferry_error(predict(model, 1:3, batchsize = 2), "input")
   expect_ferry_error(predict(model, 1:3, timeout = -1), "input")
 })

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 TOLERANCE = 1e-4
 
 
-def as_numbers(answer: Any, answers: Any) -> NDArray[Any]:
+def as_numbers(answers: list[Any], i: int) -> NDArray[Any]:
     """A ZipMap becomes a matrix, and a text label its place among the map's keys."""
+    answer = answers[i]
     if isinstance(answer, list):
         return np.array([list(row.values()) for row in answer])
     if answer.dtype == object:
-        return np.searchsorted(list(answers[-1][0]), answer)
+        return np.array([list(answers[-1][0]).index(label) for label in answer])
     return np.asarray(answer)
 
 
@@ -35,7 +36,7 @@ def largest_error(path: Path) -> float:
     answers = session.run(None, feed)
     errors = []
     for i, expected in enumerate(read_arrays(path.with_suffix(".expected"))):
-        actual = as_numbers(answers[i], answers).astype("float64")
+        actual = as_numbers(answers, i).astype("float64")
         known = ~np.isnan(expected)
         if actual.shape != expected.shape or (np.isnan(actual) == known).any():
             raise ValueError(f"Output {i + 1} differs in shape, or in its NaNs.")

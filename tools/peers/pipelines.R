@@ -1,6 +1,6 @@
-# Compares ferry with the answers that pipelines.py left in a folder, from a data
-# frame, and again after saving to each format. The ONNX files that it saves stay
-# in the folder's `exports`.
+# Compares ferry with the answers that pipelines.py left in a folder, from a
+# data frame, and again after saving to each format. The files that it saves
+# stay in the folder's `exports`.
 library(ferry)
 source("tests/testthat/helper-cases.R")
 source("tests/testthat/helper-pipelines.R")

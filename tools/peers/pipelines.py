@@ -18,6 +18,7 @@ import pandas as pd
 from skl2onnx import convert_sklearn
 from skl2onnx.common import data_types
 from sklearn import ensemble, linear_model, naive_bayes, preprocessing, svm, tree
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -26,12 +27,12 @@ from sklearn.pipeline import make_pipeline
 
 NUMBERS = ["age", "ticket.fare"]
 TOWNS = ["Oslo", "Tromsø", "007", "Kiel"]
-WORDS = "Ferry late calm the SEA rough Café of crew kind b 42 über slow, deck!".split()
+WORDS = "Ferry late calm the SEA rough Café of crew kind b 42 über slow, deck!"
 # ONNX Runtime asks the system for a locale, and few have its default.
 LOCALE = {"locale": "C.UTF-8"}
 
 # A name, a pipeline, the columns that it takes, its outcome and the export's options.
-Case = tuple[str, Any, list[str], str, dict[Any, Any]]
+Case = tuple[str, BaseEstimator, list[str], str, dict[Any, Any]]
 
 
 def make_people(rows: int, seed: int) -> pd.DataFrame:
@@ -45,7 +46,7 @@ def make_people(rows: int, seed: int) -> pd.DataFrame:
             "town": random.choice(TOWNS, rows),
             "cabin": random.choice(["inside", "outside", "suite"], rows),
             "review": [
-                " ".join(random.choice(WORDS, random.integers(0, 12)))
+                " ".join(random.choice(WORDS.split(), random.integers(0, 12)))
                 for _ in range(rows)
             ],
         }
@@ -70,7 +71,7 @@ def make_people(rows: int, seed: int) -> pd.DataFrame:
     return people
 
 
-def table_steps(*more: Any) -> Any:
+def table_steps(*more: object) -> BaseEstimator:
     return make_column_transformer(
         (make_pipeline(SimpleImputer(), preprocessing.StandardScaler()), NUMBERS),
         (preprocessing.StandardScaler(), ["height"]),
@@ -87,7 +88,7 @@ def table_steps(*more: Any) -> Any:
     )
 
 
-def logistic() -> Any:
+def logistic() -> BaseEstimator:
     return linear_model.LogisticRegression(max_iter=500)
 
 
@@ -136,7 +137,7 @@ def table_cases() -> Iterator[Case]:
 
 
 def text_cases() -> Iterator[Case]:
-    vectorizers = {
+    vectorizers: dict[str, tuple[BaseEstimator, dict[str, Any]]] = {
         "tfidf": (TfidfVectorizer(), {}),
         "tfidf-pairs": (TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), {}),
         "tfidf-stop": (TfidfVectorizer(stop_words=["the", "of"], norm="l1"), {}),
@@ -182,7 +183,7 @@ def outputs_of(path: Path, feed: list[Any]) -> list[Any]:
     ]
 
 
-def write_answers(stem: Path, feed: list[Any], model: Any) -> None:
+def write_answers(stem: Path, feed: list[Any], model: BaseEstimator) -> None:
     classes = getattr(model, "classes_", np.array([]))
     answers = {
         "outputs": outputs_of(stem.with_suffix(".onnx"), feed),

@@ -15,8 +15,8 @@ from onnx import TensorProto, helper
 
 ATOMS = r"""a b A é 1 . \. \d \D \w \W \s \S [ab] [^a] [a-c1] []a] [a-] [\d.] [^\W1]
 [[:upper:]] [[:^alpha:]b] \pL \p{Lu} \P{Ll} \p{^N} \x61 \x{e9} \141 \n
-\Qa.\E { }""".split()
-PLACES = r"^ $ \b \B \A \z".split()
+\Qa.\E { }"""
+PLACES = r"^ $ \b \B \A \z"
 REPEATS = ["", "", "", "*", "+", "?", "*?", "+?", "{2}", "{0,2}", "{1,}"]
 GROUPS = ["(", "(?:", "(?i:", "(?s:", "(?m:", "((?i)"]
 
@@ -28,11 +28,11 @@ def pattern(dice: random.Random, depth: int = 0) -> str:
     def piece() -> str:
         chance = dice.random()
         if chance < 0.1:
-            return dice.choice(PLACES)
+            return dice.choice(PLACES.split())
         if chance < 0.35 and depth < 2:
             atom = dice.choice(GROUPS) + pattern(dice, depth + 1) + ")"
         else:
-            atom = dice.choice(ATOMS)
+            atom = dice.choice(ATOMS.split())
         return atom + dice.choice(REPEATS)
 
     choices = range(dice.choice([1, 1, 2, 3]))
