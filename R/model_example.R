@@ -7,6 +7,8 @@
 #'   true `labels`, and the probabilities that `mxnet` itself gave for them.
 #' * `"passengers"` is an ONNX file of a scikit-learn pipeline, fitted to made-up
 #'   data. It takes a data frame; see `vignette("models")`.
+#' * `"stripes"` is a Keras file: a tiny network that tells whether a stripe runs
+#'   across an image or down it. It takes arrays of shape `n x 8 x 8 x 1`.
 #'
 #' @param name An example's name, or `NULL` to list them.
 #' @returns A path, or the names of all examples.
@@ -23,7 +25,8 @@ ferry_example <- function(name = NULL) {
   files <- c(
     fashion = "fashion",
     "fashion-test" = "fashion-test.rds",
-    passengers = "passengers.onnx"
+    passengers = "passengers.onnx",
+    stripes = "stripes.keras"
   )
   if (is.null(name)) {
     return(names(files))

@@ -1,6 +1,6 @@
 #' Load a model
 #'
-#' Opens a ferry file, an ONNX file, a Hugging Face folder or an MXNet
+#' Opens a ferry, ONNX, Keras or Torch7 file, a Hugging Face folder or an MXNet
 #' checkpoint, told apart by their content. The file is read by a worker
 #' process, which then runs the model, so nothing in it can harm R.
 #'
@@ -18,6 +18,21 @@
 #' For any other family, the folder needs an ONNX file. A setting that ferry
 #' does not implement is refused by name, and so are weights in a pickle.
 #'
+#' @section Keras:
+#' `.keras` and `.h5` files from Keras 2 and 3 are read with no Python, and so
+#' is the folder that a `.keras` file unzips to. Inputs and outputs have Keras's
+#' names and layout, so images have their channels last. For the raw vector that
+#' `keras3::save_model(model, NULL)` or `keras::serialize_model()` gives, use
+#' [as_ferry()].
+#'
+#' `Lambda`, custom and stateful layers are refused by name, and so are a
+#' SavedModel and a file that has only weights. `docs/keras.md`, in the
+#' package's source, lists the layers.
+#'
+#' @section Torch7:
+#' A `.t7` file may hold a network of nn, cudnn or nngraph, with float, double
+#' or CUDA tensors. `docs/torch7.md`, in the package's source, has the details.
+#'
 #' @section Placement:
 #' `"auto"` takes the usable GPU with the most free memory. If the model does
 #' not fit there, it tries a smaller batch, then as many layers as fit with the
@@ -30,8 +45,8 @@
 #' back. Only an operator that has no GPU kernel still runs on the CPU, with the
 #' warning. [ferry_status()] says where a model runs, and why.
 #'
-#' @param path A `.ferry` or ONNX file, or a Hugging Face folder. For an MXNet
-#'   checkpoint, its prefix or either of its two files.
+#' @param path A `.ferry`, ONNX, Keras or Torch7 file, or a Hugging Face folder.
+#'   For an MXNet checkpoint, its prefix or either of its two files.
 #' @param device `"auto"`, `"cpu"`, `"gpu"`, or one GPU such as `"gpu:0"`.
 #' @param ... Must be empty.
 #' @param iteration Which of an MXNet checkpoint's `.params` files to load. By
@@ -47,6 +62,8 @@
 #'   plain float64 one, which is far slower. `"tf32"` lets a GPU round the
 #'   operands of products to 10 bits; on the CPU it runs as `"single"`. The
 #'   default is `"single"`, but for the fits that [as_ferry()] makes `"double"`.
+#'   Whatever the precision, a decision tree compares in the type that the model
+#'   declares.
 #' @param timeout The seconds to allow for loading.
 #' @returns A `ferry_model`.
 #' @seealso [as_ferry()] for models in R, [predict.ferry_model()],

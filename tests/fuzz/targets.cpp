@@ -15,6 +15,7 @@
 #include "formats/onnx/onnx_reader.h"
 #include "formats/onnx/onnx_writer.h"
 #include "formats/safetensors.h"
+#include "harness.h"
 #include "os/files.h"
 #include "passes/exporting.h"
 #include "passes/inspection.h"
@@ -28,23 +29,6 @@
 
 namespace ferry::fuzz {
 namespace {
-
-template <class Body>
-void allowing_errors(Body body) {
-  try {
-    body();
-  } catch (const Error&) {
-    // A refusal is the right outcome for most inputs.
-  }
-}
-
-// Aligned as a mapped file is, and of exactly the right size, so that ASan sees any overrun.
-Bytes owned_copy(std::string_view bytes) {
-  const auto tensor =
-      std::make_shared<Tensor>(DType::u8, Shape{static_cast<int64_t>(bytes.size())});
-  std::copy(bytes.begin(), bytes.end(), tensor->data());
-  return {{tensor->data(), bytes.size()}, tensor};
-}
 
 // Valid models may be slow or large. The guard deals with those; here they only waste time.
 bool is_small(const passes::Program& program) {
@@ -60,7 +44,26 @@ bool is_small(const passes::Program& program) {
   });
 }
 
-// Takes a parsed model as far as the worker would: saved, simplified, planned and run.
+// Otherwise almost every mutation would stop at the checksum.
+std::string with_right_checksum(std::string bytes) {
+  constexpr size_t kChecksumAt = 48;
+  uint64_t length = 0;
+  if (bytes.size() < kChecksumAt + 8) return bytes;
+  std::memcpy(&length, bytes.data(), 8);
+  if (length > bytes.size() - 8) return bytes;
+  bytes.replace(kChecksumAt, 8, "00000000");
+  return bytes.replace(kChecksumAt, 8, crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
+}
+
+}  // namespace
+
+Bytes owned_copy(std::string_view bytes) {
+  const auto tensor =
+      std::make_shared<Tensor>(DType::u8, Shape{static_cast<int64_t>(bytes.size())});
+  std::copy(bytes.begin(), bytes.end(), tensor->data());
+  return {{tensor->data(), bytes.size()}, tensor};
+}
+
 void exercise(Model model) {
   passes::upgrade(model.graph);
   ops::check_support(model.graph);
@@ -83,19 +86,6 @@ void exercise(Model model) {
   fast.run(inputs);
   runtime::Engine(graph, {}, Precision::float64, budget).run(inputs);
 }
-
-// Otherwise almost every mutation would stop at the checksum.
-std::string with_right_checksum(std::string bytes) {
-  constexpr size_t kChecksumAt = 48;
-  uint64_t length = 0;
-  if (bytes.size() < kChecksumAt + 8) return bytes;
-  std::memcpy(&length, bytes.data(), 8);
-  if (length > bytes.size() - 8) return bytes;
-  bytes.replace(kChecksumAt, 8, "00000000");
-  return bytes.replace(kChecksumAt, 8, crc32c_text(std::string_view(bytes).substr(0, 8 + length)));
-}
-
-}  // namespace
 
 void ferry_file(std::string_view bytes) {
   const Bytes file = owned_copy(with_right_checksum(std::string(bytes)));

@@ -14,5 +14,10 @@ void channel(std::string_view bytes);
 void tfrecord(std::string_view bytes);
 void huggingface(std::string_view bytes);
 void tokenizer(std::string_view bytes);
+void hdf5(std::string_view bytes);
+void zip(std::string_view bytes);
+void keras_file(std::string_view bytes);
+void keras_config(std::string_view bytes);
+void torch7(std::string_view bytes);
 
 }  // namespace ferry::fuzz

@@ -21,7 +21,10 @@ test_that("it still does in a new R, after saving and deleting its sources", {
 })
 
 test_that("the examples are listed", {
-  expect_equal(ferry_example(), c("fashion", "fashion-test", "passengers"))
+  expect_equal(
+    ferry_example(),
+    c("fashion", "fashion-test", "passengers", "stripes")
+  )
   expect_ferry_error(ferry_example("cats"), "input")
 })
 

@@ -52,6 +52,7 @@ class Case:
     versions: tuple[int, ...] = (2, 3)
     formats: tuple[str, ...] = ("keras", "h5")
     whole: bool = False
+    is_deep: bool = False
 
 
 def randomise(model: Any, random: np.random.Generator) -> None:
@@ -77,6 +78,31 @@ def randomise(model: Any, random: np.random.Generator) -> None:
             layer.finalize_state()
 
 
+def calibrate(model: Any, data: Any) -> None:
+    """Gives each batch norm the statistics of what reaches it.
+
+    Otherwise the input fades out of a deep network, and mistakes with it.
+    """
+
+    def measuring(layer: Any) -> Callable[..., Any]:
+        usual = layer.call
+
+        def call(x: Any, *arguments: Any, **named: Any) -> Any:
+            channels = np.asarray(x).reshape(-1, x.shape[-1])
+            layer.moving_mean.assign(channels.mean(0))
+            layer.moving_variance.assign(channels.var(0) + 0.1 * channels.var())
+            return usual(x, *arguments, **named)
+
+        return call
+
+    layers = [one for one in model._flatten_layers() if hasattr(one, "moving_mean")]
+    for layer in layers:
+        vars(layer)["call"] = measuring(layer)
+    model(data, training=False)
+    for layer in layers:
+        del vars(layer)["call"]
+
+
 def flattened(outputs: Any) -> list[NDArray[Any]]:
     if isinstance(outputs, dict):
         outputs = [outputs[key] for key in sorted(outputs)]
@@ -100,7 +126,11 @@ def write(folder: Path, name: str, case: Case, keras: Any) -> None:
         if not model.built:
             model(data)
         randomise(model, random)
+        if case.is_deep:
+            calibrate(model, data)
         answers = flattened(model(data, training=False))
+        if case.is_deep and answers[0].std(0).max() < 0.02 * abs(answers[0]).max():
+            raise ValueError(f"The answers of {name} hardly depend on its input.")
         for extension in case.formats:
             model.save(folder / f"{name}.{extension}")
     write_case(folder, name, given, answers)

@@ -1,7 +1,6 @@
 """Writes seeded models from Keras 2 and 3, in both formats, with their answers.
 
 Usage: keras_models.py FOLDER [PATTERN]
-       keras_models.py --fixtures FOLDER
 """
 
 import logging
@@ -102,7 +101,7 @@ def application(name: str, scale: float = 1) -> Case:
         make = getattr(k.applications, name)
         return make(weights=None, input_shape=(64, 64, 3), classifier_activation=None)
 
-    return Case([Input((64, 64, 3), scale=scale)], build, whole=True)
+    return Case([Input((64, 64, 3), scale=scale)], build, whole=True, is_deep=True)
 
 
 WORDS = Input((None,), tokens=11, has_gaps=True, dtype="int32")
@@ -110,17 +109,17 @@ WORDS = Input((None,), tokens=11, has_gaps=True, dtype="int32")
 FIXTURES = {
     "classifier": Case([Input((8, 8, 1))], classifier, whole=True),
     "sentiment": Case([WORDS, TABLE], sentiment, whole=True),
+    "deferred": Case([TABLE], deferred, whole=True),
 }
 
 CASES = {
     **FIXTURES,
-    "deferred": Case([TABLE], deferred, whole=True),
     "nested": Case([TABLE, TABLE], nested),
     "shared": Case([TABLE], shared),
     "named": Case([TABLE, TABLE], named, whole=True),
     **keras_layers.CASES,
     **keras_sequences.CASES,
-    "transfer": Case([Input((32, 32, 3), scale=100)], transfer, whole=True),
+    "transfer": Case([Input((32, 32, 3), scale=100)], transfer, whole=True, is_deep=True),
     "application-resnet50": application("ResNet50"),
     "application-mobilenet-v2": application("MobileNetV2"),
     "application-mobilenet-v3": application("MobileNetV3Small", 100),
@@ -134,10 +133,7 @@ def main(folder: Path, pattern: str) -> None:
     for name, case in CASES.items():
         for version, module in ((2, tf_keras), (3, keras)):
             if version in case.versions and re.search(pattern, f"{name}-{version}"):
-                try:
-                    write(folder, f"{name}-{version}", case, module)
-                except Exception as e:
-                    print("FAILED", name, version, repr(e)[:500], flush=True)
+                write(folder, f"{name}-{version}", case, module)
 
 
 if __name__ == "__main__":

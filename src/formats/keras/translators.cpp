@@ -72,7 +72,9 @@ class GapFinder {
     const std::string name = activation_name(setting);
     if (name.empty()) {
       Layer inner = read_layer(setting, version_);
-      visit(inner);
+      if (is_listed(inner.kind, "Activation ELU LeakyReLU ReLU Softmax ThresholdedReLU"))
+        return visit(inner);
+      gaps.insert("the activation " + shown_kind(inner));
     } else if (!is_activation(name)) {
       gaps.insert("the activation " + quote(name));
     }
@@ -95,9 +97,10 @@ void Translators::add(std::string_view names, const Translator& translator) {
 
 const Translator* Translators::find(const Layer& layer) const {
   const bool is_operation = !layer.operation.empty();
-  // A class in lower case is not one of Keras's, and must not be taken for an operation.
-  if (layer.is_custom || (!is_operation && snake_case(layer.kind) == layer.kind)) return nullptr;
-  const auto found = by_name_.find(is_operation ? layer.operation : layer.kind);
+  const std::string& name = is_operation ? layer.operation : layer.kind;
+  // Neither may be taken for the other.
+  if (layer.is_custom || is_operation != (snake_case(name) == name)) return nullptr;
+  const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : &found->second;
 }
 
