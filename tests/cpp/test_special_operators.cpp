@@ -87,6 +87,11 @@ TEST_CASE("a Fourier transform of any length is its defining sum") {
       error += std::abs(sum - spectrum[k]) + std::abs(restored[k] - signal[k]);
     }
     CHECK(error < 1e-9);
+
+    for (ops::special::Complex& x : signal) x.imag(0);
+    fourier.forward(signal);
+    CHECK(signal[0].imag() == 0);
+    CHECK(signal[length % 2 == 0 ? length / 2 : 0].imag() == 0);
   }
 }
 

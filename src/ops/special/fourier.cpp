@@ -1,5 +1,6 @@
 #include "ops/special/fourier.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/progress.h"
@@ -53,6 +54,8 @@ void Fourier::in_halves(Signal& signal) const {
 
 void Fourier::forward(Signal& signal) const {
   if (chirp_.empty()) return in_halves(signal);
+  const bool is_real =
+      std::all_of(signal.begin(), signal.end(), [](const Complex& x) { return x.imag() == 0; });
   for (size_t i = 0; i < chirp_.size(); ++i) signal[i] *= chirp_[i];
   signal.resize(chirp_spectrum_.size());
   in_halves(signal);
@@ -61,6 +64,9 @@ void Fourier::forward(Signal& signal) const {
   in_halves(signal);
   signal.resize(chirp_.size());
   for (size_t i = 0; i < chirp_.size(); ++i) signal[i] = std::conj(signal[i]) * chirp_[i];
+  // These terms are then real, and the sign of a rounding error would flip their phase.
+  if (is_real) signal[0].imag(0);
+  if (is_real && signal.size() % 2 == 0) signal[signal.size() / 2].imag(0);
 }
 
 void Fourier::inverse(Signal& signal) const {
