@@ -65,7 +65,7 @@ test_that("a final softmax or sigmoid is not applied again", {
   model <- ferry_load(keras_file("classifier-2.h5"))
   probabilities <- predict(model, case$input, type = "prob")
   expect_equal(
-    unname(as.matrix(probabilities)),
+    unname(probabilities),
     case$expected,
     tolerance = 1e-5
   )
@@ -75,7 +75,11 @@ test_that("a final softmax or sigmoid is not applied again", {
     ferry_annotate(output = "liked")
   inputs <- rlang::set_names(case$input, c("words", "extra"))
   probabilities <- predict(model, inputs, type = "prob")
-  expect_equal(probabilities[[2]], case$expected[[1]][, 1], tolerance = 1e-5)
+  expect_equal(
+    unname(probabilities[, 2]),
+    case$expected[[1]][, 1],
+    tolerance = 1e-5
+  )
 })
 
 test_that("the Keras example tells its stripes apart", {
