@@ -50,7 +50,7 @@
 #'   shares of its votes as probabilities, and a tie goes to the first class,
 #'   where ranger draws lots.
 #' * **lightgbm**'s linear trees are refused. It spells a space in a column's
-#'   name as `_`.
+#'   name as `_`, which `ferry_annotate(features = )` can undo.
 #'
 #' xgboost and lightgbm keep no labels for categories, so give `levels` to match
 #' factors and text by label. For `xgboost::xgboost()`, they are taken from its

@@ -6,8 +6,8 @@
 #     threshold
 #     yes, no      the ids of the children
 #     missing_is_yes
-#   sets    for splits on categories: a `node`'s place among those, and a `value`
-#           for which it says yes. They are in the order of their nodes
+#   sets    for splits on categories: a `node`'s place among those, and a
+#           `value` for which it says yes. They follow their nodes' order
 #   leaves  a `node`'s place, a `target` from 0, and the `weight` that it adds
 
 split_modes <- c(at_most = 0, below = 1, among = 4, leaf = 7)

@@ -146,8 +146,8 @@ lightgbm_forest <- function(text, targets) {
   )
 }
 
-# The threshold of each of the nodes `at` numbers one of its tree's sets, each of
-# which is some words of 32 bits.
+# The threshold of each of the nodes `at` numbers one of its tree's sets, each
+# of which is some words of 32 bits.
 lightgbm_sets <- function(text, nodes, at) {
   counts <- as.double(unlist(text("num_cat")))
   sizes <- unlist(lapply(text("cat_boundaries"), \(x) diff(as.double(x))))

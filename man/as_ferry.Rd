@@ -96,7 +96,7 @@ one too, or else \code{NA} in place of each zero.
 shares of its votes as probabilities, and a tie goes to the first class,
 where ranger draws lots.
 \item \strong{lightgbm}'s linear trees are refused. It spells a space in a column's
-name as \verb{_}.
+name as \verb{_}, which \code{ferry_annotate(features = )} can undo.
 }
 
 xgboost and lightgbm keep no labels for categories, so give \code{levels} to match

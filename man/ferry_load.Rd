@@ -17,8 +17,8 @@ ferry_load(
 )
 }
 \arguments{
-\item{path}{A \code{.ferry} or ONNX file, or a Hugging Face folder. For an MXNet
-checkpoint, its prefix or either of its two files.}
+\item{path}{A \code{.ferry}, ONNX, Keras or Torch7 file, or a Hugging Face folder.
+For an MXNet checkpoint, its prefix or either of its two files.}
 
 \item{device}{\code{"auto"}, \code{"cpu"}, \code{"gpu"}, or one GPU such as \code{"gpu:0"}.}
 
@@ -40,7 +40,9 @@ shrink to fit it, and to fit the memory that is free.}
 \item{precision}{\code{"single"} for the fast float32 path, or \code{"double"} for the
 plain float64 one, which is far slower. \code{"tf32"} lets a GPU round the
 operands of products to 10 bits; on the CPU it runs as \code{"single"}. The
-default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferry()}} makes \code{"double"}.}
+default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferry()}} makes \code{"double"}.
+Whatever the precision, a decision tree compares in the type that the model
+declares.}
 
 \item{timeout}{The seconds to allow for loading.}
 }
@@ -48,7 +50,7 @@ default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferr
 A \code{ferry_model}.
 }
 \description{
-Opens a ferry file, an ONNX file, a Hugging Face folder or an MXNet
+Opens a ferry, ONNX, Keras or Torch7 file, a Hugging Face folder or an MXNet
 checkpoint, told apart by their content. The file is read by a worker
 process, which then runs the model, so nothing in it can harm R.
 }
@@ -67,6 +69,25 @@ tokeniser, labels and image settings become annotations.
 
 For any other family, the folder needs an ONNX file. A setting that ferry
 does not implement is refused by name, and so are weights in a pickle.
+}
+
+\section{Keras}{
+
+\code{.keras} and \code{.h5} files from Keras 2 and 3 are read with no Python, and so
+is the folder that a \code{.keras} file unzips to. Inputs and outputs have Keras's
+names and layout, so images have their channels last. For the raw vector that
+\code{keras3::save_model(model, NULL)} or \code{keras::serialize_model()} gives, use
+\code{\link[=as_ferry]{as_ferry()}}.
+
+\code{Lambda}, custom and stateful layers are refused by name, and so are a
+SavedModel and a file that has only weights. \code{docs/keras.md}, in the
+package's source, lists the layers.
+}
+
+\section{Torch7}{
+
+A \code{.t7} file may hold a network of nn, cudnn or nngraph, with float, double
+or CUDA tensors. \code{docs/torch7.md}, in the package's source, has the details.
 }
 
 \section{Placement}{

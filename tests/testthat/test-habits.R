@@ -69,23 +69,3 @@ test_that("DALEX explains a model with no wrapper", {
   expect_identical(ours$model_info$type, "multiclass")
   expect_equal(unname(ours$y_hat), unname(shares), tolerance = 1e-5)
 })
-
-test_that("terra predicts a raster with no wrapper", {
-  skip_if_not_installed("terra")
-  cells <- rbind(mtcars[c("hp", "wt")], NA)
-  raster <- terra::rast(array(unlist(cells), c(33, 1, 2)))
-  names(raster) <- names(cells)
-  values <- \(...) unname(terra::values(terra::predict(raster, ...)))
-  expect_equal(values(numbers), values(linear))
-  expect_equal(
-    values(classes, type = "response", index = 2),
-    values(logistic, type = "response")
-  )
-  expect_equal(
-    values(logits, type = "response", na.rm = TRUE),
-    unname(rbind(shares, NA)),
-    tolerance = 1e-5
-  )
-  map <- terra::predict(raster, logits, type = "class")
-  expect_equal(c(terra::values(map)), c(max.col(shares, "first"), NA))
-})

@@ -46,7 +46,7 @@ bare_library <- function() {
 answer_cases <- function(folder, library, absent) {
   # Where packages were installed beside R's own, they are hidden too.
   unlockBinding(".Library", baseenv())
-  assign(".Library", library, baseenv())
+  assign(".Library", library, baseenv()) # nolint: object_name_linter.
   .libPaths(library, include.site = FALSE)
   stopifnot(!vapply(absent, requireNamespace, NA, quietly = TRUE))
   for (path in list.files(folder, "[.]case$", full.names = TRUE)) {
