@@ -1,7 +1,8 @@
 """Write quantised models as ONNX Runtime's tools make them, with its answers.
 
 "fixtures" are the smallest. "operators" are single layers with rare settings, and
-"hub" downloads a public model from huggingface.co.
+"hub" downloads a public model from huggingface.co. "exports" checks the files that
+quantized_compare.R then saved.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from case_files import Arrays, write_case
+from case_files import Arrays, read_arrays, write_case
 from onnxruntime import quantization
 from quantized_operators import Feed, make_model, operator_models
 
@@ -56,6 +57,18 @@ SERIES = """
   y = Transpose<perm=[1,0,2]>(last)
 """
 SERIES_WEIGHTS = {"table": (50, 32), "w": (2, 48, 32), "r": (2, 48, 12)}
+TEXTS = [
+    "A ferry crosses the strait twice a day.",
+    "It is late.",
+    "Yes",
+    "The quick brown fox jumps over the lazy dog.",
+    "This is an example sentence",
+    "Each sentence is converted",
+    "I loved the film, though the ending dragged on for far too long.",
+    "Interest rates rose again in March.",
+    "How do I bake sourdough bread at home?",
+    "Hello world",
+]
 
 random = np.random.default_rng(1)
 
@@ -146,7 +159,8 @@ def write_networks(folder: Path, are_all: bool) -> None:
     cnn.static("cnn-qdq-float-weights", extra_options={"AddQDQPairToWeight": True})
     cnn.static("cnn-qoperator-signed", quant_format=styles.QOperator, per_channel=True)
     cnn.dynamic("cnn-dynamic", weight_type=kinds.QUInt8)
-    cnn.optimise("cnn-qdq", "cnn-qdq-optimised")
+    cnn.static("cnn-qdq-7", reduce_range=True)
+    cnn.optimise("cnn-qdq-7", "cnn-qdq-optimised")
     dense.static("dense-qoperator", quant_format=styles.QOperator, per_channel=True)
     dense.optimise("dense-dynamic", "dense-dynamic-optimised")
     dense.in_blocks("dense-nbits-symmetric", is_symmetric=True)
@@ -185,13 +199,37 @@ def write_hub(folder: Path) -> None:
             "token_type_ids": np.array([each.type_ids for each in tokens]),
         }
 
-    texts = ["A ferry crosses the strait twice a day.", "It is late.", "Yes"]
-    feed = feed_for(texts)
-    write_case(folder, "minilm-int8", list(feed.values()), answers_of(path, feed, True))
+    def write_batch(name: str, texts: list[str]) -> None:
+        feed = feed_for(texts)
+        write_case(folder, name, list(feed.values()), answers_of(path, feed, True))
+
+    write_batch("minilm-int8", TEXTS[:1])
+    (folder / "batches").mkdir(exist_ok=True)
+    for count in range(2, len(TEXTS) + 1):
+        write_batch(f"batches/{count:02}", TEXTS[:count])
     alone = {
-        text: answers_of(path, feed_for([text]), True)[0].tolist() for text in texts
+        text: answers_of(path, feed_for([text]), True)[0].tolist() for text in TEXTS
     }
     (folder / "texts.json").write_text(json.dumps(alone))
+
+
+def check_exports(folder: Path) -> None:
+    """ONNX Runtime must give the same answer from ferry's export as from its source."""
+    sources = sorted(folder.glob("*.onnx"))
+    for source in sources:
+        ports = onnx.load(source).graph.input
+        feed = {
+            port.name: values.astype(
+                onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+            )
+            for port, values in zip(ports, read_arrays(source.with_suffix(".input")))
+        }
+        np.testing.assert_array_equal(
+            answers_of(folder / "exports" / source.name, feed)[0],
+            answers_of(source, feed)[0],
+            source.name,
+        )
+    print(f"ferry's exports: {len(sources)} answer as their sources do")
 
 
 def main() -> None:
@@ -200,6 +238,7 @@ def main() -> None:
         "networks": lambda folder: write_networks(folder, True),
         "operators": write_operators,
         "hub": write_hub,
+        "exports": check_exports,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

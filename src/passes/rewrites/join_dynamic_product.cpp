@@ -36,7 +36,7 @@ bool is_weight(const NodeSite& site, const Factor& factor, bool is_matrix) {
 std::optional<Patch> as_float_product(const NodeSite& site, const Node& product, const Factor& a,
                                       const Factor& b) {
   const Node& last = site.call.node;
-  const bool is_matrix = product.op == "MatMulInteger";
+  const bool is_matrix = ops::is_one_of(product, "MatMulInteger");
   const std::string left = floats_behind(site, a);
   const std::string right = is_matrix ? floats_behind(site, b) : "";
   if (left.empty() || (right.empty() && !is_weight(site, b, is_matrix))) return std::nullopt;

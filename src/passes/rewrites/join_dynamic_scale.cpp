@@ -73,7 +73,7 @@ class SpelledOut {
 std::optional<Patch> join_dynamic_scale(const NodeSite& site) {
   const Node& node = site.call.node;
   const SpelledOut parts(site);
-  const size_t output = node.op == "Div" ? 1 : node.op == "Cast" ? 2 : 0;
+  const size_t output = ops::is_one_of(node, "Div") ? 1 : ops::is_one_of(node, "Cast") ? 2 : 0;
   const std::string x = output == 1   ? parts.scale(node)
                         : output == 2 ? parts.zero_point(node)
                                       : parts.codes(node);
