@@ -1,5 +1,4 @@
-# ONNX Runtime made these fixtures, and their answers: see
-# tools/peers/quantized_models.py.
+# ONNX Runtime made these fixtures: see tools/peers/quantized_models.py.
 quantized_case <- \(name) read_case(file.path(fixture("quantized"), name))
 
 test_that("quantised models answer as ONNX Runtime does, also once saved", {

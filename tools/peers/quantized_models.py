@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from case_files import Arrays, read_arrays, write_case
+from numpy.typing import NDArray
 from onnxruntime import quantization
 from quantized_operators import Feed, make_model, operator_models
 
@@ -85,7 +86,12 @@ class Family:
     """One float network, of which quantised forms are written."""
 
     def __init__(
-        self, folder: Path, body: str, shapes: dict[str, Any], given: Any, rank: int
+        self,
+        folder: Path,
+        body: str,
+        shapes: dict[str, Any],
+        given: NDArray[Any],
+        rank: int,
     ) -> None:
         self.folder = folder
         self.feed = {"x": given.astype("float32")}
@@ -99,7 +105,7 @@ class Family:
         answers = answers_of(self.folder / f"{name}.onnx", self.feed)
         write_case(self.folder, name, [self.feed["x"]], answers)
 
-    def static(self, name: str, **settings: Any) -> None:
+    def static(self, name: str, **settings: object) -> None:
         batches = iter([self.feed])
 
         class Reader:
@@ -112,12 +118,12 @@ class Family:
         )
         self.answer(name)
 
-    def dynamic(self, name: str, **settings: Any) -> None:
+    def dynamic(self, name: str, **settings: object) -> None:
         path = self.folder / f"{name}.onnx"
         quantization.quantize_dynamic(make_model(*self.parts), path, **settings)
         self.answer(name)
 
-    def in_blocks(self, name: str, **settings: Any) -> None:
+    def in_blocks(self, name: str, **settings: object) -> None:
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
         quantizer = MatMulNBitsQuantizer(

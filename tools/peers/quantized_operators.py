@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 Feed = dict[str, NDArray[Any]]
+Case = tuple[str, onnx.ModelProto, NDArray[Any]]
 
 random = np.random.default_rng(2)
 
@@ -41,10 +42,10 @@ def scales(*shape: int) -> NDArray[Any]:
     return random.uniform(0.002, 0.004, shape)
 
 
-def operator_models() -> Iterator[tuple[str, onnx.ModelProto, NDArray[Any]]]:
+def operator_models() -> Iterator[Case]:
     def case(
-        name: str, body: str, example: Sequence[int], rank: int, **own: Any
-    ) -> Any:
+        name: str, body: str, example: Sequence[int], rank: int, **own: NDArray[Any]
+    ) -> Case:
         weights = {"s": np.array(0.03), "z": np.array(120, "uint8"), **own}
         if "(q" in body:
             body = f"q = QuantizeLinear(x, s, z) {body}"
@@ -98,8 +99,9 @@ def operator_models() -> Iterator[tuple[str, onnx.ModelProto, NDArray[Any]]]:
     yield case("qgemm", f"r = {body}, t, u)", [300], 2, b=bias, **columns)
     body = "k = Transpose<perm=[0,2,1]>(q) r = QLinearMatMul(q, s, z, k, s, z, t, u)"
     yield case("qlinear-attention", body, [4, 3], 3)
+    window = "kernel_shape=[2,3], pads=[1,1,0,0]"
     for name, layer in {
-        "pool-last": "QLinearAveragePool<kernel_shape=[2,3], pads=[1,1,0,0], channels_last=1>",
+        "pool-last": f"QLinearAveragePool<{window}, channels_last=1>",
         "global-pool-last": "QLinearGlobalAveragePool<channels_last=1>",
         "softmax-old": "QLinearSoftmax<axis=2, opset=11>",
         "softmax-new": "QLinearSoftmax<axis=2, opset=13>",
