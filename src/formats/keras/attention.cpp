@@ -181,6 +181,7 @@ Flows single_head(const Call& call) {
   y.mask = inputs[0].mask;
   if (!y.mask.empty())
     y.value = net.step("Where", {net.unsqueeze(y.mask, {-1}), y.value, net.number(0)});
+  if (net.release().lists_drop_masks()) y.mask.clear();
   return call.flag("return_attention_scores") ? Flows{y, weights} : Flows{y};
 }
 

@@ -26,7 +26,7 @@ const CellKind& kind_of(const Call& cell) {
 
 // Of equal blocks, each of which holds the gates in Keras's order.
 Tensor with_gates_in_order(const Tensor& source, const Ints& gates, int64_t blocks, Shape shape) {
-  const Tensor result(source.dtype(), std::move(shape));
+  Tensor result(source.dtype(), std::move(shape));
   const auto count = static_cast<int64_t>(gates.size());
   const int64_t bytes = source.bytes() / (blocks * count);
   std::memset(result.data(), 0, result.bytes());

@@ -8,6 +8,7 @@ namespace ferry::formats::keras {
 namespace merging {
 
 Value joint_mask(Network& net, const Flows& inputs) {
+  if (net.release().lists_drop_masks()) return "";
   const bool takes_any = net.release().merges_masks_by_any();
   Value joint;
   for (const Flow& x : inputs) {
@@ -66,7 +67,8 @@ Value concatenated_mask(Network& net, const Flows& inputs, int64_t axis) {
   const int64_t rank = net.rank_of(inputs[0]);
   const bool has_none =
       std::all_of(inputs.begin(), inputs.end(), [](const Flow& x) { return x.mask.empty(); });
-  if (has_none || axis == rank - 1) return joint_mask(net, inputs);
+  if (has_none || axis == rank - 1 || net.release().lists_drop_masks())
+    return joint_mask(net, inputs);
   Values masks;
   for (const Flow& x : inputs) {
     const Value sizes = net.sizes_of(net.plain(x), 0, rank - 1);

@@ -12,6 +12,9 @@ struct Release {
 
   bool is_from_3(int64_t first_minor) const { return version >= 3 && minor >= first_minor; }
 
+  // A layer that takes a list of tensors hands no mask on.
+  bool lists_drop_masks() const { return version == 3 && minor < 4; }
+
   // A merge keeps a step that any input keeps, where earlier ones need every mask to keep it.
   bool merges_masks_by_any() const { return is_from_3(4); }
 
