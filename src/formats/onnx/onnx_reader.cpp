@@ -197,8 +197,12 @@ class GraphReader {
 
   // Leaves one that is there already. A reference to one that the caller lacks adds nothing.
   void add_attribute(Attributes& attributes, std::string_view message, const Context& context) {
-    const std::string name = printable(bytes_of(message, kAttributeName));
-    const std::string reference = printable(bytes_of(message, kAttributeReference));
+    std::string name;
+    std::string reference;
+    for (Message fields(message); fields.next();) {
+      if (fields.field().number() == kAttributeName) name = fields.field().text();
+      if (fields.field().number() == kAttributeReference) reference = fields.field().text();
+    }
     if (reference.empty())
       return noting_gaps(gaps_[""], [&] { attributes.emplace(name, attribute(message, context)); });
     const auto given = context.attributes.find(reference);
@@ -208,17 +212,17 @@ class GraphReader {
   Attribute attribute(std::string_view message, const Context& context) {
     using Type = Attribute::Type;
     Attribute value;
+    int64_t type = 0;
     for (Message fields(message); fields.next();) {
       const Field& field = fields.field();
+      if (field.number() == kAttributeType) type = field.integer();
       if (field.number() == kFloat || field.number() == kFloats) field.append_floats(value.reals);
       if (field.number() == kInt || field.number() == kInts) field.append_integers(value.integers);
       if (field.number() == kString || field.number() == kStrings)
         value.strings.push_back(valid_utf8(field.bytes()));
     }
     // A scalar that is zero may be absent.
-    switch (
-        std::clamp<int64_t>(integer_of(message, kAttributeType).value_or(0), 0, kAttributeType) +
-        1) {
+    switch (std::clamp<int64_t>(type, 0, kAttributeType) + 1) {
       case kFloat: return Attribute::of_real(value.reals.empty() ? 0 : value.reals.back());
       case kInt: return Attribute::of_int(value.integers.empty() ? 0 : value.integers.back());
       case kString: return Attribute::of_string(value.strings.empty() ? "" : value.strings.back());

@@ -41,10 +41,16 @@ class Draft {
  public:
   Draft& integer(int field, int64_t value) { return varint(field << 3).varint(value); }
 
-  Draft& real(int field, double value) {
-    const auto single = static_cast<float>(value);
-    varint(field << 3 | 5).rope.append({reinterpret_cast<const char*>(&single), sizeof single});
-    return *this;
+  Draft& integers(int field, const Ints& values) {
+    return repeated(field << 3, values.size(),
+                    [&](size_t i, char* end) { return put_varint(values[i], end); });
+  }
+
+  Draft& reals(int field, const std::vector<double>& values) {
+    return repeated(field << 3 | 5, values.size(), [&](size_t i, char* end) {
+      const auto single = static_cast<float>(values[i]);
+      return std::copy_n(reinterpret_cast<const char*>(&single), sizeof single, end);
+    });
   }
 
   Draft& text(int field, std::string_view value) {
@@ -71,11 +77,31 @@ class Draft {
  private:
   Draft& delimit(int field, int64_t size) { return varint(field << 3 | 2).varint(size); }
 
+  static constexpr size_t kLongestVarint = 10;
+
+  static char* put_varint(uint64_t value, char* end) {
+    for (; value >= 0x80; value >>= 7) *end++ = static_cast<char>(value | 0x80);
+    *end++ = static_cast<char>(value);
+    return end;
+  }
+
   Draft& varint(uint64_t value) {
-    std::string digits;
-    for (; value >= 0x80; value >>= 7) digits.push_back(static_cast<char>(value | 0x80));
-    digits.push_back(static_cast<char>(value));
-    rope.append(digits);
+    char digits[kLongestVarint];
+    rope.append({digits, static_cast<size_t>(put_varint(value, digits) - digits)});
+    return *this;
+  }
+
+  // A forest's lists have millions of numbers, so they join the rope in batches.
+  template <class Put>
+  Draft& repeated(uint64_t key, size_t count, Put put) {
+    constexpr size_t kBatch = 256;
+    char bytes[kBatch * 2 * kLongestVarint];
+    for (size_t first = 0; first < count; first += kBatch) {
+      char* end = bytes;
+      for (size_t i = first; i < std::min(first + kBatch, count); ++i)
+        end = put(i, put_varint(key, end));
+      rope.append({bytes, static_cast<size_t>(end - bytes)});
+    }
     return *this;
   }
 };
@@ -167,10 +193,8 @@ class ModelWriter {
     const int field = kFields[static_cast<int>(value.type)];
     Draft draft;
     draft.text(kAttributeName, name);
-    for (const int64_t number : field == kInt || field == kInts ? value.integers : Ints{})
-      draft.integer(field, number);
-    for (size_t i = 0; (field == kFloat || field == kFloats) && i < value.reals.size(); ++i)
-      draft.real(field, value.reals[i]);
+    if (field == kInt || field == kInts) draft.integers(field, value.integers);
+    if (field == kFloat || field == kFloats) draft.reals(field, value.reals);
     for (size_t i = 0; (field == kString || field == kStrings) && i < value.strings.size(); ++i)
       draft.text(field, value.strings[i]);
     if (field == kTensor) draft.nested(field, tensor("", value.tensor));
