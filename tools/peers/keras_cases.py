@@ -5,11 +5,18 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from case_files import write_case
 from numpy.typing import NDArray
+
+# Keras 2 and 3 each have their own classes for these.
+Keras: TypeAlias = Any
+Layer: TypeAlias = Any
+Model: TypeAlias = Any
+Tensor: TypeAlias = Any
+Build: TypeAlias = Callable[..., Any]
 
 ROWS = 5
 
@@ -48,14 +55,14 @@ class Case:
     """
 
     inputs: Sequence[Input]
-    build: Callable[..., Any]
+    build: Build
     versions: tuple[int, ...] = (2, 3)
     formats: tuple[str, ...] = ("keras", "h5")
     whole: bool = False
     is_deep: bool = False
 
 
-def randomise(model: Any, random: np.random.Generator) -> None:
+def randomise(model: Model, random: np.random.Generator) -> None:
     """Gives every weight a value that would show a mistake."""
     for weight in model.weights:
         shape, name = tuple(weight.shape), weight.name
@@ -78,16 +85,16 @@ def randomise(model: Any, random: np.random.Generator) -> None:
             layer.finalize_state()
 
 
-def calibrate(model: Any, data: Any) -> None:
+def calibrate(model: Model, data: Tensor) -> None:
     """Gives each batch norm the statistics of what reaches it.
 
     Otherwise the input fades out of a deep network, and mistakes with it.
     """
 
-    def measuring(layer: Any) -> Callable[..., Any]:
+    def measuring(layer: Layer) -> Callable[..., Any]:
         usual = layer.call
 
-        def call(x: Any, *arguments: Any, **named: Any) -> Any:
+        def call(x: Tensor, *arguments: object, **named: object) -> Tensor:
             channels = np.asarray(x).reshape(-1, x.shape[-1])
             layer.moving_mean.assign(channels.mean(0))
             layer.moving_variance.assign(channels.var(0) + 0.1 * channels.var())
@@ -103,7 +110,7 @@ def calibrate(model: Any, data: Any) -> None:
         del vars(layer)["call"]
 
 
-def flattened(outputs: Any) -> list[NDArray[Any]]:
+def flattened(outputs: Tensor) -> list[NDArray[Any]]:
     if isinstance(outputs, dict):
         outputs = [outputs[key] for key in sorted(outputs)]
     if isinstance(outputs, list | tuple):
@@ -111,7 +118,7 @@ def flattened(outputs: Any) -> list[NDArray[Any]]:
     return [np.asarray(outputs)]
 
 
-def write(folder: Path, name: str, case: Case, keras: Any) -> None:
+def write(folder: Path, name: str, case: Case, keras: Keras) -> None:
     random = np.random.default_rng(zlib.crc32(name.encode()))
     keras.backend.clear_session()
     if case.whole:

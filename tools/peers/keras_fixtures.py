@@ -18,11 +18,11 @@ import keras
 import numpy as np
 import tf_keras
 from case_files import write_case
-from keras_cases import ROWS, randomise, write
+from keras_cases import ROWS, Layer, Model, Tensor, randomise, write
 from keras_models import FIXTURES
 
 
-def copy_group(source: Any, target: Any, **storage: Any) -> None:
+def copy_group(source: h5py.Group, target: h5py.Group, **storage: object) -> None:
     """With texts of fixed length and lists in parts, as old files have them."""
     for name, value in source.attrs.items():
         if isinstance(value, str):
@@ -97,7 +97,7 @@ def write_cudnn(folder: Path) -> None:
     from tf_keras.src.layers.rnn.cudnn_gru import CuDNNGRU
     from tf_keras.src.layers.rnn.cudnn_lstm import CuDNNLSTM
 
-    def stack(lstm: Any, gru: Any) -> Any:
+    def stack(lstm: Layer, gru: Layer) -> Model:
         first = lstm(3, return_sequences=True, input_shape=(6, 4))
         return tf_keras.Sequential([first, gru(2)])
 
@@ -111,7 +111,7 @@ def write_cudnn(folder: Path) -> None:
 
 
 class Doubled(keras.layers.Layer):  # type: ignore[misc]
-    def call(self, x: Any) -> Any:
+    def call(self, x: Tensor) -> Tensor:
         return 2 * x
 
 
@@ -173,9 +173,8 @@ def main(fixtures: Path, examples: Path) -> None:
     write_cudnn(folder)
     write_refused(folder)
     # One file of each format and version is enough.
-    for spare in (
-        "classifier-2.keras classifier-3.* deferred-?.keras deferred-2.h5 sentiment-?.h5"
-    ).split():
+    spares = ["classifier-2.keras", "classifier-3.*", "sentiment-?.h5"]
+    for spare in [*spares, "deferred-?.keras", "deferred-2.h5"]:
         for path in folder.glob(spare):
             path.unlink()
     with zipfile.ZipFile(fixtures / "keras.zip", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -1,9 +1,7 @@
 """Keras's layers across their settings. Each case has an output for each."""
 
-from typing import Any
-
 import numpy as np
-from keras_cases import Case, Input
+from keras_cases import Case, Input, Keras, Layer, Tensor
 
 IMAGE = Input((9, 8, 4))
 SERIES = Input((6, 4))
@@ -11,11 +9,11 @@ VOLUME = Input((5, 6, 4, 2))
 TABLE = Input((6,))
 
 
-def each(x: Any, *layers: Any) -> list[Any]:
+def each(x: Tensor, *layers: Layer) -> list[Tensor]:
     return [layer(x) for layer in layers]
 
 
-def activations(k: Any, x: Any) -> list[Any]:
+def activations(k: Keras, x: Tensor) -> list[Tensor]:
     names = "linear relu sigmoid tanh elu selu gelu mish softplus softsign swish"
     names += " exponential softmax hard_sigmoid leaky_relu relu6 log_softmax"
     if k.__name__ == "keras":
@@ -38,7 +36,7 @@ def activations(k: Any, x: Any) -> list[Any]:
     )
 
 
-def convolutions_1d(k: Any, x: Any) -> list[Any]:
+def convolutions_1d(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     return each(
         x,
@@ -59,7 +57,7 @@ def convolutions_1d(k: Any, x: Any) -> list[Any]:
     )
 
 
-def convolutions_2d(k: Any, x: Any) -> list[Any]:
+def convolutions_2d(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     return each(
         x,
@@ -88,7 +86,7 @@ def convolutions_2d(k: Any, x: Any) -> list[Any]:
     )
 
 
-def convolutions_3d(k: Any, x: Any) -> list[Any]:
+def convolutions_3d(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     return each(
         x,
@@ -103,7 +101,7 @@ def convolutions_3d(k: Any, x: Any) -> list[Any]:
     )
 
 
-def channels_first(k: Any, x: Any) -> list[Any]:
+def channels_first(k: Keras, x: Tensor) -> list[Tensor]:
     first = {"data_format": "channels_first"}
     # On a CPU, only Keras 3 convolves in this order.
     convolved = [k.layers.Conv2D(3, 2, **first)(x)] if k.__name__ == "keras" else []
@@ -117,7 +115,7 @@ def channels_first(k: Any, x: Any) -> list[Any]:
     )
 
 
-def normalizations(k: Any, x: Any) -> list[Any]:
+def normalizations(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     y = layers.Conv2D(4, 1)(x)
     adapted = layers.Normalization()
@@ -146,7 +144,7 @@ def normalizations(k: Any, x: Any) -> list[Any]:
     return outputs
 
 
-def dense(k: Any, x: Any) -> list[Any]:
+def dense(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     flat = layers.BatchNormalization()(layers.Dense(5)(layers.Flatten()(x)))
     return [layers.RepeatVector(3)(flat)] + each(
@@ -166,7 +164,7 @@ def dense(k: Any, x: Any) -> list[Any]:
     )
 
 
-def merging(k: Any, x: Any, y: Any, z: Any) -> list[Any]:
+def merging(k: Keras, x: Tensor, y: Tensor, z: Tensor) -> list[Tensor]:
     layers = k.layers
     planar = layers.Conv1D(4, 1)(x)
     return [
@@ -186,7 +184,7 @@ def merging(k: Any, x: Any, y: Any, z: Any) -> list[Any]:
     ]
 
 
-def images(k: Any, x: Any) -> list[Any]:
+def images(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     return each(
         x,
@@ -204,7 +202,7 @@ def images(k: Any, x: Any) -> list[Any]:
     )
 
 
-def encodings(k: Any, ids: Any, one: Any, x: Any) -> list[Any]:
+def encodings(k: Keras, ids: Tensor, one: Tensor, x: Tensor) -> list[Tensor]:
     layers = k.layers
     values = [7, 2, 4]
     return [
@@ -220,7 +218,7 @@ def encodings(k: Any, ids: Any, one: Any, x: Any) -> list[Any]:
     ]
 
 
-def adapted_lookup(k: Any, ids: Any) -> list[Any]:
+def adapted_lookup(k: Keras, ids: Tensor) -> list[Tensor]:
     lookups = [k.layers.IntegerLookup(), k.layers.IntegerLookup(mask_token=0)]
     for lookup in lookups:
         lookup.adapt(np.array([5, 3, 3, 8, 1, 1, 1]))
@@ -229,7 +227,7 @@ def adapted_lookup(k: Any, ids: Any) -> list[Any]:
     return each(ids, *lookups, bins)
 
 
-def operators(_: Any, x: Any, y: Any) -> list[Any]:
+def operators(_: Keras, x: Tensor, y: Tensor) -> list[Tensor]:
     return [
         x * 2 + 1,
         3 - x / 4,
@@ -244,7 +242,7 @@ def operators(_: Any, x: Any, y: Any) -> list[Any]:
     ]
 
 
-def keras_operations(k: Any, x: Any, y: Any) -> list[Any]:
+def keras_operations(k: Keras, x: Tensor, y: Tensor) -> list[Tensor]:
     ops = k.ops
     return [
         *ops.split(x, 2, axis=-1),
@@ -280,7 +278,7 @@ def keras_operations(k: Any, x: Any, y: Any) -> list[Any]:
     ]
 
 
-def tensorflow_operations(_: Any, x: Any, y: Any) -> list[Any]:
+def tensorflow_operations(_: Keras, x: Tensor, y: Tensor) -> list[Tensor]:
     import tensorflow as tf
 
     return [

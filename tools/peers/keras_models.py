@@ -7,23 +7,22 @@ import logging
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 import keras
 import keras_layers
 import keras_sequences
 import tf_keras
-from keras_cases import Case, Input, write
+from keras_cases import Case, Input, Keras, Model, Tensor, write
 
 TABLE = Input((4,))
 
 
-def block(k: Any, name: str | None = None) -> Any:
+def block(k: Keras, name: str | None = None) -> Model:
     layers = [k.layers.Dense(4), k.layers.BatchNormalization(), k.layers.Dense(4)]
     return k.Sequential([k.Input((4,)), *layers], name=name)
 
 
-def classifier(k: Any) -> Any:
+def classifier(k: Keras) -> Model:
     layers = k.layers
     return k.Sequential(
         [
@@ -40,7 +39,7 @@ def classifier(k: Any) -> Any:
     )
 
 
-def sentiment(k: Any) -> Any:
+def sentiment(k: Keras) -> Model:
     layers = k.layers
     words = k.Input((None,), dtype="int32", name="words")
     extra = k.Input((4,), name="extra")
@@ -50,11 +49,11 @@ def sentiment(k: Any) -> Any:
     return k.Model([words, extra], [score, layers.Dense(2, name="other")(x)])
 
 
-def deferred(k: Any) -> Any:
+def deferred(k: Keras) -> Model:
     return k.Sequential([k.layers.Dense(3, activation="relu"), k.layers.Dense(2)])
 
 
-def nested(k: Any, x: Any, y: Any) -> list[Any]:
+def nested(k: Keras, x: Tensor, y: Tensor) -> list[Tensor]:
     """Freezing a layer changes the order of the weights in an .h5 file."""
     twice, partly, frozen, inmost = (block(k) for _ in range(4))
     partly.layers[0].trainable = frozen.trainable = inmost.trainable = False
@@ -65,7 +64,7 @@ def nested(k: Any, x: Any, y: Any) -> list[Any]:
     return [ends[2], *again]
 
 
-def shared(k: Any, x: Any) -> list[Any]:
+def shared(k: Keras, x: Tensor) -> list[Tensor]:
     """A layer that two models share is stored once in a .keras file."""
     common = k.layers.Dense(4)
     first, second = (
@@ -75,7 +74,7 @@ def shared(k: Any, x: Any) -> list[Any]:
     return [common(common(both(x))), k.layers.Dense(2)(x)]
 
 
-def named(k: Any) -> Any:
+def named(k: Keras) -> Model:
     inputs = {name: k.Input((4,), name=name) for name in ("b", "a")}
     x = k.layers.Subtract()([inputs["a"], k.layers.Dense(4)(inputs["b"])])
     inner = k.Model(inputs, {"z": k.layers.Dense(2)(x), "y": k.layers.Dense(3)(x)})
@@ -83,20 +82,20 @@ def named(k: Any) -> Any:
     return k.Model([a, b], inner({"b": b, "a": a}))
 
 
-def transfer(k: Any) -> Any:
+def transfer(k: Keras) -> Model:
     layers = k.layers
     augment = k.Sequential([layers.RandomFlip(), layers.RandomRotation(0.1)])
-    base = k.applications.MobileNet((32, 32, 3), 0.25, include_top=False, weights=None)
+    base = k.applications.MobileNet((64, 64, 3), 0.25, include_top=False, weights=None)
     for layer in base.layers[:40]:
         layer.trainable = False
-    image = k.Input((32, 32, 3))
+    image = k.Input((64, 64, 3))
     x = k.applications.mobilenet.preprocess_input(augment(image))
     x = layers.GlobalAveragePooling2D()(base(x, training=False))
     return k.Model(image, layers.Dense(3)(x))
 
 
 def application(name: str, scale: float = 1) -> Case:
-    def build(k: Any) -> Any:
+    def build(k: Keras) -> Model:
         # Logits show an error that a softmax would shrink.
         make = getattr(k.applications, name)
         return make(weights=None, input_shape=(64, 64, 3), classifier_activation=None)
@@ -119,7 +118,9 @@ CASES = {
     "named": Case([TABLE, TABLE], named, whole=True),
     **keras_layers.CASES,
     **keras_sequences.CASES,
-    "transfer": Case([Input((32, 32, 3), scale=100)], transfer, whole=True, is_deep=True),
+    "transfer": Case(
+        [Input((64, 64, 3), scale=100)], transfer, whole=True, is_deep=True
+    ),
     "application-resnet50": application("ResNet50"),
     "application-mobilenet-v2": application("MobileNetV2"),
     "application-mobilenet-v3": application("MobileNetV3Small", 100),

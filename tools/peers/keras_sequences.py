@@ -1,8 +1,6 @@
 """Keras's recurrent and attention layers, with masks and without."""
 
-from typing import Any
-
-from keras_cases import Case, Input
+from keras_cases import Build, Case, Input, Keras, Tensor
 
 SERIES = Input((6, 4))
 GAPS = Input((6, 4), has_gaps=True)
@@ -10,7 +8,7 @@ WORDS = Input((None,), tokens=11, has_gaps=True)
 STEPS = {"return_sequences": True}
 
 
-def recurrent(k: Any, x: Any) -> list[Any]:
+def recurrent(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     cells = [layers.LSTMCell(3), layers.GRUCell(4), layers.SimpleRNNCell(2)]
     return [
@@ -33,15 +31,15 @@ def recurrent(k: Any, x: Any) -> list[Any]:
     ]
 
 
-def masked(build: Any) -> Any:
+def masked(build: Build) -> Build:
     return lambda k, x: build(k, k.layers.Masking()(x))
 
 
-def embedded(build: Any) -> Any:
+def embedded(build: Build) -> Build:
     return lambda k, x: build(k, k.layers.Embedding(11, 4, mask_zero=True)(x))
 
 
-def translation(k: Any, source: Any, target: Any) -> list[Any]:
+def translation(k: Keras, source: Tensor, target: Tensor) -> list[Tensor]:
     layers = k.layers
     embed = layers.Embedding(11, 4, mask_zero=True)
     _, *states = layers.LSTM(3, return_state=True)(embed(source))
@@ -50,7 +48,7 @@ def translation(k: Any, source: Any, target: Any) -> list[Any]:
     return [layers.TimeDistributed(layers.Dense(5, activation="softmax"))(y), both]
 
 
-def passing_masks(k: Any, x: Any) -> list[Any]:
+def passing_masks(k: Keras, x: Tensor) -> list[Tensor]:
     """Which layers hand a mask on shows in a mean over the steps."""
     layers = k.layers
     other = layers.Masking()(layers.ReLU()(layers.Dense(1)(layers.Reshape((6, 4))(x))))
@@ -81,10 +79,10 @@ def passing_masks(k: Any, x: Any) -> list[Any]:
     return [layers.GRU(2)(y) for y in passed] + [layers.GlobalAveragePooling1D()(x)]
 
 
-def attention(k: Any, x: Any) -> list[Any]:
+def attention(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
 
-    def fresh() -> Any:
+    def fresh() -> Tensor:
         return layers.Dense(4)(x)
 
     scores = {"return_attention_scores": True}
@@ -104,7 +102,7 @@ def attention(k: Any, x: Any) -> list[Any]:
     return outputs
 
 
-def transformer(k: Any, x: Any) -> list[Any]:
+def transformer(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     for _ in range(2):
         x = layers.Add()([x, layers.MultiHeadAttention(2, 2)(x, x)])
@@ -113,7 +111,7 @@ def transformer(k: Any, x: Any) -> list[Any]:
     return [x, layers.GlobalAveragePooling1D()(x)]
 
 
-def given_masks(k: Any, x: Any, pairs: Any) -> list[Any]:
+def given_masks(k: Keras, x: Tensor, pairs: Tensor) -> list[Tensor]:
     seen = pairs > 0
     return [
         k.layers.MultiHeadAttention(2, 3)(x, value=x, attention_mask=seen),
@@ -122,7 +120,7 @@ def given_masks(k: Any, x: Any, pairs: Any) -> list[Any]:
     ]
 
 
-def frames(k: Any, x: Any) -> list[Any]:
+def frames(k: Keras, x: Tensor) -> list[Tensor]:
     layers = k.layers
     stack = [layers.Conv2D(2, 2), layers.BatchNormalization(), layers.Flatten()]
     inner = k.Sequential([k.Input(x.shape[2:]), *stack, layers.Dense(3)])
@@ -133,7 +131,7 @@ def frames(k: Any, x: Any) -> list[Any]:
     ]
 
 
-def video(k: Any, x: Any) -> list[Any]:
+def video(k: Keras, x: Tensor) -> list[Tensor]:
     layer = k.layers.ConvLSTM2D
     y, *states = layer(3, 2, padding="same", return_state=True, **STEPS)(x)
     return [

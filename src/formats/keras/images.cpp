@@ -81,9 +81,9 @@ Value resized(const Call& call, Value x, const Shape& size, bool keeps_proportio
     };
     x = middle(call, x, {side(0), side(1)});
   }
-  Attributes attributes = resampling(call, "bilinear");
-  attributes["axes"] = Attribute::of_ints({2, 3});
-  return call.net.step("Resize", {x, "", "", call.net.integers(size)}, attributes);
+  Network& net = call.net;
+  const Value sizes = net.concat({net.sizes_of(x, 0, 2), net.integers(size)}, 0);
+  return net.step("Resize", {x, "", "", sizes}, resampling(call, "bilinear"));
 }
 
 Shape asked_size(const Call& call) { return {call.size("height"), call.size("width")}; }
