@@ -16,7 +16,7 @@ target_compile_options(test-objects PRIVATE -O0)
 target_include_directories(test-objects PRIVATE .)
 set_source_files_properties(wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 target_compile_definitions(test-objects PRIVATE FERRY_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings"
-  FERRY_PASSING_CASES="${CMAKE_CURRENT_SOURCE_DIR}/passing_onnx_cases.txt"
+  FERRY_FAILING_CASES="${CMAKE_CURRENT_SOURCE_DIR}/failing_onnx_cases.tsv"
   FERRY_WORKER="$<TARGET_FILE:ferry-worker>")
 target_link_libraries(test-objects PUBLIC fuzz-targets Catch2::Catch2)
 

@@ -1,5 +1,4 @@
 // ONNX's own back-end test cases, unpacked in the folder that FERRY_ONNX_CASES names.
-#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -13,62 +12,52 @@ using namespace ferry::test;
 
 namespace {
 
-std::set<std::string> passing_cases() {
-  std::ifstream list(FERRY_PASSING_CASES);
+// The second column by the first, from a file with a header.
+std::map<std::string, std::string> case_table(const std::string& path) {
+  std::ifstream file(path);
+  std::map<std::string, std::string> table;
+  std::string line;
+  for (std::getline(file, line); std::getline(file, line);)
+    table.emplace(split(line, '\t').at(0), split(line, '\t').at(1));
+  return table;
+}
+
+// Those that cases.tsv lists, and any other folder with a model.
+std::set<std::string> cases_in(const std::string& root) {
   std::set<std::string> names;
-  for (std::string name; std::getline(list, name);) names.insert(name);
+  for (const auto& row : case_table(root + "/cases.tsv")) names.insert(row.first);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+    if (entry.path().filename() == "model.onnx")
+      names.insert(entry.path().parent_path().lexically_relative(root).generic_string());
+  }
   return names;
 }
 
-// Their float64 values are past the range of float32, so they pass only on the reference path.
-bool is_past_float32(std::string_view name) {
-  return name == "pytorch-operator/test_operator_add_size1_right_broadcast" ||
-         name == "pytorch-operator/test_operator_add_size1_singleton_broadcast" ||
-         name == "pytorch-operator/test_operator_addconstant";
-}
-
-// These align the corners of an output whose size is not whole, as ONNX's text says. PyTorch and
-// ONNX Runtime align those of the output that they make, and so does ferry.
-bool deviates(std::string_view name) {
-  return name == "node/test_resize_downsample_scales_cubic_align_corners" ||
-         name == "node/test_resize_downsample_scales_linear_align_corners";
+// In the words of the list of failing cases.
+std::string verdict_on(const std::string& outcome) {
+  if (outcome == "no error") return "passes";
+  if (starts_with(outcome, "unsupported: ")) return "refused";
+  if (!starts_with(outcome, "crash: Output ")) return "broken";
+  return ends_with(outcome, "reference") ? "differs" : "differs in float32";
 }
 
 }  // namespace
 
-TEST_CASE("ONNX's required cases pass, as do all that did before, and the rest are refused") {
+TEST_CASE("ONNX's cases pass, but for those that are listed, which fail as the list says") {
   const char* root = std::getenv("FERRY_ONNX_CASES");
   if (root == nullptr) SKIP("ONNX's test cases are not here.");
-  std::ifstream list(cat({root, "/cases.tsv"}));
-  std::set<std::string> unseen = passing_cases();
-  int passed[2] = {};  // by whether they are required
-  int listed[2] = {};
-  std::string line;
-  for (std::getline(list, line); std::getline(list, line);) {
-    const std::string name(split(line, '\t').at(0));
-    const bool required = split(line, '\t').at(1) == "yes";
+  const std::map<std::string, std::string> failing = case_table(FERRY_FAILING_CASES);
+  const std::set<std::string> names = cases_in(root);
+  size_t passed = 0;
+  for (const std::string& name : names) {
     const std::string outcome = outcome_of_case(cat({root, "/", name}), false);
-    CAPTURE(name, outcome);
-    const bool passed_before = unseen.erase(name) > 0;
-    if (passed_before) CHECK(outcome == "no error");
-    if (!passed_before && outcome == "no error")
-      FAIL_CHECK("Add this new pass to " FERRY_PASSING_CASES);
-    if (is_past_float32(name)) {
-      CHECK((starts_with(outcome, "crash: Output 1 is wrong") && !contains(outcome, "reference")));
-      std::cout << name << " cannot pass in float32: its values are too large.\n";
-    } else if (deviates(name)) {
-      CHECK(starts_with(outcome, "crash: Output 1 is wrong"));
-      std::cout << name << " disagrees with PyTorch and ONNX Runtime, which ferry follows.\n";
-    } else {
-      CHECK((outcome == "no error" || (!required && starts_with(outcome, "unsupported: "))));
-    }
-    passed[required] += outcome == "no error" ? 1 : 0;
-    ++listed[required];
+    const auto listed = failing.find(name);
+    CAPTURE(name, outcome, FERRY_FAILING_CASES);
+    CHECK(verdict_on(outcome) == (listed == failing.end() ? "passes" : listed->second));
+    passed += outcome == "no error" ? 1 : 0;
   }
-  std::cout << "ONNX cases passed: " << passed[1] << " of " << listed[1] << " required, and "
-            << passed[0] + passed[1] << " of all " << listed[0] + listed[1] << "\n";
-  CHECK(listed[1] > 0);
-  for (const std::string& name : unseen) FAIL_CHECK(name + " once passed, and is not here.");
+  std::cout << "ONNX cases passed: " << passed << " of " << names.size() << "\n";
+  CHECK(passed > 0);
 }
 
 // For work on an operator: FERRY_ONNX_ONLY has parts of the cases' names, separated by |.
@@ -76,11 +65,8 @@ TEST_CASE("chosen ONNX cases pass", "[.]") {
   const char* root = std::getenv("FERRY_ONNX_CASES");
   const char* only = std::getenv("FERRY_ONNX_ONLY");
   REQUIRE((root != nullptr && only != nullptr));
-  std::ifstream list(cat({root, "/cases.tsv"}));
-  std::string line;
-  for (std::getline(list, line); std::getline(list, line);) {
-    const std::string name(split(line, '\t').at(0));
-    const std::vector<std::string_view> parts = split(only, '|');
+  const std::vector<std::string_view> parts = split(only, '|');
+  for (const std::string& name : cases_in(root)) {
     if (std::none_of(parts.begin(), parts.end(), [&](auto part) { return contains(name, part); }))
       continue;
     const std::string outcome = outcome_of_case(cat({root, "/", name}), false);
@@ -92,8 +78,10 @@ TEST_CASE("each ONNX case that passes on the CPU passes on the GPU") {
   NEED_GPU();
   const char* root = std::getenv("FERRY_ONNX_CASES");
   if (root == nullptr) SKIP("ONNX's test cases are not here.");
-  for (const std::string& name : passing_cases()) {
+  const std::map<std::string, std::string> failing = case_table(FERRY_FAILING_CASES);
+  for (const std::string& name : cases_in(root)) {
     CAPTURE(name);
-    CHECK(outcome_of_case(cat({root, "/", name}), true) == "no error");
+    if (failing.count(name) == 0)
+      CHECK(outcome_of_case(cat({root, "/", name}), true) == "no error");
   }
 }
