@@ -18,20 +18,24 @@ bool keeps_tiny(const Node& node) {
   return op.kind != ops::Kind::computes || op.near_zero == ops::NearZero::stays_tiny;
 }
 
-}  // namespace
-
-SubnormalUses::SubnormalUses(const passes::Program& program)
-    : program_(program), shown_(program.values.size(), false) {
-  const auto is_shown = [&](passes::ValueId id) { return id != passes::kNoValue && shown_[id]; };
+std::vector<bool> shown_values(const passes::Program& program) {
+  std::vector<bool> shown(program.values.size(), false);
+  const auto is_shown = [&](passes::ValueId id) { return id != passes::kNoValue && shown[id]; };
   for (auto at = program.operations.rbegin(); at != program.operations.rend(); ++at) {
     const bool passes_on =
         std::any_of(at->outputs.begin(), at->outputs.end(), is_shown) && keeps_tiny(*at->node);
     for (size_t i = 0; i < at->inputs.size(); ++i) {
       if (at->inputs[i] != passes::kNoValue && (passes_on || magnifies(program, *at, i)))
-        shown_[at->inputs[i]] = true;
+        shown[at->inputs[i]] = true;
     }
   }
+  return shown;
 }
+
+}  // namespace
+
+SubnormalUses::SubnormalUses(const passes::Program& program)
+    : program_(program), shown_(program.marks(shown_values)) {}
 
 bool SubnormalUses::show_in(const passes::FusedOperation& fused) const {
   const std::vector<size_t>& absorbed = fused.epilogue.absorbed;

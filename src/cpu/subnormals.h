@@ -15,7 +15,7 @@ class SubnormalUses {
 
  private:
   const passes::Program& program_;
-  std::vector<bool> shown_;  // by value
+  const std::vector<bool>& shown_;  // by value
 };
 
 }  // namespace ferry::cpu

@@ -2,6 +2,11 @@
 
 namespace ferry::passes {
 
+const std::vector<bool>& Program::marks(Marker marker) const {
+  const auto known = known_marks.find(marker);
+  return known != known_marks.end() ? known->second : known_marks[marker] = marker(*this);
+}
+
 ops::Call Program::call(const Operation& operation) const {
   ops::Call call{*operation.node, {}};
   for (const ValueId id : operation.inputs)

@@ -56,6 +56,11 @@ struct Program {
     return Tensor::view(stored_type(id), tensor(id).shape(), data);
   }
 
+  // A fact about each value, which is worked out once, and not for each of many segments.
+  using Marker = std::vector<bool> (*)(const Program&);
+  const std::vector<bool>& marks(Marker marker) const;
+  mutable std::map<Marker, std::vector<bool>> known_marks;
+
   ops::Call call(const Operation& operation) const;
   ops::Types output_types(const Operation& operation) const;
 };

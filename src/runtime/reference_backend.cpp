@@ -16,7 +16,9 @@ using passes::ValueId;
 class ReferenceExecutable final : public Executable {
  public:
   explicit ReferenceExecutable(const passes::Segment& segment)
-      : segment_(segment), program_(segment.program), feeds_split_(passes::feeds_splits(program_)) {
+      : segment_(segment),
+        program_(segment.program),
+        feeds_split_(program_.marks(passes::feeds_splits)) {
     for (const passes::FusedOperation& fused : passes::fuse_operations(segment, nullptr))
       add_layer(fused);
   }
@@ -90,7 +92,7 @@ class ReferenceExecutable final : public Executable {
 
   passes::Segment segment_;
   const passes::Program& program_;
-  std::vector<bool> feeds_split_;
+  const std::vector<bool>& feeds_split_;
 };
 
 }  // namespace
