@@ -12,6 +12,9 @@
 #include "passes/upgrade.h"
 
 namespace ferry::passes {
+
+extern const Rewrite kStandardizeErfc;
+
 namespace {
 
 [[noreturn]] void ask_for_shape() {
@@ -136,6 +139,7 @@ Model for_export(Model model, const std::optional<std::vector<Shape>>& shapes,
                  bool first_axis_is_open) {
   Graph& graph = model.graph;
   upgrade(graph);
+  rewrite_graph(graph, {&kStandardizeErfc});
   const bool needs_widths =
       model.has_strict_types || has_splits(graph) || !model.annotations["precision"].is_null();
   if (!needs_widths) narrow_floats(graph);
