@@ -40,7 +40,7 @@ plain_arrays <- function(given, inputs, ports, task) {
 }
 
 pack_items <- function(data, input, port, task) {
-  is_absent <- is.null(data) && port$optional
+  is_absent <- is.null(data) && isTRUE(port$optional)
   items <- if (!is_absent) items_given(data, port, task)
   shapes <- lapply(items, \(item) array_as_given(item, input, task)$shape)
   values <- unlist(lapply(items, in_row_major), use.names = FALSE)
@@ -59,7 +59,7 @@ pack_items <- function(data, input, port, task) {
 }
 
 items_given <- function(data, port, task) {
-  if (!port$sequence) {
+  if (!isTRUE(port$sequence)) {
     return(list(data))
   }
   if (!is.list(data) || is.data.frame(data)) {
@@ -91,7 +91,7 @@ with_sequences <- function(outputs, ports) {
   for (k in seq_along(packed)) {
     i <- packed[[k]]
     items <- unpack_items(outputs[[i]], outputs[[length(ports) + k]])
-    outputs[i] <- list(if (ports[[i]]$sequence) items else items[[1]])
+    outputs[i] <- list(if (isTRUE(ports[[i]]$sequence)) items else items[[1]])
   }
   if (length(packed) > 0) outputs[seq_along(ports)] else outputs
 }

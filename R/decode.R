@@ -12,7 +12,11 @@ new_decoder <- function(model, plan, types, task) {
   # origins follow them.
   by_token <- plan[["by_token"]]
   list(
-    names = c(names(description$outputs), if (any(by_token)) "origins"),
+    names = c(
+      names(description$outputs),
+      rep("", sum(!are_plain_ports(description$outputs))), # their layouts
+      if (any(by_token)) "origins"
+    ),
     column_names = if (is.null(scoring)) {
       Filter(length, lapply(description$outputs, `[[`, "column_names"))
     },

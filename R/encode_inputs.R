@@ -7,7 +7,7 @@
 #   stored         the type in which it crosses to the worker
 #   center, scale  which the bridge applies on the way
 #   takes_missing, stand_ins  for each column, recycled: whether the model says
-#                  what becomes of NA, and what is sent for it (src/ops/missing.h)
+#                  what becomes of NA, and what is sent in its place
 #   fragile_labels  known strings that a text file's reader must leave alone
 #   encoders       see R/encoder.R
 #   names_columns  whether one of those needs columns by name
@@ -44,7 +44,9 @@ new_inputs <- function(ports, annotations, precision) {
 inputs_of <- function(model, task, session = session_of(model)) {
   known <- session$inputs
   if (is.null(known) || !identical(known$annotations, model$annotations)) {
-    ports <- description_of(model, task)$inputs
+    description <- description_of(model, task)
+    check_plain_ports(c(description$inputs, description$outputs), task)
+    ports <- description$inputs
     known <- session$inputs <- list(
       annotations = model$annotations,
       inputs = new_inputs(ports, model$annotations, model$options$precision)

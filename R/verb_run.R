@@ -26,8 +26,12 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
   check_no_dots(...)
   check_model(model)
   task <- new_task("Can't run the model.", timeout)
-  wanted <- inputs_of(model, task)
   ports <- description_of(model, task)
+  wanted <- if (all(are_plain_ports(c(ports$inputs, ports$outputs)))) {
+    inputs_of(model, task)
+  } else {
+    new_inputs(ports$inputs, model$annotations, model$options$precision)
+  }
   given <- with_absent_inputs(if (!missing(inputs)) inputs, ports$inputs)
   given <- match_inputs(given, wanted, "inputs", task)
   arrays <- plain_arrays(given, wanted, ports$inputs, task)

@@ -13,8 +13,11 @@ namespace {
 Json shape_or_null(const std::optional<Shape>& shape) { return shape ? Json(*shape) : Json(); }
 
 Json describe_port(const Port& port) {
-  return Json::object(
+  Json json = Json::object(
       {{"name", port.name}, {"type", name_of(port.dtype)}, {"shape", shape_or_null(port.shape)}});
+  if (port.is_sequence) json.add("sequence", true);
+  if (port.is_optional) json.add("optional", true);
+  return json;
 }
 
 void describe_missing(const std::vector<ops::MissingRule>& rules, Json& input) {
@@ -40,8 +43,10 @@ Json describe_classifier(const Graph& graph) {
                        {"scores", name_of_output(found->scores)}});
 }
 
-// Scalars and integers are settings, not learned values.
+// Scalars and integers are settings, not learned values, except for arrays of small codes.
 int64_t parameters_in(const Tensor& weight) {
+  const DType type = unpacked_type(weight.dtype());
+  if (weight.rank() > 1 && (type == DType::i8 || type == DType::u8)) return weight.count();
   return is_float(weight.dtype()) && weight.rank() > 0 ? weight.count() : 0;
 }
 

@@ -5,6 +5,7 @@
 #include "channel/attachment.h"
 #include "core/noise.h"
 #include "formats/ferry/ferry_file.h"
+#include "passes/plain_ports.h"
 #include "passes/simplify.h"
 #include "passes/storage.h"
 #include "worker/describe.h"
@@ -91,7 +92,8 @@ Json Session::open(const Json& command) {
   model_ = formats::read_ferry(
       bytes, imports ? formats::Verify::header_only : formats::Verify::everything);
   ops::check_support(model_.graph);
-  graph_ = std::make_shared<Graph>(passes::simplify(model_.graph, &simplified_));
+  graph_ = std::make_shared<Graph>(
+      passes::simplify(passes::with_plain_ports(model_.graph), &simplified_));
   budget.fixed =
       kBaseMemory + static_cast<int64_t>(bytes.view.size()) + folded_bytes(*graph_, bytes.view);
   const Settings settings{

@@ -5,7 +5,7 @@ source("tests/testthat/helper-cases.R")
 
 tolerance <- 1e-4
 # Every other model's rows must be proved independent, with no trial.
-tried_models <- "scripted-converging"
+tried_models <- "scripted-halving"
 options(cli.progress_show_after = Inf)
 folder <- commandArgs(trailingOnly = TRUE)
 exports <- file.path(folder, "exports")

@@ -1,4 +1,4 @@
-"""Write PyTorch exports that hold loops and sequences, with PyTorch's answers."""
+"""Write PyTorch exports that hold loops, sequences and functions."""
 
 import sys
 from pathlib import Path
@@ -54,15 +54,14 @@ class Growing(nn.Module):
         return made
 
 
-class Converging(nn.Module):
-    """It finds square roots, until none of the batch moves."""
+class Halving(nn.Module):
+    """Its loop ends when the data say so."""
 
     def forward(self, x: Tensor) -> Tensor:
-        square = x * x + 1
-        root = square
-        while bool((root * root - square).abs().max() > 1e-5):
-            root = (root + square / root) / 2
-        return root
+        x = x * 100
+        while bool(x.abs().max() > 1):
+            x = torch.where(x.abs() > 1, x / 2, x)
+        return x
 
 
 def main() -> None:
@@ -70,7 +69,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(1)
     given = torch.randn(3, 40, 5).clamp(-2, 2)
-    for model in [Stacked(), Unbound(), Growing(), Converging()]:
+    for model in [Stacked(), Unbound(), Growing(), Halving()]:
         name = f"scripted-{type(model).__name__.lower()}"
         torch.onnx.export(
             script(model.eval()),
@@ -81,6 +80,23 @@ def main() -> None:
             dynamo=False,
         )
         write_case(folder, name, [given.numpy()], [model(given).detach().numpy()])
+
+    # Each module is one of the model's own functions, and they nest.
+    blocks = [
+        nn.Sequential(nn.Linear(5, 5), nn.LeakyReLU(slope), nn.LayerNorm(5))
+        for slope in [0.1, 0.4]
+    ]
+    model = nn.Sequential(*blocks).eval()
+    torch.onnx.export(
+        model,
+        (given,),
+        folder / "functions.onnx",
+        input_names=["x"],
+        dynamic_axes={"x": {0: "examples"}},
+        export_modules_as_functions=True,
+        dynamo=False,
+    )
+    write_case(folder, "functions", [given.numpy()], [model(given).detach().numpy()])
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int64_t kMostNodesInLoops = 8192;
 constexpr int64_t kMostFoldedInLoops = 32 << 20;
+constexpr int64_t kMostCarried = int64_t{1} << 34;
 
 }  // namespace
 
@@ -31,9 +32,15 @@ void Specializer::repeat(const Node& node) {
     // A trial may have moved the scopes.
     --scopes_.back().loop->nestings_left;
   }
-  if (nodes_in_loops_ > kMostNodesInLoops || folded_in_loops_ > kMostFoldedInLoops)
-    throw Stop{kNoValue};
   const Loop& current = *scopes_.back().loop;
+  // A state that keeps growing is then refused for the memory that it needs.
+  const auto is_vast = [&](const Datum& datum) {
+    return datum.tensor != kNoValue && program_.tensor(datum.tensor).count() > kMostCarried &&
+           !program_.tensor(datum.tensor).has_data() && !is_computed(datum.tensor);
+  };
+  if (nodes_in_loops_ > kMostNodesInLoops || folded_in_loops_ > kMostFoldedInLoops ||
+      std::any_of(current.carried.begin(), current.carried.end(), is_vast))
+    throw Stop{kNoValue};
   enter(body, body_arguments(body, current.done, current.carried));
 }
 
