@@ -4,12 +4,14 @@ The folder is laid out as ONNX's own test cases are.
 """
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
+from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper, parser
 
 RANDOM = np.random.default_rng(1)
@@ -19,7 +21,7 @@ FIXTURES = Path(__file__).with_name("control_flow.txt")
 def sparse_model() -> onnx.ModelProto:
     """The text format has no sparse tensors."""
 
-    def sparse(name: str, indices: Any) -> onnx.SparseTensorProto:
+    def sparse(name: str, indices: ArrayLike) -> onnx.SparseTensorProto:
         values = numpy_helper.from_array(np.array([2, 3], "float32"), name)
         places = numpy_helper.from_array(np.array(indices, "int64"))
         return helper.make_sparse_tensor(values, places, [2, 3])
@@ -46,7 +48,7 @@ def models() -> list[onnx.ModelProto]:
     ]
 
 
-def made_up(declared: onnx.TypeProto) -> Any:
+def made_up(declared: onnx.TypeProto) -> object:
     """Integers count down from 3. Open sizes differ among a sequence's items."""
     if declared.HasField("optional_type"):
         return made_up(declared.optional_type.elem_type)
@@ -62,7 +64,9 @@ def made_up(declared: onnx.TypeProto) -> Any:
     return (3 - np.arange(np.prod(shape))).reshape(shape).astype(kind)
 
 
-def write_values(stem: Path, ports: Any, values: list[Any]) -> None:
+def write_values(
+    stem: Path, ports: Iterable[onnx.ValueInfoProto], values: list[Any]
+) -> None:
     for i, (port, value) in enumerate(zip(ports, values)):
         message: Any
         if port.type.HasField("optional_type"):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from case_files import write_case
+from numpy.typing import NDArray
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
@@ -17,7 +18,7 @@ from keras import layers
 WORDS = 50
 
 
-def tokens(steps: int | None, *parts: Any) -> Any:
+def tokens(steps: int | None, *parts: layers.Layer) -> keras.Model:
     """A model of token ids, of which 0 is padding."""
     first = [
         keras.Input((steps,), dtype="int32"),
@@ -26,7 +27,7 @@ def tokens(steps: int | None, *parts: Any) -> Any:
     return keras.Sequential([*first, *parts])
 
 
-def transformer() -> Any:
+def transformer() -> keras.Model:
     ids = keras.Input((12,), dtype="int32")
     x = layers.Embedding(WORDS, 8, mask_zero=True)(ids)
     x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(x, x))
@@ -34,7 +35,7 @@ def transformer() -> Any:
     return keras.Model(ids, layers.Dense(3, activation="softmax")(x))
 
 
-def encoder_decoder() -> Any:
+def encoder_decoder() -> keras.Model:
     series = keras.Input((7, 5))
     encoded, *states = layers.LSTM(4, return_state=True)(layers.Masking()(series))
     steps = layers.RepeatVector(3)(encoded)
@@ -42,7 +43,7 @@ def encoder_decoder() -> Any:
     return keras.Model(series, layers.TimeDistributed(layers.Dense(2))(decoded))
 
 
-def models() -> dict[str, Any]:
+def models() -> dict[str, keras.Model]:
     return {
         "images": keras.Sequential(
             [
@@ -94,10 +95,11 @@ def models() -> dict[str, Any]:
     }
 
 
-def examples_for(model: Any) -> Any:
+def examples_for(model: keras.Model) -> NDArray[Any]:
     """Three examples. Series and texts are padded at either end."""
     random = np.random.default_rng(1)
     shape = [3, *(size or 9 for size in model.input_shape[1:])]
+    given: NDArray[Any]
     if model.inputs[0].dtype == "int32":
         given = random.integers(1, WORDS, shape).astype("int32")
     else:

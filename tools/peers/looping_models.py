@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.jit._script import script  # no longer public, but older files came from it
 
 
-class Stacked(nn.Module):
+class Stacked(nn.Module):  # type: ignore[misc]
     """A cell in a scripted loop, whose states are kept in a list."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Stacked(nn.Module):
         return torch.stack(states, 1)
 
 
-class Unbound(nn.Module):
+class Unbound(nn.Module):  # type: ignore[misc]
     """It takes its steps from a list, and treats every other one differently."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Unbound(nn.Module):
         return total
 
 
-class Growing(nn.Module):
+class Growing(nn.Module):  # type: ignore[misc]
     """What it carries is wider after each step."""
 
     def forward(self, x: Tensor) -> Tensor:
@@ -54,7 +54,7 @@ class Growing(nn.Module):
         return made
 
 
-class Halving(nn.Module):
+class Halving(nn.Module):  # type: ignore[misc]
     """Its loop ends when the data say so."""
 
     def forward(self, x: Tensor) -> Tensor:
@@ -69,7 +69,8 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(1)
     given = torch.randn(3, 40, 5).clamp(-2, 2)
-    for model in [Stacked(), Unbound(), Growing(), Halving()]:
+    models: list[nn.Module] = [Stacked(), Unbound(), Growing(), Halving()]
+    for model in models:
         name = f"scripted-{type(model).__name__.lower()}"
         torch.onnx.export(
             script(model.eval()),
