@@ -62,7 +62,7 @@ std::vector<Node> counting_up() {
           plain_node("Less", {"top", "ten"}, {"more"})};
 }
 
-Attributes on_axis(int64_t axis) { return {{"axis", Attribute::of_int(axis)}}; }
+Attributes axis_setting(int64_t axis) { return {{"axis", Attribute::of_int(axis)}}; }
 
 runtime::Engine bounded_engine(const Graph& graph, int64_t limit = os::kUnlimited) {
   runtime::MemoryBudget budget;
@@ -137,14 +137,15 @@ TEST_CASE("the data may end a loop, and what it gathers is as long as it ran") {
 TEST_CASE("rows are followed through a loop's body") {
   using Verdict = passes::Proof::Verdict;
   CHECK(verdict_of(loop_over(dense_step(), 50)) == Verdict::independent);
-  CHECK(verdict_of(loop_over({plain_node("Softmax", {"state"}, {"next"}, on_axis(0))}, 50)) ==
+  CHECK(verdict_of(loop_over({plain_node("Softmax", {"state"}, {"next"}, axis_setting(0))}, 50)) ==
         Verdict::mixed);
   // One example would decide how long the others run.
   CHECK(verdict_of(loop_over(counting_up(), 50)) == Verdict::unknown);
 
   // The second state takes the first, which is mixed only from the second iteration on.
-  const Graph body = graph_of({"i", "go", "a", "b"},
-                              {plain_node("Softmax", {"a"}, {"c"}, on_axis(0))}, {"go", "c", "a"});
+  const Graph body =
+      graph_of({"i", "go", "a", "b"}, {plain_node("Softmax", {"a"}, {"c"}, axis_setting(0))},
+               {"go", "c", "a"});
   Graph delayed = loop_over(dense_step(), 1);
   delayed.nodes = {plain_node("Loop", {"n", "", "x", "x"}, {"unused", "last"},
                               {{"body", Attribute::of_graph(body)}})};
@@ -154,7 +155,7 @@ TEST_CASE("rows are followed through a loop's body") {
 }
 
 TEST_CASE("a long loop whose state changes shape is planned a share at a time") {
-  Graph graph = loop_over({plain_node("Concat", {"state", "x"}, {"next"}, on_axis(0))}, 2000);
+  Graph graph = loop_over({plain_node("Concat", {"state", "x"}, {"next"}, axis_setting(0))}, 2000);
   const passes::Program first = passes::specialize(graph, {{1}});
   CHECK(first.rest != nullptr);
   CHECK(first.operations.size() < 2000);
@@ -168,7 +169,7 @@ TEST_CASE("an endless loop that gathers or grows ends at the limit on memory") {
   CHECK(starts_with(error_of([&] { bounded_engine(gathers, 8 << 20).run({x}); }), "memory: "));
 
   Graph grows =
-      loop_over({plain_node("Concat", {"state", "state"}, {"next"}, on_axis(0))}, INT64_MAX);
+      loop_over({plain_node("Concat", {"state", "state"}, {"next"}, axis_setting(0))}, INT64_MAX);
   CHECK(starts_with(error_of([&] { bounded_engine(grows, 8 << 20).run({x}); }), "memory: "));
   // Nor may a constant grow unchecked, as it is folded.
   grows.nodes[0].inputs[2] = "w";
@@ -178,7 +179,7 @@ TEST_CASE("an endless loop that gathers or grows ends at the limit on memory") {
 TEST_CASE("a sequence past the limit is refused before anything runs") {
   const Graph graph = graph_of({"x"},
                                {plain_node("SplitToSequence", {"x"}, {"s"}),
-                                plain_node("ConcatFromSequence", {"s"}, {"y"}, on_axis(0))},
+                                plain_node("ConcatFromSequence", {"s"}, {"y"}, axis_setting(0))},
                                {"y"});
   CHECK(error_of([&] { passes::specialize(graph, {{100'001}}); }) ==
         "input: \"s\" (SplitToSequence): A sequence is past the limit of 100000 items.");
