@@ -55,10 +55,7 @@ case_answers <- function(model, case) {
     }
     list(answers)
   } else {
-    # A case holds only numbers, so it has a label's position among the classes.
-    lapply(as_list(predict(model, inputs)), function(x) {
-      if (is.character(x)) match(x, model$annotations$classes) - 1 else x
-    })
+    as_list(predict(model, inputs))
   }
 }
 

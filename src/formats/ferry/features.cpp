@@ -63,7 +63,7 @@ void note_graph(const Graph& graph, std::set<std::string>& features) {
   }
   for (const auto& weight : graph.weights) note_type(weight.second.dtype(), features);
   for (const Node& node : graph.nodes) {
-    if (!ops::is_one_of(node, kFirstOperators)) features.insert(cat({kOperatorPrefix, node.op}));
+    if (!is_in_first_release(node)) features.insert(cat({kOperatorPrefix, node.op}));
     if (node.op == "Cast")
       note_type(dtype_of_onnx_code(node.integer("to", 0)).value_or(DType::f32), features);
     if (node.has("value_string") || node.has("value_strings")) note_type(DType::string, features);
@@ -76,6 +76,8 @@ void note_graph(const Graph& graph, std::set<std::string>& features) {
 }
 
 }  // namespace
+
+bool is_in_first_release(const Node& node) { return ops::is_one_of(node, kFirstOperators); }
 
 std::vector<std::string> features_of(const Model& model) {
   const Json& stated = model.annotations["requires"];

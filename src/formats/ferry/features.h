@@ -9,6 +9,9 @@ namespace ferry::formats {
 // Those that R's encoders put among the annotations, and then those of the graph.
 std::vector<std::string> features_of(const Model& model);
 
+// Whether ferry 0.1.0 has its operator.
+bool is_in_first_release(const Node& node);
+
 bool is_known_feature(std::string_view feature);
 
 }  // namespace ferry::formats
