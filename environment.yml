@@ -57,6 +57,7 @@ dependencies:
   - r-parsnip
   - r-ranger
   - r-recipes
+  - r-splines2
   - r-terra
   - r-workflows
   - r-xgboost

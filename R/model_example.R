@@ -1,5 +1,7 @@
 #' Find the bundled examples
 #'
+#' * `"blocks"` is a Torch7 file with CUDA tensors: a tiny residual network that
+#'   was never trained. It takes arrays of shape `n x 2 x 9 x 10`.
 #' * `"fashion"` is a checkpoint that MXNet 1.9.1 wrote: a small convolutional
 #'   network that sorts pictures of clothes into ten classes. It takes arrays
 #'   of shape `n x 1 x 28 x 28`, with pixels from 0 to 255.
@@ -23,6 +25,7 @@
 #' max(abs(predict(model, test$images) - test$mxnet))
 ferry_example <- function(name = NULL) {
   files <- c(
+    blocks = "blocks.t7",
     fashion = "fashion",
     "fashion-test" = "fashion-test.rds",
     passengers = "passengers.onnx",

@@ -23,7 +23,7 @@ test_that("it still does in a new R, after saving and deleting its sources", {
 test_that("the examples are listed", {
   expect_equal(
     ferry_example(),
-    c("fashion", "fashion-test", "passengers", "stripes")
+    c("blocks", "fashion", "fashion-test", "passengers", "stripes")
   )
   expect_ferry_error(ferry_example("cats"), "input")
 })
