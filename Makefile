@@ -16,7 +16,8 @@ FUZZ_SECONDS = 600
 SOAK_PREDICTIONS = 10000
 
 .PHONY: demo test test-services test-windows test-macos cross test-full neon sanitize \
-	lint format docs bench bench-data conformance conformance-hub soak fuzz example fixtures \
+	lint format docs bench bench-data conformance conformance-hub conformance-onnx \
+	conformance-importers soak fuzz example fixtures \
 	install clean cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
@@ -85,13 +86,15 @@ bench: install
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/text.R build/bench
+	$(TORCH) python bench/tree_models.py build/bench
+	$(DEVELOP) $(TORCH) Rscript bench/trees.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
 
 bench-data: install
 	$(TORCH) python tools/peers/torch_models.py build/bench mlp resnet18
 	$(DEVELOP) $(SERVICES) $(DATA) Rscript bench/data.R build/bench build/bench-data
 
-conformance: install conformance-hub
+conformance: install conformance-hub conformance-onnx conformance-importers
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
 	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
@@ -109,6 +112,37 @@ conformance: install conformance-hub
 	FERRY_MODELS=build/peers $(DEVELOP) tools/test-engine engine
 	$(TORCH) python tools/peers/read_with_safetensors.py $(FIXTURES)/*.ferry \
 		build/peers/*mobilenet*.ferry
+
+# Pipelines, classical and quantised models, loops, and the rarer operators.
+conformance-onnx: install
+	$(TORCH) python tools/peers/pipelines.py build/pipelines
+	$(DEVELOP) Rscript tools/peers/pipelines.R build/pipelines
+	$(TORCH) python tools/peers/pipelines.py build/pipelines --exports
+	$(TORCH) python tools/peers/string_cases.py build/strings
+	$(DEVELOP) Rscript tools/peers/string_cases.R build/strings
+	$(TORCH) python tools/peers/classical_models.py build/classical
+	$(DEVELOP) Rscript tools/peers/classical_compare.R build/classical
+	$(TORCH) python tools/peers/classical_models.py build/classical --check-copies
+	$(TORCH) python tools/peers/quantized_models.py build/quantized operators hub networks
+	$(DEVELOP) Rscript tools/peers/quantized_compare.R build/quantized
+	$(TORCH) python tools/peers/quantized_models.py build/quantized exports
+	$(TORCH) python tools/peers/read_with_safetensors.py build/quantized/exports/dense-int4.ferry
+	$(TORCH) python tools/peers/operator_families.py build/operators
+	$(TORCH) python tools/peers/optimized_models.py build/operators small hub
+	$(DEVELOP) Rscript tools/peers/compare_saved.R build/operators
+
+# R's fits, bare and wrapped, and the files of Keras and Torch7.
+conformance-importers: install
+	$(DEVELOP) Rscript tools/peers/r_fits.R build/fits
+	$(TORCH) python tools/peers/check_exports.py build/fits
+	$(DEVELOP) Rscript tools/peers/wrapped_fits.R
+	$(DEVELOP) Rscript tools/peers/rasters.R
+	$(KERAS) python tools/peers/keras_models.py build/keras
+	$(DEVELOP) Rscript tools/peers/keras_compare.R build/keras
+	$(TORCH) python tools/peers/check_exports.py build/keras/exports
+	$(TORCH) python tools/peers/torch7_models.py build/torch7
+	$(DEVELOP) Rscript tools/peers/compare.R build/torch7
+	$(TORCH) python tools/peers/check_exports.py build/torch7/exports
 
 # HUB_MODELS may name some of the repositories in hub_models.py.
 conformance-hub: install
@@ -131,7 +165,8 @@ example:
 	$(MXNET) python tools/example/train.py inst/extdata build
 	$(USE) Rscript tools/example/pack.R build/fashion-test.csv inst/extdata/fashion-test.rds
 
-# The format-*, model-* and scores-* fixtures are not made here: a release wrote them.
+# The format-*, model-* and scores-* fixtures are not made here: a release wrote them. Nor are
+# Torch7's, which tools/peers/torch7_models.lua writes.
 fixtures:
 	$(TORCH) python tools/peers/onnx_models.py $(FIXTURES)
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet
@@ -143,6 +178,13 @@ fixtures:
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
 	$(TORCH) python tools/peers/unicode_tables.py src/text/unicode_tables.inc
 	$(TORCH) python tools/peers/tokenizer_cases.py $(FIXTURES)
+	$(TORCH) python tools/peers/classical_fixtures.py $(FIXTURES)
+	$(TORCH) python tools/peers/quantized_models.py $(FIXTURES)/quantized fixtures
+	$(TORCH) python tools/peers/pipelines.py $(FIXTURES)/pipelines table-and-text tree-missing \
+		svm-probabilities ridge
+	$(TORCH) python tools/peers/pipelines.py build/passengers logistic
+	cp build/passengers/logistic.onnx inst/extdata/passengers.onnx
+	$(KERAS) python tools/peers/keras_fixtures.py $(FIXTURES) inst/extdata
 	$(KERAS) python tools/peers/tfrecord_files.py $(FIXTURES)
 	$(DATA) python tools/peers/arrow_files.py $(FIXTURES)
 	$(DATA) python tools/peers/merged_examples.py $(FIXTURES)

@@ -81,6 +81,8 @@ local function case(name, make, shape, how)
   write_arrays(stem .. '.input', input)
   write_arrays(stem .. '.expected', how.is_alone and each_alone(model, input) or model:forward(input))
   if not how.keeps_state then model:clearState() end
+  -- These name the files of the Torch7 that ran.
+  for _, node in ipairs(model.forwardnodes or {}) do node.data.annotations = {} end
   if how.is_stripped then strip(model) end
   torch.save(stem .. '.t7', how.in_table and {model = model, epoch = 3, step = function() return stem end} or model, how.form)
   if how.is_cuda then rename_as_cuda(stem .. '.t7') end
@@ -124,7 +126,7 @@ local families = {
     nn.Threshold(0.2, -3), nn.Threshold(), nn.HardTanh(), nn.Clamp(-0.3, 0.1), nn.ReLU6(),
     nn.LeakyReLU(0.2), nn.RReLU(), nn.ELU(0.7), nn.SoftPlus(3), nn.LogSigmoid(),
     nn.HardShrink(0.4), nn.SoftShrink(0.4), nn.TanhShrink(), nn.Power(3), nn.Square(),
-    nn.MulConstant(-2), nn.Dropout(0.3, true), nn.SoftMin(), nn.Copy(), nn.WhiteNoise(),
+    nn.MulConstant(-2), nn.Dropout(0.3, true), nn.SoftMin(), nn.Copy(nil, nil, true), nn.WhiteNoise(),
     nn.Normalize(1), nn.Normalize(2), nn.Normalize(math.huge), sloped(nn.PReLU(5)), nn.PReLU(),
     nn.Add(5), nn.Add(5, true), nn.Mul(), nn.CMul(5), nn.CAdd(1, 5), nn.Maxout(5, 2, 3),
     nn.BatchNormalization(5, 0.1, nil, false), nn.WeightNorm(nn.Linear(5, 2)), nn.Linear(5, 2, false)} end},
