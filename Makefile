@@ -139,7 +139,7 @@ conformance-importers: install
 	$(DEVELOP) Rscript tools/peers/rasters.R
 	$(KERAS) python tools/peers/keras_models.py build/keras
 	$(DEVELOP) Rscript tools/peers/keras_compare.R build/keras
-	$(TORCH) python tools/peers/check_exports.py build/keras/exports
+	$(KERAS) python tools/peers/check_exports.py build/keras/exports
 	$(TORCH) python tools/peers/torch7_models.py build/torch7
 	$(DEVELOP) Rscript tools/peers/compare.R build/torch7
 	$(TORCH) python tools/peers/check_exports.py build/torch7/exports

@@ -3,19 +3,22 @@
 import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+# Whatever a Lua variable may hold.
+Lua: TypeAlias = Any
 
 
 @dataclass
 class Module:
     name: str
-    fields: dict[str, Any]
+    fields: dict[str, Lua]
 
 
-def arrays_in(value: Any) -> list[NDArray[np.float32]]:
+def arrays_in(value: Lua) -> list[NDArray[np.float32]]:
     if isinstance(value, Module):
         return arrays_in(list(value.fields.values()))
     if isinstance(value, list):
@@ -24,7 +27,7 @@ def arrays_in(value: Any) -> list[NDArray[np.float32]]:
 
 
 class Writer:
-    """All weights share one storage, as they do after getParameters(). A tuple is a LongStorage."""
+    """All weights share one storage, as in training. A tuple is a LongStorage."""
 
     def __init__(self, root: Module) -> None:
         self.bytes = bytearray()
@@ -62,7 +65,7 @@ class Writer:
         self.pack("q", self.storage.size)
         self.bytes += self.storage.astype("<f4").tobytes()
 
-    def value(self, value: Any) -> None:
+    def value(self, value: Lua) -> None:
         if isinstance(value, bool):
             self.pack("ii", 5, value)
         elif isinstance(value, (int, float)):

@@ -1,12 +1,12 @@
 """Write seeded Torch7 networks of cudnn's layers, with the answers of two peers.
 
-torchfile reads each file back, and PyTorch's functions run it. OpenCV reads and runs it too, and
-the two must agree. torch7_models.lua covers the other modules, with Torch7 itself.
+torchfile reads each file back, and PyTorch's functions run it. OpenCV must give the
+same. torch7_models.lua covers the other modules, with Torch7 itself.
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ import torch.nn.functional as F
 import torchfile
 from case_files import write_case
 from numpy.typing import NDArray
-from torch7_files import Module, save
+from torch7_files import Lua, Module, save
 
 RANDOM = np.random.default_rng(1)
 
@@ -24,11 +24,11 @@ def normal(*shape: int, spread: float = 0.1) -> NDArray[np.float32]:
     return RANDOM.normal(0, spread, shape).astype(np.float32)
 
 
-def module(name: str, **fields: Any) -> Module:
+def module(name: str, **fields: Lua) -> Module:
     return Module(name, fields)
 
 
-def holding(name: str, *modules: Module, **fields: Any) -> Module:
+def holding(name: str, *modules: Module, **fields: Lua) -> Module:
     return module(name, modules=list(modules), **fields)
 
 
@@ -36,7 +36,7 @@ def chain(*modules: Module) -> Module:
     return holding("nn.Sequential", *modules)
 
 
-def window(name: str, side: int, stride: int, pad: int, **fields: Any) -> Module:
+def window(name: str, side: int, stride: int, pad: int, **fields: Lua) -> Module:
     return module(
         name, kW=side, kH=side, dW=stride, dH=stride, padW=pad, padH=pad, **fields
     )
@@ -163,8 +163,8 @@ def centred(parts: list[torch.Tensor]) -> torch.Tensor:
     return torch.cat(padded, 1)
 
 
-def forward(layer: Any, x: Any) -> Any:
-    def field(key: str) -> Any:
+def forward(layer: Lua, x: Lua) -> Lua:
+    def field(key: str) -> Lua:
         value = (layer._obj or {}).get(key.encode())
         return torch.tensor(value).double() if isinstance(value, np.ndarray) else value
 
@@ -186,7 +186,7 @@ def forward(layer: Any, x: Any) -> Any:
         return F.batch_norm(
             x, field("running_mean"), variance, *weights, eps=field("eps")
         )
-    return {
+    functions: dict[str, Callable[[], Lua]] = {
         "CAddTable": lambda: sum(x),
         "Dropout": lambda: x,
         "Identity": lambda: x,
@@ -212,7 +212,8 @@ def forward(layer: Any, x: Any) -> Any:
         "Tanh": lambda: x.tanh(),
         "TotalVariation": lambda: x,
         "View": lambda: x.reshape(-1, field("numElements")),
-    }[kind]()
+    }
+    return functions[kind]()
 
 
 def write_network(folder: Path, name: str, network: Module) -> None:
