@@ -103,7 +103,6 @@ conformance: install conformance-hub conformance-onnx conformance-importers
 	$(TORCH) python tools/peers/onnx_models.py build/peers
 	$(TORCH) python tools/peers/resize_cases.py build/peers --many
 	$(TORCH) python tools/peers/exported_models.py build/peers scikit-learn hub
-	$(KERAS) python tools/peers/exported_models.py build/peers keras
 	$(TORCH) python tools/peers/tokenizer_cases.py build/peers --real
 	$(TORCH) python tools/peers/entity_spans.py build/peers/spans.json
 	$(DEVELOP) Rscript tools/peers/entity_spans.R build/peers/spans.json
@@ -130,6 +129,14 @@ conformance-onnx: install
 	$(TORCH) python tools/peers/operator_families.py build/operators
 	$(TORCH) python tools/peers/optimized_models.py build/operators small hub
 	$(DEVELOP) Rscript tools/peers/compare_saved.R build/operators
+	$(KERAS) python tools/peers/keras_exports.py build/loops
+	$(TORCH) python tools/peers/looping_models.py build/loops
+	$(DEVELOP) Rscript tools/peers/compare.R build/loops
+	$(TORCH) python tools/peers/check_exports.py build/loops/exports
+	$(TORCH) python tools/peers/control_flow.py build/control-cases
+	$(DEVELOP) tools/build-engine engine
+	FERRY_ONNX_CASES=build/control-cases FERRY_ONNX_ONLY=/ \
+		build/engine/tests/cpp/ferry-tests "chosen ONNX cases pass"
 
 # R's fits, bare and wrapped, and the files of Keras and Torch7.
 conformance-importers: install

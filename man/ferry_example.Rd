@@ -18,6 +18,8 @@ A path, or the names of all examples.
 }
 \description{
 \itemize{
+\item \code{"blocks"} is a Torch7 file with CUDA tensors: a tiny residual network that
+was never trained. It takes arrays of shape \verb{n x 2 x 9 x 10}.
 \item \code{"fashion"} is a checkpoint that MXNet 1.9.1 wrote: a small convolutional
 network that sorts pictures of clothes into ten classes. It takes arrays
 of shape \verb{n x 1 x 28 x 28}, with pixels from 0 to 255.

@@ -126,7 +126,7 @@ Json Session::place(const Json& command) {
   progress::set_phase("Preparing the weights");
   if (!workload.smallest) {
     int64_t needed = engine.memory_held();
-    const bool packs = !placer_->uses_gpu() && engine.precision() == Precision::float32;
+    const bool packs = !placer_->uses_gpu() && engine.precision() != Precision::float64;
     for (const auto& weight : graph_->weights) needed += packs ? weight.second.count() * 4 : 0;
     if (needed > engine.allowance()) throw engine.shortage("Preparing the weights", needed);
     return Json::object({{"placement", placer_->report()}, {"memory", needed}});
