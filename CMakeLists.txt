@@ -37,11 +37,16 @@ find_path(ARMADILLO_INCLUDE armadillo REQUIRED)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_package(Threads REQUIRED)
 
+# FERRY_OBJECTS may name the folder in which R has compiled the same sources, to save doing it again.
 set(engine_sources)
 foreach(folder core os ops text formats passes runtime lowering cpu cuda data channel worker)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
   if(folder STREQUAL os)
     set(sources ${os_sources})
+  endif()
+  # The worker's object has main() in it, so that folder is always compiled here.
+  if(DEFINED ENV{FERRY_OBJECTS} AND NOT folder STREQUAL worker)
+    set(sources $ENV{FERRY_OBJECTS}/${folder}.o)
   endif()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
