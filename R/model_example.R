@@ -7,10 +7,10 @@
 #'   of shape `n x 1 x 28 x 28`, with pixels from 0 to 255.
 #' * `"fashion-test"` is an RDS file with a list of 100 test `images`, their
 #'   true `labels`, and the probabilities that `mxnet` itself gave for them.
-#' * `"passengers"` is an ONNX file of a scikit-learn pipeline, fitted to made-up
-#'   data. It takes a data frame; see `vignette("models")`.
-#' * `"stripes"` is a Keras file: a tiny network that tells whether a stripe runs
-#'   across an image or down it. It takes arrays of shape `n x 8 x 8 x 1`.
+#' * `"passengers"` is an ONNX file of a scikit-learn pipeline, fitted to
+#'   made-up data. It takes a data frame; see `vignette("models")`.
+#' * `"stripes"` is a Keras file: a tiny network that tells whether a stripe
+#'   runs across an image or down it. It takes arrays of shape `n x 8 x 8 x 1`.
 #'
 #' @param name An example's name, or `NULL` to list them.
 #' @returns A path, or the names of all examples.

@@ -92,6 +92,8 @@ model_overview <- function(model, task) {
     onnx = "ONNX",
     mxnet = "MXNet",
     huggingface = "Hugging Face",
+    keras = "Keras",
+    torch7 = "Torch7",
     nnet = "nnet",
     multinom = "multinom",
     neuralnet = "neuralnet",

@@ -25,10 +25,10 @@ network that sorts pictures of clothes into ten classes. It takes arrays
 of shape \verb{n x 1 x 28 x 28}, with pixels from 0 to 255.
 \item \code{"fashion-test"} is an RDS file with a list of 100 test \code{images}, their
 true \code{labels}, and the probabilities that \code{mxnet} itself gave for them.
-\item \code{"passengers"} is an ONNX file of a scikit-learn pipeline, fitted to made-up
-data. It takes a data frame; see \code{vignette("models")}.
-\item \code{"stripes"} is a Keras file: a tiny network that tells whether a stripe runs
-across an image or down it. It takes arrays of shape \verb{n x 8 x 8 x 1}.
+\item \code{"passengers"} is an ONNX file of a scikit-learn pipeline, fitted to
+made-up data. It takes a data frame; see \code{vignette("models")}.
+\item \code{"stripes"} is a Keras file: a tiny network that tells whether a stripe
+runs across an image or down it. It takes arrays of shape \verb{n x 8 x 8 x 1}.
 }
 }
 \examples{
