@@ -40,7 +40,7 @@ test-macos:
 	$(DEVELOP) tools/test-plain-posix
 
 cross:
-	$(DEVELOP) tools/cross-build windows link
+	$(DEVELOP) tools/cross-build windows
 	$(DEVELOP) tools/cross-build macos-aarch64
 
 test-full: test test-services test-windows test-macos neon sanitize conformance soak cuda-builds
