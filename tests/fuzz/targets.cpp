@@ -64,6 +64,15 @@ Bytes owned_copy(std::string_view bytes) {
   return {{tensor->data(), bytes.size()}, tensor};
 }
 
+// A valid loop may be endless, which only the guard can stop.
+bool may_never_end(const Graph& graph) {
+  bool has_loop = false;
+  for_each_node(graph, [&](const Node& node) {
+    has_loop = has_loop || ops::operator_of(node).kind == ops::Kind::repeats;
+  });
+  return has_loop;
+}
+
 void exercise(Model model) {
   passes::upgrade(model.graph);
   ops::check_support(model.graph);
@@ -82,6 +91,7 @@ void exercise(Model model) {
   const passes::Program program = fast.plan(shapes)->program();
   if (!is_small(program)) return;
   formats::onnx::write_model(passes::for_export(model, shapes, false), "weights");
+  if (may_never_end(*graph)) return;
   const std::vector<Tensor> inputs = worker::example_inputs(model, shapes);
   fast.run(inputs);
   runtime::Engine(graph, {}, Precision::float64, budget).run(inputs);
