@@ -248,6 +248,10 @@ class GraphReader {
         fail(ErrorKind::format, {"The file is damaged: an attribute has no type."});
       default: fail(ErrorKind::unsupported, {"attributes that list tensors, graphs or types"});
     }
+    // Operators rely on the lists of the other types being empty.
+    if (value.type != Type::reals) value.reals.clear();
+    if (value.type != Type::integers) value.integers.clear();
+    if (value.type != Type::strings) value.strings.clear();
     return value;
   }
 
