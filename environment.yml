@@ -59,5 +59,6 @@ dependencies:
   - r-recipes
   - r-splines2
   - r-terra
+  - r-tune
   - r-workflows
   - r-xgboost
