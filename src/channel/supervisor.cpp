@@ -154,6 +154,7 @@ Json Supervisor::state() const {
                        {"layer", copy_text(record.layer)},
                        {"gpu", copy_text(record.gpu)},
                        {"rows", int64_t{record.rows}},
+                       {"loss", double{record.loss}},
                        {"stalled", seconds_without_progress()},
                        {"stopped", is_stopped()},
                        {"failure", failure_ ? describe(*failure_) : Json()}});

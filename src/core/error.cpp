@@ -6,7 +6,7 @@ namespace ferry {
 
 const char* name_of(ErrorKind kind) {
   constexpr const char* kNames[] = {"input",  "format", "unsupported", "memory",
-                                    "device", "crash",  "io"};
+                                    "device", "crash",  "io",          "training"};
   return kNames[static_cast<int>(kind)];
 }
 

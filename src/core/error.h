@@ -9,7 +9,7 @@
 
 namespace ferry {
 
-enum class ErrorKind { input, format, unsupported, memory, device, crash, io };
+enum class ErrorKind { input, format, unsupported, memory, device, crash, io, training };
 
 const char* name_of(ErrorKind kind);
 

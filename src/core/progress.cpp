@@ -44,4 +44,6 @@ void set_gpu(std::string_view gpu) { set_text(current_record->gpu, gpu); }
 
 void set_rows(int64_t rows) { current_record->rows.store(rows, std::memory_order_relaxed); }
 
+void set_loss(double loss) { current_record->loss.store(loss, std::memory_order_relaxed); }
+
 }  // namespace ferry::progress

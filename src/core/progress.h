@@ -11,6 +11,7 @@ namespace ferry::progress {
 struct Record {
   std::atomic<uint64_t> beats{0};
   std::atomic<int64_t> rows{0};
+  std::atomic<double> loss{0};  // while training, the mean over those rows
   char phase[64] = {};
   char layer[256] = {};
   char gpu[16] = {};  // "gpu:0" while the process uses one
@@ -25,6 +26,7 @@ void beat();
 void set_phase(std::string_view phase);
 void set_gpu(std::string_view gpu);
 void set_rows(int64_t rows);
+void set_loss(double loss);
 
 // Threads may be in different layers. The record has that of the thread that published it, until
 // another, which is crashing, claims it. That is safe in a signal handler.
