@@ -9,7 +9,8 @@ SERVICES = tools/with-services
 MXNET = tools/with-python mxnet
 PLAIN_MXNET = MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE $(MXNET)
 BENCHMARKS = mlp lenet resnet18 resnet50 mobilenet-v2 encoder
-OTHER_NETWORKS = densenet121 efficientnet-b0 convnext-tiny shufflenet-v2 unet lstm odd-widths
+OTHER_NETWORKS = densenet121 efficientnet-b0 convnext-tiny shufflenet-v2 unet narrow-unet lstm \
+	odd-widths
 FIXTURES = tests/testthat/fixtures
 
 FUZZ_SECONDS = 600
@@ -82,7 +83,9 @@ install:
 	$(DEVELOP) tools/install
 
 bench: install
+	$(TORCH) pip uninstall --quiet --yes openvino-telemetry
 	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS) $(OTHER_NETWORKS) --flops
+	$(TORCH) python bench/minilm_files.py build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/text.R build/bench

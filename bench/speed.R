@@ -1,33 +1,21 @@
-# Times ferry and ONNX Runtime alternately. Arguments after the folder choose
-# among the models.
+# Times ferry, ONNX Runtime and OpenVINO in turn, on workloads.txt. Arguments
+# after the folder choose among its models.
 #
-# ferry's time is the whole predict() call, from R's doubles to R's result. ONNX
-# Runtime's is session.run() on the same batch, already in float32.
+# ferry's time is the whole predict() call, from R's doubles to R's result. A
+# peer's is one run on the same batch, already in float32.
 source("bench/timing.R")
 
-workloads <- read.table(
-  header = TRUE,
-  text = "
-    model             rows
-    mlp             100000
-    lenet             1000
-    resnet18             1
-    resnet18            16
-    resnet50            16
-    mobilenet-v2        16
-    encoder              8
-    densenet121          8
-    efficientnet-b0     16
-    convnext-tiny        4
-    shufflenet-v2       16
-    unet                 4
-    lstm                64
-    odd-widths         128"
-)
-
+workloads <- read.table("bench/workloads.txt", header = TRUE)
 chosen <- commandArgs(trailingOnly = TRUE)[-1]
 workloads <- workloads[length(chosen) == 0 | workloads$model %in% chosen, ]
+
+# ONNX Runtime is faster on many small rows if it is given them in chunks.
 chunk_sizes <- list(mlp = 2^(7:14), lenet = 2^(2:9))
+
+best_chunk <- function(peer, sizes) {
+  least <- \(size) min(replicate(3, peer$seconds(size)))
+  sizes[[which.min(vapply(sizes, least, 0))]]
+}
 
 peak_gflops <- function() {
   program <- tempfile()
@@ -38,68 +26,89 @@ peak_gflops <- function() {
   as.double(system2(program, threads, stdout = TRUE))
 }
 
-best_chunk <- function(peer, sizes) {
-  least <- \(size) min(replicate(3, peer$seconds(size)))
-  sizes[[which.min(vapply(sizes, least, 0))]]
+# Of one example's products, if the exporter counted them.
+flops_of <- function(model) {
+  path <- file.path(folder, paste0(model, ".flops"))
+  if (file.exists(path)) scan(path, quiet = TRUE) else NA
 }
 
-# Both against ferry's float64 path, which is too slow for many large examples.
-errors_of <- function(model, case, flops) {
-  rows <- max(floor(1e10 / flops), 1)
-  reference <- ferry_load(case$path, precision = "double")
+named_inputs <- function(model, inputs) {
+  ports <- names(asNamespace("ferry")$session_of(model)$description$inputs)
+  if (length(ports) == 1) inputs else rlang::set_names(inputs, ports)
+}
+
+# Against ferry's float64 path, which is too slow for many large examples.
+error_of <- function(model, path, inputs, flops) {
+  rows <- max(floor(1e10 / flops), 1, na.rm = TRUE)
+  first <- function(x) {
+    if (is.list(x)) lapply(x, leading_rows, rows) else leading_rows(x, rows)
+  }
+  reference <- ferry_load(path, precision = "double")
   on.exit(ferry_close(reference))
-  exact <- predict(reference, leading_rows(case$input, rows))
-  answers <- list(predict(model, case$input), case$expected)
-  vapply(answers, \(x) relative_error(leading_rows(x, rows), exact), 0)
+  exact <- as_list(predict(reference, first(inputs)))
+  answers <- first(as_list(predict(model, inputs)))
+  max(mapply(relative_error, answers, exact))
 }
 
-layout <- "%-19s %6s %22s %22s %5s %9s %9s %11s\n"
-report <- function(name, rows) {
-  peer <- local_peer(name, rows)
-  model <- ferry_load(peer$case$path, "cpu", threads = threads)
-  on.exit(ferry_close(model), add = TRUE)
-  flops <- scan(file.path(folder, paste0(name, ".flops")), quiet = TRUE)
-  chunks <- c(
-    rows,
-    if (name %in% names(chunk_sizes)) best_chunk(peer, chunk_sizes[[name]])
+layout <- "%-26s %6s %21s %21s %21s %6s %6s %5s %5s %6s\n"
+report <- function(model, rows, tokens, precision) {
+  options <- c(
+    if (!is.na(tokens)) c("--length", tokens),
+    if (precision == "bfloat16") "--bfloat16"
   )
-  trials <- c(
-    \() second_run(\() predict(model, peer$case$input)),
-    lapply(chunks, \(chunk) \() peer$seconds(chunk))
+  vino <- local_peer(model, rows, "openvino", options)
+  runtime <- local_peer(model, rows, "onnxruntime", options)
+  path <- runtime$case$path
+  loaded <- ferry_load(path, "cpu", threads = threads, precision = precision)
+  on.exit(ferry_close(loaded), add = TRUE)
+  inputs <- named_inputs(loaded, runtime$case$input)
+  trials <- list(
+    \() second_run(\() predict(loaded, inputs)),
+    \() runtime$seconds(rows),
+    \() vino$seconds(rows)
   )
+  if (model %in% names(chunk_sizes)) {
+    chunk <- best_chunk(runtime, chunk_sizes[[model]])
+    trials <- c(trials, \() runtime$seconds(chunk))
+  }
   seconds <- do.call(alternate, trials)
   medians <- apply(seconds, 1, median)
-  shares <- 100 * rows * flops / medians / (peak * 1e9)
-  pids <- c(ferry_status(model)$pid, peer$pid)
-  megabytes <- vapply(pids, status_bytes, 0, "VmHWM") / 1e6
-  errors <- errors_of(model, peer$case, flops)
-  for (i in seq_along(chunks) + 1) {
-    cat(sprintf(
-      layout,
-      if (i == 2) name else paste("  in chunks of", chunks[[2]]),
-      format(rows, scientific = FALSE),
-      spread(1000 * seconds[1, ]),
-      spread(1000 * seconds[i, ]),
-      sprintf("%.2f", medians[[i]] / medians[[1]]),
-      sprintf("%.0f/%.0f", shares[[1]], shares[[i]]),
-      sprintf("%.0f/%.0f", megabytes[[1]], megabytes[[2]]),
-      sprintf("%.0e/%.0e", errors[[1]], errors[[2]])
-    ))
+  speeds <- sprintf("%.2f", medians / medians[[1]])
+  times <- apply(1000 * seconds, 1, spread)
+  flops <- flops_of(model)
+  cat(sprintf(
+    layout,
+    paste(model, if (precision != "single") precision),
+    format(rows, scientific = FALSE),
+    times[[1]],
+    times[[2]],
+    times[[3]],
+    speeds[[2]],
+    speeds[[3]],
+    sprintf("%.0f", 100 * rows * flops / medians[[1]] / (peak * 1e9)),
+    sprintf("%.0f", status_bytes(ferry_status(loaded)$pid, "VmHWM") / 1e6),
+    sprintf("%.0e", error_of(loaded, path, inputs, flops))
+  ))
+  if (length(trials) == 4) {
+    cat("  ONNX Runtime in chunks of", chunk, times[[4]], speeds[[4]], "\n")
   }
-  paste0("ONNX Runtime ", peer$version, ". ", tail(ferry_status(model)$log, 1))
+  paste(runtime$version, vino$version, tail(ferry_status(loaded)$log, 1))
 }
 
 peak <- peak_gflops()
 cat(
-  "Milliseconds: median (quartiles) of ", rounds, " rounds. Pairs are ferry's/",
-  "ONNX Runtime's.\nThe peak is ", peak, " GFLOP/s. Shares of it count direct ",
-  "convolution, so Winograd's can pass 100.\nMemory is the peak of the ",
-  "worker, and of the Python process.\n",
+  "Milliseconds: median (quartiles) of ",
+  rounds,
+  " rounds; then ferry's ",
+  "speed as a multiple of each peer's.\nThe peak is ",
+  peak,
+  " GFLOP/s. ",
+  "Shares of it count direct convolution, so Winograd's can pass 100.\n",
+  "Memory is the worker's peak.\n",
   sep = ""
 )
-cat(sprintf(
-  layout,
-  "Model", "Rows", "ferry", "ONNX Runtime", "Speed", "% of peak", "MB", "Error"
-))
-engines <- Map(report, workloads$model, workloads$rows)
+columns <- c("Model", "Rows", "ferry", "ONNX Runtime", "OpenVINO", "/ ORT")
+columns <- c(columns, "/ OV", "%", "MB", "Error")
+cat(do.call(sprintf, as.list(c(layout, columns))))
+engines <- do.call(Map, c(report, workloads))
 cat(engines[[1]], "\n")

@@ -6,7 +6,7 @@ source("tests/testthat/helper-processes.R")
 folder <- commandArgs(trailingOnly = TRUE)[[1]]
 options(cli.progress_show_after = Inf)
 threads <- 2
-rounds <- 15
+rounds <- as.integer(Sys.getenv("BENCH_ROUNDS", "15"))
 
 seconds_of <- function(code) {
   start <- Sys.time()
@@ -37,16 +37,25 @@ spread <- function(times) {
   do.call(sprintf, c("%.1f (%.1f-%.1f)", as.list(unname(quartiles))))
 }
 
-# ONNX Runtime in a process of its own, with random rows and its answer to them.
-local_peer <- function(model, rows, frame = parent.frame()) {
+# Another engine in a process of its own, with random rows and its answer to
+# them. `options` are those of engine_peer.py.
+local_peer <- function(
+  model,
+  rows,
+  engine = "onnxruntime",
+  options = NULL,
+  frame = parent.frame()
+) {
   stem <- file.path(folder, model)
   process <- processx::process$new(
     "python",
     c(
-      "bench/onnx_runtime.py",
+      "bench/engine_peer.py",
+      engine,
       paste0(stem, ".onnx"),
       format(rows, scientific = FALSE),
-      threads
+      threads,
+      options
     ),
     stdin = "|",
     stdout = "|",

@@ -110,6 +110,27 @@ class UNet(nn.Module):  # type: ignore[misc]
         return self.head(self.stages[4](torch.cat([self.stretch(x), large], 1)))
 
 
+class NarrowUNet(nn.Module):  # type: ignore[misc]
+    """Has odd widths under 32, and goes up by interpolation alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(given, made, 3, padding=1), nn.ReLU())
+            for given, made in [(3, 11), (11, 19), (19, 29), (48, 19), (30, 11)]
+        )
+        self.down = nn.MaxPool2d(2)
+        self.up = nn.Upsample(scale_factor=2, mode="bilinear")
+        self.head = nn.Conv2d(11, 3, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        large = self.stages[0](x)
+        medium = self.stages[1](self.down(large))
+        x = self.stages[2](self.down(medium))
+        x = self.stages[3](torch.cat([self.up(x), medium], 1))
+        return self.head(self.stages[4](torch.cat([self.up(x), large], 1)))
+
+
 class Lstm(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
@@ -139,6 +160,7 @@ RECIPES |= {
     "convnext-tiny": (lambda: models.convnext_tiny(layer_scale=0.5), PHOTO),
     "shufflenet-v2": (models.shufflenet_v2_x1_0, PHOTO),
     "unet": (UNet, (3, 128, 128)),
+    "narrow-unet": (NarrowUNet, (3, 48, 48)),
     "lstm": (Lstm, (100, 64)),
     "odd-widths": (odd_widths, (5, 45, 51)),
 }
