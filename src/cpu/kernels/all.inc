@@ -1,6 +1,6 @@
 // Included once for each instruction set, in a namespace that has defined:
 //   Vec, kLanes, kPanelVectors    the vector, its floats, and the vectors across a tile
-//   splat, multiply_add
+//   splat, multiply_add, square_root
 //   at_least, at_most             (bound, x), which let a NaN in x through
 //   load_part, store_part         the first lanes alone; the others load as zero
 
@@ -8,6 +8,7 @@
 
 #include "cpu/kernels/codes.inc"
 #include "cpu/kernels/elementwise.inc"
+#include "cpu/kernels/optimizer.inc"
 #include "cpu/kernels/outliers.inc"
 #include "cpu/kernels/strands.inc"
 #include "cpu/kernels/tile.inc"
@@ -31,6 +32,7 @@ constexpr Kernels table(const char* name) {
           softmax,
           standardize,
           sum,
+          update_weights,
           quantize,
           dequantize,
           round_to_codes,

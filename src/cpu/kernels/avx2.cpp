@@ -11,6 +11,7 @@ using Vec = float __attribute__((vector_size(32)));
 
 FERRY_INLINE Vec splat(float x) { return _mm256_set1_ps(x); }
 FERRY_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+FERRY_INLINE Vec square_root(Vec x) { return _mm256_sqrt_ps(x); }
 FERRY_INLINE Vec at_least(Vec bound, Vec x) { return _mm256_max_ps(bound, x); }
 FERRY_INLINE Vec at_most(Vec bound, Vec x) { return _mm256_min_ps(bound, x); }
 

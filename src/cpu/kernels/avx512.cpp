@@ -14,6 +14,7 @@ constexpr __mmask16 kAllLanes = 0xFFFF;
 
 FERRY_INLINE Vec splat(float x) { return _mm512_set1_ps(x); }
 FERRY_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+FERRY_INLINE Vec square_root(Vec x) { return _mm512_maskz_sqrt_ps(kAllLanes, x); }
 FERRY_INLINE Vec at_least(Vec bound, Vec x) { return _mm512_maskz_max_ps(kAllLanes, bound, x); }
 FERRY_INLINE Vec at_most(Vec bound, Vec x) { return _mm512_maskz_min_ps(kAllLanes, bound, x); }
 

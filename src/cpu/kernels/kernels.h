@@ -8,6 +8,7 @@
 
 #include "ops/window.h"
 #include "passes/fusion.h"
+#include "runtime/weight_update.h"
 
 namespace ferry::cpu {
 
@@ -137,6 +138,7 @@ struct Kernels {
   void (*softmax)(const float* x, float* y, int64_t runs, int64_t count, bool logarithm);
   void (*standardize)(const float* x, float* y, int64_t count, bool centers, double epsilon);
   double (*sum)(const float* x, int64_t count);
+  runtime::UpdateKernel update_weights;
   // NaN gets the zero point.
   void (*quantize)(ByteCoding coding, const float* x, uint8_t* codes, int64_t count);
   void (*dequantize)(ByteCoding coding, const uint8_t* codes, float* y, int64_t count);

@@ -10,6 +10,7 @@ using Vec = float __attribute__((vector_size(16)));
 
 FERRY_INLINE Vec splat(float x) { return vdupq_n_f32(x); }
 FERRY_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+FERRY_INLINE Vec square_root(Vec x) { return vsqrtq_f32(x); }
 // NEON's own maximum would let a NaN in the bound through too.
 FERRY_INLINE Vec at_least(Vec bound, Vec x) { return bound > x ? bound : x; }
 FERRY_INLINE Vec at_most(Vec bound, Vec x) { return bound < x ? bound : x; }

@@ -149,8 +149,3 @@ FERRY_INLINE Vec erf(Vec x) {
   const Vec far = 1 - upper_tail(magnitude(x));
   return square < 0.25F ? sum * x * 1.12837917F : x < 0 ? -far : far;
 }
-
-FERRY_INLINE Vec square_root(Vec x) {
-  for (int lane = 0; lane < kLanes; ++lane) x[lane] = std::sqrt(x[lane]);
-  return x;
-}
