@@ -23,6 +23,9 @@ class NetworkBuilder {
   // Keeps a name from being given out, as one that a subgraph reads from outside must be.
   void reserve(const Value& name) { names_.insert(name); }
 
+  // Takes that name, or one like it.
+  Value unused_name(const std::string& wanted);
+
   Value input(const std::string& name, DType type, std::optional<Shape> shape);
 
   // Later steps and constants are named after this part of the model.
@@ -57,7 +60,6 @@ class NetworkBuilder {
 
  protected:
   Graph& graph() const { return graph_; }
-  std::string unused_name(const std::string& wanted);
 
  private:
   Values append(const std::string& name, size_t outputs, const char* op, Values inputs,

@@ -58,6 +58,10 @@ using CarryRule = std::function<Carriage(const Call&, size_t rank)>;
 class Expansion;
 using ExpansionRule = std::function<std::vector<std::string>(const Call&, Expansion&)>;
 
+// Gives the loss's gradient with respect to each input; see ops/gradient.h.
+class Gradient;
+using GradientRule = std::function<std::vector<std::string>(const Call&, Gradient&)>;
+
 // Gives the outputs of a node whose inputs or outputs may be sequences, or absent.
 struct Datum;
 class Arranger;
@@ -140,6 +144,19 @@ struct Operator {
 
   // Whether it is a dense layer on the rows of its first input, if its second is a weight.
   bool (*is_dense)(const Node&) = nullptr;
+
+  // Without one of these two, or an expansion, nothing before the operator can be trained.
+  GradientRule gradient = nullptr;
+  // Other operators, which have gradients, to take the place of a call that depends on a weight
+  // which trains. If the rule gives no values, the call stays.
+  ExpansionRule differentiable_form = nullptr;
+
+  // The operator that stands in for this one while a model trains, with the same inputs, opset and
+  // attributes.
+  const char* while_training = nullptr;
+  // Of such a stand-in: the inputs that are running statistics. It gives their new values after its
+  // first output. A layer whose other parameters are all frozen gets no stand-in.
+  std::vector<size_t> statistics = {};
 
   // Set this if the number of outputs is a setting. Otherwise unused outputs at the end are
   // dropped.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <variant>
 
+#include "ops/gradient.h"
 #include "passes/fusion.h"
 #include "passes/uses.h"
 
@@ -63,6 +64,15 @@ struct FusionSite {
   size_t side() const { return reader(0).inputs[0] == epilogue.output ? 0 : 1; }
 };
 
+// An operation that the loss's gradient has reached. It stays, and the nodes that pass the gradient
+// on are added, as ops::gradient_of() gives them.
+struct GradientSite {
+  using Replacement = Graph;
+
+  ops::Call call;
+  const ops::Backflow& flow;
+};
+
 // Gives nothing unless the rewrite's condition holds. The condition must not hold again of the
 // replacement, or rewriting would never end.
 template <class Site>
@@ -74,7 +84,7 @@ struct Rewrite {
   const char* name;
   const char* effect;        // what summary() tells the user
   std::string_view pattern;  // the operators at which it is tried, separated by spaces
-  std::variant<Proposal<NodeSite>, Proposal<FusionSite>> propose;
+  std::variant<Proposal<NodeSite>, Proposal<FusionSite>, Proposal<GradientSite>> propose;
 };
 
 using Rewrites = std::vector<const Rewrite*>;

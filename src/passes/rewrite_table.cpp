@@ -5,7 +5,8 @@ namespace ferry::passes {
 // Each is defined in the file of its name, in rewrites/.
 extern const Rewrite kUpgradeOpset6, kCompactTrees, kDropUnused, kTrimOutputs, kSkipIdentity,
     kFoldConstants, kCountTextNgrams, kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded,
-    kDecodeWeights, kRecognizeGelu, kFuseScaling, kFuseResidual, kFuseActivation, kFuseSwish;
+    kDecodeWeights, kRecognizeGelu, kUseTrainingForm, kAddGradient, kFuseScaling, kFuseResidual,
+    kFuseActivation, kFuseSwish;
 
 namespace {
 
@@ -16,6 +17,7 @@ constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
     {RewriteStage::simplify, &kCountTextNgrams},    {RewriteStage::simplify, &kJoinDynamicScale},
     {RewriteStage::simplify, &kJoinDynamicProduct}, {RewriteStage::simplify, &kKeepWeightsCoded},
     {RewriteStage::simplify, &kDecodeWeights},      {RewriteStage::simplify, &kRecognizeGelu},
+    {RewriteStage::train, &kUseTrainingForm},       {RewriteStage::differentiate, &kAddGradient},
     {RewriteStage::fuse, &kFuseActivation},         {RewriteStage::fuse, &kFuseScaling},
     {RewriteStage::fuse, &kFuseResidual},           {RewriteStage::fuse, &kFuseSwish},
 };

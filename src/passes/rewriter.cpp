@@ -131,4 +131,12 @@ Epilogue grow_epilogue(const Segment& segment, size_t head, size_t channel_axis,
   return epilogue;
 }
 
+std::optional<Graph> rewrite_backwards(const GradientSite& site, const Rewrites& rewrites,
+                                       Tally& tally) {
+  auto match = first_match(site, rewrites);
+  if (!match) return std::nullopt;
+  ++tally[match->rewrite];
+  return std::move(match->replacement);
+}
+
 }  // namespace ferry::passes

@@ -15,4 +15,8 @@ Tally rewrite_graph(Graph& graph, const Rewrites& rewrites);
 Epilogue grow_epilogue(const Segment& segment, size_t head, size_t channel_axis,
                        const std::vector<bool>& taken, const Rewrites& rewrites);
 
+// Nothing if no rewrite gives the site's gradient.
+std::optional<Graph> rewrite_backwards(const GradientSite& site, const Rewrites& rewrites,
+                                       Tally& tally);
+
 }  // namespace ferry::passes

@@ -27,7 +27,7 @@ void Specializer::repeat(const Node& node) {
   Loop& loop = *scopes_.back().loop;
   if (loop.ran != kNoValue) take_stacks(loop, known(loop.ran).to_ints()[0]);
   if (loop.done >= loop.most || !is_true(loop.goes_on)) return end_loop(body, Loop(loop));
-  if (loop.nestings_left > 0) {
+  if (may_nest_ && loop.nestings_left > 0) {
     if (attempt([&] { nest_loop(node); })) return;
     // A trial may have moved the scopes.
     --scopes_.back().loop->nestings_left;

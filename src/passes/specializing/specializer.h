@@ -57,6 +57,12 @@ class Specializer final : ops::Arranger {
 
   Program run();
 
+  // Writes out every iteration of each loop, as a backward pass needs.
+  Program run_without_nests() {
+    may_nest_ = false;
+    return run();
+  }
+
  private:
   // What the program held before a trial.
   struct Mark {
@@ -121,6 +127,7 @@ class Specializer final : ops::Arranger {
   std::vector<Scope> scopes_;
   std::vector<Tensor>* computed_ = nullptr;  // by earlier programs
   int trials_ = 0;                           // that are under way, one within another
+  bool may_nest_ = true;
   int hidden_starts_ = 0;
   int64_t nodes_in_loops_ = 0;  // visited for single iterations
   int64_t folded_in_loops_ = 0;
