@@ -44,19 +44,35 @@ inline void round_to_codes(ByteCoding coding, const float* x, float* y, int64_t 
   }
 }
 
-inline void extend_range(const float* x, int64_t count, float* low, float* high) {
+inline bool extend_range(const float* x, int64_t count, float* low, float* high) {
   Vec least{};
   Vec most{};
+  Vec odd{};
   for (int64_t i = 0; i < count; i += kLanes) {
     const Vec some = load(x + i, count - i);
     const Vec finite = magnitude(some) < HUGE_VALF ? some : Vec{};
     least = at_most(least, finite);
     most = at_least(most, finite);
+    odd = (Vec)((Bits)odd | ((Bits)some ^ (Bits)finite));
   }
-  for (int lane = 0; lane < kLanes; ++lane) {
-    *low = least[lane] < *low ? least[lane] : *low;
-    *high = most[lane] > *high ? most[lane] : *high;
+  // Four lanes at a time, since this is paid for each row.
+  using Four = float __attribute__((vector_size(16)));
+  using FourBits = uint32_t __attribute__((vector_size(16)));
+  const Vec all[] = {least, most, odd};
+  Four parts[3][kLanes / 4];
+  std::memcpy(parts, all, sizeof all);
+  Four lows = parts[0][0];
+  Four highs = parts[1][0];
+  auto odds = (FourBits)parts[2][0];
+  FERRY_UNROLL
+  for (int i = 1; i < kLanes / 4; ++i) {
+    lows = parts[0][i] < lows ? parts[0][i] : lows;
+    highs = parts[1][i] > highs ? parts[1][i] : highs;
+    odds |= (FourBits)parts[2][i];
   }
+  *low = std::min(*low, std::min(std::min(lows[0], lows[1]), std::min(lows[2], lows[3])));
+  *high = std::max(*high, std::max(std::max(highs[0], highs[1]), std::max(highs[2], highs[3])));
+  return (odds[0] | odds[1] | odds[2] | odds[3]) == 0;
 }
 
 inline void decode_panel(const CodedPanel& panel, int64_t first, int64_t last, float* floats) {

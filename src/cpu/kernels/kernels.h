@@ -119,6 +119,8 @@ inline bool is_more_than_clamp(const passes::Activation& activation) {
 
 enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, leak };  // leak: PRelu
 
+struct IntegerKernels;
+
 struct Kernels {
   const char* name;
   int lanes;
@@ -144,9 +146,13 @@ struct Kernels {
   void (*dequantize)(ByteCoding coding, const uint8_t* codes, float* y, int64_t count);
   // Both of those, for unsigned codes. NaN and infinities stay, and do not count in a range.
   void (*round_to_codes)(ByteCoding coding, const float* x, float* y, int64_t count);
-  void (*extend_range)(const float* x, int64_t count, float* low, float* high);
+  // False if there was a NaN or an infinity.
+  bool (*extend_range)(const float* x, int64_t count, float* low, float* high);
   // Gives terms [first, last) as a panel of floats.
   void (*decode_panel)(const CodedPanel& panel, int64_t first, int64_t last, float* floats);
+
+  // If null, the fastest that the processor has with as many lanes; see cpu/integer/kernels.h.
+  const IntegerKernels* integers = nullptr;
 };
 
 // Those that this processor can run, fastest first. The last is portable.
