@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/mixing.h"
+
 namespace ferry::noise {
 namespace {
 
@@ -14,14 +16,6 @@ struct Batch {
 
 std::optional<uint64_t> call_seed;
 thread_local Batch this_batch;
-
-// Number `index` of the SplitMix64 sequence that starts at `key` (Steele, Lea and Flood, 2014).
-uint64_t mixed(uint64_t key, int64_t index) {
-  uint64_t bits = key + (static_cast<uint64_t>(index) + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
 
 double open_unit(uint64_t bits) { return (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52; }
 
