@@ -54,7 +54,7 @@ void serve(const char* plugin, const char* path, int64_t count) {
     engine.run(*runtime::plan_rows(engine, rows, batch), feed, count / batch);
     if (count % batch != 0) engine.run(*runtime::plan_rows(engine, rows, count % batch), feed);
     whole.lap(nullptr);
-    std::cout << whole.seconds_for(nullptr) << std::endl;
+    std::cout << whole.seconds_for(nullptr) << '\n' << std::flush;
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 template <size_t Size>
 std::string copy_text(const char (&field)[Size]) {
   const std::string copy(field, Size);
-  return printable(copy.c_str());
+  return printable(copy.substr(0, copy.find('\0')));
 }
 
 Json describe(const Failure& failure) {

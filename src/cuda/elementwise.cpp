@@ -64,9 +64,9 @@ bool is_elementwise(const ops::Call& call) {
 void lower_elementwise(CudaLowering& lowering, const FusedOperation& fused) {
   const std::optional<FerryFunction> listed = elementwise_function(fused.call);
   const FerryFunction function = listed.value_or(function_of(ops::activation_of(fused.call)));
-  std::vector<View> operands;
-  for (size_t i = 0; i < (listed ? fused.operation.inputs.size() : 1); ++i)
-    operands.push_back(lowering.view(fused.operation.inputs[i]));
+  std::vector<View> operands(listed ? fused.operation.inputs.size() : 1);
+  for (size_t i = 0; i < operands.size(); ++i)
+    operands[i] = lowering.view(fused.operation.inputs[i]);
   const View y = lowering.output(
       fused.epilogue.output, order_for(operands, lowering.tensor(fused.epilogue.output).shape()));
   if (ops::operator_of(fused.call.node).arity.most != ops::kAnyNumber)

@@ -58,6 +58,7 @@ class NestedExecutable final : public Executable {
   void start(const Borders& borders, char* workspace, Stopwatch* stopwatch) override {
     progress::set_layer(operation_.label);
     std::vector<Tensor> inputs;
+    inputs.reserve(operation_.inputs.size());
     for (const passes::ValueId id : operation_.inputs)
       inputs.push_back(value_at(program_, id, borders));
     nest_.is_loop() ? repeat(inputs, borders, workspace) : choose(inputs, borders, workspace);

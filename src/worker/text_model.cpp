@@ -96,9 +96,8 @@ bool TextModel::allows_padding(Placer& placer, const text::Encoding& sample, int
   start.ids.resize(kShortText, sample.ids.back());
   start.types.resize(kShortText);
   const auto outputs_at = [&](int64_t length) {
-    std::vector<Tensor> inputs;
-    for (size_t i = 0; i < roles_.size(); ++i)
-      inputs.push_back(input_for(i, {{&start}, length}, pad_id));
+    std::vector<Tensor> inputs(roles_.size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = input_for(i, {{&start}, length}, pad_id);
     return placer.engine().run(inputs);
   };
   const std::vector<Tensor> plain = outputs_at(kShortText);

@@ -61,8 +61,8 @@ runtime::Demand gpu_demand(const runtime::Platform& platform,
 }
 
 std::vector<Shape> ShapeReader::shapes_in(const Json& list) const {
-  std::vector<Shape> shapes;
-  for (size_t i = 0; i < graph_->inputs.size(); ++i) shapes.push_back(list.at(i).integers());
+  std::vector<Shape> shapes(graph_->inputs.size());
+  for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = list.at(i).integers();
   // These shapes are the user's, not a file's.
   relabelled(ErrorKind::format, ErrorKind::input,
              [&] { std::for_each(shapes.begin(), shapes.end(), element_count); });

@@ -34,6 +34,7 @@ Machine::Machine() {
     double mebibytes = 0;
     int major = 8;
     int minor = 0;
+    // NOLINTNEXTLINE: only tests write these numbers
     if (std::sscanf(entry.c_str(), "%lf:%d.%d", &mebibytes, &major, &minor) < 1) break;
     all.push_back({static_cast<int>(all.size()), 10 * major + minor,
                    static_cast<int64_t>(mebibytes * (1 << 20))});

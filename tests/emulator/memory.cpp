@@ -58,7 +58,9 @@ cudaError_t remove_allocation(std::map<const char*, Allocation>& all, void* star
 bool holds(const std::map<const char*, Allocation>& all, const void* address, size_t bytes) {
   const auto* start = static_cast<const char*>(address);
   auto found = all.upper_bound(start);
-  return found != all.begin() && (--found, start + bytes <= found->first + found->second.bytes);
+  if (found == all.begin()) return false;
+  --found;
+  return start + bytes <= found->first + found->second.bytes;
 }
 
 void set_access(int access) {

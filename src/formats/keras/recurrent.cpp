@@ -14,6 +14,7 @@ std::vector<const Layer*> cells_of(const Call& call, const Layer& layer) {
   if (cell.kind != "StackedRNNCells") return {&cell};
   if (cell.parts.empty()) call.lack({"no cells"});
   std::vector<const Layer*> cells;
+  cells.reserve(cell.parts.size());
   for (const Layer& part : cell.parts) cells.push_back(&part);
   return cells;
 }

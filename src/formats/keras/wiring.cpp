@@ -96,6 +96,7 @@ Json Wiring::mark_edge(const Json& edge, Site& site) const {
 // it was built, and shows in nothing reading call 0. Keras 3 does so only in the list of outputs.
 void Wiring::count_calls_from_zero(int version) {
   std::vector<Edge*> edges;
+  edges.reserve(outputs_.edges.size());
   for (Edge& edge : outputs_.edges) edges.push_back(&edge);
   for (std::vector<Site>& sites : sites_) {
     for (Site& site : sites) {

@@ -19,7 +19,7 @@ bool is_module(const Object& object) {
 
 // A checkpoint is a table that holds the model, beside settings and an optimiser's state.
 const Object& find_network(const Object& root) {
-  if (is_module(root)) return root;
+  if (is_module(root)) return root;  // NOLINT: the stream owns every object
   std::set<const Object*> seen{&root};
   std::vector<const Object*> tables{&root};
   std::map<const Object*, std::string> found;
