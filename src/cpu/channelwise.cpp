@@ -2,6 +2,7 @@
 // pooling, a reduction over space (one window as large as the image) and batch norm (1 x 1).
 #include <algorithm>
 
+#include "cpu/panels.h"
 #include "cpu/rules.h"
 #include "ops/reductions.h"
 
@@ -45,26 +46,15 @@ void emit_window(CpuLowering& lowering, const FusedOperation& fused, WindowKind 
 }
 
 bool is_depthwise(const ops::Call& call) {
-  return call.constant_from(1) && call.inputs[0].rank() <= 4 && call.shape(1)[1] == 1 &&
+  return call.inputs[0].rank() <= 4 && call.shape(1)[1] == 1 &&
          call.shape(1)[0] == call.shape(0)[1];
 }
 
 void lower_depthwise(CpuLowering& lowering, const FusedOperation& fused) {
-  const Tensor& source = fused.call.inputs[1];
-  const std::vector<double>& scale = fused.epilogue.affine.scale;
-  const BufferId weights =
-      lowering.packed(source, "depthwise" + recipe_of(scale), DType::f32, source.count(),
-                      [source, scale](char* target, ThreadPool& /*pool*/) {
-                        const std::vector<double> values = source.to_reals();
-                        const size_t taps = values.size() / scale.size();
-                        for (size_t i = 0; i < values.size(); ++i) {
-                          reinterpret_cast<float*>(target)[i % taps * scale.size() + i / taps] =
-                              static_cast<float>(values[i] * scale[i / taps]);
-                        }
-                      });
+  const BufferId weights = pack_depthwise(lowering, convolution_filters(lowering, fused));
   const auto [height, width] = ops::planar_window(fused.call);
   emit_window(lowering, fused, WindowKind::weighted_sum, height, width, weights,
-              lowering.floats(fused.bias(1)));
+              pack_bias(lowering, fused));
 }
 
 bool is_batch_norm(const ops::Call& call) { return call.constant_from(1); }

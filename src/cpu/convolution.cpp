@@ -1,9 +1,8 @@
-// Convolution, on any number of axes, as a product whose rows are output pixels. Each row reads the
-// image where it lies, so nothing is unfolded.
+#include "cpu/convolution.h"
+
 #include <algorithm>
 
 #include "core/limits.h"
-#include "cpu/packed_product.h"
 #include "cpu/rules.h"
 #include "cpu/winograd.h"
 
@@ -21,36 +20,39 @@ ops::Padding padding_under(const ops::Window& window) {
 }
 
 bool is_convolution(const ops::Call& call) {
-  if (!call.constant_from(1)) return false;
-  const ops::Padding padding = padding_under(ops::window_of(call));
-  double padded = 1;
-  for (size_t i = 0; i < padding.before.size(); ++i)
-    padded *= static_cast<double>(call.shape(0)[i] + padding.before[i] + padding.after[i]);
-  // This rule copies the input with its padding. It declines a layer whose padded copy would be
-  // huge, since that copy alone could exhaust memory.
-  constexpr int64_t kSmallExample = 1 << 26;
-  const int64_t examples = call.shape(0)[0];
-  const int64_t allowed = std::max(16 * call.inputs[0].count() / examples, kSmallExample);
-  return padded <= static_cast<double>(examples * std::min(allowed, limits::kElements / examples));
+  return has_packable_weights(call) && can_pad(call.shape(0), ops::window_of(call));
 }
 
 void lower_convolution(CpuLowering& lowering, const FusedOperation& fused) {
-  const Filters filters = convolution_filters(fused);
-  const bool may_grow = lowering.may_grow_weights() && !filters.coding;
-  if (const int side = may_grow ? winograd_side(fused.call) : 0)
-    return emit_winograd(lowering, fused, side);
-  const ops::Window window = ops::window_of(fused.call);
+  emit_convolution(lowering, fused, ops::window_of(fused.call),
+                   convolution_filters(lowering, fused));
+}
 
+}  // namespace
+
+bool can_pad(const Shape& input, const ops::Window& window) {
+  const ops::Padding padding = padding_under(window);
+  double padded = 1;
+  for (size_t i = 0; i < padding.before.size(); ++i)
+    padded *= static_cast<double>(input[i] + padding.before[i] + padding.after[i]);
+  constexpr int64_t kSmallExample = 1 << 26;
+  const int64_t examples = input[0];
+  const int64_t allowed = std::max(16 * element_count(input) / examples, kSmallExample);
+  return padded <= static_cast<double>(examples * std::min(allowed, limits::kElements / examples));
+}
+
+RowSource window_rows(CpuLowering& lowering, ValueId input, const ops::Window& window,
+                      int64_t channels) {
   // A few planes, as in a first layer, stay in cache however they lie.
   constexpr int64_t kFewChannels = 8;
-  const ValueId input = fused.operation.inputs[0];
-  const Layout layout =
-      fused.call.shape(0)[1] <= kFewChannels ? lowering.layout_of(input) : Layout::channels_last;
+  const Layout layout = lowering.tensor(input).shape()[1] <= kFewChannels
+                            ? lowering.layout_of(input)
+                            : Layout::channels_last;
   const View image = lowering.padded(input, layout, padding_under(window), 0);
   RowSource source{image.buffer,
                    {{image.shape[0]}, {image.strides[0]}, image.offset},
                    {},
-                   filters.channels * image.strides[1]};
+                   channels * image.strides[1]};
   for (size_t i = 0; i < window.axes.size(); ++i) {
     const ops::WindowAxis& axis = window.axes[i];
     source.rows.shape.push_back(axis.output);
@@ -58,12 +60,20 @@ void lower_convolution(CpuLowering& lowering, const FusedOperation& fused) {
     source.terms.shape.push_back(axis.kernel);
     source.terms.strides.push_back(axis.dilation * image.strides[i + 2]);
   }
-  source.terms.shape.push_back(filters.channels);
+  source.terms.shape.push_back(channels);
   source.terms.strides.push_back(image.strides[1]);
-  emit_product(lowering, fused, Layout::channels_last, filters, fused.bias(1), source);
+  return source;
 }
 
-}  // namespace
+void emit_convolution(CpuLowering& lowering, const FusedOperation& fused, const ops::Window& window,
+                      const Filters& filters) {
+  const bool may_grow = lowering.may_grow_weights() && !filters.coding;
+  if (const int side = may_grow ? winograd_side(window, filters, fused.call.shape(0)[0]) : 0)
+    return emit_winograd(lowering, fused, window, filters, side);
+  const RowSource source =
+      window_rows(lowering, fused.operation.inputs[0], window, filters.channels);
+  emit_product(lowering, fused, Layout::channels_last, filters, pack_bias(lowering, fused), source);
+}
 
 const Rule kConvolutionRule{is_convolution, lower_convolution, 1};
 const Rule kExactConvolutionRule{is_convolution, lower_convolution};

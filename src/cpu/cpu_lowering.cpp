@@ -44,6 +44,16 @@ void CpuLowering::emit(CpuExecutable::Action action) {
   used_.clear();
 }
 
+BufferId CpuLowering::filled(BufferId source, int64_t floats,
+                             std::function<void(const Frame&, float*)> fill) {
+  const BufferId target = scratch(DType::f32, floats);
+  const auto run = [target, inner = std::move(fill)](const Frame& frame) {
+    inner(frame, frame.at(target));
+  };
+  schedule_.add_step(operation(), run, {source, target});
+  return target;
+}
+
 View CpuLowering::converted(const View& source, DType type) {
   const Order order = row_major(source.shape.size());
   const View x = dense(source, order);

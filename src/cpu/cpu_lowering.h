@@ -49,7 +49,10 @@ class CpuLowering final : public lowering::Lowering {
     schedule_.add_effort(rows, weights, times);
   }
 
-  // These two add steps of their own, and leave alone what is gathered for emit().
+  // These add steps of their own, and leave alone what is gathered for emit().
+  // A temporary, which `fill` makes from `source` on every run. The next emit() uses it.
+  BufferId filled(BufferId source, int64_t floats,
+                  std::function<void(const Frame&, float* target)> fill);
   void copy(const View& source, const View& target) override;
   // A value near to `layout`, with `fill` around it. Without padding, that may be no copy at all.
   View padded(ValueId id, Layout layout, const ops::Padding& padding, float fill);

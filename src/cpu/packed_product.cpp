@@ -12,20 +12,6 @@ constexpr int64_t kTallestBlock = 198;
 constexpr int64_t kCachedFloats = 1 << 17;  // in a core's own cache
 constexpr int64_t kMostPartialSums = kTallestBlock * 2 * kWidestPanel;
 
-// Of `count` positions of a view, from number `first` on.
-void list_offsets(const ops::StridedView& view, int64_t first, int64_t count, int64_t* offsets) {
-  const int64_t width = view.shape.back();
-  const int64_t step = view.strides.back();
-  for (const int64_t end = first + count; first < end;) {
-    int64_t offset = 0;
-    int64_t rest = first;
-    for (size_t axis = view.shape.size(); axis-- > 0; rest /= view.shape[axis])
-      offset += rest % view.shape[axis] * view.strides[axis];
-    for (const int64_t stop = std::min(end, round_up(first + 1, width)); first < stop; ++first)
-      *offsets++ = std::exchange(offset, offset + step);
-  }
-}
-
 // The distance from each position of a view to the next, if that is always the same.
 std::optional<int64_t> even_stride(const ops::StridedView& view) {
   const auto flat = reshaped_strides(view.shape, view.strides, {element_count(view.shape)});
@@ -159,9 +145,21 @@ struct ProductStep {
 
 }  // namespace
 
+void list_offsets(const ops::StridedView& view, int64_t first, int64_t count, int64_t* offsets) {
+  const int64_t width = view.shape.back();
+  const int64_t step = view.strides.back();
+  for (const int64_t end = first + count; first < end;) {
+    int64_t offset = 0;
+    int64_t rest = first;
+    for (size_t axis = view.shape.size(); axis-- > 0; rest /= view.shape[axis])
+      offset += rest % view.shape[axis] * view.strides[axis];
+    for (const int64_t stop = std::min(end, round_up(first + 1, width)); first < stop; ++first)
+      *offsets++ = std::exchange(offset, offset + step);
+  }
+}
+
 void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout layout,
-                  const Filters& filters, const std::vector<double>& bias,
-                  const RowSource& source) {
+                  const Filters& filters, BufferId bias, const RowSource& source) {
   ProductStep step{source,
                    divide_filters(filters, lowering.kernels()),
                    element_count(source.rows.shape),
@@ -184,9 +182,7 @@ void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout lay
     step.term_offsets = lowering.table(Tensor::of_ints(offsets));
   }
   step.choose_blocks(lowering.threads());
-  std::vector<double> padded_bias = bias;
-  padded_bias.resize(filters.count + lowering.kernels().lanes);
-  step.bias = lowering.floats(padded_bias);
+  step.bias = bias;
   step.residual = lowering.read(fused.epilogue.residual, layout);
   step.output = lowering.write(fused.epilogue.output, layout);
   lowering.keep(source.buffer);

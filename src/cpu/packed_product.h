@@ -1,4 +1,4 @@
-// Rows times constant weights, threaded and blocked for cache. Dense layers and convolutions
+// Rows times packed weights, threaded and blocked for cache. Dense layers and convolutions
 // differ only in where a row's inputs lie.
 #pragma once
 
@@ -15,9 +15,12 @@ struct RowSource {
   int64_t group_stride = 0;
 };
 
+// Of `count` positions of a view, from number `first` on.
+void list_offsets(const ops::StridedView& view, int64_t first, int64_t count, int64_t* offsets);
+
 // Emits the product, with the fused operation's residual and activation. The output is rows x
 // filters.
 void emit_product(CpuLowering& lowering, const FusedOperation& fused, Layout layout,
-                  const Filters& filters, const std::vector<double>& bias, const RowSource& source);
+                  const Filters& filters, BufferId bias, const RowSource& source);
 
 }  // namespace ferry::cpu

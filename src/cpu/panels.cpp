@@ -7,15 +7,15 @@
 namespace ferry::cpu {
 namespace {
 
-Filters as_filters(const Tensor& weights, const Shape& shape, const Ints& strides) {
+Filters as_filters(CpuLowering& lowering, ValueId weights, const Shape& shape) {
   Filters filters;
-  filters.weights = weights;
-  filters.count = shape[0] * shape[2];
+  const Ints strides = filters.take(lowering, weights, shape);
+  filters.count = shape[0] * shape[1];
   filters.groups = shape[0];
-  filters.channels = shape[1];
+  filters.channels = shape[2];
   filters.group_stride = strides[0];
-  filters.channel_stride = strides[1];
-  filters.filter_stride = strides[2];
+  filters.filter_stride = strides[1];
+  filters.channel_stride = strides[2];
   filters.scale.assign(filters.count, 1);
   return filters;
 }
@@ -33,9 +33,24 @@ Ints facts_of(const ops::quantized::Spread& spread) {
 
 }  // namespace
 
+Ints Filters::take(CpuLowering& lowering, ValueId id, const Shape& shape) {
+  weights = lowering.tensor(id);
+  if (weights.has_data()) return row_major_strides(shape);
+  std::optional<View> seen = lowering.view(id).reshaped(shape);
+  if (!seen) seen = lowering.dense(id, row_major(weights.shape().size())).reshaped(shape);
+  live = seen.value();
+  return live.strides;
+}
+
+Filters Filters::in(const Frame& frame) const {
+  Filters now = *this;
+  if (is_live()) now.weights = Tensor::view(DType::f32, weights.shape(), frame.at(live));
+  return now;
+}
+
 std::string Filters::recipe() const {
-  std::string all = recipe_of(Ints{count, groups, taps, group_stride, filter_stride, channel_stride,
-                                   onnx_code_of(weights.dtype())});
+  std::string all = recipe_of(Ints{count, groups, taps, first, group_stride, filter_stride,
+                                   tap_stride, channel_stride, onnx_code_of(weights.dtype())});
   if (coding) all += recipe_of(facts_of(coding->scale)) + recipe_of(facts_of(coding->zero));
   if (std::count(scale.begin(), scale.end(), 1.0) < count) all += recipe_of(scale);
   return all;
@@ -58,22 +73,62 @@ std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels
   return panels;
 }
 
-Filters convolution_filters(const FusedOperation& fused) {
+bool has_packable_weights(const ops::Call& call) {
+  return call.constant_from(1) || (is_float(call.inputs[1].dtype()) && call.inputs.size() <= 3);
+}
+
+Filters convolution_filters(CpuLowering& lowering, const FusedOperation& fused) {
   const Shape& shape = fused.call.shape(1);
   Filters filters;
-  filters.weights = fused.call.inputs[1];
   filters.coding = ops::quantized::weight_coding(fused.call);
   filters.count = shape[0];
   filters.channels = shape[1];
   filters.groups = fused.call.shape(0)[1] / filters.channels;
   filters.taps = size_between(shape, 2, shape.size());
-  filters.tap_stride = 1;
-  filters.channel_stride = filters.taps;
-  filters.filter_stride = filters.terms();
-  filters.group_stride = filters.count / filters.groups * filters.terms();
+  const Ints strides =
+      filters.take(lowering, fused.operation.inputs[1], {shape[0], shape[1], filters.taps});
+  filters.filter_stride = strides[0];
+  filters.channel_stride = strides[1];
+  filters.tap_stride = strides[2];
+  filters.group_stride = filters.count / filters.groups * filters.filter_stride;
   filters.scale = fused.epilogue.affine.scale;
   filters.scale.resize(filters.count, 1);
   return filters;
+}
+
+BufferId pack_filters(CpuLowering& lowering, const Filters& filters, const std::string& method,
+                      int64_t floats, FilterPacker packer) {
+  if (filters.is_live()) {
+    return lowering.filled(filters.live.buffer, floats,
+                           [filters, pack = std::move(packer)](const Frame& frame, float* target) {
+                             pack(filters.in(frame), target, frame.pool);
+                           });
+  }
+  return lowering.packed(filters.weights, method + filters.recipe(), DType::f32, floats,
+                         [filters, pack = std::move(packer)](char* memory, ThreadPool& pool) {
+                           Filters plain = filters;
+                           if (filters.coding) plain.weights = filters.coding->decoded(DType::f32);
+                           pack(plain, reinterpret_cast<float*>(memory), pool);
+                         });
+}
+
+BufferId pack_bias(CpuLowering& lowering, const FusedOperation& fused, double factor) {
+  const ops::ChannelAffine& affine = fused.epilogue.affine;
+  const size_t floats = affine.shift.size() + lowering.kernels().lanes;
+  if (!fused.call.has(2) || fused.call.inputs[2].has_data() || factor == 0) {
+    std::vector<double> bias = fused.bias(factor);
+    bias.resize(floats);
+    return lowering.floats(bias);
+  }
+  const ValueId id = fused.operation.inputs[2];
+  const BufferId own = lowering.buffer_with(id, row_major(fused.call.shape(2).size()));
+  const size_t step = fused.call.inputs[2].count() > 1 ? 1 : 0;
+  return lowering.filled(own, static_cast<int64_t>(floats), [=](const Frame& frame, float* bias) {
+    const float* values = frame.at(own);
+    for (size_t i = 0; i < affine.shift.size(); ++i)
+      bias[i] = static_cast<float>(affine.shift[i] + factor * values[i * step] * affine.scale[i]);
+    std::fill(bias + affine.shift.size(), bias + floats, 0.0F);
+  });
 }
 
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target) {
@@ -101,21 +156,30 @@ void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, floa
   }
 }
 
+BufferId pack_depthwise(CpuLowering& lowering, Filters filters) {
+  filters.groups = 1;
+  filters.filter_stride = filters.group_stride;
+  return pack_filters(lowering, filters, "depthwise", filters.taps * filters.count,
+                      [](const Filters& source, float* target, ThreadPool& /*pool*/) {
+                        pack_panel(source, {0, 0, source.count, 0}, source.count, target);
+                      });
+}
+
 PackedFilters::PackedFilters(CpuLowering& lowering, const Filters& filters)
     : panels(divide_filters(filters, lowering.kernels())) {
   const int64_t lanes = lowering.kernels().lanes;
   const int64_t floats =
       panels.back().weight_offset + round_up(panels.back().columns, lanes) * filters.terms();
-  const auto pack = [filters, all = panels, lanes](char* memory, ThreadPool& pool) {
-    Filters plain = filters;
-    if (filters.coding) plain.weights = filters.coding->decoded(DType::f32);
+  const auto pack = [all = panels, lanes](const Filters& source, float* memory, ThreadPool& pool) {
     pool.run(static_cast<int64_t>(all.size()), [&](int64_t index, int /*thread*/) {
       const Panel& panel = all[index];
-      pack_panel(plain, panel, round_up(panel.columns, lanes),
-                 reinterpret_cast<float*>(memory) + panel.weight_offset);
+      const int64_t stride = round_up(panel.columns, lanes);
+      float* target = memory + panel.weight_offset;
+      if (stride > panel.columns) std::fill_n(target, stride * source.terms(), 0.0F);
+      pack_panel(source, panel, stride, target);
     });
   };
-  weights = lowering.packed(filters.weights, filters.recipe(), DType::f32, floats, pack);
+  weights = pack_filters(lowering, filters, "panels", floats, pack);
 }
 
 PanelProduct slice_of(const PanelProduct& product, int64_t first, int64_t length) {
@@ -160,11 +224,10 @@ PanelProduct Rows::times(const float* panel, int64_t first_column, int64_t colum
   return product;
 }
 
-PackedMatrices::PackedMatrices(CpuLowering& lowering, const Tensor& weights, const Shape& shape,
-                               const Ints& strides)
-    : packed_(lowering, as_filters(weights, shape, strides)),
+PackedMatrices::PackedMatrices(CpuLowering& lowering, ValueId weights, const Shape& shape)
+    : packed_(lowering, as_filters(lowering, weights, shape)),
       panels_each_(static_cast<int64_t>(packed_.panels.size()) / shape[0]),
-      columns_(shape[2]) {}
+      columns_(shape[1]) {}
 
 void PackedMatrices::add_product(const Frame& frame, int64_t matrix, const Rows& rows) const {
   for (int64_t i = 0; i < panels_each_; ++i) {

@@ -1,4 +1,5 @@
-// Constant weights, packed in the panels that the product's kernel reads.
+// Weights, packed in the panels that the product's kernel reads. Constants are packed once. Weights
+// that are values, as in training, are live: a step packs them on every run.
 #pragma once
 
 #include "cpu/cpu_lowering.h"
@@ -21,22 +22,33 @@ struct Panel {
 struct Filters {
   Tensor weights;
   std::optional<ops::quantized::Coding> coding;  // if the weights are codes
+  View live;  // has a buffer if they are live, and `weights` then has no data
   int64_t count = 0;
   int64_t groups = 1;
   int64_t taps = 1;
   int64_t channels = 0;  // of one group
   // Where a weight lies in `weights`, in elements.
+  int64_t first = 0;
   int64_t group_stride = 0;
   int64_t filter_stride = 0;
   int64_t tap_stride = 0;
   int64_t channel_stride = 0;
   std::vector<double> scale;  // one for each filter, folded into the packed weights
+  // Gradients are uneven, and are only summed, so a small one need not be exact beside a large one.
+  bool take_gradient = false;
 
   int64_t terms() const { return taps * channels; }
+  bool is_live() const { return live.buffer != kNoBuffer; }
+
+  // Takes a value as the weights, and gives the strides that it has when seen in `shape`.
+  Ints take(CpuLowering& lowering, ValueId id, const Shape& shape);
+
+  // The same filters, with their data, while a step runs that keeps `live`.
+  Filters in(const Frame& frame) const;
 
   // Where a panel's first filter starts in `weights`, and where a term lies from there.
   int64_t start_of(const Panel& panel) const {
-    return panel.group * group_stride + panel.column % (count / groups) * filter_stride;
+    return first + panel.group * group_stride + panel.column % (count / groups) * filter_stride;
   }
   int64_t offset_of(int64_t term) const {
     return term / channels * tap_stride + term % channels * channel_stride;
@@ -46,13 +58,27 @@ struct Filters {
   std::string recipe() const;
 };
 
+// Whether the call's weights and bias are constants or floats. Codes cannot be live.
+bool has_packable_weights(const ops::Call& call);
+
 // Those of a Conv, with the fused operation's scale.
-Filters convolution_filters(const FusedOperation& fused);
+Filters convolution_filters(CpuLowering& lowering, const FusedOperation& fused);
+
+// A buffer of `floats` that `packer` writes in full, from the filters with their data.
+using FilterPacker = std::function<void(const Filters& source, float* target, ThreadPool& pool)>;
+BufferId pack_filters(CpuLowering& lowering, const Filters& filters, const std::string& method,
+                      int64_t floats, FilterPacker packer);
+
+// What FusedOperation::bias() gives, whether or not it is live. It is readable in whole vectors.
+BufferId pack_bias(CpuLowering& lowering, const FusedOperation& fused, double factor = 1);
 
 std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels);
 
 // Each term's filters start `stride` floats after the last's.
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target);
+
+// For filters that each have a group of one channel: [tap][filter].
+BufferId pack_depthwise(CpuLowering& lowering, Filters filters);
 
 struct PackedFilters {
   PackedFilters(CpuLowering& lowering, const Filters& filters);
@@ -80,12 +106,11 @@ struct Rows {
   PanelProduct times(const float* panel, int64_t first_column, int64_t columns) const;
 };
 
-// Constant matrices of one size, for a rule that divides its own work.
+// Weight matrices of one size, for a rule that divides its own work.
 class PackedMatrices {
  public:
-  // `shape` is the matrices, their rows and their columns, which lie in `weights` by `strides`.
-  PackedMatrices(CpuLowering& lowering, const Tensor& weights, const Shape& shape,
-                 const Ints& strides);
+  // The value is seen in `shape`: the matrices, their columns, and then their rows.
+  PackedMatrices(CpuLowering& lowering, ValueId weights, const Shape& shape);
 
   // Adds `rows` times one matrix to their output, on this thread.
   void add_product(const Frame& frame, int64_t matrix, const Rows& rows) const;

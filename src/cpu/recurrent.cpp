@@ -11,11 +11,6 @@
 namespace ferry::cpu {
 namespace {
 
-bool is_recurrent(const ops::Call& call) {
-  return ops::has_usual_gates(call) && call.inputs[1].has_data() && call.inputs[2].has_data() &&
-         (!call.has(3) || call.inputs[3].has_data());
-}
-
 // One row's step. `x` and `s` hold the gates' sums from the input and from the state.
 struct Cell {
   const Kernels& kernels;
@@ -154,9 +149,8 @@ void lower_recurrent(CpuLowering& lowering, const FusedOperation& fused) {
   const int64_t span = r.gates * r.hidden;
   const bool resets_state = r.gates == 3 && fused.call.node.integer("linear_before_reset", 0) == 0;
   const auto matrices = [&](size_t input, int64_t depth, int64_t parts) {
-    return PackedMatrices(lowering, fused.call.inputs[input],
-                          {r.directions * parts, depth, span / parts},
-                          {span / parts * depth, 1, depth});
+    return PackedMatrices(lowering, fused.operation.inputs[input],
+                          {r.directions * parts, span / parts, depth});
   };
   const auto read = [&](size_t i) {
     return fused.call.has(i) ? lowering.read(fused.operation.inputs[i], Layout::plain) : kNoBuffer;
@@ -183,6 +177,6 @@ void lower_recurrent(CpuLowering& lowering, const FusedOperation& fused) {
 
 }  // namespace
 
-const Rule kRecurrentRule{is_recurrent, lower_recurrent};
+const Rule kRecurrentRule{ops::has_usual_gates, lower_recurrent};
 
 }  // namespace ferry::cpu

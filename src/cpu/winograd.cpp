@@ -98,7 +98,7 @@ struct WinogradStep : WinogradLayer {
                            lines_at(at),
                            columns_at(at)};
     frame.kernels.spread_patch(layout.side, input);
-    return frame.kernels.is_even_patch(layout.side, input);
+    return filters.take_gradient || frame.kernels.is_even_patch(layout.side, input);
   }
 
   void multiply(const Frame& frame, Range part, const float* inputs, int64_t count,
@@ -151,52 +151,56 @@ struct WinogradStep : WinogradLayer {
 
 }  // namespace
 
-int winograd_side(const ops::Call& call) {
-  if (call.inputs[0].rank() != 4) return 0;
-  const auto [height, width] = ops::planar_window(call);
+int winograd_side(const ops::Window& window, const Filters& filters, int64_t examples) {
+  if (window.axes.size() != 2) return 0;
+  const ops::WindowAxis& height = window.axes[0];
+  const ops::WindowAxis& width = window.axes[1];
   for (const ops::WindowAxis& axis : {height, width}) {
     if (axis.kernel != 3 || axis.stride != 1 || axis.dilation != 1) return 0;
   }
   // The sum over channels is made in one piece.
-  const Shape& weights = call.shape(1);
-  if (weights[1] != call.shape(0)[1] || weights[1] > kLongestSlice) return 0;
+  if (filters.groups > 1 || filters.channels > kLongestSlice) return 0;
 
-  // In multiply-adds: to fetch a weight, and to transform one point of one channel.
+  // In multiply-adds: to fetch a weight, to pack one, and to transform one point of one channel.
   constexpr double kFetch = 8;
+  constexpr double kPack = 80;
   constexpr double kTransform = 14;
-  const double transforms =
-      kTransform / static_cast<double>(weights[0]) + kTransform / static_cast<double>(weights[1]);
-  double least = 9 * (static_cast<double>(height.output * width.output) + kFetch);
+  const double each_weight =
+      kFetch + (filters.is_live() ? kPack / static_cast<double>(examples) : 0);
+  const double transforms = kTransform / static_cast<double>(filters.count) +
+                            kTransform / static_cast<double>(filters.channels);
+  double least = 9 * (static_cast<double>(height.output * width.output) + each_weight);
   int best = 0;
   for (const int side : {4, 6}) {
     const auto patches =
         static_cast<double>(ceil_div(height.output, side - 2) * ceil_div(width.output, side - 2));
-    const double cost = side * side * (patches * (1 + transforms) + kFetch);
+    const double cost = side * side * (patches * (1 + transforms) + each_weight);
     if (cost < least) best = side;
     least = std::min(least, cost);
   }
   return best;
 }
 
-void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, int side) {
-  const Tensor& source = fused.call.inputs[1];
-  const PointWeights layout{side, source.shape()[1], source.shape()[0], lowering.kernels().lanes,
+void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, const ops::Window& window,
+                   const Filters& filters, int side) {
+  const PointWeights layout{side, filters.channels, filters.count, lowering.kernels().lanes,
                             lowering.kernels().panel_columns};
-  const std::vector<double>& scale = fused.epilogue.affine.scale;
   WinogradStep step;
   step.layout = layout;
-  step.filters = convolution_filters(fused);
-  std::tie(step.height, step.width) = ops::planar_window(fused.call);
+  step.filters = filters;
+  step.height = window.axes[0];
+  step.width = window.axes[1];
   step.activation = fused.epilogue.activation;
   step.choose_blocks(fused.call.shape(0)[0], lowering.threads());
   step.image = lowering.read(fused.operation.inputs[0], Layout::channels_last);
   step.zeros = lowering.floats(std::vector<double>(layout.channels, 0));
-  step.weights = lowering.packed(source, cat({"winograd", side, recipe_of(scale)}), DType::f32,
-                                 layout.floats() + layout.channels,
-                                 [filters = step.filters, layout](char* memory, ThreadPool& pool) {
-                                   layout.pack(filters, reinterpret_cast<float*>(memory), pool);
-                                 });
-  step.bias = lowering.floats(fused.bias(1));
+  step.weights =
+      pack_filters(lowering, filters, cat({"winograd", side}), layout.floats() + layout.channels,
+                   [layout](const Filters& source, float* target, ThreadPool& pool) {
+                     layout.pack(source, target, pool);
+                   });
+  lowering.keep(filters.live.buffer);
+  step.bias = pack_bias(lowering, fused);
   step.residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
   step.output = lowering.write(fused.epilogue.output, Layout::channels_last);
   step.scratch = lowering.scratch(DType::f32, step.scratch_floats(lowering.threads()));

@@ -2,14 +2,15 @@
 // taken to side x side points, where the convolution is one product over channels for each point.
 #pragma once
 
-#include "cpu/cpu_lowering.h"
+#include "cpu/panels.h"
 
 namespace ferry::cpu {
 
-// The side of the patch that is fastest, or 0 where direct convolution is. It does not depend on
-// the batch, so that every plan shares one set of weights.
-int winograd_side(const ops::Call& call);
+// The side of the patch that is fastest, or 0 where direct convolution is. For constant filters it
+// does not depend on the batch, so that every plan shares one set of weights.
+int winograd_side(const ops::Window& window, const Filters& filters, int64_t examples);
 
-void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, int side);
+void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, const ops::Window& window,
+                   const Filters& filters, int side);
 
 }  // namespace ferry::cpu

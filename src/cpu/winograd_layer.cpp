@@ -1,5 +1,7 @@
 #include "cpu/winograd_layer.h"
 
+#include "core/strided.h"
+
 namespace ferry::cpu {
 namespace {
 
@@ -7,8 +9,13 @@ void copy_scaled_filters(const Kernels& kernels, const Filters& filters, int64_t
                          int64_t count, float* rows) {
   const DType type = filters.weights.dtype();
   const int64_t terms = filters.terms();
-  convert_elements(type, filters.weights.data() + first * terms * size_of(type), DType::f32, rows,
-                   count * terms);
+  const char* source = filters.weights.data() + filters.start_of({0, first, 0, 0}) * size_of(type);
+  const bool is_float32 = filters.weights.is_stored_as(DType::f32);
+  std::vector<double> room(is_float32 ? 0 : count * terms);  // for any type of float
+  gather_strided(source, {filters.filter_stride, filters.channel_stride, filters.tap_stride},
+                 is_float32 ? static_cast<void*>(rows) : room.data(),
+                 {count, filters.channels, filters.taps}, size_of(type));
+  if (!is_float32) convert_elements(type, room.data(), DType::f32, rows, count * terms);
   for (int64_t i = 0; i < count; ++i, rows += terms) {
     const auto scale = static_cast<float>(filters.scale[first + i]);
     if (scale != 1) kernels.combine(Arithmetic::multiply, rows, 1, &scale, 0, rows, terms);
@@ -36,12 +43,13 @@ void WinogradLayer::convolve_directly(const Frame& frame, Corner at, float* pane
   const int64_t terms = filters.terms();
   const int64_t cells = span() * span();
   const int64_t across = std::min(round_up(cells, layout.lanes), layout.panel_columns);
+  const Filters source = filters.in(frame);
   unfold(frame, at, across, panels);
   float* rows = panels + terms * kMostCells;
   float* corner_output = frame.at(output) + output_offset(at);
   for (int64_t first = 0; first < layout.filters; first += kTileRows) {
     const int64_t count = std::min<int64_t>(kTileRows, layout.filters - first);
-    copy_scaled_filters(frame.kernels, filters, first, count, rows);
+    copy_scaled_filters(frame.kernels, source, first, count, rows);
     float sums[kTileRows * kMostCells];
     const Rows product{rows, terms, count, terms, sums, kMostCells};
     for (int64_t cell = 0; cell < cells; cell += across)

@@ -119,7 +119,11 @@ TEST_CASE("Winograd convolutions, of both patch sizes and with ragged edges") {
     check_fast_path(g, {y});
     const Graph graph = g.finish({y});
     const passes::Program program = passes::specialize(graph, {input});
-    sides.insert(cpu::winograd_side(program.call(program.operations[0])));
+    cpu::Filters sizes;
+    sizes.count = filters;
+    sizes.channels = channels;
+    const ops::Window window = ops::window_of(program.call(program.operations[0]));
+    sides.insert(cpu::winograd_side(window, sizes, input[0]));
   }
   CHECK(sides.count(4) == 1);
   CHECK(sides.count(6) == 1);

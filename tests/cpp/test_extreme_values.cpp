@@ -60,7 +60,11 @@ std::string padded_convolution(GraphBuilder& g, const std::string& x, const Tens
 
 int first_patch_side(const Graph& graph, const Shape& input) {
   const passes::Program program = passes::specialize(graph, {input});
-  return cpu::winograd_side(program.call(program.operations[0]));
+  const ops::Call call = program.call(program.operations[0]);
+  cpu::Filters sizes;
+  sizes.count = call.shape(1)[0];
+  sizes.channels = call.shape(1)[1];
+  return cpu::winograd_side(ops::window_of(call), sizes, call.shape(0)[0]);
 }
 
 // Marks these elements of the first input.

@@ -15,27 +15,16 @@
 #include "cpu/kernels/window.inc"
 #include "cpu/kernels/winograd.inc"
 
+#include "cpu/kernels/training.inc"
+
 // Evaluated while compiling, so that no special instruction runs at start-up.
 constexpr Kernels table(const char* name) {
   static_assert(kWidestPanel % (kPanelVectors * kLanes) == 0);
-  return {name,
-          kLanes,
-          kPanelVectors * kLanes,
-          multiply_panel,
-          spread_patch,
-          is_even_patch,
-          collect_patch,
-          slide_window,
-          activate,
-          combine,
-          add_scaled,
-          softmax,
-          standardize,
-          sum,
-          update_weights,
-          quantize,
-          dequantize,
-          round_to_codes,
-          extend_range,
-          decode_panel};
+  return {name,           kLanes,         kPanelVectors * kLanes,
+          &kTraining,     multiply_panel, spread_patch,
+          is_even_patch,  collect_patch,  slide_window,
+          activate,       combine,        add_scaled,
+          softmax,        standardize,    sum,
+          update_weights, quantize,       dequantize,
+          round_to_codes, extend_range,   decode_panel};
 }

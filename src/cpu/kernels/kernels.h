@@ -121,10 +121,13 @@ enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, leak 
 
 struct IntegerKernels;
 
+struct TrainingKernels;
+
 struct Kernels {
   const char* name;
   int lanes;
   int panel_columns;
+  const TrainingKernels* training;
 
   void (*multiply_panel)(const PanelProduct& product);
   void (*spread_patch)(int side, const PatchInput& patch);

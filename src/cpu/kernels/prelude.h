@@ -14,6 +14,7 @@
 #endif
 
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/training.h"
 
 // Functions between these use the named instructions, without any compiler flag.
 #define FERRY_PRAGMA(text) _Pragma(#text)
