@@ -15,9 +15,10 @@ show_progress <- function(task, state, rows = NULL, started = NULL) {
       .envir = task$frame
     )
   }
+  phase <- if (is.function(task$phase)) task$phase(state) else task$phase
   cli::cli_progress_update(
     id = task$bar,
-    status = task$phase %||% progress_text(state, rows, started),
+    status = phase %||% progress_text(state, rows, started),
     force = first
   )
 }
@@ -31,12 +32,9 @@ progress_text <- function(state, rows, started) {
   }
   done <- min(state$rows, rows)
   rate <- done / max(steady_seconds() - started, 0.05)
-  filled <- floor(12 * done / rows)
   paste0(
-    "[",
-    strrep("=", filled),
-    strrep(" ", 12 - filled),
-    "] ",
+    bar_text(done / rows),
+    " ",
     format_count(done),
     "/",
     format_count(rows),
@@ -46,4 +44,9 @@ progress_text <- function(state, rows, started) {
     format_count(ceiling((rows - done) / rate)),
     " s left"
   )
+}
+
+bar_text <- function(share) {
+  filled <- floor(12 * share)
+  paste0("[", strrep("=", filled), strrep(" ", 12 - filled), "]")
 }

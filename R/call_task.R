@@ -3,7 +3,8 @@
 #   heading(), frame  the first line of an error, and the call that it names.
 #                     `template` is that line for cli, to fill in that frame
 #   started, timeout  the time limit
-#   bar, phase        the progress bar, and any text to show in place of its own
+#   bar, phase        the progress bar, and any text in place of its own.
+#                     That may be a function of the worker's state
 # A task that scores files also gathers its readers' `warnings`, and has the
 # `secrets` that no message may show.
 new_task <- function(template, timeout = Inf, frame = parent.frame()) {

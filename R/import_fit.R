@@ -152,9 +152,13 @@ as_ferry.default <- function(
 as_ferry.ferry_model <- function(x, device = "auto", ...) {
   check_model(x)
   load <- new_load("Can't place the model.", device, ..., .kept = x$options)
+  place_anew(x$image, x$annotations, load)
+}
+
+place_anew <- function(image, annotations, load) {
   anchor <- new.env(parent = emptyenv())
   register_session(new_load_session(load$options), load$options$id, anchor)
-  finish_load(new_model(x$image, load$options, x$annotations, anchor), load)
+  finish_load(new_model(image, load$options, annotations, anchor), load)
 }
 
 #' @export

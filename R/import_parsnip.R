@@ -6,7 +6,10 @@ parsnip_models <- c(
 )
 
 parsnip_boosters <- c("xgboost", "lightgbm")
-parsnip_engines <- c("lm", "glm", "glmnet", "nnet", "ranger", parsnip_boosters)
+parsnip_engines <- c(
+  c("lm", "glm", "glmnet", "nnet", "ranger", parsnip_boosters),
+  "ferry"
+)
 
 parsnip_source <- function(fit, caller, task) {
   check_parsnip_engine(fit$spec, task)

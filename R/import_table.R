@@ -14,6 +14,7 @@ fit_table <- function() {
       heirs = "cv.relaxed",
       package = "glmnet"
     ),
+    ferry_model = list(source = engine_source),
     glm = list(source = glm_source, heirs = "negbin"),
     glmnet = list(
       source = glmnet_source,
@@ -139,7 +140,11 @@ convert_fit <- function(fit, device, ..., .settings = list(), .caller) {
     .frame = caller_env()
   )
   source <- rlang::inject(fit_source(fit, .caller, load$task, !!!.settings))
-  load_source(source, load)
+  if (is.null(source[["ready"]])) {
+    load_source(source, load)
+  } else {
+    load_ready_source(source, load)
+  }
 }
 
 # A source's annotations, as a model has them.

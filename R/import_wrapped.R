@@ -6,8 +6,8 @@
 #' code, and runs without recipes, hardhat, parsnip or caret.
 #'
 #' @section Engines:
-#' * parsnip: `"lm"`, `"glm"`, `"glmnet"`, `"nnet"`, `"xgboost"`, `"ranger"` and
-#'   `"lightgbm"`, for regression and classification.
+#' * parsnip: `"lm"`, `"glm"`, `"glmnet"`, `"nnet"`, `"xgboost"`, `"ranger"`,
+#'   `"lightgbm"` and `"ferry"`, for regression and classification.
 #' * caret: `"lm"`, `"glm"`, `"lmStepAIC"`, `"glmStepAIC"`, `"glmnet"`,
 #'   `"nnet"`, `"multinom"`, `"neuralnet"` and `"ranger"`, from a formula, a
 #'   recipe, or `x` and `y`.

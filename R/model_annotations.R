@@ -22,7 +22,9 @@ annotation_readers <- function() {
         choices <- c("auto", "softmax", "sigmoid", "identity")
         check_choice(x, choices, "link", task$frame)
         x
-      }
+      },
+      outcome_scaling = read_outcome_scaling,
+      history = read_history
     )
   )
 }

@@ -32,6 +32,7 @@ ferry_cut <- function(model, layer = NULL) {
   load <- new_load("Can't cut the model.", options$device, .kept = options)
   annotations <- model$annotations
   annotations[c("classes", "link", "output", "outcome")] <- NULL
+  annotations[c("outcome_scaling", "history")] <- NULL
   # A worker holds one model, so the new one reaches its own through a file.
   paths <- tempfile(c("cut", "draft"), fileext = ".ferry")
   on.exit(unlink(paths, expand = FALSE))

@@ -94,6 +94,7 @@ model_overview <- function(model, task) {
     huggingface = "Hugging Face",
     keras = "Keras",
     torch7 = "Torch7",
+    mlp = "ferry_mlp()",
     nnet = "nnet",
     multinom = "multinom",
     neuralnet = "neuralnet",
@@ -132,6 +133,7 @@ model_overview <- function(model, task) {
     field("Classes", labels(annotations[["classes"]])),
     field("Link", describe_link(description, annotations)),
     field("Scaling", if (length(scaling) > 0) toString(scaling)),
+    field("Training", describe_history(annotations[["history"]])),
     field(
       "Device",
       toString(c(

@@ -18,6 +18,8 @@
 #'   fault.
 #' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
 #' * `ferry_error_cancelled`: a request was given up; see [ferry_submit()].
+#' * `ferry_error_training`: the loss or a weight is no longer finite; see
+#'   [ferry_train()].
 #' * `ferry_error_io`: a write or a remote read failed.
 #'
 #' An error that arose in a layer has the field `layer`.
@@ -30,6 +32,12 @@
 #'
 #' `ferry_warning_truncation` says that some texts were cut short. Its fields
 #' are their `count`, and the `max_length` in tokens.
+#'
+#' `ferry_warning_batch_norm` says that a batch is trained in parts, so that
+#' batch norm sees only `part` rows at once.
+#'
+#' `ferry_warning_rows` says that rows with `NA` were left out of training. Its
+#' fields count them: `inputs` and `outcomes`.
 #'
 #' `ferry_warning_fallback` says that a GPU is present or was asked for, but
 #' that the work, or part of it, went to the CPU. It comes once for each change
@@ -93,6 +101,7 @@ default_remedies <- c(
   memory = "Free some memory, or use a larger machine.",
   device = "Use `device = \"cpu\"`.",
   crash = "Try again. If this keeps happening, reinstall ferry.",
+  training = "Lower `learn_rate`, or scale the data.",
   io = "Check that the folder exists, is writable and has room."
 )
 

@@ -24,6 +24,8 @@ that is for lack of memory, it is a \code{ferry_error_memory} too.
 fault.
 \item \code{ferry_error_timeout}: the time limit passed, or the worker stalled.
 \item \code{ferry_error_cancelled}: a request was given up; see \code{\link[=ferry_submit]{ferry_submit()}}.
+\item \code{ferry_error_training}: the loss or a weight is no longer finite; see
+\code{\link[=ferry_train]{ferry_train()}}.
 \item \code{ferry_error_io}: a write or a remote read failed.
 }
 
@@ -37,6 +39,12 @@ single precision. Its fields are \code{input}, and the first such \code{value}.
 
 \code{ferry_warning_truncation} says that some texts were cut short. Its fields
 are their \code{count}, and the \code{max_length} in tokens.
+
+\code{ferry_warning_batch_norm} says that a batch is trained in parts, so that
+batch norm sees only \code{part} rows at once.
+
+\code{ferry_warning_rows} says that rows with \code{NA} were left out of training. Its
+fields count them: \code{inputs} and \code{outcomes}.
 
 \code{ferry_warning_fallback} says that a GPU is present or was asked for, but
 that the work, or part of it, went to the CPU. It comes once for each change

@@ -12,8 +12,8 @@ code, and runs without recipes, hardhat, parsnip or caret.
 \section{Engines}{
 
 \itemize{
-\item parsnip: \code{"lm"}, \code{"glm"}, \code{"glmnet"}, \code{"nnet"}, \code{"xgboost"}, \code{"ranger"} and
-\code{"lightgbm"}, for regression and classification.
+\item parsnip: \code{"lm"}, \code{"glm"}, \code{"glmnet"}, \code{"nnet"}, \code{"xgboost"}, \code{"ranger"},
+\code{"lightgbm"} and \code{"ferry"}, for regression and classification.
 \item caret: \code{"lm"}, \code{"glm"}, \code{"lmStepAIC"}, \code{"glmStepAIC"}, \code{"glmnet"},
 \code{"nnet"}, \code{"multinom"}, \code{"neuralnet"} and \code{"ranger"}, from a formula, a
 recipe, or \code{x} and \code{y}.
