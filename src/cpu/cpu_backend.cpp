@@ -48,6 +48,8 @@ constexpr RuleRow kRules[] = {
     {"Where", &kWhereRule},
     {"Concat", &ViewRules::kConcat},
     {kAnyOperator, &kMovementRule},
+    {"ScatterElements ScatterND", &kScatteredSumRule},
+    {"ferry.DropoutMask", &kDropoutMaskRule},
     {"ferry.ExactMatMul", &kExactDenseRule},
     {"ferry.ExactConv", &kExactConvolutionRule},
     {"QuantizeLinear com.microsoft.QuantizeLinear", &kQuantizeRule},

@@ -32,6 +32,8 @@ extern const Rule kComparisonRule;
 extern const Rule kWhereRule;
 extern const Rule kMovementRule;
 extern const Rule kOwnKernelRule;
+extern const Rule kScatteredSumRule;
+extern const Rule kDropoutMaskRule;
 extern const Rule kExactDenseRule;
 extern const Rule kExactConvolutionRule;
 extern const Rule kQuantizeRule;

@@ -4,6 +4,7 @@
 
 #include "ops/combine.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -15,6 +16,7 @@ struct Binary {
   NearZero near_zero;
   double (*real)(double, double);
   uint64_t (*integer)(uint64_t, uint64_t);
+  gradients::Values (*gradient)(const Call&, Gradient&);
   Arithmetic arithmetic = Arithmetic::other;
   // The scale and the shift that a constant second operand amounts to.
   std::pair<double, double> (*affine)(double constant) = nullptr;
@@ -42,45 +44,54 @@ constexpr Binary kAdd{"Add",
                       NearZero::other,
                       [](double a, double b) { return a + b; },
                       [](uint64_t a, uint64_t b) { return a + b; },
+                      gradients::of_sum,
                       Arithmetic::sum,
                       [](double b) {
                         return std::pair{1.0, b};
                       }};
-constexpr Binary kTruncatedMod{"Mod", 2, NearZero::steep,
+constexpr Binary kTruncatedMod{"Mod",
+                               2,
+                               NearZero::steep,
                                [](double a, double b) { return std::fmod(a, b); },
-                               truncated_remainder};
-constexpr Binary kFlooredMod{"Mod", 2, NearZero::steep,
+                               truncated_remainder,
+                               gradients::of_remainder};
+constexpr Binary kFlooredMod{"Mod",
+                             2,
+                             NearZero::steep,
                              [](double a, double b) {
                                const double rest = std::fmod(a, b);
                                return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
                              },
-                             floored_remainder};
+                             floored_remainder,
+                             gradients::of_remainder};
 
 constexpr Binary kBinary[] = {
     kAdd,
     {"Div", 2, NearZero::stays_tiny, [](double a, double b) { return a / b; }, divide_integers,
-     Arithmetic::other,
+     gradients::of_quotient, Arithmetic::other,
      [](double b) {
        return std::pair{1 / b, 0.0};
      },
      [](const Call&, size_t input) { return input == 1; }},
     {"Max", kAnyNumber, NearZero::stays_tiny,
      [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
-     [](uint64_t a, uint64_t b) { return as_signed(a) > as_signed(b) ? a : b; }},
+     [](uint64_t a, uint64_t b) { return as_signed(a) > as_signed(b) ? a : b; },
+     gradients::of_extreme},
     {"Min", kAnyNumber, NearZero::stays_tiny,
      [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
-     [](uint64_t a, uint64_t b) { return as_signed(a) < as_signed(b) ? a : b; }},
+     [](uint64_t a, uint64_t b) { return as_signed(a) < as_signed(b) ? a : b; },
+     gradients::of_extreme},
     {"Mul", 2, NearZero::stays_tiny, [](double a, double b) { return a * b; },
-     [](uint64_t a, uint64_t b) { return a * b; }, Arithmetic::product,
+     [](uint64_t a, uint64_t b) { return a * b; }, gradients::of_product, Arithmetic::product,
      [](double b) {
        return std::pair{b, 0.0};
      }},
     {"Sub", 2, NearZero::other, [](double a, double b) { return a - b; },
-     [](uint64_t a, uint64_t b) { return a - b; }, Arithmetic::other,
+     [](uint64_t a, uint64_t b) { return a - b; }, gradients::of_difference, Arithmetic::other,
      [](double b) {
        return std::pair{1.0, -b};
      }},
-    {"Sum", kAnyNumber, NearZero::other, kAdd.real, kAdd.integer, Arithmetic::sum},
+    {"Sum", kAnyNumber, NearZero::other, kAdd.real, kAdd.integer, kAdd.gradient, Arithmetic::sum},
 };
 
 Types infer_binary(const Call& call) { return {{call.inputs[0].dtype(), common_shape(call, 0)}}; }
@@ -138,6 +149,7 @@ Operator binary_operator(const Binary& binary) {
   const Arity arity{binary.most_inputs == 2 ? size_t{2} : 1, binary.most_inputs};
   Operator op{binary.name, 6, arity, "broadcast", Kind::computes, infer_binary, run, carry};
   op.near_zero = binary.near_zero;
+  op.gradient = binary.gradient;
   op.is_steep_in = binary.is_steep_in;
   if (binary.affine != nullptr) {
     op.keeps_shape = true;
@@ -207,13 +219,17 @@ void declare_binary(Table& table) {
   for (const Binary& binary : kBinary) table.push_back(binary_operator(binary));
   table.push_back(
       {"Mean", 6, {1, kAnyNumber}, "", Kind::computes, infer_mean, run_mean, elementwise});
+  table.back().gradient = gradients::of_mean;
   table.push_back({"Mod", 10, {2, 2}, "fmod", Kind::computes, infer_binary, run_mod, elementwise});
   table.back().near_zero = kTruncatedMod.near_zero;
+  table.back().gradient = kTruncatedMod.gradient;
   table.push_back(
       {"Pow", 1, {2, 2}, "broadcast", Kind::computes, infer_power, run_power, elementwise});
+  table.back().gradient = gradients::of_power;
   table.back().as_activation = power_activation;
   table.back().is_steep_in = power_is_steep;
   table.push_back({"PRelu", 7, {2, 2}, "", Kind::computes, infer_prelu, run_prelu, elementwise});
+  table.back().gradient = gradients::of_prelu;
   table.back().near_zero = NearZero::stays_tiny;
 }
 

@@ -6,6 +6,7 @@
 #include "core/strided.h"
 #include "core/strings.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -125,6 +126,7 @@ void declare_constants(Table& table) {
     return Tensor::of_ints({call.inputs[0].count()}).reshaped({});
   }));
   table.push_back({"EyeLike", 9, {1, 1}, "dtype k", Kind::computes, infer_eye, run_eye});
+  table.back().gradient = gradients::of_flat;
   table.push_back(
       {"Range", 11, {3, 3}, "stash_type", Kind::computes, infer_range, run_range, carry_range});
   table.push_back({"ConstantOfShape",

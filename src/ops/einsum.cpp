@@ -5,6 +5,7 @@
 
 #include "core/progress.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace ferry::ops {
 namespace {
@@ -131,6 +132,47 @@ Carriage carry_einsum(const Call& call, size_t rank) {
   return carriage;
 }
 
+// The letters for some loops, and their sizes. Axes of size 1, which may be broadcast, are left
+// out.
+std::pair<std::string, Shape> long_axes(const Ints& loops, const Shape& shape) {
+  std::pair<std::string, Shape> axes;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) continue;
+    axes.first += static_cast<char>(loops[i] < 26 ? 'a' + loops[i] : 'A' + loops[i] - 26);
+    axes.second.push_back(shape[i]);
+  }
+  return axes;
+}
+
+// The same sum, with the result's gradient in the place of that input. "" for a diagonal.
+std::string einsum_gradient(const Call& call, Gradient& g, size_t input) {
+  const Contraction c(call);
+  std::vector<std::string> terms;
+  std::vector<std::string> operands;
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const auto [letters, sizes] = i == input ? long_axes(first_axes(c.kept), g.result_shape())
+                                             : long_axes(c.axis_loops[i], call.shape(i));
+    terms.push_back(letters);
+    operands.push_back(g.shaped(i == input ? g.incoming() : g.operand(i), sizes));
+  }
+  const std::string given = join(terms, ",");
+  const auto [own, sizes] = long_axes(c.axis_loops[input], call.shape(input));
+  std::string found;
+  Shape found_sizes = sizes;
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (own.find(own[i]) != i) return "";
+    if (given.find(own[i]) == std::string::npos) {
+      found_sizes[i] = 1;
+    } else {
+      found += own[i];
+    }
+  }
+  const std::string sums =
+      g.step("Einsum", operands, {{"equation", Attribute::of_string(cat({given, "->", found}))}});
+  return g.shaped(g.stretched_to(g.shaped(sums, found_sizes), found_sizes, sizes),
+                  call.shape(input));
+}
+
 }  // namespace
 
 void declare_einsum(Table& table) {
@@ -142,6 +184,12 @@ void declare_einsum(Table& table) {
                    infer_einsum,
                    run_einsum,
                    carry_einsum});
+  table.back().gradient = [](const Call& call, Gradient& g) {
+    std::vector<std::string> gradients;
+    for (size_t i = 0; i < call.inputs.size(); ++i)
+      gradients.push_back(g.needs(i) ? einsum_gradient(call, g, i) : "");
+    return gradients;
+  };
 }
 
 }  // namespace ferry::ops

@@ -33,6 +33,7 @@ void declare_views(Table& table);
 void declare_classical(Table& table);
 void declare_composite(Table& table);
 void declare_control(Table& table);
+void declare_gradients(Table& table);
 void declare_quantized(Table& table);
 void declare_special(Table& table);
 void declare_strings(Table& table);

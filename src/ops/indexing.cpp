@@ -4,6 +4,7 @@
 
 #include "core/limits.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
 
@@ -184,6 +185,7 @@ Operator scattering(const char* name, const char* attributes, Addressing by) {
     return carriage;
   };
   Operator op{name, 9, {3, 3}, attributes, Kind::computes, infer, run, carry};
+  op.gradient = gradients::of_scatter;
   op.limitation = [](const Node& node) {
     return unknown_choice(node, "reduction", "none add mul max min mean");
   };
@@ -357,6 +359,10 @@ Carriage carry_triangle(const Call& call, size_t /*rank*/) {
 
 }  // namespace
 
+Ints scattered_places(const Call& call) {
+  return call.node.op == "ScatterND" ? slice_places(call) : element_places(call);
+}
+
 void declare_indexing(Table& table) {
   table.push_back({"ai.onnx.ml.ArrayFeatureExtractor",
                    1,
@@ -366,6 +372,7 @@ void declare_indexing(Table& table) {
                    infer_feature_extractor,
                    run_feature_extractor,
                    carry_feature_extractor});
+  table.back().differentiable_form = gradients::features_in_steps;
   table.back().takes_strings = true;
   table.push_back({"Compress",
                    9,
@@ -377,7 +384,9 @@ void declare_indexing(Table& table) {
                    carry_compress});
   table.back().takes_strings = true;
   table.push_back(gathering("GatherElements", "axis", kByElement));
+  table.back().gradient = gradients::of_gather_elements;
   table.push_back(gathering("GatherND", "batch_dims", kBySlice));
+  table.back().gradient = gradients::of_gather_slices;
   table.push_back({"NonZero", 9, {1, 1}, "", Kind::computes, infer_nonzero, run_nonzero});
   table.back().near_zero = NearZero::steep;
   table.push_back(
@@ -390,12 +399,14 @@ void declare_indexing(Table& table) {
                    infer_reverse_sequence,
                    run_reverse_sequence,
                    carry_reverse_sequence});
+  table.back().gradient = gradients::of_own_transpose;
   table.back().takes_strings = true;
   table.push_back(scattering("Scatter", "axis", kByElement));
   table.push_back(scattering("ScatterElements", "axis reduction", kByElement));
   table.push_back(scattering("ScatterND", "reduction", kBySlice));
   table.push_back(
       {"Trilu", 14, {1, 2}, "upper", Kind::computes, infer_triangle, run_triangle, carry_triangle});
+  table.back().gradient = gradients::of_own_transpose;
 }
 
 }  // namespace ferry::ops

@@ -6,6 +6,7 @@
 
 #include "ops/combine.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -80,6 +81,7 @@ void declare_logic(Table& table) {
   table.push_back(predicate("IsNaN", 9, "", [](double x) { return std::isnan(x); }));
   table.push_back(predicate("Not", 1, "", [](double x) { return x == 0; }));
   table.push_back({"Where", 9, {3, 3}, "", Kind::computes, infer_where, run_where, elementwise});
+  table.back().gradient = gradients::of_where;
   table.back().near_zero = NearZero::stays_tiny;
   table.back().takes_strings = true;
 }

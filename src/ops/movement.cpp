@@ -7,6 +7,7 @@
 #include "core/strided.h"
 #include "ops/broadcast.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -260,10 +261,14 @@ int64_t resolve_index(int64_t index, int64_t size) {
 void declare_movement(Table& table) {
   table.push_back(
       {"Concat", 4, {1, kAnyNumber}, "axis", Kind::moves, infer_concat, run_concat, carry_concat});
+  table.back().gradient = gradients::of_concat;
   table.push_back(strided("Expand", 8, {2, 2}, "", expanded_view, carry_expand));
+  table.back().gradient = gradients::of_expand;
   table.push_back(
       {"Gather", 1, {2, 2}, "axis", Kind::moves, infer_gather, run_gather, carry_gather});
+  table.back().gradient = gradients::of_gather;
   table.push_back(strided("Slice", 1, {1, 5}, "starts ends axes", sliced_view, carry_slice));
+  table.back().gradient = gradients::of_slice;
   table.push_back({"Split",
                    2,
                    {1, 2, kAnyNumber},
@@ -272,8 +277,10 @@ void declare_movement(Table& table) {
                    infer_split,
                    run_split,
                    carry_split});
+  table.back().gradient = gradients::of_split;
   table.back().counts_outputs = true;
   table.push_back(strided("Transpose", 1, {1, 1}, "perm", transposed_view, carry_transpose));
+  table.back().gradient = gradients::of_transpose;
 }
 
 }  // namespace ferry::ops

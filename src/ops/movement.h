@@ -22,6 +22,10 @@ void copy_view(const Tensor& input, const StridedView& view, const Tensor& out);
 bool is_strided(const Call& call);
 std::vector<StridedView> strided_views(const Call& call, const Ints& strides);
 
+// For ScatterND or ScatterElements, whose indices must have their data: the element at which each
+// of the equally long runs of updates goes.
+Ints scattered_places(const Call& call);
+
 // Counts a negative index from the end. One outside the table is an input error.
 int64_t resolve_index(int64_t index, int64_t size);
 

@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "ops/composite/variants.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -149,6 +150,7 @@ void declare_normalization(Table& table) {
                      infer_softmax,
                      run_softmax,
                      carry_softmax});
+    table.back().gradient = gradients::of_softmax;
     table.back().gives_logarithms = in_logs;
   }
 }

@@ -5,6 +5,7 @@
 
 #include "core/progress.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 #include "ops/normalization.h"
 
 namespace ferry::ops {
@@ -161,8 +162,10 @@ void declare_ordering(Table& table) {
                      [](const Call& call, size_t rank) {
                        return combining(rank, call.inputs[1].to_ints()[0]);
                      }});
+  table.back().gradient = gradients::of_running_sum;
   table.push_back(
       {"Hardmax", 1, {1, 1}, "axis", Kind::computes, infer_hardmax, run_hardmax, carry_softmax});
+  table.back().gradient = gradients::of_flat;
   table.push_back({"TopK",
                    1,
                    {1, 2, 2},
@@ -171,6 +174,7 @@ void declare_ordering(Table& table) {
                    infer_top_k,
                    run_top_k,
                    carry_top_k});
+  table.back().gradient = gradients::of_top_k;
 }
 
 }  // namespace ferry::ops

@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "core/progress.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 #include "ops/movement.h"
 
 namespace ferry::ops {
@@ -112,6 +113,7 @@ void declare_padding(Table& table) {
                    run_pad,
                    carry_pad,
                    pad_limitation});
+  table.back().gradient = gradients::of_pad;
 }
 
 }  // namespace ferry::ops

@@ -5,6 +5,7 @@
 
 #include "core/progress.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 #include "ops/linear_algebra.h"
 
 namespace ferry::ops {
@@ -266,10 +267,20 @@ bool has_usual_gates(const Call& call) {
          call.node.integer("input_forget", 0) == 0;
 }
 
+std::vector<GateSetting> gate_settings(const Call& call, int64_t direction) {
+  const Recurrence r(call);
+  const size_t each = r.functions.size() / r.directions;
+  std::vector<GateSetting> settings;
+  for (size_t i = direction * each; i < (direction + 1) * each; ++i)
+    settings.push_back({r.functions[i].name, r.functions[i].alpha, r.functions[i].beta});
+  return settings;
+}
+
 void declare_recurrent(Table& table) {
   const auto declare = [&](const char* name, Arity arity, const char* attributes) {
     table.push_back({name, 1, arity, attributes, Kind::computes, infer_recurrence, run_recurrence,
                      carry_recurrence, recurrence_limitation});
+    table.back().differentiable_form = gradients::recurrent_in_steps;
   };
   declare("GRU", {3, 6, 2},
           "activation_alpha activation_beta activations clip direction hidden_size layout "

@@ -33,4 +33,13 @@ struct RecurrentShape {
 // Sigmoid gates and tanh, with no clipping, peepholes or coupling.
 bool has_usual_gates(const Call& call);
 
+struct GateSetting {
+  const char* name;
+  double alpha;
+  double beta;
+};
+
+// The functions that one direction applies, in the order in which the node lists them.
+std::vector<GateSetting> gate_settings(const Call& call, int64_t direction);
+
 }  // namespace ferry::ops

@@ -7,6 +7,7 @@
 #include "core/progress.h"
 #include "ops/broadcast.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -134,6 +135,7 @@ void declare_reductions(Table& table) {
            run_reduction(reduction, call, out[0]);
          },
          [](const Call& call, size_t rank) { return reducing(reduced_axes(call), rank); }});
+    table.back().gradient = gradients::of_reduction;
     table.back().summary = reduction.summary;
     table.back().near_zero = reduction.near_zero;
   }

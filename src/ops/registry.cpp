@@ -75,6 +75,7 @@ const std::vector<Operator>& all_operators() {
                                declare_classical,
                                declare_composite,
                                declare_control,
+                               declare_gradients,
                                declare_quantized,
                                declare_special,
                                declare_strings}) {

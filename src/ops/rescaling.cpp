@@ -4,6 +4,7 @@
 
 #include "ops/combine.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 #include "ops/normalization.h"
 
 namespace ferry::ops {
@@ -116,6 +117,7 @@ void declare_rescaling(Table& table) {
                    [](const Call& call, size_t rank) {
                      return combining(rank, call.node.integer("axis", -1));
                    }});
+  table.back().differentiable_form = gradients::lp_norm_in_steps;
   table.push_back({"LRN",
                    1,
                    {1, 1},
@@ -124,6 +126,7 @@ void declare_rescaling(Table& table) {
                    infer_local_response,
                    run_local_response,
                    carry_local_response});
+  table.back().differentiable_form = gradients::local_response_in_steps;
   table.push_back({"MeanVarianceNormalization",
                    9,
                    {1, 1},
@@ -134,6 +137,7 @@ void declare_rescaling(Table& table) {
                    [](const Call& call, size_t) {
                      return keeping_axes(axes_but(statistics_axes(call), kCombined));
                    }});
+  table.back().differentiable_form = gradients::mean_variance_in_steps;
 }
 
 }  // namespace ferry::ops

@@ -6,6 +6,8 @@
 #include "core/limits.h"
 #include "core/progress.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
+#include "ops/movement.h"
 
 namespace ferry::ops {
 namespace {
@@ -170,6 +172,26 @@ Types infer_resize(const Call& call) {
   return {{call.inputs[0].dtype(), shape}};
 }
 
+// ferry.Resample is given the sources and the weights of one table, with a row for each position.
+Resampling stated_resampling(const Call& call) {
+  call.require_float(0);
+  const size_t axis = resolve_axis(call.node.integer("axis"), call.inputs[0].rank());
+  const Shape& shape = call.shape(1);
+  if (shape.size() != 2 || shape[1] == 0 || call.shape(2) != shape)
+    misfit({"Its sources and weights must be matrices of one shape."});
+  Resampling table{axis, shape[0], shape[1], call.constant(1).to_ints(),
+                   call.constant(2).to_reals()};
+  for (int64_t& source : table.sources) source = resolve_index(source, call.shape(0)[axis]);
+  return table;
+}
+
+Types infer_resample(const Call& call) {
+  const Resampling table = stated_resampling(call);
+  TensorType type = call.inputs[0].type();
+  type.shape[table.axis] = table.output;
+  return {type};
+}
+
 Tensor resample(const Tensor& x, const Resampling& table, double fill) {
   Shape shape = x.shape();
   const int64_t length = std::exchange(shape[table.axis], table.output);
@@ -222,7 +244,7 @@ std::string resize_limitation(const Node& node) {
 
 }  // namespace
 
-bool resizes(const Node& node) { return node.op == "Resize" || node.op == "Upsample"; }
+bool resizes(const Node& node) { return is_one_of(node, "Resize Upsample ferry.Resample"); }
 
 bool can_tabulate(const Call& call, int64_t longest) {
   const auto is_short = [longest](const Shape& shape) {
@@ -233,6 +255,7 @@ bool can_tabulate(const Call& call, int64_t longest) {
 }
 
 std::vector<Resampling> resamplings_of(const Call& call) {
+  if (call.node.op == "ferry.Resample") return {stated_resampling(call)};
   const std::vector<AxisScaling> axes = scalings_of(call);
   std::vector<Resampling> tables;
   // PyTorch and ONNX Runtime both copy an input that keeps its shape, except by cubics.
@@ -253,6 +276,8 @@ std::vector<Resampling> resamplings_of(const Call& call) {
 }
 
 void declare_resize(Table& table) {
+  table.push_back(
+      {"ferry.Resample", 1, {3, 3}, "axis", Kind::computes, infer_resample, run_resize});
   table.push_back({"Resize",
                    10,
                    {1, 4},
@@ -263,6 +288,7 @@ void declare_resize(Table& table) {
                    run_resize,
                    carry_resize,
                    resize_limitation});
+  table.back().gradient = gradients::of_resize;
   table.back().near_zero = NearZero::stays_tiny;
   table.push_back({"Upsample",
                    7,
@@ -273,6 +299,7 @@ void declare_resize(Table& table) {
                    run_resize,
                    carry_resize,
                    resize_limitation});
+  table.back().gradient = gradients::of_resize;
 }
 
 }  // namespace ferry::ops

@@ -4,6 +4,7 @@
 
 #include "ops/combine.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -109,6 +110,7 @@ void declare_standardization(Table& table) {
                            const char* attributes) {
     table.push_back({name, first_opset, arity, attributes, Kind::computes, infer_standardization,
                      run_standardization, carry_standardization});
+    table.back().gradient = gradients::of_standardization;
   };
   declare("GroupNormalization", 18, {3, 3}, "epsilon num_groups stash_type");
   declare("InstanceNormalization", 6, {3, 3}, "epsilon");

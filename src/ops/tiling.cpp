@@ -3,6 +3,7 @@
 
 #include "core/limits.h"
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 #include "ops/movement.h"
 
 namespace ferry::ops {
@@ -93,8 +94,11 @@ Operator rearranging(const char* name, int64_t first_opset, size_t inputs, const
 
 void declare_tiling(Table& table) {
   table.push_back(rearranging("DepthToSpace", 1, 1, "blocksize mode", blocks_moved, carry_blocks));
+  table.back().gradient = gradients::of_blocks;
   table.push_back(rearranging("SpaceToDepth", 1, 1, "blocksize mode", blocks_moved, carry_blocks));
+  table.back().gradient = gradients::of_blocks;
   table.push_back(rearranging("Tile", 6, 2, "", tiled, carry_tile));
+  table.back().gradient = gradients::of_tile;
 }
 
 }  // namespace ferry::ops

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -215,6 +216,9 @@ Operator unary_operator(const Unary& unary) {
               run,        elementwise};
   op.near_zero = unary.traits.near_zero;
   op.keeps_shape = unary.traits.keeps_shape;
+  op.gradient = [&unary](const Call& call, Gradient& g) {
+    return gradients::of_function(call, g, unary_settings(unary, call.node));
+  };
   if (unary.traits.activation == As::none) return op;
   op.as_activation = [&unary](const Call& call) {
     return activation_with(unary.traits.activation, unary_settings(unary, call.node));
@@ -302,6 +306,7 @@ void declare_unary(Table& table) {
                    nullptr,
                    carry_cast,
                    cast_limitation});
+  table.back().gradient = gradients::of_view;
   table.back().keeps_shape = true;
   table.push_back({"CastLike",
                    15,
@@ -311,8 +316,10 @@ void declare_unary(Table& table) {
                    infer_cast,
                    nullptr,
                    carry_cast});
+  table.back().gradient = gradients::of_view;
   table.push_back(
       {"Clip", 6, {1, 3}, "min max", Kind::computes, infer_clip, run_clip, elementwise});
+  table.back().gradient = gradients::of_clip;
   table.back().keeps_shape = true;
   table.back().near_zero = NearZero::stays_tiny;
   table.back().as_activation = clip_activation;
@@ -325,6 +332,7 @@ void declare_unary(Table& table) {
                    run_gelu,
                    elementwise,
                    gelu_limitation});
+  table.back().gradient = gradients::of_gelu;
   table.back().as_activation = gelu_activation;
 }
 

@@ -1,5 +1,6 @@
 // Operators that change a shape and leave the elements as they lie.
 #include "ops/families.h"
+#include "ops/gradients/rules.h"
 
 namespace ferry::ops {
 namespace {
@@ -61,12 +62,14 @@ Shape unsqueezed(const Call& call) {
 
 Operator view(const char* name, int64_t first_opset, Arity arity, const char* attributes,
               Shape (*shape)(const Call&)) {
-  return {name,
-          first_opset,
-          arity,
-          attributes,
-          Kind::views,
-          [shape](const Call& call) { return Types{{call.inputs[0].dtype(), shape(call)}}; }};
+  Operator op{name,
+              first_opset,
+              arity,
+              attributes,
+              Kind::views,
+              [shape](const Call& call) { return Types{{call.inputs[0].dtype(), shape(call)}}; }};
+  op.gradient = gradients::of_view;
+  return op;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "core/limits.h"
 #include "ops/classical/scoring.h"
 #include "ops/expansion.h"
+#include "ops/gradients/rules.h"
 #include "ops/normalization.h"
 
 namespace ferry::ops::classical {
@@ -148,6 +149,7 @@ void declare_preparation(Table& table) {
                    run_normalizer,
                    [](const Call&, size_t rank) { return combining(rank, normalized_axis(rank)); },
                    [](const Node& node) { return unknown_choice(node, "norm", "MAX L1 L2"); }});
+  table.back().differentiable_form = gradients::row_norm_in_steps;
 }
 
 }  // namespace ferry::ops::classical

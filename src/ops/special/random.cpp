@@ -5,6 +5,7 @@
 #include "core/noise.h"
 #include "core/progress.h"
 #include "ops/expansion.h"
+#include "ops/gradients/rules.h"
 #include "ops/special/families.h"
 #include "ops/type_setting.h"
 
@@ -128,6 +129,7 @@ void declare_random(Table& table) {
            infer_noise,
            run_noise,
            elementwise});
+  table.back().gradient = gradients::of_flat;
   declare({"RandomUniformLike",
            1,
            {1, 1},
@@ -136,6 +138,7 @@ void declare_random(Table& table) {
            infer_noise,
            run_noise,
            elementwise});
+  table.back().gradient = gradients::of_flat;
 
   table.push_back({"Dropout",
                    6,
@@ -146,6 +149,7 @@ void declare_random(Table& table) {
                    run_dropout,
                    elementwise});
   table.back().expand = expand_training_dropout;
+  table.back().while_training = "ferry.TrainingDropout";
   table.back().is_random = [](const Node& node) {
     return node.inputs.size() > 2 && !node.inputs[2].empty();
   };
