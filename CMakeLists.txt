@@ -39,7 +39,7 @@ find_package(Threads REQUIRED)
 
 # FERRY_OBJECTS may name the folder in which R has compiled the same sources, to save doing it again.
 set(engine_sources)
-foreach(folder core os ops text formats passes runtime lowering cpu cuda data channel worker)
+foreach(folder core os ops text formats passes runtime lowering cpu cuda training data channel worker)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
   if(folder STREQUAL os)
     set(sources ${os_sources})

@@ -148,6 +148,10 @@ Json describe_rewrites(passes::Tally simplified, runtime::Engine& engine,
       for (const passes::Rewrite* rewrite : layer.rewrites) ++fired[rewrite];
     }
   }
+  return describe_tally(std::move(fired));
+}
+
+Json describe_tally(passes::Tally fired) {
   Json rewrites = Json::array();
   for (const passes::Rewrite* rewrite : passes::all_rewrites()) {
     if (fired[rewrite] == 0) continue;

@@ -17,4 +17,6 @@ Json describe_layers(const Graph& simplified,
 Json describe_rewrites(passes::Tally simplified, runtime::Engine& engine,
                        const std::optional<std::vector<Shape>>& input_shapes);
 
+Json describe_tally(passes::Tally fired);
+
 }  // namespace ferry::worker
