@@ -1,6 +1,7 @@
 #include "formats/ferry/ferry_file.h"
 
 #include <algorithm>
+#include <future>
 
 #include "core/byte_reader.h"
 #include "core/crc32c.h"
@@ -149,55 +150,60 @@ Model read_ferry(const Bytes& bytes, Verify verify) {
 
 FerryLayout::FerryLayout(const Model& model) {
   NamedTensors named;
-  const std::string description = model_to_json(model, named).dump();
-  const Json narrow = hide_narrow_types(named);
+  description_ = model_to_json(model, named).dump();
+  required_ = Json(features_of(model)).dump();
+  narrow_types_ = hide_narrow_types(named);
   // Widest first keeps every tensor aligned without the gaps that safetensors forbids.
-  std::vector<const NamedTensors::value_type*> order;
   for (const int64_t size : {8, 4, 2, 1}) {
-    for (const auto& entry : named) {
-      if (size_of(entry.second.dtype()) == size) order.push_back(&entry);
+    for (const auto& [key, tensor] : named) {
+      if (size_of(tensor.dtype()) != size) continue;
+      tensors_.emplace_back(key, tensor);
+      data_bytes_ += tensor.bytes();
     }
   }
-  Json checksums = Json::object();
-  for (const auto* entry : order)
-    checksums.add(entry->first, crc32c_text(contents_of(entry->second)));
-
-  const std::string required = Json(features_of(model)).dump();
-  Json metadata = Json::object({{"ferry.header_crc32c", kBlankChecksum},
-                                {"ferry.version", std::to_string(kFormatVersion)},
-                                {"ferry.requires", required},
-                                {"ferry.model", description},
-                                {"ferry.tensor_crc32c", checksums.dump()}});
-  if (!narrow.members().empty()) metadata.add("ferry.narrow_types", narrow.dump());
-  Json header = Json::object();
-  header.add("__metadata__", metadata);
-  for (const auto* entry : order) {
-    const Tensor& tensor = tensors_.emplace_back(entry->second);
-    header.add(entry->first, Json::object({{"dtype", safetensors_name_of(tensor.dtype())},
-                                           {"shape", tensor.shape()},
-                                           {"data_offsets", Ints{size_, size_ + tensor.bytes()}}}));
-    size_ += tensor.bytes();
-  }
-
-  header_ = std::string(kLengthBytes, '\0') + header.dump();
-  header_.resize(round_up(static_cast<int64_t>(header_.size()), 64), ' ');
-  const auto length = static_cast<int64_t>(header_.size() - kLengthBytes);
-  if (length > limits::kHeaderBytes) {
+  const auto blank = [](std::string_view /*bytes*/) { return std::string(kBlankChecksum); };
+  header_bytes_ = static_cast<int64_t>(header(blank).size());
+  if (header_bytes_ - static_cast<int64_t>(kLengthBytes) > limits::kHeaderBytes) {
     fail(ErrorKind::format, {"Its graph and annotations are past the limit of ",
                              format_bytes(limits::kHeaderBytes), "."});
   }
-  std::memcpy(header_.data(), &length, kLengthBytes);
-  header_.replace(kChecksumAt, kBlankChecksum.size(), crc32c_text(header_));
-  size_ += static_cast<int64_t>(header_.size());
+}
+
+std::string FerryLayout::header(std::string (*checksum)(std::string_view)) const {
+  Json checksums = Json::object();
+  for (const auto& [key, tensor] : tensors_) checksums.add(key, checksum(contents_of(tensor)));
+  Json metadata = Json::object({{"ferry.header_crc32c", kBlankChecksum},
+                                {"ferry.version", std::to_string(kFormatVersion)},
+                                {"ferry.requires", required_},
+                                {"ferry.model", description_},
+                                {"ferry.tensor_crc32c", checksums.dump()}});
+  if (!narrow_types_.members().empty()) metadata.add("ferry.narrow_types", narrow_types_.dump());
+  Json json = Json::object();
+  json.add("__metadata__", metadata);
+  int64_t end = 0;
+  for (const auto& [key, tensor] : tensors_) {
+    const int64_t start = std::exchange(end, end + tensor.bytes());
+    json.add(key, Json::object({{"dtype", safetensors_name_of(tensor.dtype())},
+                                {"shape", tensor.shape()},
+                                {"data_offsets", Ints{start, end}}}));
+  }
+
+  std::string text = std::string(kLengthBytes, '\0') + json.dump();
+  text.resize(round_up(static_cast<int64_t>(text.size()), 64), ' ');
+  const auto length = static_cast<int64_t>(text.size() - kLengthBytes);
+  std::memcpy(text.data(), &length, kLengthBytes);
+  return text.replace(kChecksumAt, kBlankChecksum.size(), checksum(text));
 }
 
 void FerryLayout::write_to(const os::Descriptor& file) const {
-  file.write_at(0, header_);
-  auto offset = static_cast<int64_t>(header_.size());
-  for (const Tensor& tensor : tensors_) {
+  // The checksums are worked out while the system copies, if a thread can be had.
+  std::future<std::string> whole_header = std::async([this] { return header(crc32c_text); });
+  int64_t offset = header_bytes_;
+  for (const auto& [key, tensor] : tensors_) {
     file.write_at(offset, contents_of(tensor));
     offset += tensor.bytes();
   }
+  file.write_at(0, whole_header.get());
 }
 
 }  // namespace ferry::formats

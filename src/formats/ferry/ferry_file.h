@@ -19,13 +19,19 @@ class FerryLayout {
  public:
   explicit FerryLayout(const Model& model);
 
-  int64_t size() const { return size_; }
+  int64_t size() const { return header_bytes_ + data_bytes_; }
   void write_to(const os::Descriptor& file) const;
 
  private:
-  std::string header_;  // with its length in front
-  std::vector<Tensor> tensors_;
-  int64_t size_ = 0;
+  // With its length in front. Its size is the same whatever the checksums are.
+  std::string header(std::string (*checksum)(std::string_view)) const;
+
+  std::string description_;
+  std::string required_;
+  Json narrow_types_;
+  std::vector<std::pair<std::string, Tensor>> tensors_;  // in the order of their data
+  int64_t header_bytes_ = 0;
+  int64_t data_bytes_ = 0;
 };
 
 }  // namespace ferry::formats
