@@ -113,6 +113,12 @@ plan_row <- function(forecast, free) {
 
 cpu_row <- function(forecast, limit) {
   row <- plan_row(forecast, forecast$free)
+  if (row$fits && forecast$repacks) {
+    row$reason <- paste(
+      row$reason,
+      "It is slower than with more memory, as each batch prepares the weights."
+    )
+  }
   if (row$free == floor(limit %||% Inf)) {
     row$reason <- paste0(
       row$reason,

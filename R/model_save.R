@@ -2,7 +2,9 @@
 #'
 #' Writes a `.ferry` file, which names no device and holds no code: the graph,
 #' the weights, the annotations, checksums of them all, and one example with
-#' its float64 output. Python's `safetensors` can read the weights.
+#' its output, for [ferry_verify()] to check. That output is worked out in
+#' float64, or in float32 for a large model, which the file then says. Python's
+#' `safetensors` can read the weights.
 #'
 #' Saving is atomic. Whatever goes wrong, `path` is either the old file or the
 #' whole new one. Windows does not allow a file to be replaced while another

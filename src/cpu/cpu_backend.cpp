@@ -114,11 +114,12 @@ std::unique_ptr<runtime::Executable> CpuBackend::compile_for(const passes::Segme
   activate_after_pooling(segment, operations);
   const SubnormalUses subnormals(segment.program);
   auto executable = std::make_unique<CpuExecutable>(kernels_, runners);
-  CpuLowering lowering(segment, *executable, cache_, pool_, may_grow_weights_);
+  CpuLowering lowering(segment, *executable, cache_, pool_, packing_);
   lowering.lower(operations, [&](const FusedOperation& fused) {
     const RuleRow& row = *rule_for(fused.call);
     lowering.flush_subnormals(row.subnormals == Subnormals::flush && !subnormals.show_in(fused));
     row.rule->lower(lowering, fused);
+    lowering.end_rule();
   });
   executable->lay_out();
   return executable;

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "cpu/cpu_executable.h"
+#include "cpu/cpu_lowering.h"
 
 namespace ferry::cpu {
 
 // The fast path: float32, threaded, on packed weights.
 class CpuBackend final : public runtime::Backend {
  public:
-  // With `may_grow_weights`, it may spend up to four times a weight's memory to save arithmetic.
-  CpuBackend(const Kernels& kernels, int threads, bool may_grow_weights = true)
-      : kernels_(kernels), pool_(threads), may_grow_weights_(may_grow_weights) {}
+  CpuBackend(const Kernels& kernels, int threads, Packing packing = Packing::roomy)
+      : kernels_(kernels), pool_(threads), packing_(packing) {}
 
+  Packing packing() const { return packing_; }
+  ThreadPool& all_threads() { return pool_; }
   int threads() const { return pool_.size(); }
 
   bool holds(DType stored) const override {
@@ -19,7 +20,8 @@ class CpuBackend final : public runtime::Backend {
   bool supports(const ops::Call& call) const override;
   std::unique_ptr<runtime::Executable> compile(const passes::Segment& segment) override;
 
-  ThreadPool* pool() override { return &pool_; }
+  // Each thread that ran on its own would pack every weight again.
+  ThreadPool* pool() override { return packing_ == Packing::each_run ? nullptr : &pool_; }
   std::unique_ptr<runtime::Executable> compile_for_one_thread(
       const passes::Segment& segment) override;
 
@@ -30,7 +32,7 @@ class CpuBackend final : public runtime::Backend {
   const Kernels& kernels_;
   ThreadPool pool_;
   ThreadPool caller_alone_{1};
-  bool may_grow_weights_;
+  Packing packing_;
   lowering::WeightCache cache_;
 };
 

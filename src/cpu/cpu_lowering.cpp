@@ -29,8 +29,23 @@ BufferId CpuLowering::floats(const std::vector<double>& values) {
 
 BufferId CpuLowering::packed(const Tensor& source, const std::string& recipe, DType type,
                              int64_t count, Packer packer) {
+  if (packing_ == Packing::each_run) {
+    const BufferId buffer = packed_for_now_.emplace_back(buffers_.add_temporary(type, count));
+    const auto pack = [=, fill = std::move(packer)](const Frame& frame) {
+      std::fill_n(frame.at<char>(buffer), count * size_of(type), 0);
+      fill(frame.at<char>(buffer), frame.pool);
+    };
+    schedule_.add_step(operation(), pack, {buffer});
+    return buffer;
+  }
   auto pack = [fill = std::move(packer), &pool = packers_](char* target) { fill(target, pool); };
   return buffers_.add_weights(cache_.by_source({source, type, count, std::move(pack)}, recipe));
+}
+
+void CpuLowering::end_rule() {
+  if (packed_for_now_.empty()) return;
+  const auto do_nothing = [](const Frame& /*frame*/) {};
+  schedule_.add_step(operation(), do_nothing, std::exchange(packed_for_now_, {}));
 }
 
 void CpuLowering::emit(CpuExecutable::Action action) {

@@ -14,21 +14,28 @@ using lowering::View;
 using passes::FusedOperation;
 using passes::ValueId;
 
+// How much memory goes on weights in the form that the kernels read.
+enum class Packing {
+  roomy,     // up to four times a weight's own, where that saves arithmetic
+  compact,   // about as much as the weight's own
+  each_run,  // only that of one layer, which is packed just before it runs
+};
+
 class CpuLowering final : public lowering::Lowering {
  public:
   // Fills memory that starts as zeros.
   using Packer = std::function<void(char* target, ThreadPool& pool)>;
 
   CpuLowering(const passes::Segment& segment, CpuExecutable& executable,
-              lowering::WeightCache& cache, ThreadPool& packers, bool may_grow_weights)
+              lowering::WeightCache& cache, ThreadPool& packers, Packing packing)
       : Lowering(segment, executable, cache),
         schedule_(executable),
         packers_(packers),
-        may_grow_weights_(may_grow_weights) {}
+        packing_(packing) {}
 
   const Kernels& kernels() const { return schedule_.kernels(); }
   int threads() const { return schedule_.threads(); }
-  bool may_grow_weights() const { return may_grow_weights_; }
+  bool may_grow_weights() const { return packing_ == Packing::roomy; }
 
   // Each of these counts as used by the next step that is emitted.
   BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
@@ -41,6 +48,8 @@ class CpuLowering final : public lowering::Lowering {
   BufferId floats(const std::vector<double>& values);
   BufferId packed(const Tensor& source, const std::string& recipe, DType type, int64_t count,
                   Packer packer);
+  // Call after each rule. Weights that are packed for each run last until then.
+  void end_rule();
 
   // Whether the steps that are emitted from now on take subnormal numbers as zero.
   void flush_subnormals(bool flushes) { flushes_ = flushes; }
@@ -63,7 +72,8 @@ class CpuLowering final : public lowering::Lowering {
 
   CpuExecutable& schedule_;
   ThreadPool& packers_;
-  bool may_grow_weights_;
+  Packing packing_;
+  std::vector<BufferId> packed_for_now_;
   std::vector<BufferId> used_;
   bool flushes_ = false;
 };

@@ -77,6 +77,7 @@ Json forecast_cpu(const Placer& placer, const Workload& workload, std::optional<
   return Json::object({{"fits", engine->fits(*plan)},
                        {"needed", engine->memory_for(*plan)},
                        {"free", engine->allowance()},
+                       {"repacks", placer.packs_for_each_run()},
                        {"batch", count},
                        {"wanted", wanted}});
 }
@@ -94,6 +95,7 @@ Json verify_layers(Placer& placer, const std::vector<Tensor>& inputs) {
 }
 
 Json verify_example(Placer& placer, const Model& model) {
+  constexpr double kSingleRounding = 1e-3;
   Json outputs = Json::array();
   const std::optional<std::vector<Tensor>> inputs = kept_inputs(model);
   if (!inputs) return outputs;
@@ -102,11 +104,13 @@ Json verify_example(Placer& placer, const Model& model) {
   for (size_t i = 0; i < actual.size(); ++i) {
     const auto kept = model.example_outputs.find(model.graph.outputs[i].name);
     if (kept == model.example_outputs.end()) continue;
-    outputs.push(Json::object({{"layer", kept->first},
-                               {"operator", "output"},
-                               {"device", placer.device()},
-                               {"noise", runtime::allowing_for_noise(placer.engine().graph(), 0)},
-                               {"error", runtime::largest_error({actual[i]}, {kept->second})}}));
+    const double rounding = kept->second.dtype() == DType::f32 ? kSingleRounding : 0;
+    outputs.push(
+        Json::object({{"layer", kept->first},
+                      {"operator", "output"},
+                      {"device", placer.device()},
+                      {"noise", runtime::allowing_for_noise(placer.engine().graph(), rounding)},
+                      {"error", runtime::largest_error({actual[i]}, {kept->second})}}));
   }
   return outputs;
 }

@@ -62,17 +62,19 @@ std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>&
   return inputs;
 }
 
-void set_example(Model& model, runtime::Engine& reference, std::vector<Tensor> inputs) {
+void set_example(Model& model, runtime::Engine& engine, std::vector<Tensor> inputs) {
   // Rounded first, so that the output belongs to the input exactly as it is stored.
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs[i] = inputs[i].converted(model.graph.inputs[i].dtype);
-  const std::vector<Tensor> outputs = reference.run(inputs);
+  const std::vector<Tensor> outputs = engine.run(inputs);
   for (size_t i = 0; i < inputs.size(); ++i)
     model.example_inputs[model.graph.inputs[i].name] = inputs[i];
-  // The file's format has outputs as float64 or int64.
-  for (size_t i = 0; i < outputs.size(); ++i)
+  // The file's format has outputs as int64, and as floats of the width that they were computed in.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const bool is_single = is_float(outputs[i].dtype()) && engine.precision() != Precision::float64;
     model.example_outputs[model.graph.outputs[i].name] =
-        outputs[i].converted(widest_type(outputs[i].dtype()));
+        outputs[i].converted(is_single ? DType::f32 : widest_type(outputs[i].dtype()));
+  }
 }
 
 }  // namespace ferry::worker

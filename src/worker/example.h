@@ -1,4 +1,4 @@
-// The example that a .ferry file keeps: one input, and the reference path's output for it.
+// The example that a .ferry file keeps: one input, and the model's output for it.
 #pragma once
 
 #include "runtime/engine.h"
@@ -14,6 +14,6 @@ std::vector<Tensor> example_inputs(const Model& model, const std::vector<Shape>&
 
 bool has_example_of(const Model& model, const std::vector<Shape>& shapes);
 
-void set_example(Model& model, runtime::Engine& reference, std::vector<Tensor> inputs);
+void set_example(Model& model, runtime::Engine& engine, std::vector<Tensor> inputs);
 
 }  // namespace ferry::worker

@@ -55,28 +55,33 @@ Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings 
   if (settings_.precision == "double") {
     log_line({"Using the CPU: the float64 reference path."});
   } else {
-    const cpu::Kernels& kernels = *cpu::usable_kernels().front();
     // Winograd's weights make a model up to five times as large, so they are allowed only if twice
     // that would fit.
     const bool is_roomy = std::min(budget_.limit, budget_.free_now()) / 10 > budget_.fixed;
-    cpu_ = std::make_shared<cpu::CpuBackend>(kernels, settings_.threads, is_roomy);
-    log_line({"Using the CPU: float32, ", kernels.name, " kernels, ", threads(),
-              threads() == 1 ? " thread." : " threads."});
+    cpu_ = new_cpu(is_roomy ? cpu::Packing::roomy : cpu::Packing::compact);
+    log_line({"Using the CPU: float32, ", cpu::usable_kernels().front()->name, " kernels, ",
+              threads(), threads() == 1 ? " thread." : " threads."});
   }
   engine_ = cpu_engine();
   finding_ = {"chosen", cpu_ ? "The CPU was asked for." : "Double precision runs on the CPU.", ""};
 }
 
+std::shared_ptr<cpu::CpuBackend> Placer::new_cpu(cpu::Packing packing) const {
+  return std::make_shared<cpu::CpuBackend>(*cpu::usable_kernels().front(), settings_.threads,
+                                           packing);
+}
+
 std::unique_ptr<runtime::Engine> Placer::cpu_engine() const {
-  return cpu_ ? fast_engine({}, budget_)
+  return cpu_ ? fast_engine({}, cpu_, budget_)
               : std::make_unique<runtime::Engine>(graph_, Backends{}, Precision::float64, budget_);
 }
 
 std::unique_ptr<runtime::Engine> Placer::fast_engine(Backends before_cpu,
+                                                     const std::shared_ptr<cpu::CpuBackend>& cpu,
                                                      const runtime::MemoryBudget& budget) const {
   const bool is_mixed = passes::has_splits(*graph_);
-  before_cpu.push_back(cpu_);
-  if (is_mixed) before_cpu.push_back(std::make_shared<cpu::WideTreesBackend>(cpu_));
+  before_cpu.push_back(cpu);
+  if (is_mixed) before_cpu.push_back(std::make_shared<cpu::WideTreesBackend>(cpu));
   return std::make_unique<runtime::Engine>(
       graph_, std::move(before_cpu), is_mixed ? Precision::mixed : Precision::float32, budget);
 }
@@ -85,6 +90,30 @@ std::unique_ptr<runtime::Engine> Placer::reference_engine() const {
   runtime::MemoryBudget budget = budget_;
   budget.fixed = engine_->memory_held();
   return std::make_unique<runtime::Engine>(graph_, Backends{}, Precision::float64, budget);
+}
+
+std::unique_ptr<runtime::Engine> Placer::lean_engine() const {
+  runtime::MemoryBudget budget = budget_;
+  budget.fixed = engine_->memory_held();
+  return cpu_ ? fast_engine({}, new_cpu(cpu::Packing::each_run), budget) : nullptr;
+}
+
+void Placer::choose_packing(const Workload& workload) {
+  if (!cpu_ || cpu_->packing() == cpu::Packing::roomy || !workload.smallest ||
+      packing_chosen_for_ == workload.smallest)
+    return;
+  // The engine in use is asked if it can be, since the weights that it holds are not free memory.
+  const bool was_lean = packs_for_each_run();
+  const auto compact = was_lean ? new_cpu(cpu::Packing::compact) : cpu_;
+  const auto other = was_lean || gpu_layers_ ? fast_engine({}, compact, budget_) : nullptr;
+  runtime::Engine& engine = other ? *other : *engine_;
+  const bool is_lean = !engine.fits(*engine.plan(*workload.smallest));
+  packing_chosen_for_ = workload.smallest;
+  if (is_lean == was_lean) return;
+  cpu_ = is_lean ? new_cpu(cpu::Packing::each_run) : compact;
+  if (!gpu_layers_) engine_ = cpu_engine();
+  log_line({is_lean ? "Memory is short: each layer's weights are packed as it runs."
+                    : "The weights now stay packed."});
 }
 
 runtime::Survey Placer::survey() const {
@@ -121,6 +150,7 @@ Finding Placer::no_gpu_finding() const {
 }
 
 runtime::Engine& Placer::place(const Workload& workload) {
+  choose_packing(workload);
   if (!cpu_ || settings_.device == "cpu" || (placed_ && placed_->smallest == workload.smallest))
     return *engine_;
   placed_.reset();
@@ -167,7 +197,7 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   const auto backend = platform().make_backend(*graph_, decision.layers);
   use_cpu(finding_);
   engine_ = cpu_engine();  // frees the weights that an earlier shape had packed
-  auto engine = fast_engine({backend}, budget);
+  auto engine = fast_engine({backend}, cpu_, budget);
   const std::shared_ptr<runtime::Plan> plan = engine->plan(*workload.smallest);
   if (plan->needs().device() == 0) return std::nullopt;
   if (!engine->fits(*plan)) {

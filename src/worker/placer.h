@@ -22,7 +22,7 @@ class Placer {
   int threads() const { return cpu_ ? cpu_->threads() : 1; }
 
   // The CPU's threads, wherever the model is placed. Null in double precision.
-  runtime::ThreadPool* pool() const { return cpu_ ? cpu_->pool() : nullptr; }
+  runtime::ThreadPool* pool() const { return cpu_ ? &cpu_->all_threads() : nullptr; }
 
   // Decides anew whenever the workload changes. If a GPU was asked for by name, anything short of
   // the whole model on it is an error.
@@ -51,6 +51,13 @@ class Placer {
   // Engines of the caller's own. The reference one counts what engine() holds as taken.
   std::unique_ptr<runtime::Engine> cpu_engine() const;
   std::unique_ptr<runtime::Engine> reference_engine() const;
+  // In float32 on the CPU, with next to no memory of its own. Null in double precision.
+  std::unique_ptr<runtime::Engine> lean_engine() const;
+
+  // Weights stay packed if one example of the workload then fits. Otherwise each layer's are packed
+  // as it runs. place() calls this.
+  void choose_packing(const Workload& workload);
+  bool packs_for_each_run() const { return cpu_ && cpu_->packing() == cpu::Packing::each_run; }
 
   // A fresh look, in which the memory that this worker holds counts as free.
   runtime::Survey survey() const;
@@ -58,7 +65,9 @@ class Placer {
  private:
   using Backends = std::vector<std::shared_ptr<runtime::Backend>>;
 
+  std::shared_ptr<cpu::CpuBackend> new_cpu(cpu::Packing packing) const;
   std::unique_ptr<runtime::Engine> fast_engine(Backends before_cpu,
+                                               const std::shared_ptr<cpu::CpuBackend>& cpu,
                                                const runtime::MemoryBudget& budget) const;
   bool is_strict() const { return settings_.device != "auto"; }
   const runtime::Platform& platform() const { return *survey_.value().platform; }
@@ -76,6 +85,7 @@ class Placer {
   Settings settings_;
   runtime::MemoryBudget budget_;
   std::shared_ptr<cpu::CpuBackend> cpu_;  // null in double precision
+  std::optional<std::vector<Shape>> packing_chosen_for_;
 
   std::optional<runtime::Survey> survey_;  // cut down to the GPUs that may be used
   std::shared_ptr<runtime::Device> gpu_;

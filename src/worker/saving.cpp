@@ -1,5 +1,7 @@
 #include "worker/saving.h"
 
+#include <algorithm>
+
 #include "core/progress.h"
 #include "formats/ferry/ferry_file.h"
 #include "formats/onnx/onnx_writer.h"
@@ -20,6 +22,24 @@ void write_ferry(const Model& model, const Json& command) {
                    [&](const os::Descriptor& file) { layout.write_to(file); });
 }
 
+// The reference path, unless it would take more than a moment and the model is in single precision.
+std::unique_ptr<runtime::Engine> example_engine(const Placer& placer,
+                                                const std::vector<Shape>& shapes) {
+  constexpr double kMostMultiplyAdds = 1e8;
+  constexpr double kMostWeights = 1e7;
+  if (std::unique_ptr<runtime::Engine> fast = placer.lean_engine()) {
+    const runtime::Effort effort = fast->plan(shapes)->effort();
+    const std::vector<Port>& outputs = fast->graph().outputs;
+    // Only the type of a float can tell a file's reader which path it came from.
+    const bool gives_floats = std::any_of(outputs.begin(), outputs.end(),
+                                          [](const Port& port) { return is_float(port.dtype); });
+    if (gives_floats &&
+        (effort.multiply_adds > kMostMultiplyAdds || effort.weights_read > kMostWeights))
+      return fast;
+  }
+  return placer.reference_engine();
+}
+
 }  // namespace
 
 void save_ferry(Model model, const Json& command, const Placer& placer, const Workload& workload,
@@ -31,9 +51,9 @@ void save_ferry(Model model, const Json& command, const Placer& placer, const Wo
         (given || !has_example_of(model, *shapes))) {
       model.example_inputs.clear();
       model.example_outputs.clear();
-      const std::unique_ptr<runtime::Engine> reference = placer.reference_engine();
-      reference->require_fit(*reference->plan(*shapes), "Running the example in double precision");
-      set_example(model, *reference, given ? *given : example_inputs(model, *shapes));
+      const std::unique_ptr<runtime::Engine> engine = example_engine(placer, *shapes);
+      engine->require_fit(*engine->plan(*shapes), "Running the example");
+      set_example(model, *engine, given ? *given : example_inputs(model, *shapes));
     }
   } catch (const Error& error) {
     if (given) throw;

@@ -41,6 +41,23 @@ int64_t folded_bytes(const Graph& simplified, std::string_view file) {
   return bytes;
 }
 
+// An estimate for a model of unknown shape: all its weights if there is room, and else the largest.
+// A table whose rows are only looked up is read where it lies.
+int64_t bytes_to_pack(const Graph& graph, int64_t room) {
+  int64_t total = 0;
+  int64_t largest = 0;
+  for_each_node(graph, [&](const Node& node) {
+    for (const std::string& input : node.inputs) {
+      const auto weight = graph.weights.find(input);
+      if (weight == graph.weights.end() || ops::operator_of(node).kind == ops::Kind::moves)
+        continue;
+      total += weight->second.count() * 4;
+      largest = std::max(largest, weight->second.count() * 4);
+    }
+  });
+  return total <= room ? total : largest;
+}
+
 }  // namespace
 
 Json Session::handle(const Json& command) {
@@ -125,9 +142,10 @@ Json Session::place(const Json& command) {
   runtime::Engine& engine = placer_->place(workload);
   progress::set_phase("Preparing the weights");
   if (!workload.smallest) {
-    int64_t needed = engine.memory_held();
     const bool packs = !placer_->uses_gpu() && engine.precision() != Precision::float64;
-    for (const auto& weight : graph_->weights) needed += packs ? weight.second.count() * 4 : 0;
+    const int64_t needed =
+        engine.memory_held() +
+        (packs ? bytes_to_pack(*graph_, engine.allowance() - engine.memory_held()) : 0);
     if (needed > engine.allowance()) throw engine.shortage("Preparing the weights", needed);
     return Json::object({{"placement", placer_->report()}, {"memory", needed}});
   }
@@ -314,6 +332,7 @@ Json Session::forecast(const Json& command) {
   const Workload workload = shapes_->known_in(command);
   if (!workload.smallest) return Json::object();
   const std::optional<int64_t> batch = command["batch_size"].optional_integer();
+  placer_->choose_packing(workload);
   return Json::object(
       {{"gpus", forecast_gpus(gpu_demand(default_platform(), graph_, workload, batch),
                               command.at("free").integers())},

@@ -86,18 +86,23 @@ void check_fast_path(const GraphBuilder& builder, const std::vector<std::string>
   const std::vector<Tensor> expected = reference_engine(graph).run(builder.inputs);
   std::vector<const cpu::Kernels*> sets = cpu::usable_kernels();
   sets.push_back(&kWideKernels);
-  for (const cpu::Kernels* kernels : sets) {
-    for (const int threads : {1, 3}) {
-      runtime::Engine engine = fast_engine(graph, *kernels, threads);
-      // The second run finds the first one's leavings in the arena.
-      engine.run(builder.inputs);
-      const std::vector<Tensor> actual = engine.run(builder.inputs);
-      for (size_t i = 0; i < expected.size(); ++i) {
-        CAPTURE(kernels->name, threads, i);
-        CHECK(relative_error(actual[i], expected[i]) < 1e-5);
-      }
+  const auto simplified = std::make_shared<Graph>(passes::simplify(graph));
+  const auto check = [&](const cpu::Kernels* kernels, int threads, cpu::Packing packing) {
+    runtime::Engine engine(simplified,
+                           {std::make_shared<cpu::CpuBackend>(*kernels, threads, packing)},
+                           Precision::float32);
+    // The second run finds the first one's leavings in the arena.
+    engine.run(builder.inputs);
+    const std::vector<Tensor> actual = engine.run(builder.inputs);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      CAPTURE(kernels->name, threads, packing, i);
+      CHECK(relative_error(actual[i], expected[i]) < 1e-5);
     }
+  };
+  for (const cpu::Kernels* kernels : sets) {
+    for (const int threads : {1, 3}) check(kernels, threads, cpu::Packing::roomy);
   }
+  check(sets.front(), 2, cpu::Packing::each_run);
 }
 
 std::pair<channel::Channel, channel::Channel> parent_and_worker() {

@@ -133,16 +133,17 @@ TEST_CASE("weights grow only where that is allowed") {
   GraphBuilder g;
   const Graph graph =
       g.finish({g.node("Conv", {g.input({1, 64, 30, 30}), g.weight({64, 64, 3, 3})})});
-  const auto weights = [&](bool may_grow) {
+  const auto weights = [&](cpu::Packing packing) {
     runtime::Engine engine(std::make_shared<Graph>(graph),
-                           {std::make_shared<cpu::CpuBackend>(cpu::kPortableKernels, 1, may_grow)},
+                           {std::make_shared<cpu::CpuBackend>(cpu::kPortableKernels, 1, packing)},
                            Precision::float32);
     return engine.plan({g.inputs[0].shape()})->needs().weights;
   };
   // All else that a plan holds is less than one tap's weights.
   constexpr int64_t kTapBytes = int64_t{64} * 64 * 4;
-  CHECK(weights(true) / kTapBytes == 36);
-  CHECK(weights(false) / kTapBytes == 9);
+  CHECK(weights(cpu::Packing::roomy) / kTapBytes == 36);
+  CHECK(weights(cpu::Packing::compact) / kTapBytes == 9);
+  CHECK(weights(cpu::Packing::each_run) / kTapBytes == 0);
 }
 
 TEST_CASE("one example's convolutions have work for most of 64 threads") {

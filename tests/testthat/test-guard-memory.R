@@ -60,6 +60,31 @@ test_that("if one example cannot fit, nothing is allocated", {
   }
 })
 
+test_that("a model runs in little more than its file, and plans say so", {
+  skip_unless_linux()
+  withr::local_seed(1)
+  weights <- matrix(rnorm(2^20, sd = 1 / 32), 1024)
+  path <- build_onnx(
+    \(op) Reduce(\(x, i) op("MatMul", x, weights), 1:20, "x"),
+    onnx_port("x", c(NA, 1024))
+  )
+  x <- matrix(rnorm(40 * 1024), 40)
+  expected <- Reduce(\(x, i) x %*% weights, 1:20, x)
+  limit <- 1.25 * file.size(path)
+
+  model <- ferry_load(path, memory_limit = limit)
+  expect_lt(relative_error(predict(model, x), expected), 1e-4)
+  peak <- status_bytes(ferry_status(model)$pid, "VmHWM")
+  expect_lte(peak, limit)
+  expect_equal(ferry_status(model)$memory, peak, tolerance = 0.03)
+
+  plan <- ferry_plan(model, batch_size = 40)[1, ]
+  expect_true(plan$fits)
+  expect_lte(plan$needed, limit)
+  expect_match(plan$reason, "slower than with more memory")
+  expect_gt(ferry_plan(path, batch_size = 40)$needed[[1]], 2 * file.size(path))
+})
+
 test_that("weights that cannot fit are refused at load", {
   withr::local_dir(dirname(ferry_example("fashion")))
   expect_ferry_error(

@@ -13,7 +13,8 @@ read_header <- function(path) {
       size = if (entry$dtype == "F32") 4 else 8
     )
   }
-  list(keys = names(header), tensor = tensor)
+  model <- jsonlite::fromJSON(header$`__metadata__`$ferry.model)
+  list(keys = names(header), tensor = tensor, example = model$example)
 }
 
 test_that("a file keeps an example, with its float64 answer", {
@@ -25,6 +26,7 @@ test_that("a file keeps an example, with its float64 answer", {
   saved <- read_header(path)
   input <- saved$tensor("example/input/x")
   expect_gt(sd(input), 0)
+  expect_null(saved$example$computed_in)
   expect_equal(
     saved$tensor("example/output/y"),
     c(input %*% weights),
@@ -38,6 +40,18 @@ test_that("a file keeps an example, with its float64 answer", {
   )
   expect_equal(read_header(path)$tensor("example/input/x"), c(1, 2, 3))
   expect_equal(read_header(path)$tensor("example/output/y"), c(14, 32))
+})
+
+test_that("a large model's example is in float32, and the file says so", {
+  path <- withr::local_tempfile()
+  ferry_save(ferry_load(wide_onnx(256, 200)), path, example = 3)
+  saved <- read_header(path)
+  expect_identical(saved$example$computed_in, "float32")
+  expect_equal(saved$tensor("example/output/y"), 3, tolerance = 1e-5)
+  for (precision in c("single", "double")) {
+    checks <- ferry_verify(ferry_load(path, precision = precision))
+    expect_identical(checks$ok[checks$against == "saved example"], TRUE)
+  }
 })
 
 test_that("a model of unknown shape keeps an example only if given one", {

@@ -204,6 +204,9 @@ Json model_to_json(const Model& model, NamedTensors& tensors) {
     Json& example = json.add("example", Json::object());
     example.add("inputs", encoder.named_tensors(model.example_inputs, "example/input/"));
     example.add("outputs", encoder.named_tensors(model.example_outputs, "example/output/"));
+    const auto is_single = [](const auto& entry) { return entry.second.dtype() == DType::f32; };
+    if (std::any_of(model.example_outputs.begin(), model.example_outputs.end(), is_single))
+      example.add("computed_in", "float32");
   }
   return json;
 }
