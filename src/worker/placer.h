@@ -43,6 +43,9 @@ class Placer {
   bool uses_gpu() const { return device_name_ != "cpu"; }
   Json report() const;
 
+  const Settings& settings() const { return settings_; }
+  const runtime::MemoryBudget& budget() const { return budget_; }
+
   // The relative error that rounding may cause, at the precision that was asked for.
   double tolerance() const {
     return settings_.precision == "double" ? 1e-9 : settings_.precision == "tf32" ? 5e-2 : 1e-3;

@@ -92,6 +92,7 @@ Json Session::handle(const Json& command) {
   if (name == "forecast") return forecast(command);
   if (name == "verify") return verify(command);
   if (name == "save") return save(command);
+  if (starts_with(name, "train_")) return train(name, command);
   if (name == "cut") {
     save_cut(model_, *graph_, command, shapes_->known_in(command));
     return Json::object();

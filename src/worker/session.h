@@ -7,6 +7,7 @@
 #include "worker/placer.h"
 #include "worker/plan_table.h"
 #include "worker/tokenizing.h"
+#include "worker/training.h"
 
 namespace ferry::worker {
 
@@ -37,6 +38,7 @@ class Session {
   Json forecast(const Json& command);
   Json verify(const Json& command);
   Json save(const Json& command);
+  Json train(const std::string& name, const Json& command);
 
   int64_t default_batch(const runtime::RowModel& rows) const;
   Json ran(const runtime::Plan& plan);
@@ -63,6 +65,7 @@ class Session {
   Tokenizers tokenizers_;
   std::shared_ptr<TextModel> text_model_;
   PlanTable plans_;
+  std::unique_ptr<Training> training_;
   std::vector<Tensor> unfetched_;  // the outputs of a staged run, or tokens
 };
 
