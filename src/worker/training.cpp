@@ -76,10 +76,13 @@ std::unique_ptr<training::Machine> machine_for(const Settings& settings,
     return std::make_unique<training::Machine>(nullptr, nullptr, budget);
   const cpu::Kernels& kernels = *cpu::usable_kernels().front();
   // Besides Winograd's larger weights, there must be room for gradients and moments.
-  const bool is_roomy = std::min(budget.limit, budget.free_now()) / 16 > budget.fixed;
+  const int64_t room = std::min(budget.limit, budget.fixed + budget.free_now());
+  const cpu::Packing packing = room / 16 > budget.fixed  ? cpu::Packing::roomy
+                               : room / 2 > budget.fixed ? cpu::Packing::compact
+                                                         : cpu::Packing::each_run;
   return std::make_unique<training::Machine>(
-      std::make_shared<cpu::CpuBackend>(kernels, settings.threads, is_roomy),
-      kernels.update_weights, budget);
+      std::make_shared<cpu::CpuBackend>(kernels, settings.threads, packing), kernels.update_weights,
+      budget);
 }
 
 // It has a placer of its own, so that the weights which its trial packs are freed.
