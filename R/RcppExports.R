@@ -121,6 +121,42 @@ worker_stream_during <- function(worker, chores) {
     invisible(.Call(`_ferry_worker_stream_during`, worker, chores))
 }
 
+order_ids <- function(order, places) {
+    .Call(`_ferry_order_ids`, order, places)
+}
+
+order_places <- function(order, ids) {
+    .Call(`_ferry_order_places`, order, ids)
+}
+
+records_of <- function(arrays, first, rows) {
+    .Call(`_ferry_records_of`, arrays, first, rows)
+}
+
+rows_measure <- function(values, ids) {
+    .Call(`_ferry_rows_measure`, values, ids)
+}
+
+rows_write <- function(path, values, slots) {
+    .Call(`_ferry_rows_write`, path, values, slots)
+}
+
+records_read <- function(path, slots, stored, width, moves) {
+    .Call(`_ferry_records_read`, path, slots, stored, width, moves)
+}
+
+batch_numbers <- function(batch) {
+    .Call(`_ferry_batch_numbers`, batch)
+}
+
+blobs_read <- function(path, slots, as_text) {
+    .Call(`_ferry_blobs_read`, path, slots, as_text)
+}
+
+disk_free <- function(folder) {
+    .Call(`_ferry_disk_free`, folder)
+}
+
 queue_new <- function() {
     .Call(`_ferry_queue_new`)
 }

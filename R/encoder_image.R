@@ -111,12 +111,17 @@ decode_in_reader <- function(sources, settings, task) {
   decoded
 }
 
-warn_of_unreadable <- function(causes, call) {
+# `fate` is a template for cli, which has their count.
+warn_of_unreadable <- function(causes, call, fate = "{?gives/give} NA") {
   if (length(causes) > 0) {
     rlang::warn(
       c(
         cli::format_inline(
-          "{length(causes)} image{?s} could not be read, and {?gives/give} NA."
+          paste0(
+            "{length(causes)} image{?s} could not be read, and ",
+            fate,
+            "."
+          )
         ),
         bullets("!", utils::head(causes, 5))
       ),

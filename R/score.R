@@ -134,10 +134,10 @@ ferry_score <- function(
 }
 
 # A backtrace would show the call as it was typed, with a URI's credentials.
-without_arguments <- function(code) {
+without_arguments <- function(code, call = quote(ferry_score())) {
   withCallingHandlers(code, ferry_error = function(error) {
     error$trace <- NULL
-    error$call <- quote(ferry_score())
+    error$call <- call
     stop(error)
   })
 }
@@ -150,13 +150,17 @@ score_settings <- function(model, keep, type, batch_size, call = caller_env()) {
     abort_argument(keep, "distinct names of columns", "keep", call)
   }
   check_count(batch_size, call = call)
-  check_count(chunk_bytes(), 2^12, 2^30, "options(ferry.chunk_bytes)", call)
-  retry_timeout(call)
+  check_reading_options(call)
   list(
     keep = as_utf8(as.character(keep)),
     types = column_types(type, model, call),
     batch_size = batch_size
   )
+}
+
+check_reading_options <- function(call) {
+  check_count(chunk_bytes(), 2^12, 2^30, "options(ferry.chunk_bytes)", call)
+  retry_timeout(call)
 }
 
 score_files <- function(model, asked, task) {

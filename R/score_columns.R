@@ -47,6 +47,26 @@ check_columns <- function(present, feed, keep, task) {
   }
 }
 
+check_column_names <- function(x, arg, call) {
+  are_names <- is.character(x) && length(x) > 0 && !anyNA(x) && all(nzchar(x))
+  if (!are_names || anyDuplicated(x)) {
+    abort_argument(x, "distinct names of columns", arg, call)
+  }
+}
+
+# The places of the columns that the argument `arg` names.
+named_places <- function(present, wanted, arg, task) {
+  counts <- vapply(wanted, \(name) sum(present %in% name), 0)
+  if (any(counts != 1)) {
+    abort_task(
+      task,
+      x = "No one column is named {format_names(wanted[counts != 1])}.",
+      i = "{.arg {arg}} may name any of {format_names(present, 12)}."
+    )
+  }
+  match(wanted, present)
+}
+
 # Some rows of a file, for an encoder:
 #   values    what hold_table() gave for the feed's columns, which have `names`
 #   rows      how many, after the `first` of those values

@@ -11,25 +11,17 @@ default_layout <- function() {
 prepare_job <- function(task, asked) {
   asked$source <- settle_location(asked$source, task)
   asked$dest <- settle_location(asked$dest, task)
-  takes_images <- !is.null(asked$annotations[["image"]])
-  listing <- list_source(asked$source, asked$dest, takes_images, task)
-  if (listing$has_images && !takes_images) {
-    abort_task(
-      task,
-      x = "These are images, and the model does not say how to read them.",
-      i = "First call {.code ferry_annotate(model, image = list())}."
-    )
-  }
+  listing <- list_for_model(asked$source, asked$dest, asked$annotations, task)
   job <- c(
-    asked[c("dest", "keep", "types", "batch_size", "on_error", "overwrite")],
-    asked["csv"],
-    list(
-      root = listing$root,
-      partitions = partition_kinds(listing$files$name),
-      has_image_files = listing$has_images
-    )
+    asked[c("dest", "types", "batch_size", "on_error", "overwrite")],
+    reading_job(listing, asked$keep, asked$csv)
   )
-  job <- c(job, probe_columns(job, listing, asked, task))
+  inputs <- new_inputs(asked$ports, asked$annotations, asked$precision)
+  feed_of <- function(shard) {
+    choose_feed(shard, inputs, job$keep, names(job$partitions), task)
+  }
+  needed <- stated_columns(asked$annotations, job$keep)
+  job <- c(job, probe_columns(job, listing, needed, feed_of, task))
   store <- open_store(asked$dest, task)
   manifest <- claim_dest(
     store,
@@ -44,6 +36,30 @@ prepare_job <- function(task, asked) {
     units = units,
     receipts = recover_receipts(store, job$id, length(units), task),
     ignored = listing$ignored
+  )
+}
+
+list_for_model <- function(source, dest, annotations, task) {
+  takes_images <- !is.null(annotations[["image"]])
+  listing <- list_source(source, dest, takes_images, task)
+  if (listing$has_images && !takes_images) {
+    abort_task(
+      task,
+      x = "These are images, and the model does not say how to read them.",
+      i = "First call {.code ferry_annotate(model, image = list())}."
+    )
+  }
+  listing
+}
+
+# With what probe_columns() adds, the part of a job that reading needs.
+reading_job <- function(listing, keep, csv) {
+  list(
+    keep = keep,
+    csv = csv,
+    root = listing$root,
+    partitions = partition_kinds(listing$files$name),
+    has_image_files = listing$has_images
   )
 }
 
@@ -74,8 +90,8 @@ plan_units <- function(listing, layout) {
 
 # The `feed`, and the schema of the `kept` columns, from the first shard that
 # has columns. Later ones give the types of kept columns that it has no values
-# in. Units report their own damage.
-probe_columns <- function(job, listing, asked, task) {
+# in. Units report their own damage. `needed` is as for open_shard().
+probe_columns <- function(job, listing, needed, feed_of, task) {
   partitions <- names(job$partitions)
   if (listing$has_images) {
     feed <- list(encoder = "image")
@@ -83,8 +99,6 @@ probe_columns <- function(job, listing, asked, task) {
     return(list(feed = feed, kept = kept_schema(job, list())))
   }
   store <- open_store(job$root, task)
-  needed <- stated_columns(asked$annotations, job$keep)
-  inputs <- new_inputs(asked$ports, asked$annotations, asked$precision)
   files <- listing$files
   found <- NULL
   unsure <- \() names(Filter(\(kind) !kind$is_sure, found$kinds))
@@ -98,7 +112,7 @@ probe_columns <- function(job, listing, asked, task) {
       later <- kept_types(shard, intersect(unsure(), shard$names), FALSE)
       return(list(feed = found$feed, kinds = better_types(found$kinds, later)))
     }
-    feed <- choose_feed(shard, inputs, job$keep, partitions, task)
+    feed <- feed_of(shard)
     present <- c(shard$names, setdiff(partitions, shard$names))
     check_columns(present, feed, job$keep, task)
     keep <- intersect(job$keep, shard$names)

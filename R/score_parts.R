@@ -73,9 +73,12 @@ output_table <- function(piece, columns, task) {
   )
   columns <- c(piece$kept, columns, origin)
   check_output_names(names(columns), task)
-  # Users' names must not be taken for arrow's arguments.
-  table <- table_of(rlang::set_names(columns, paste0("c", seq_along(columns))))
-  table$RenameColumns(names(columns))
+  numbered_table(columns)$RenameColumns(names(columns))
+}
+
+# Users' names must not be taken for arrow's arguments.
+numbered_table <- function(columns) {
+  table_of(rlang::set_names(columns, paste0("c", seq_along(columns))))
 }
 
 parquet_bytes <- function(table) {

@@ -216,13 +216,7 @@ image_file_pieces <- function(lane, unit, skip) {
   function() {
     rows <- min(length(unit$names) - skip, piece_rows(lane))
     files <- unit$names[skip + seq_len(rows)]
-    read <- function(i) {
-      if (is.null(job$root$bucket)) {
-        read_image_file(below(job$root$path, files[[i]]))
-      } else {
-        with_retries(lane$task, \() read_whole(lane$source, files[[i]]))
-      }
-    }
+    read <- file_reader(files, job$root, lane$source, lane$task)
     map_rows <- row_mapper(lane, unit, skip, quoted(files))
     span <- new_span(read, NULL, rows, map_rows = map_rows)
     arrays <- encode_span(lane, span)
@@ -239,30 +233,55 @@ image_file_pieces <- function(lane, unit, skip) {
   }
 }
 
+# Gives a function that gives the bytes of one of the `files`. The root's
+# `store` is needed only for S3.
+file_reader <- function(files, root, store, task) {
+  if (is.null(root$bucket)) {
+    paths <- below(root$path, files)
+    \(i) read_image_file(paths[[i]])
+  } else {
+    \(i) with_retries(task, \() read_whole(store, files[[i]]))
+  }
+}
+
 # A span's map_rows(), for the rows that follow the unit's first `before`. The
-# `labels` name them in messages, and are worked out only if it is called.
+# `labels` name them in messages, and are worked out only if it is called. The
+# `lane` gathers why rows are `unreadable`, and has the latest that `failed`.
 row_mapper <- function(lane, unit, before, labels) {
   function(read, decode) {
-    one_row <- function(i) {
-      note <- sprintf("%d:%.0f", unit$number, before + i)
-      if (note %in% unit$crashes) {
-        stop("Its decoder crashed.")
+    values <- vector("list", length(labels))
+    notes <- sprintf("%d:%.0f", unit$number, before + seq_along(labels))
+    has_crashed <- notes %in% unit$crashes
+    idle <- as.character(unit$number)
+    lane$failed <- NULL
+    i <- 0
+    # Setting up a handler costs as much as a small image, so it is seldom done.
+    until_failure <- function() {
+      while (i < length(values)) {
+        i <<- i + 1
+        if (has_crashed[[i]]) {
+          stop("Its decoder crashed.")
+        }
+        bytes <- read(i)
+        reader_note(notes[[i]])
+        if (!is.null(bytes)) {
+          values[[i]] <<- decode(bytes)
+        }
+        reader_note(idle)
       }
-      bytes <- read(i)
-      reader_note(note)
-      on.exit(reader_note(as.character(unit$number)))
-      if (!is.null(bytes)) decode(bytes)
     }
-    lapply(seq_along(labels), function(i) {
-      tryCatch(one_row(i), error = function(error) {
+    while (i < length(values)) {
+      tryCatch(until_failure(), error = function(error) {
+        reader_note(idle)
         if (inherits(error, "ferry_error")) {
           stop(error)
         }
         cause <- paste0(labels[[i]], ": ", conditionMessage(error))
         lane$unreadable <- c(lane$unreadable, cause)
-        NULL
+        lane$failed <- c(lane$failed, i)
       })
-    })
+    }
+    values
   }
 }
 
@@ -294,9 +313,7 @@ output_width_rule <- function(model, task) {
   examples <- known_examples(description, model$annotations) %||%
     if (!is.null(encoded)) rep(list(encoded), length(description$inputs))
   planned <- if (length(examples) > 0) {
-    one_row <- \(shape, input) list(shape = c(1, shape), input = input)
-    arrays <- Map(one_row, examples, inputs_of(model, task))
-    ask_for_plan(model, arrays, task)$outputs
+    plan_one_example(model, examples, task)$outputs
   }
   shapes <- lapply(planned %||% description$outputs, \(port) port$shape[-1])
   # A size that is open is taken to be as large as the example.
@@ -304,4 +321,9 @@ output_width_rule <- function(model, task) {
     width <- \(shape) prod(shape, if (anyNA(shape)) size, na.rm = TRUE)
     sum(vapply(shapes, width, 0))
   }
+}
+
+plan_one_example <- function(model, examples, task) {
+  one_row <- \(shape, input) list(shape = c(1, shape), input = input)
+  ask_for_plan(model, Map(one_row, examples, inputs_of(model, task)), task)
 }

@@ -71,8 +71,8 @@ new_scores <- function(summary, dest, seconds) {
   )
 }
 
-warn_of_scoring <- function(tally, task) {
-  call <- quote(ferry_score())
+# Gives the warnings that the task's readers have had.
+relay_warnings <- function(task, call) {
   kinds <- vapply(task$warnings, \(warning) warning$class[[1]], "")
   # Each piece may give these with values of its own, and the first will do.
   of_values <- kinds %in%
@@ -84,6 +84,12 @@ warn_of_scoring <- function(tally, task) {
   for (warning in task$warnings[!of_values | !duplicated(kinds)]) {
     rlang::warn(warning$message, warning$class, !!!warning$fields, call = call)
   }
+  task$warnings <- NULL
+}
+
+warn_of_scoring <- function(tally, task) {
+  call <- quote(ferry_score())
+  relay_warnings(task, call)
   warn_of_unreadable(tally$unreadable, call)
   if (length(tally$skipped) > 0) {
     lines <- paste0(quoted(names(tally$skipped)), ": ", tally$skipped)

@@ -4,6 +4,8 @@
 #   descriptive    those that are known to hold UUIDs or JSON
 #   type_of(name)  a column's arrow type
 #   is_text        whether that is text for all columns, whatever they hold
+#   decimal_mark   of such text, unless its numbers show another
+#   permuted       the names of tensors whose axes are stored in another order
 #   chunks(wanted, unit, skip)  as below
 #   close()        for the file
 #   can_slice      whether chunks() heeds a unit's `slice` of its `slices`

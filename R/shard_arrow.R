@@ -9,6 +9,7 @@ schema_shard <- function(schema, chunks) {
     names = names,
     plain = names[fields$is_number],
     descriptive = names[fields$is_descriptive],
+    permuted = names[are_permuted(fields$form)],
     type_of = function(name) {
       without_views <<- without_views %||% retyped(schema, "without_views")
       without_views[[match(name, names)]]$type
@@ -85,7 +86,9 @@ row_group_chunks <- function(reader, columns, bytes, unit, skip, has_codes) {
       taken <- utils::head(groups, at_once)
       groups <<- groups[-seq_along(taken)]
       first <- start
-      if (length(groups) == 0) break
+      if (length(groups) == 0) {
+        break
+      }
       start <<- start + rows_in(taken)
       if (start > skip) break
     }

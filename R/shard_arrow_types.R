@@ -26,6 +26,17 @@ forget_extension_types <- function() {
 # at through the bridge.
 fields_of <- function(schema) schema_fields(schema$export_to_c)
 
+# A field's form holds the parameters of its tensors, as JSON.
+are_permuted <- function(forms) {
+  stated <- '"permutation"\\s*:\\s*\\[([^]]*)'
+  moves_axes <- function(found) {
+    is.unsorted(strtoi(trimws(strsplit(found[[2]], ",")[[1]]))) %in% TRUE
+  }
+  is_stated <- grepl(stated, forms)
+  found <- regmatches(forms[is_stated], regexec(stated, forms[is_stated]))
+  replace(is_stated, is_stated, vapply(found, moves_axes, NA))
+}
+
 # As src/data/schema.h has them.
 retypings <- c(
   "without_views",

@@ -17,6 +17,7 @@ csv_shard <- function(blocks, needed, csv, task) {
     names = header$names,
     type_of = \(name) arrow::utf8(),
     is_text = TRUE,
+    decimal_mark = usual_decimal_mark(header, csv),
     chunks = \(wanted, ...) csv_chunks(text, header, lines, wanted, csv, task)
   )
 }
@@ -43,7 +44,7 @@ csv_chunks <- function(text, header, lines, wanted, csv, task) {
     names,
     match(places, layout$places) - 1L,
     is_number,
-    csv[["decimal_mark"]] %||% if (header$dialect$delim == ";") "," else ".",
+    usual_decimal_mark(header, csv),
     !is.null(csv[["decimal_mark"]])
   )
   line <- lines[[2]]
@@ -85,6 +86,10 @@ csv_chunks <- function(text, header, lines, wanted, csv, task) {
       empty_rows = empty_rows
     )
   })
+}
+
+usual_decimal_mark <- function(header, csv) {
+  csv[["decimal_mark"]] %||% if (header$dialect$delim == ";") "," else "."
 }
 
 is_quoted <- function(header) {

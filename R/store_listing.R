@@ -1,7 +1,7 @@
 # From a file, a folder or a glob to the files that it means.
 
 # Gives the `root` that the names are below, the `files` in order, and the names
-# that are `ignored`. Nothing below `dest` counts.
+# that are `ignored`. Nothing below `dest`, if there is one, counts.
 list_source <- function(source, dest, takes_images, task) {
   itself <- open_store(source, task)$info("")
   parts <- strsplit(source$path, "/", fixed = TRUE, useBytes = TRUE)[[1]]
@@ -23,7 +23,11 @@ list_source <- function(source, dest, takes_images, task) {
     expand_glob(store, "", parts[-seq_len(fixed)])
   }
   paths <- paste0(as_folder(root$path), files$name, recycle0 = TRUE)
-  is_output <- startsWith(paths, as_folder(dest$path))
+  is_output <- if (is.null(dest)) {
+    FALSE
+  } else {
+    startsWith(paths, as_folder(dest$path))
+  }
   if (any(is_output) && !startsWith(dest$path, as_folder(root$path))) {
     abort_task(task, x = "{.arg source} must not lie within {.arg dest}.")
   }

@@ -333,6 +333,109 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// order_ids
+std::vector<double> order_ids(SEXP order, SEXP places);
+RcppExport SEXP _ferry_order_ids(SEXP orderSEXP, SEXP placesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type order(orderSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type places(placesSEXP);
+    rcpp_result_gen = Rcpp::wrap(order_ids(order, places));
+    return rcpp_result_gen;
+END_RCPP
+}
+// order_places
+std::vector<double> order_places(SEXP order, SEXP ids);
+RcppExport SEXP _ferry_order_places(SEXP orderSEXP, SEXP idsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type order(orderSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type ids(idsSEXP);
+    rcpp_result_gen = Rcpp::wrap(order_places(order, ids));
+    return rcpp_result_gen;
+END_RCPP
+}
+// records_of
+SEXP records_of(SEXP arrays, double first, double rows);
+RcppExport SEXP _ferry_records_of(SEXP arraysSEXP, SEXP firstSEXP, SEXP rowsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type arrays(arraysSEXP);
+    Rcpp::traits::input_parameter< double >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< double >::type rows(rowsSEXP);
+    rcpp_result_gen = Rcpp::wrap(records_of(arrays, first, rows));
+    return rcpp_result_gen;
+END_RCPP
+}
+// rows_measure
+SEXP rows_measure(SEXP values, SEXP ids);
+RcppExport SEXP _ferry_rows_measure(SEXP valuesSEXP, SEXP idsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type ids(idsSEXP);
+    rcpp_result_gen = Rcpp::wrap(rows_measure(values, ids));
+    return rcpp_result_gen;
+END_RCPP
+}
+// rows_write
+SEXP rows_write(SEXP path, SEXP values, SEXP slots);
+RcppExport SEXP _ferry_rows_write(SEXP pathSEXP, SEXP valuesSEXP, SEXP slotsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type slots(slotsSEXP);
+    rcpp_result_gen = Rcpp::wrap(rows_write(path, values, slots));
+    return rcpp_result_gen;
+END_RCPP
+}
+// records_read
+SEXP records_read(SEXP path, SEXP slots, SEXP stored, double width, SEXP moves);
+RcppExport SEXP _ferry_records_read(SEXP pathSEXP, SEXP slotsSEXP, SEXP storedSEXP, SEXP widthSEXP, SEXP movesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type slots(slotsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type stored(storedSEXP);
+    Rcpp::traits::input_parameter< double >::type width(widthSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type moves(movesSEXP);
+    rcpp_result_gen = Rcpp::wrap(records_read(path, slots, stored, width, moves));
+    return rcpp_result_gen;
+END_RCPP
+}
+// batch_numbers
+std::vector<double> batch_numbers(SEXP batch);
+RcppExport SEXP _ferry_batch_numbers(SEXP batchSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type batch(batchSEXP);
+    rcpp_result_gen = Rcpp::wrap(batch_numbers(batch));
+    return rcpp_result_gen;
+END_RCPP
+}
+// blobs_read
+SEXP blobs_read(SEXP path, SEXP slots, bool as_text);
+RcppExport SEXP _ferry_blobs_read(SEXP pathSEXP, SEXP slotsSEXP, SEXP as_textSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type slots(slotsSEXP);
+    Rcpp::traits::input_parameter< bool >::type as_text(as_textSEXP);
+    rcpp_result_gen = Rcpp::wrap(blobs_read(path, slots, as_text));
+    return rcpp_result_gen;
+END_RCPP
+}
+// disk_free
+SEXP disk_free(SEXP folder);
+RcppExport SEXP _ferry_disk_free(SEXP folderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type folder(folderSEXP);
+    rcpp_result_gen = Rcpp::wrap(disk_free(folder));
+    return rcpp_result_gen;
+END_RCPP
+}
 // queue_new
 SEXP queue_new();
 RcppExport SEXP _ferry_queue_new() {
@@ -610,6 +713,15 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_reader_count", (DL_FUNC) &_ferry_reader_count, 1},
     {"_ferry_reader_model_file", (DL_FUNC) &_ferry_reader_model_file, 0},
     {"_ferry_worker_stream_during", (DL_FUNC) &_ferry_worker_stream_during, 2},
+    {"_ferry_order_ids", (DL_FUNC) &_ferry_order_ids, 2},
+    {"_ferry_order_places", (DL_FUNC) &_ferry_order_places, 2},
+    {"_ferry_records_of", (DL_FUNC) &_ferry_records_of, 3},
+    {"_ferry_rows_measure", (DL_FUNC) &_ferry_rows_measure, 2},
+    {"_ferry_rows_write", (DL_FUNC) &_ferry_rows_write, 3},
+    {"_ferry_records_read", (DL_FUNC) &_ferry_records_read, 5},
+    {"_ferry_batch_numbers", (DL_FUNC) &_ferry_batch_numbers, 1},
+    {"_ferry_blobs_read", (DL_FUNC) &_ferry_blobs_read, 3},
+    {"_ferry_disk_free", (DL_FUNC) &_ferry_disk_free, 1},
     {"_ferry_queue_new", (DL_FUNC) &_ferry_queue_new, 0},
     {"_ferry_queue_add", (DL_FUNC) &_ferry_queue_add, 4},
     {"_ferry_queue_status", (DL_FUNC) &_ferry_queue_status, 1},

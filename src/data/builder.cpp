@@ -47,6 +47,17 @@ Builder Builder::list_of(std::string name, std::string item_format) {
   return list;
 }
 
+Builder Builder::lists_of(std::string name, std::string item_format, std::vector<char> numbers,
+                          int64_t rows, int64_t width) {
+  Builder list = list_of(std::move(name), std::move(item_format));
+  if (!numbers.empty()) list.items().values_ = std::move(numbers);
+  for (int64_t row = 0; row < rows; ++row) {
+    list.items().length_ += width;
+    list.end_list();
+  }
+  return list;
+}
+
 void Builder::end_element(bool is_valid) {
   if (!is_valid || nulls_ > 0) validity_.resize(length_ / 8 + 1, 0xFF);
   if (!is_valid) {

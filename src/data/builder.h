@@ -22,6 +22,10 @@ class Builder {
   Builder(std::string name, std::string format);
   static Builder list_of(std::string name, std::string item_format);
 
+  // Takes over the `numbers` of `rows` lists, which have `width` items each.
+  static Builder lists_of(std::string name, std::string item_format, std::vector<char> numbers,
+                          int64_t rows, int64_t width);
+
   int64_t length() const { return length_; }
 
   void reserve(size_t bytes) { values_.reserve(bytes); }
