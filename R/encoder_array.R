@@ -141,8 +141,8 @@ encode_batch <- function(span, feed, inputs, task) {
 # `columns` are numbers in the span's batch, from 1. With a `shape`, each row is
 # that already, in R's order.
 batch_array <- function(span, columns, input, task, shape = NULL) {
-  is_open <- !is.null(shape) || is.null(input$expected)
-  example <- if (is_open) NA else input$expected[-1]
+  # Rows that are all null do not show how wide they are.
+  example <- if (is.null(shape)) input$expected[-1] %||% NA else prod(shape)
   array <- unwrap(
     batch_examples(
       span$values,

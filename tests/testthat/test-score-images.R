@@ -47,6 +47,17 @@ test_that("a folder of images gives the answers of predict()", {
   )
 })
 
+test_that("images that are all unreadable give NA", {
+  files <- local_photos(2)
+  lapply(files, cut_file, 40)
+  expect_warning(
+    scores <- scores_of(echo_model(c(3, 4, 6)), dirname(files[[1]])),
+    "2 images",
+    class = "ferry_warning_image"
+  )
+  expect_identical(predictions_in(scores), matrix(NA_real_, 2, 72))
+})
+
 test_that("a crash in a decoder costs one row", {
   skip_unless_posix()
   files <- local_photos(5)
