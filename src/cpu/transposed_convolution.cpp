@@ -7,7 +7,7 @@
 
 #include "core/progress.h"
 #include "cpu/convolution.h"
-#include "cpu/rules.h"
+#include "cpu/training/rules.h"
 
 namespace ferry::cpu {
 namespace {
@@ -264,6 +264,6 @@ Filters transposed_filters(CpuLowering& lowering, const FusedOperation& fused) {
 }
 
 const Rule kTransposedConvolutionRule{nullptr, lower_transposed_convolution, 1};
-extern const Rule kInputGradientRule{nullptr, lower_input_gradient, 1};
+const Rule kInputGradientRule{nullptr, lower_input_gradient, 1};
 
 }  // namespace ferry::cpu

@@ -2,6 +2,7 @@
 
 #include "ops/families.h"
 #include "ops/linear_algebra.h"
+#include "ops/training/layers.h"
 #include "ops/window.h"
 
 namespace ferry::ops {
@@ -84,6 +85,8 @@ void declare_convolution(Table& table) {
     shape[1] = weight[1] * std::clamp<int64_t>(node.integer("group", 1), 0, weight[0]);
     return shape;
   };
+  table.back().gradient = training::conv_gradient;
+  training::declare_after_conv(table);
 }
 
 }  // namespace ferry::ops

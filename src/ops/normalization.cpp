@@ -7,6 +7,7 @@
 #include "ops/composite/variants.h"
 #include "ops/families.h"
 #include "ops/gradients/rules.h"
+#include "ops/training/layers.h"
 
 namespace ferry::ops {
 namespace {
@@ -141,6 +142,9 @@ void declare_normalization(Table& table) {
     const bool is_affine = side == 0 && axis == 1 && call.constant_from(1);
     return is_affine ? std::optional(batch_norm_affine(call)) : std::nullopt;
   };
+  table.back().gradient = training::frozen_batch_norm_gradient;
+  table.back().while_training = "ferry.TrainingBatchNorm";
+  training::declare_after_batch_norm(table);
   for (const bool in_logs : {true, false}) {
     table.push_back({in_logs ? "LogSoftmax" : "Softmax",
                      1,

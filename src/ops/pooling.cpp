@@ -2,6 +2,7 @@
 
 #include "core/progress.h"
 #include "ops/families.h"
+#include "ops/training/layers.h"
 #include "ops/window.h"
 
 namespace ferry::ops {
@@ -34,24 +35,14 @@ void pool(const Call& call, const Tensor& out, Summarise summarise) {
   if (y.data() != out.data()) out.assign(y);
 }
 
-// Negative if the window lies wholly in the padding.
-int64_t offset_of_largest(const double* plane, const Ints& offsets) {
-  int64_t best = -1;
-  for (const int64_t offset : offsets) {
-    if (offset >= 0 && (best < 0 || plane[offset] > plane[best] || std::isnan(plane[offset])))
-      best = offset;
-  }
-  return best;
-}
-
 void run_max_pool(const Call& call, const Outputs& out) {
   pool(call, out[0], [](const double* plane, const Ints& offsets) {
-    const int64_t best = offset_of_largest(plane, offsets);
+    const int64_t best = training::offset_of_largest(plane, offsets);
     return best < 0 ? -HUGE_VAL : plane[best];
   });
   if (out.size() == 1) return;
   pool(call, out[1], [](const double* plane, const Ints& offsets) {
-    return static_cast<double>(offset_of_largest(plane, offsets));
+    return static_cast<double>(training::offset_of_largest(plane, offsets));
   });
   // Indices count through the whole input. With storage_order, they are column-major in a plane.
   const Shape sides(call.shape(0).begin() + 2, call.shape(0).end());
@@ -107,6 +98,7 @@ void declare_pooling(Table& table) {
                    infer_pool,
                    run_average_pool,
                    carry_pool});
+  table.back().gradient = training::average_pool_gradient;
   table.back().summary = Summary::mean;
   table.back().near_zero = NearZero::stays_tiny;
   table.push_back({"LpPool",
@@ -117,6 +109,7 @@ void declare_pooling(Table& table) {
                    infer_pool,
                    run_lp_pool,
                    carry_pool});
+  table.back().gradient = training::lp_pool_gradient;
   table.push_back({"MaxPool",
                    1,
                    {1, 1, 2},
@@ -127,6 +120,8 @@ void declare_pooling(Table& table) {
                    carry_pool});
   table.back().summary = Summary::maximum;
   table.back().near_zero = NearZero::stays_tiny;
+  table.back().gradient = training::max_pool_gradient;
+  training::declare_after_max_pool(table);
 }
 
 }  // namespace ferry::ops

@@ -6,6 +6,7 @@
 #include "ops/composite/variants.h"
 #include "ops/families.h"
 #include "ops/linear_algebra.h"
+#include "ops/training/layers.h"
 
 namespace ferry::ops {
 namespace {
@@ -108,6 +109,7 @@ void declare_products(Table& table) {
                    infer_product,
                    run_product,
                    carry_product});
+  table.back().gradient = training::gemm_gradient;
   table.back().expand = composite::expand_rare_gemm;
   table.back().implied_input = [](const Node& node, const Shape& weight) -> std::optional<Shape> {
     if (weight.size() != 2 || node.integer("transA", 0) != 0) return std::nullopt;
@@ -118,6 +120,7 @@ void declare_products(Table& table) {
   table.push_back(
       {"MatMul", 1, {2, 2}, "", Kind::computes, infer_product, run_product, carry_product});
   table.back().is_dense = is_dense;
+  table.back().gradient = training::matmul_gradient;
 }
 
 }  // namespace ferry::ops

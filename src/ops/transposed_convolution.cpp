@@ -5,6 +5,7 @@
 #include "core/strided.h"
 #include "ops/families.h"
 #include "ops/linear_algebra.h"
+#include "ops/training/layers.h"
 #include "ops/window.h"
 
 namespace ferry::ops {
@@ -111,6 +112,8 @@ void declare_transposed_convolution(Table& table) {
        [](const Node& node) {
          return unknown_choice(node, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
        }});
+  table.back().gradient = training::transposed_conv_gradient;
+  training::declare_after_transposed_conv(table);
 }
 
 }  // namespace ferry::ops
