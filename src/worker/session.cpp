@@ -112,17 +112,17 @@ Json Session::open(const Json& command) {
   ops::check_support(model_.graph);
   graph_ = std::make_shared<Graph>(
       passes::simplify(passes::with_plain_ports(model_.graph), &simplified_));
-  budget.fixed =
-      kBaseMemory + static_cast<int64_t>(bytes.view.size()) + folded_bytes(*graph_, bytes.view);
+  tokenizers_.add(model_.annotations["text"]);
+  const Json& others = command["tokenizers"];
+  for (size_t i = 0; !others.is_null() && i < others.items().size(); ++i)
+    tokenizers_.add(others.at(i));
+  budget.fixed = kBaseMemory + static_cast<int64_t>(bytes.view.size()) +
+                 folded_bytes(*graph_, bytes.view) + tokenizers_.bytes();
   const Settings settings{
       executable_, command.at("device").string(), command.at("precision").string(),
       static_cast<int>(command.at("threads").integer()), command.at("probe_timeout").real()};
   placer_ = std::make_unique<Placer>(model_, graph_, settings, budget);
   shapes_ = std::make_unique<ShapeReader>(graph_, placer_->threads());
-  tokenizers_.add(model_.annotations["text"]);
-  const Json& others = command["tokenizers"];
-  for (size_t i = 0; !others.is_null() && i < others.items().size(); ++i)
-    tokenizers_.add(others.at(i));
   return Json::object(
       {{"description", describe_model(model_, *graph_)}, {"threads", placer_->threads()}});
 }

@@ -49,6 +49,14 @@ const text::Tokenizer& Tokenizers::get(const std::string& checksum) {
   return latest_.emplace(Json::parse(found->second));
 }
 
+int64_t Tokenizers::bytes() const {
+  // For each byte of a definition. WordPiece, BPE and Unigram were measured at 10 to 15.
+  constexpr int64_t kWhileBuilt = 15;
+  size_t largest = 0;
+  for (const auto& definition : definitions_) largest = std::max(largest, definition.second.size());
+  return kWhileBuilt * static_cast<int64_t>(largest);
+}
+
 Json read_tokenizer(const Json& files) {
   progress::set_phase("Reading the tokeniser");
   const auto read = [&](const std::string& name) -> std::optional<Bytes> {

@@ -17,6 +17,9 @@ class Tokenizers {
   // Only the latest stays built.
   const text::Tokenizer& get(const std::string& checksum);
 
+  // About the most memory that they take, with one of them built.
+  int64_t bytes() const;
+
  private:
   std::map<std::string, std::string> definitions_;
   std::optional<text::Tokenizer> latest_;
