@@ -2,12 +2,12 @@
 #include <mutex>
 
 #include "cpu/rules.h"
-#include "ops/quantized/coding.h"
+#include "ops/quantized/integer_layers.h"
 
 namespace ferry::cpu {
 namespace {
 
-bool is_byte(DType type) { return type == DType::u8 || type == DType::i8; }
+using ops::quantized::is_byte;
 
 bool has_one_coding(const ops::Call& call, DType codes) {
   return is_byte(codes) && is_float(call.inputs[1].dtype()) && call.inputs[1].count() == 1 &&
@@ -146,8 +146,39 @@ void lower_byte_pooling(CpuLowering& lowering, const FusedOperation& fused) {
   });
 }
 
+bool picks_rows_of_bytes(const ops::Call& call) {
+  const Tensor& table = call.inputs[0];
+  if (!table.has_data() || !is_byte(table.dtype()) || table.rank() != 2 || !call.constant_from(2) ||
+      call.node.integer("axis", 0) != 0 || call.has(ops::quantized::kWeightScale + 1))
+    return false;
+  return call.inputs[ops::quantized::kWeightScale].count() == 1 ||
+         (call.node.integer("coded_axis", 1) == 0 && call.node.integer("block_size", 0) == 0);
+}
+
+// The table is read where it lies, and has one scale, or one for each row.
+void lower_coded_table(CpuLowering& lowering, const FusedOperation& fused) {
+  const Tensor table = fused.call.inputs[0];
+  const ValueId scale = fused.operation.inputs[ops::quantized::kWeightScale];
+  const int64_t scale_step = lowering.tensor(scale).count() == 1 ? 0 : 1;
+  const BufferId indices = lowering.read_as(fused.operation.inputs[1], DType::i64);
+  const BufferId scales = lowering.read(scale, Layout::plain);
+  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
+  lowering.emit([=, count = fused.call.inputs[1].count()](const Frame& frame) {
+    const int64_t width = table.shape()[1];
+    frame.pool.run_ranges(count, width, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t row = ops::resolve_index(frame.at<int64_t>(indices)[i], table.shape()[0]);
+        frame.kernels.dequantize(
+            {frame.at(scales)[row * scale_step], 0, table.dtype() == DType::i8},
+            table.data<uint8_t>() + row * width, frame.at(output) + i * width, width);
+      }
+    });
+  });
+}
+
 }  // namespace
 
+const Rule kCodedTableRule{picks_rows_of_bytes, lower_coded_table};
 const Rule kQuantizeRule{quantizes_to_bytes, lower_quantize};
 const Rule kDequantizeRule{dequantizes_bytes, lower_dequantize};
 const Rule kDynamicQuantizeRule{nullptr, lower_dynamic_quantize};

@@ -13,7 +13,7 @@
 
 namespace ferry::passes {
 
-extern const Rewrite kStandardizeErfc;
+extern const Rewrite kStandardizeErfc, kStandardizeQuantized;
 
 namespace {
 
@@ -144,6 +144,8 @@ Model for_export(Model model, const std::optional<std::vector<Shape>>& shapes,
       model.has_strict_types || has_splits(graph) || !model.annotations["precision"].is_null();
   if (!needs_widths) narrow_floats(graph);
   declare_ports(graph, shapes, first_axis_is_open);
+  if (!rewrite_graph(graph, {&kStandardizeQuantized}).empty())
+    Uses(graph).drop_unneeded(graph.weights);
   for (Node& node : graph.nodes) {
     if (ops::operator_of(node).splits) ops::classical::restore_lists(node);
   }

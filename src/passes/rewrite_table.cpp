@@ -5,21 +5,31 @@ namespace ferry::passes {
 // Each is defined in the file of its name, in rewrites/.
 extern const Rewrite kUpgradeOpset6, kCompactTrees, kDropUnused, kTrimOutputs, kSkipIdentity,
     kFoldConstants, kCountTextNgrams, kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded,
-    kDecodeWeights, kRecognizeGelu, kUseTrainingForm, kAddGradient, kFuseScaling, kFuseResidual,
-    kFuseActivation, kFuseSwish;
+    kMultiplyCodes, kDecodeWeights, kRecognizeGelu, kUseTrainingForm, kAddGradient, kFuseScaling,
+    kFuseResidual, kFuseActivation, kFuseSwish;
 
 namespace {
 
 constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
-    {RewriteStage::upgrade, &kUpgradeOpset6},       {RewriteStage::upgrade, &kCompactTrees},
-    {RewriteStage::simplify, &kDropUnused},         {RewriteStage::simplify, &kTrimOutputs},
-    {RewriteStage::simplify, &kSkipIdentity},       {RewriteStage::simplify, &kFoldConstants},
-    {RewriteStage::simplify, &kCountTextNgrams},    {RewriteStage::simplify, &kJoinDynamicScale},
-    {RewriteStage::simplify, &kJoinDynamicProduct}, {RewriteStage::simplify, &kKeepWeightsCoded},
-    {RewriteStage::simplify, &kDecodeWeights},      {RewriteStage::simplify, &kRecognizeGelu},
-    {RewriteStage::train, &kUseTrainingForm},       {RewriteStage::differentiate, &kAddGradient},
-    {RewriteStage::fuse, &kFuseActivation},         {RewriteStage::fuse, &kFuseScaling},
-    {RewriteStage::fuse, &kFuseResidual},           {RewriteStage::fuse, &kFuseSwish},
+    {RewriteStage::upgrade, &kUpgradeOpset6},
+    {RewriteStage::upgrade, &kCompactTrees},
+    {RewriteStage::simplify, &kDropUnused},
+    {RewriteStage::simplify, &kTrimOutputs},
+    {RewriteStage::simplify, &kSkipIdentity},
+    {RewriteStage::simplify, &kFoldConstants},
+    {RewriteStage::simplify, &kCountTextNgrams},
+    {RewriteStage::simplify, &kJoinDynamicScale},
+    {RewriteStage::simplify, &kJoinDynamicProduct},
+    {RewriteStage::simplify, &kKeepWeightsCoded},
+    {RewriteStage::simplify, &kDecodeWeights},
+    {RewriteStage::simplify, &kRecognizeGelu},
+    {RewriteStage::simplify, &kMultiplyCodes},
+    {RewriteStage::train, &kUseTrainingForm},
+    {RewriteStage::differentiate, &kAddGradient},
+    {RewriteStage::fuse, &kFuseActivation},
+    {RewriteStage::fuse, &kFuseScaling},
+    {RewriteStage::fuse, &kFuseResidual},
+    {RewriteStage::fuse, &kFuseSwish},
 };
 
 }  // namespace

@@ -237,7 +237,7 @@ TEST_CASE("quantised: a dynamic layer is joined, and its scale is not taken for 
   GraphBuilder images;
   const std::vector<std::string> image = spelled_out(images, images.input({2, 8, 4, 4}));
   CHECK(check_simplified(images, integer_layer(images, "ConvInteger", image, {5, 8, 3, 3})) ==
-        "ferry.RoundDynamically ferry.CodedConv");
+        "ferry.DynamicConv");
 }
 
 TEST_CASE("quantised: both paths round alike when their layers are compared") {

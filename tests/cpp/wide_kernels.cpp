@@ -1,5 +1,7 @@
 // The kernels at AVX-512's width, in generic vectors, so that any processor can test that width.
+#include "cpu/kernels/integers.h"
 #include "cpu/kernels/prelude.h"
+#include "integer_support.h"
 #include "support.h"
 
 // No vector crosses out of this file.
@@ -17,3 +19,40 @@ constexpr int kPanelVectors = 4;
 }  // namespace ferry::cpu::wide
 
 const ferry::cpu::Kernels ferry::test::kWideKernels = cpu::wide::table("16 generic lanes");
+
+namespace ferry::cpu::wide_bytes {
+
+constexpr int kLanes = 16;
+constexpr int kRows = 6;
+constexpr int kVectors = 4;
+
+#include "cpu/kernels/generic.inc"
+#include "cpu/kernels/integers.inc"
+
+// What VNNI's instruction does, or for signed inputs, Arm's.
+template <class Input>
+struct PlainDot : OnePass {
+  static Words add(Words sums, Words x, Words w) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      for (int bit = 0; bit < 32; bit += 8)
+        sums[lane] += static_cast<Input>(x[lane] >> bit) * static_cast<int8_t>(w[lane] >> bit);
+    }
+    return sums;
+  }
+};
+
+}  // namespace ferry::cpu::wide_bytes
+
+std::vector<ferry::cpu::Kernels> ferry::test::kernels_with_each_integer_set() {
+  using namespace cpu::wide_bytes;
+  static constexpr cpu::IntegerKernels kUnsigned = table("plain", multiply<PlainDot<uint8_t>>);
+  static constexpr cpu::IntegerKernels kSigned = table("signed", multiply<PlainDot<int8_t>>, true);
+  std::vector<const cpu::IntegerKernels*> sets = cpu::usable_integer_kernels();
+  sets.insert(sets.end(), {&kUnsigned, &kSigned});
+  const std::vector<const cpu::Kernels*> floats = cpu::usable_kernels();
+  std::vector<cpu::Kernels> all;
+  all.reserve(sets.size());
+  for (size_t i = 0; i < sets.size(); ++i)
+    all.emplace_back(*floats[i % floats.size()]).integers = sets[i];
+  return all;
+}

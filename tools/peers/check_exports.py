@@ -1,4 +1,7 @@
-"""Check the ONNX files that ferry wrote in a folder, against ferry's answers."""
+"""Check the ONNX files that ferry wrote in a folder, against ferry's answers.
+
+A second argument is the tolerance, for models that round their values to codes.
+"""
 
 import sys
 from pathlib import Path
@@ -48,12 +51,13 @@ def largest_error(path: Path) -> float:
 def main() -> None:
     onnxruntime.set_default_logger_severity(3)
     paths = sorted(Path(sys.argv[1]).glob("*.onnx"))
+    tolerance = float(sys.argv[2]) if len(sys.argv) > 2 else TOLERANCE
     failed = 0
     for path in paths:
         try:
             error = largest_error(path)
             print(f"{path.stem:26} {error:10.1e}")
-            failed += not error < TOLERANCE
+            failed += not error < tolerance
         except Exception as cause:
             print(f"{path.stem:26} {cause}")
             failed += 1

@@ -85,8 +85,8 @@ Values expand_projecting_attention(const Call& call, Expansion& e) {
 }
 
 Values expand_quantized_attention(const Call& call, Expansion& e) {
-  const Value x = quantized::dequantized(e, call, {0, 3, 6});
-  return attend_to_self(call, e, quantized::coded_product(e, call, x, {1, 4, 7}), 8, {5, SIZE_MAX});
+  return attend_to_self(call, e, quantized::coded_product(e, call, {{0, 3, 6}, {1, 4, 7}}), 8,
+                        {5, SIZE_MAX});
 }
 
 std::string projecting_limitation(const Node& node) {

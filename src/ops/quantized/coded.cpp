@@ -1,6 +1,6 @@
 #include "ops/quantized/coded.h"
 
-#include "ops/quantized/coding.h"
+#include "ops/quantized/integer_layers.h"
 
 namespace ferry::ops::quantized {
 namespace {
@@ -40,22 +40,42 @@ Value quantized(Expansion& g, const Call& call, const Value& x, size_t scale, si
                 {{"output_dtype", Attribute::of_int(onnx_code_of(type))}});
 }
 
-Value coded_product(Expansion& g, const Call& call, const Value& x, const Coded& weights,
-                    const char* op, const Value& bias, Attributes attributes) {
-  Node plain{"", op, kNewestOpset, {x, ""}, {}, std::move(attributes)};
-  if (!bias.empty()) plain.inputs.push_back(bias);
-  const int64_t axis = plain.op == "Conv" || plain.integer("transB", 0) != 0 ? 0 : -1;
+bool has_one_coding(const Call& call, const Coded& operand) {
+  const DType type = call.inputs[operand.codes].dtype();
+  const auto is_single = [&](size_t i) { return !call.has(i) || call.inputs[i].count() == 1; };
+  return is_byte(type) && is_single(operand.scale) && is_single(operand.zero) &&
+         (!call.has(operand.zero) || call.inputs[operand.zero].dtype() == type);
+}
+
+Value coded_product(Expansion& g, const Call& call, const CodedLayer& layer) {
+  const Coded& weights = layer.weights;
+  Node node{"", layer.op, kNewestOpset, {g.operand(layer.input.codes), ""}, {}, layer.attributes};
+  if (!layer.bias.empty()) node.inputs.push_back(layer.bias);
+  const bool is_convolution = node.op == "Conv";
+  const int64_t axis = is_convolution || node.integer("transB", 0) != 0 ? 0 : -1;
   const Node coded{"",           "",
                    kNewestOpset, coded_inputs(g, call, weights),
                    {},           {{"axis", Attribute::of_int(axis)}}};
   const Tensor& codes = call.inputs[weights.codes];
+  bool takes_bytes = false;
   if (codes.has_data() && stays_coded(codes.shape()) && has_list_at_most(call, weights) &&
-      (plain.op == "Conv" || codes.rank() == 2)) {
-    plain = with_coded_weights(std::move(plain), coded);
+      (is_convolution || codes.rank() == 2)) {
+    node = with_coded_weights(std::move(node), coded);
+    const Tensor zero = call.has(weights.zero) ? call.inputs[weights.zero] : Tensor();
+    takes_bytes = suits_integers({node, {{}, codes, {}, call.inputs[weights.scale], zero}});
   } else {
-    plain.inputs[1] = dequantized(g, call, weights, axis);
+    node.inputs[1] = dequantized(g, call, weights, axis);
   }
-  return g.step(plain.op.c_str(), plain.inputs, plain.attributes);
+  if (layer.rounds && takes_bytes) {
+    node = with_rounded_input(std::move(node), false);
+  } else if (layer.rounds) {
+    node.inputs[0] = g.step("ferry.RoundDynamically", {node.inputs[0]});
+  } else if (takes_bytes && has_one_coding(call, layer.input)) {
+    node = with_coded_input(std::move(node), coded_inputs(g, call, layer.input));
+  } else {
+    node.inputs[0] = dequantized(g, call, layer.input, ends_with(node.op, "MatMul") ? kRowAxis : 1);
+  }
+  return g.step(node.op.c_str(), node.inputs, node.attributes);
 }
 
 Operator quantizing(const char* name, int64_t first_opset, Arity arity, const char* attributes,

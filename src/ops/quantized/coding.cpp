@@ -1,6 +1,7 @@
 #include "ops/quantized/coding.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 namespace ferry::ops::quantized {
@@ -94,9 +95,16 @@ bool stays_coded(const Shape& shape) {
   return shape.size() == 2 || shape[1] > 1 || size_between(shape, 2, shape.size()) > kWidestFilter;
 }
 
-Steps::Steps(float low, float high) : scale((high - low) / 255), zero(0) {
+Steps::Steps(float low, float high) : scale((high - low) / 255) {
   if (scale == 0) scale = 1;
   zero = std::nearbyint(std::clamp(-low / scale, 0.0F, 255.0F));
+}
+
+Steps Steps::of_row(float low, float high) {
+  Steps steps;
+  steps.scale = high / kRowSteps - low / kRowSteps + FLT_MIN;
+  steps.zero = std::nearbyint(-low / steps.scale);
+  return steps;
 }
 
 }  // namespace ferry::ops::quantized

@@ -8,6 +8,8 @@ namespace ferry::ops::quantized {
 // Kernels convert this many elements at a time. It is a whole number of bytes in every type.
 constexpr int64_t kChunk = 512;
 
+inline bool is_byte(DType type) { return type == DType::u8 || type == DType::i8; }
+
 // Scales or zero points, and which of a tensor's elements each is for.
 struct Spread {
   enum class Kind { whole, by_position, by_block };
@@ -58,8 +60,19 @@ Node with_coded_weights(Node plain, const Node& weights);
 struct Steps {
   Steps(float low, float high);
 
-  float scale;
-  float zero;
+  // These are a little wider, so that no code is ever cut off, and the zero point has no effect.
+  static constexpr float kRowSteps = 254;
+  static Steps of_row(float low, float high);
+
+  float scale = 1;
+  float zero = 0;
+
+ private:
+  Steps() = default;
 };
+
+// What `count` numbers become when they are rounded to the steps that cover the finite ones. NaN
+// and infinities stay what they are.
+void round_dynamically(const double* x, double* y, int64_t count, bool is_row);
 
 }  // namespace ferry::ops::quantized

@@ -1,4 +1,4 @@
-// Products and convolutions of codes, as products of the floats that those stand for.
+// Products and convolutions of codes, as ferry's own layers with coded weights.
 #include "core/strided.h"
 #include "ops/quantized/coded.h"
 #include "ops/quantized/coding.h"
@@ -9,11 +9,9 @@ namespace {
 
 using Values = Expansion::Values;
 
-constexpr int64_t kRowAxis = -2;
-
 void require_bytes(const Call& call, size_t codes, size_t zero) {
   const DType type = call.inputs[codes].dtype();
-  if (type != DType::i8 && type != DType::u8)
+  if (!is_byte(type))
     misfit({"Input ", codes + 1, " must be int8 or uint8, not ", name_of(type), "."});
   if (call.has(zero) && call.inputs[zero].dtype() != type)
     misfit({"Input ", zero + 1, " must be ", name_of(type), ", as its codes are."});
@@ -23,11 +21,16 @@ Values exact_product(const Call& call, Expansion& g, const char* op, int64_t inp
                      int64_t weight_axis) {
   require_bytes(call, 0, 2);
   require_bytes(call, 1, 3);
-  Values inputs{dequantized(g, call, {0, Coded::kNone, 2}, input_axis), g.operand(1), "",
-                g.number(1), g.operand(3)};
+  const Coded input{0, Coded::kNone, 2};
+  const Value one = g.number(1);
+  Values inputs{g.operand(0), g.operand(1), "", one, g.operand(3), one, g.operand(2)};
+  if (!has_one_coding(call, input)) {
+    inputs[0] = dequantized(g, call, input, input_axis);
+    inputs[6] = "";
+  }
   if (call.has(3) && call.inputs[3].rank() > 1) {
     inputs[1] = dequantized(g, call, {1, Coded::kNone, 3});
-    inputs.pop_back();
+    inputs[4] = "";
   }
   Attributes attributes = call.node.attributes;
   attributes["coded_axis"] = Attribute::of_int(weight_axis);
@@ -43,8 +46,7 @@ Values expand_conv_integer(const Call& call, Expansion& g) {
 }
 
 Values expand_qlinear_matmul(const Call& call, Expansion& g) {
-  const Value a = dequantized(g, call, {0, 1, 2}, kRowAxis);
-  const Value y = coded_product(g, call, a, {3, 4, 5});
+  const Value y = coded_product(g, call, {{0, 1, 2}, {3, 4, 5}});
   if (call.inputs[6].count() == 1) return {quantized(g, call, y, 6)};
   return {g.step("QuantizeLinear", {y, g.operand(6), g.operand(7)},
                  {{"axis", Attribute::of_int(kRowAxis)}})};
@@ -58,17 +60,16 @@ Value bias_at(const Call& call, Expansion& g, size_t input) {
 }
 
 Values expand_qlinear_conv(const Call& call, Expansion& g) {
-  const Value x = dequantized(g, call, {0, 1, 2});
-  const Value y =
-      coded_product(g, call, x, {3, 4, 5}, "Conv", bias_at(call, g, 8), call.node.attributes);
+  const Value y = coded_product(
+      g, call, {{0, 1, 2}, {3, 4, 5}, "Conv", bias_at(call, g, 8), call.node.attributes});
   return {quantized(g, call, y, 6)};
 }
 
 Values expand_qgemm(const Call& call, Expansion& g) {
   Attributes attributes = call.node.attributes;
   attributes["beta"] = Attribute::of_real(call.node.real("alpha", 1));
-  const Value a = dequantized(g, call, {0, 1, 2});
-  const Value y = coded_product(g, call, a, {3, 4, 5}, "Gemm", bias_at(call, g, 6), attributes);
+  const Value y =
+      coded_product(g, call, {{0, 1, 2}, {3, 4, 5}, "Gemm", bias_at(call, g, 6), attributes});
   return {call.has(7) ? quantized(g, call, y, 7) : y};
 }
 
@@ -77,13 +78,13 @@ Value plus_input(const Call& call, Expansion& g, const Value& y, size_t bias) {
 }
 
 Values expand_dynamic_matmul(const Call& call, Expansion& g) {
-  const Value a = g.step("ferry.RoundDynamically", {g.operand(0)});
-  return {plus_input(call, g, coded_product(g, call, a, {1, 2, 3}), 4)};
+  CodedLayer layer{{0}, {1, 2, 3}};
+  layer.rounds = true;
+  return {plus_input(call, g, coded_product(g, call, layer), 4)};
 }
 
 Values expand_matmul_to_float(const Call& call, Expansion& g) {
-  const Value a = dequantized(g, call, {0, 2, 4}, kRowAxis);
-  return {plus_input(call, g, coded_product(g, call, a, {1, 3, 5}), 6)};
+  return {plus_input(call, g, coded_product(g, call, {{0, 2, 4}, {1, 3, 5}}), 6)};
 }
 
 // From codes of [directions, inputs, gates] to the floats of [directions, gates, inputs].

@@ -115,16 +115,16 @@ Carriage carry_coding(const Call& call, size_t rank) {
 }
 
 // Only finite numbers count, so that one example's NaN or infinity does not reach the others.
-Steps steps_for(const Tensor& x) {
+Steps steps_for(const double* x, int64_t count, bool is_row) {
   float low = 0;
   float high = 0;
-  for (int64_t i = 0; i < x.count(); ++i) {
-    const auto value = static_cast<float>(x.data<double>()[i]);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto value = static_cast<float>(x[i]);
     if (!std::isfinite(value)) continue;
     low = std::min(low, value);
     high = std::max(high, value);
   }
-  return {low, high};
+  return is_row ? Steps::of_row(low, high) : Steps(low, high);
 }
 
 double code_among(const Steps& steps, double value) {
@@ -137,8 +137,8 @@ Types infer_dynamic(const Call& call) {
 }
 
 void run_dynamic(const Call& call, const Outputs& out) {
-  const Steps steps = steps_for(call.inputs[0]);
   const auto* x = call.inputs[0].data<double>();
+  const Steps steps = steps_for(x, out[0].count(), false);
   for (int64_t i = 0; i < out[0].count(); ++i)
     out[0].data<int64_t>()[i] = static_cast<int64_t>(code_among(steps, x[i]));
   if (out.size() > 1) *out[1].data<double>() = steps.scale;
@@ -158,16 +158,19 @@ Types infer_rounding(const Call& call) {
 
 // DynamicQuantizeLinear and then DequantizeLinear, but NaN and infinities stay what they are.
 void run_rounding(const Call& call, const Outputs& out) {
-  const Steps steps = steps_for(call.inputs[0]);
-  const auto* x = call.inputs[0].data<double>();
-  for (int64_t i = 0; i < out[0].count(); ++i) {
-    out[0].data<double>()[i] = std::isfinite(static_cast<float>(x[i]))
-                                   ? (code_among(steps, x[i]) - steps.zero) * steps.scale
-                                   : x[i];
-  }
+  round_dynamically(call.inputs[0].data<double>(), out[0].data<double>(), out[0].count(), false);
 }
 
 }  // namespace
+
+void round_dynamically(const double* x, double* y, int64_t count, bool is_row) {
+  const Steps steps = steps_for(x, count, is_row);
+  for (int64_t i = 0; i < count; ++i) {
+    y[i] = std::isfinite(static_cast<float>(x[i]))
+               ? (code_among(steps, x[i]) - steps.zero) * steps.scale
+               : x[i];
+  }
+}
 
 void declare_linear(Table& table) {
   for (const auto& [name, opset] :
@@ -183,8 +186,9 @@ void declare_linear(Table& table) {
                      type_limitation});
     table.back().quantizes = table.back().keeps_shape = true;
   }
-  for (const auto& [name, opset] :
-       {std::pair{"DequantizeLinear", 10}, {"com.microsoft.DequantizeLinear", 1}}) {
+  for (const auto& [name, opset] : {std::pair{"DequantizeLinear", 10},
+                                    {"com.microsoft.DequantizeLinear", 1},
+                                    {"ferry.Decode", 1}}) {
     table.push_back({name,
                      opset,
                      {2, 3},

@@ -4,9 +4,16 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <thread>
 
 #include "os/posix/posix.h"
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+#endif
 
 namespace ferry::os {
 
@@ -17,6 +24,20 @@ System this_system() {
   return System::macos;
 #else
   return System::plain_posix;
+#endif
+}
+
+bool has_arm_dot_product() {
+#if defined(__aarch64__) && defined(__linux__)
+  constexpr uint64_t kDotProduct = 1 << 20;  // older headers have no name for it
+  return (::getauxval(AT_HWCAP) & kDotProduct) != 0;
+#elif defined(__aarch64__) && defined(__APPLE__)
+  int has_it = 0;
+  size_t size = sizeof has_it;
+  return ::sysctlbyname("hw.optional.arm.FEAT_DotProd", &has_it, &size, nullptr, 0) == 0 &&
+         has_it != 0;
+#else
+  return false;
 #endif
 }
 

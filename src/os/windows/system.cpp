@@ -6,6 +6,11 @@ namespace ferry::os {
 
 System this_system() { return System::windows; }
 
+bool has_arm_dot_product() {
+  constexpr DWORD kDotProduct = 43;  // MinGW's older headers have no name for it
+  return ::IsProcessorFeaturePresent(kDotProduct) != 0;
+}
+
 void nap(int microseconds) {
   constexpr DWORD kHighResolution = 2;  // MinGW's older headers have no name for it
   const Descriptor timer =

@@ -24,8 +24,8 @@ std::optional<Patch> decode_weights(const NodeSite& site) {
 
 }  // namespace
 
-extern const Rewrite kDecodeWeights{"decode_weights",
-                                    "Widened the quantised weights of a layer that needs floats",
-                                    "ConvTranspose GRU LSTM RNN", decode_weights};
+extern const Rewrite kDecodeWeights{
+    "decode_weights", "Widened the quantised weights of a layer that needs floats",
+    "ConvTranspose Einsum GRU LSTM RNN com.microsoft.Attention", decode_weights};
 
 }  // namespace ferry::passes

@@ -7,7 +7,8 @@ namespace ferry::passes {
 
 // The DequantizeLinear of constants that makes this value, or null.
 inline const Node* dequantizer_of(const NodeSite& site, const std::string& value) {
-  const Node* node = site.maker(value, "DequantizeLinear com.microsoft.DequantizeLinear");
+  const Node* node =
+      site.maker(value, "DequantizeLinear com.microsoft.DequantizeLinear ferry.Decode");
   return node != nullptr && site.call_of(*node).constant_from(0) ? node : nullptr;
 }
 
