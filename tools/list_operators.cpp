@@ -17,6 +17,13 @@ std::string as_code(const std::vector<std::string_view>& names) {
   return join(marked, ", ");
 }
 
+const char* training_of(const ops::Operator& op) {
+  if (op.gradient || op.differentiable_form || op.while_training != nullptr) return "yes";
+  const bool has_parts = op.kind == ops::Kind::expands || op.kind == ops::Kind::branches ||
+                         op.kind == ops::Kind::repeats || op.kind == ops::Kind::arranges;
+  return has_parts ? "by parts" : "";
+}
+
 void print_tables() {
   std::vector<ops::Operator> all = ops::all_operators();
   const auto is_internal = [](const ops::Operator& op) { return starts_with(op.name, "ferry."); };
@@ -26,9 +33,9 @@ void print_tables() {
   std::cout << "## ONNX\n\n"
             << all.size() << " operators, up to opset " << ops::kNewestOpset
             << ". Any attribute that is not listed is refused.\n\n"
-            << "| Operator | From opset | Attributes |\n|---|---|---|\n";
+            << "| Operator | From opset | Trains | Attributes |\n|---|---|---|---|\n";
   for (const ops::Operator& op : all)
-    std::cout << "| " << op.name << " | " << op.first_opset << " | "
+    std::cout << "| " << op.name << " | " << op.first_opset << " | " << training_of(op) << " | "
               << as_code(split(op.attributes, ' ')) << " |\n";
 
   std::cout << "\n## MXNet\n\nThese names include the aliases of every version.\n";

@@ -1,6 +1,7 @@
 #include "passes/differentiate.h"
 
 #include "passes/differentiating/backward_pass.h"
+#include "passes/differentiating/slabs.h"
 #include "passes/rewrite_table.h"
 #include "passes/rewriter.h"
 #include "passes/specializing/specializer.h"
@@ -105,18 +106,18 @@ class Differentiator {
   // True if an operator was written in another form.
   bool write_forward_pass(const Program& program, Transcript& transcript) const {
     const std::vector<bool> varies = varying_with(program, weights_in(program));
+    SlabCutter slabs(program, transcript);
     bool has_changed = false;
     for (const Operation& operation : program.operations) {
       Node node = transcript.node_for(operation);
-      std::optional<Graph> form;
-      if (varies[operation.outputs[0]]) {
-        form = in_layer(operation.label, [&] {
-          return ops::differentiable_form_of({node, program.call(operation).inputs});
-        });
-      }
-      has_changed |= form.has_value();
-      if (form) {
-        transcript.replace_outputs(operation, transcript.splice(std::move(*form)));
+      const auto is_replaced = [&] {
+        std::optional<Graph> form =
+            ops::differentiable_form_of({node, program.call(operation).inputs});
+        if (form) transcript.replace_outputs(operation, transcript.splice(std::move(*form)));
+        return form || slabs.take_over(operation);
+      };
+      if (varies[operation.outputs[0]] && in_layer(operation.label, is_replaced)) {
+        has_changed = true;
       } else {
         transcript.add(std::move(node));
       }

@@ -73,7 +73,12 @@ Flows identity(const Call& call) {
 
 Flows noise(const Call& call) {
   if (call.is_training() && call.real("rate stddev", 1) != 0) call.lack({"`training = TRUE`"});
-  return {call.input()};
+  Flow y = call.input();
+  // Only plain dropout has an operator, for training to find.
+  if (call.layer.kind == "Dropout" && call.layer["noise_shape"].is_null() &&
+      is_float(call.net.type_of(y)))
+    y.value = call.net.step("Dropout", {y.value, call.net.number(call.real("rate", 0))});
+  return {y};
 }
 
 }  // namespace dense

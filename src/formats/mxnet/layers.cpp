@@ -72,7 +72,9 @@ Operand softmax_output(const Layer& layer) {
 
 Operand dropout(const Layer& layer) {
   if (layer.settings.text("mode", "training") == "always") layer.lack({"the mode \"always\""});
-  return layer.input(0);
+  // Only dropout of single elements has an operator, for training to find.
+  if (!layer.settings.tuple("axes").empty()) return layer.input(0);
+  return layer.emit("Dropout", {layer.input(0), layer.scalar(layer.settings.real("p", 0.5))});
 }
 
 }  // namespace

@@ -78,8 +78,11 @@ Value with_constant(Translation& net, const Module& module, const Value& x) {
 // Only the second version of Dropout scales as it trains. The others scale as they predict.
 Value dropout(Translation& net, const Module& module, const Value& x) {
   if (module.flag("stochastic_inference")) module.refuse({"with stochastic inference"});
-  if (module.flag("v2")) return x;
-  return net.layer(module.name(), "Mul", {x, net.scalar(1 - module.real("p"))});
+  // Only dropout of single elements has an operator, for training to find.
+  const Value kept =
+      module.kind() == "Dropout" ? net.step("Dropout", {x, net.number(module.real("p", 0.5))}) : x;
+  if (module.flag("v2")) return kept;
+  return net.layer(module.name(), "Mul", {kept, net.scalar(1 - module.real("p"))});
 }
 
 Flow softmax(Translation& net, const Module& module, const Flow& x) {

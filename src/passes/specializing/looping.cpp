@@ -8,6 +8,7 @@ namespace ferry::passes::specializing {
 namespace {
 
 constexpr int64_t kMostNodesInLoops = 8192;
+constexpr int64_t kMostNodesUnnested = 65536;  // where a program cannot go on after it stops
 constexpr int64_t kMostFoldedInLoops = 32 << 20;
 constexpr int64_t kMostCarried = int64_t{1} << 34;
 
@@ -38,7 +39,8 @@ void Specializer::repeat(const Node& node) {
     return datum.tensor != kNoValue && program_.tensor(datum.tensor).count() > kMostCarried &&
            !program_.tensor(datum.tensor).has_data() && !is_computed(datum.tensor);
   };
-  if (nodes_in_loops_ > kMostNodesInLoops || folded_in_loops_ > kMostFoldedInLoops ||
+  if (nodes_in_loops_ > (may_nest_ ? kMostNodesInLoops : kMostNodesUnnested) ||
+      folded_in_loops_ > kMostFoldedInLoops ||
       std::any_of(current.carried.begin(), current.carried.end(), is_vast))
     throw Stop{kNoValue};
   enter(body, body_arguments(body, current.done, current.carried));
