@@ -44,6 +44,6 @@ void lower_sweep(CpuLowering& lowering, const FusedOperation& fused) {
 
 }  // namespace
 
-const Rule kSweepRule{nullptr, lower_sweep};
+extern const Rule kSweepRule{nullptr, lower_sweep};
 
 }  // namespace ferry::cpu
