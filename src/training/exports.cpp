@@ -13,16 +13,6 @@
 namespace ferry::training {
 namespace {
 
-using Readers = std::unordered_map<std::string, std::vector<Node*>>;
-
-Readers readers_in(Graph& graph) {
-  Readers readers;
-  for (Node& node : graph.nodes) {
-    for (const std::string& name : node.inputs) readers[name].push_back(&node);
-  }
-  return readers;
-}
-
 // Null unless the value is a weight of floats with an axis.
 const Tensor* float_array(const Graph& graph, const std::string& name) {
   const auto found = graph.weights.find(name);
@@ -43,9 +33,11 @@ std::string module_of(const Node& node) {
   return path;
 }
 
-// Whether the nodes are two uses of one layer.
+// Whether `b` is a later use of the layer that `a` is the first use of.
 bool is_one_layer(const Graph& graph, const Node& a, const Node& b) {
-  if (!module_of(a).empty() && module_of(a) == module_of(b)) return true;
+  // The first use has no count, unlike the first of two modules that are named "ln_1" and "ln_2".
+  if (a.name.size() < b.name.size() && !module_of(a).empty() && module_of(a) == module_of(b))
+    return true;
   return std::any_of(a.inputs.begin(), a.inputs.end(), [&](const std::string& name) {
     const Tensor* weight = float_array(graph, name);
     return weight != nullptr && !is_uniform(*weight) &&
@@ -53,32 +45,34 @@ bool is_one_layer(const Graph& graph, const Node& a, const Node& b) {
   });
 }
 
-// The older exporter leaves an Identity in place of each weight that equals an earlier one. A
-// weight that it made for one use of a layer, as a transpose, has no name of its own.
+// The older exporter leaves an Identity in place of each weight that equals an earlier one. But it
+// also makes a transpose, with no name of its own, for each use of one layer. Those stay one.
 void separate_aliases(Graph& graph) {
-  Readers readers = readers_in(graph);
-  std::unordered_map<std::string, std::string> by_module;
-  std::vector<Node> kept;
+  std::unordered_map<std::string, std::string> modules;  // that read each value
   for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.inputs) {
+      if (!ops::is_one_of(node, "Identity")) modules.try_emplace(name, module_of(node));
+    }
+  }
+  std::unordered_map<std::string, std::string> copies;  // of each source, for each module
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
     const Tensor* source =
         ops::is_one_of(node, "Identity") ? float_array(graph, node.inputs[0]) : nullptr;
-    if (source == nullptr || !(starts_with(node.name, "Identity_") || is_uniform(*source))) {
-      kept.push_back(node);
-      continue;
+    if (source != nullptr && (starts_with(node.name, "Identity_") || is_uniform(*source))) {
+      const std::string& alias = node.outputs[0];
+      const auto key_of = [&](const std::string& name) {
+        return cat({node.inputs[0], "\n", modules[name].empty() ? name : modules[name]});
+      };
+      copies.try_emplace(key_of(node.inputs[0]), node.inputs[0]);
+      const auto [first, is_new] = copies.try_emplace(key_of(alias), alias);
+      if (is_new || !starts_with(alias, "onnx::") || is_uniform(*source)) {
+        graph.weights[alias] = *source;
+        continue;
+      }
+      node.inputs = {first->second};
     }
-    const std::string& alias = node.outputs[0];
-    const auto key_of = [&](const std::string& name) {
-      const std::string path = readers[name].empty() ? "" : module_of(*readers[name].back());
-      return cat({node.inputs[0], "\n", path.empty() ? name : path});
-    };
-    by_module.try_emplace(key_of(node.inputs[0]), node.inputs[0]);
-    const auto [first, is_new] = by_module.try_emplace(key_of(alias), alias);
-    if (is_new || !starts_with(alias, "onnx::")) {
-      graph.weights[alias] = *source;
-    } else {
-      kept.push_back(node);
-      kept.back().inputs = {first->second};
-    }
+    kept.push_back(std::move(node));
   }
   graph.nodes = std::move(kept);
 }

@@ -33,6 +33,11 @@ const Tensor& entry_like(const Checkpoint& checkpoint, const std::string& key, c
   return found->second;
 }
 
+[[noreturn]] void diverge(std::string_view what, int64_t step) {
+  fail(ErrorKind::training, {what, " not finite at step ", step, "."},
+       "Lower `learn_rate`, and check that the data are finite and on a moderate scale.");
+}
+
 }  // namespace
 
 Trainer::Trainer(Course course, Method method, Ints seed, bool keeps_best, Machine& machine)
@@ -72,12 +77,17 @@ void Trainer::make_room_for_sums() {
   has_room_for_sums_ = true;
 }
 
+int64_t Trainer::part_for(const std::vector<Shape>& shapes, int64_t count) {
+  const int64_t part = training_->part_for(shapes, count, has_room_for_sums_ ? 0 : weight_bytes_);
+  if (part < count) make_room_for_sums();
+  return part;
+}
+
 Trainer::Outlook Trainer::plan(const std::vector<Shape>& examples, int64_t batch) {
   if (front_) front_->at(examples, front_->part_for(examples, 1));
   std::vector<Shape> shapes = front_ ? course_.back.rows.examples : examples;
   for (Shape& shape : course_.loss.input_examples()) shapes.push_back(std::move(shape));
-  const int64_t part = training_->part_for(shapes, batch, has_room_for_sums_ ? 0 : weight_bytes_);
-  if (part < batch) make_room_for_sums();
+  const int64_t part = part_for(shapes, batch);
   const passes::Differentiated& source = training_->at(shapes, part).source;
   for (const std::string& name : source.statistics) statistic(name);
   for (const std::string& name : course_.held) statistic(name);
@@ -146,8 +156,14 @@ std::vector<Tensor> Trainer::run(const Plans::Entry& entry, const Rows& rows, in
   return outputs;
 }
 
-Gradients Trainer::gradients_in(const std::vector<Tensor>& outputs,
-                                const Plans::Entry& entry) const {
+Gradients Trainer::run_part(const std::vector<Shape>& shapes, const Rows& rows, int64_t batch,
+                            Totals& totals) {
+  const Plans::Entry& entry = training_->at(shapes, count_of(rows));
+  const std::vector<Tensor> outputs = run(entry, rows, batch, true, totals);
+  if (!std::isfinite(totals.loss)) diverge("The loss was", steps_ + 1);
+  const std::vector<std::string>& renewed = entry.source.statistics;
+  for (size_t i = 0; i < renewed.size(); ++i)
+    statistic(renewed[i]).assign(outputs[outputs.size() - renewed.size() + i]);
   Gradients gradients(course_.trained.size());
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (entry.source.is_reached[i]) gradients[i] = outputs[kFirstGradient + i];
@@ -155,15 +171,24 @@ Gradients Trainer::gradients_in(const std::vector<Tensor>& outputs,
   return gradients;
 }
 
-void Trainer::diverge(std::string_view what) const {
-  fail(ErrorKind::training, {what, " not finite at step ", steps_ + 1, "."},
-       "Lower `learn_rate`, and check that the data are finite and on a moderate scale.");
+bool Trainer::takes_one_row(const std::vector<Shape>& shapes) {
+  try {
+    if (!statistics_.empty()) training_->at(shapes, 1);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::input) throw;
+    return false;
+  }
 }
 
 void Trainer::step(const std::vector<Rows>& groups, double rate, Totals& totals) {
-  evaluating_.reset();
   int64_t batch = 0;
   for (const Rows& group : groups) batch += count_of(group);
+  if (batch == 1 && !takes_one_row(shapes_for(groups[0]))) {
+    ++steps_;
+    return evaluate(groups[0], totals);
+  }
+  evaluating_.reset();
   if (groups.size() > 1) make_room_for_sums();
   Ints seed = seed_;
   seed.push_back(steps_);
@@ -172,22 +197,16 @@ void Trainer::step(const std::vector<Rows>& groups, double rate, Totals& totals)
   for (const Rows& group : groups) {
     const std::vector<Shape> shapes = shapes_for(group);
     const int64_t count = count_of(group);
-    const int64_t part = training_->part_for(shapes, count, has_room_for_sums_ ? 0 : weight_bytes_);
-    if (part < count) make_room_for_sums();
-    for (int64_t first = 0; first < count; first += part) {
-      const int64_t some = std::min(part, count - first);
-      const Plans::Entry& entry = training_->at(shapes, some);
+    const int64_t part = part_for(shapes, count);
+    for (int64_t first = 0, some = 0; first < count; first += some) {
+      // A batch norm could make nothing of one row that was left over.
+      some = std::min(part > 2 && count - first == part + 1 ? part - 1 : part, count - first);
       noise::begin_batch(done, training_->height_for(some));
-      const std::vector<Tensor> outputs =
-          run(entry, some_rows(group, first, some), batch, true, totals);
-      if (!std::isfinite(totals.loss)) diverge("The loss was");
-      const std::vector<std::string>& renewed = entry.source.statistics;
-      for (size_t i = 0; i < renewed.size(); ++i)
-        statistic(renewed[i]).assign(outputs[outputs.size() - renewed.size() + i]);
+      const Gradients gradients = run_part(shapes, some_rows(group, first, some), batch, totals);
       if ((done += some) < batch) {
-        optimizer_->accumulate(gradients_in(outputs, entry));
-      } else if (!optimizer_->step(gradients_in(outputs, entry), steps_ + 1, rate)) {
-        diverge("A weight or its gradient was");
+        optimizer_->accumulate(gradients);
+      } else if (!optimizer_->step(gradients, steps_ + 1, rate)) {
+        diverge("A weight or its gradient was", steps_ + 1);
       }
     }
   }
@@ -215,6 +234,7 @@ void Trainer::evaluate(const Rows& rows, Totals& totals) {
     const int64_t some = std::min(part, count - first);
     run(evaluating_->at(shapes, some), some_rows(rows, first, some), count, false, totals);
   }
+  if (!std::isfinite(totals.loss)) diverge("The validation loss was", steps_);
 }
 
 void Trainer::keep_best() {

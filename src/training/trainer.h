@@ -42,7 +42,8 @@ class Trainer {
   Rows run_front(const Rows& inputs);
 
   // One batch, in groups that each have inputs of one shape for the course's back, and a target.
-  // Gives a training error if the loss or a weight is not finite.
+  // Gives a training error if the loss or a weight is not finite. A last batch of one row is only
+  // evaluated, if a batch norm would have one value for each channel.
   void step(const std::vector<Rows>& groups, double rate, Totals& totals);
 
   // As the model would predict, and changing nothing.
@@ -63,11 +64,13 @@ class Trainer {
   std::vector<Tensor> run(const Plans::Entry& entry, const Rows& rows, int64_t batch,
                           bool takes_weights, Totals& totals);
   std::vector<Shape> shapes_for(const Rows& rows) const;
-  Gradients gradients_in(const std::vector<Tensor>& outputs, const Plans::Entry& entry) const;
+  Gradients run_part(const std::vector<Shape>& shapes, const Rows& rows, int64_t batch,
+                     Totals& totals);
+  int64_t part_for(const std::vector<Shape>& shapes, int64_t count);
+  bool takes_one_row(const std::vector<Shape>& shapes);
   const Tensor& statistic(const std::string& name);
   void make_room_for_sums();
   NamedTensors present() const;
-  [[noreturn]] void diverge(std::string_view what) const;
 
   Course course_;
   Ints seed_;

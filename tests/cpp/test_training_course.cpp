@@ -12,7 +12,9 @@ namespace {
 // Names its weights, so that a test can list those that train.
 class Sketch : public NetworkBuilder {
  public:
-  explicit Sketch(Graph& graph, int64_t opset = kOpset) : NetworkBuilder(graph, opset) {}
+  explicit Sketch(Graph& graph, int64_t opset = kOpset) : NetworkBuilder(graph, opset) {
+    begin_part("net");
+  }
 
   Value x(DType type = DType::f32) { return input("x", type, std::nullopt); }
   Value random(const char* name, const Shape& shape) {

@@ -232,6 +232,15 @@ TEST_CASE("frozen layers keep their weights and statistics") {
   CHECK(changed_by(Aim::Scope::named, {"v1"}, true) == "w2 w3 w4 w5");
 }
 
+TEST_CASE("a batch norm is never left with one row") {
+  const Graph graph = small_network(true, false);
+  TrainingRun run(graph, aim_at_classes({5}, 3), 6);
+  CHECK(run.step(batch_of(1), 0.1).rows == 1);
+  CHECK(run.trainer.steps() == 1);
+  CHECK(largest_error(run.weights(), graph.weights) == 0);
+  CHECK(starts_with(error_of([&] { TrainingRun(graph, aim_at_classes({5}, 3), 1); }), "input: "));
+}
+
 TEST_CASE("a dropout before the head drops, and one in the front does not") {
   Aim aim = aim_at_classes({5}, 3);
   aim.scope = Aim::Scope::head;
@@ -285,6 +294,28 @@ TEST_CASE("training goes on from a checkpoint to the same weights") {
   CHECK(largest_error(second.weights(), first.weights()) == 0);
   CHECK(largest_error(second.weights(true), first.weights(true)) == 0);
   CHECK(largest_error(first.weights(true), first.weights()) > 0.01);
+}
+
+// The fixture is never written again, so that checkpoints of its version are known to resume.
+TEST_CASE("a checkpoint of version 1 holds what two steps give") {
+  Aim aim = aim_at_classes({5}, 3);
+  aim.seed = {3, 4};
+  aim.resets = true;
+  const Graph graph = small_network(true, true);
+  TrainingRun again(graph, aim, 6, {{Method::Kind::sgd, 0, 0.9}});
+  again.step(batch_of(6), 0.1);
+  again.trainer.keep_best();
+  again.step(batch_of(6, 1), 0.1);
+  const Json settings = Json::object({{"model", again.trainer.course().fingerprint}});
+  const training::Checkpoint kept =
+      training::read_checkpoint(file_bytes(FERRY_FIXTURES "/checkpoint-1.safetensors"));
+  training::check_settings(kept, settings);
+  CHECK((kept.step == 2 && kept.seed == aim.seed && kept.record == "{}"));
+  TrainingRun resumed(graph, aim, 6, {{Method::Kind::sgd, 0, 0.9}, nullptr});
+  resumed.trainer.restore(kept);
+  for (TrainingRun* run : {&again, &resumed}) run->step(batch_of(6, 2), 0.1);
+  CHECK(largest_error(resumed.weights(), again.weights()) < 1e-4);
+  CHECK(largest_error(resumed.weights(true), again.weights(true)) < 1e-4);
 }
 
 TEST_CASE("a checkpoint that is damaged, newer or another's is refused") {

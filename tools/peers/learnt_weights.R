@@ -11,7 +11,7 @@ error_of <- function(stem) {
   x <- case$input[[1]]
   y <- factor(case$input[[2]], seq_len(ncol(case$expected)) - 1)
   trained <- ferry_train(
-    ferry_load(case$path, "cpu", classes = levels(y)),
+    ferry_annotate(ferry_load(case$path, "cpu"), classes = levels(y)),
     x,
     y,
     optimizer = "sgd",
