@@ -4,6 +4,7 @@
 
 #include "cpu/rules.h"
 #include "cpu/subnormals.h"
+#include "cpu/training/rules.h"
 #include "lowering/view_rules.h"
 
 namespace ferry::cpu {
@@ -27,11 +28,20 @@ constexpr RuleRow kRules[] = {
     {"MatMul", &kBatchedProductRule, Subnormals::flush},
     {"Conv", &kDepthwiseRule, Subnormals::flush},
     {"Conv ferry.CodedConv", &kConvolutionRule, Subnormals::flush},
+    {"ConvTranspose ferry.ConvInputGradient", &kDepthwiseSpreadRule, Subnormals::flush},
     {"ConvTranspose", &kTransposedConvolutionRule, Subnormals::flush},
+    {"ferry.ConvInputGradient", &kInputGradientRule, Subnormals::flush},
+    {"ferry.ConvWeightGradient", &kDepthwiseFilterGradientRule, Subnormals::flush},
+    {"ferry.ConvWeightGradient", &kFilterGradientRule, Subnormals::flush},
+    {"ferry.AveragePoolGradient ferry.MaxPoolGradient", &kPoolingGradientRule},
+    {"ferry.ChannelMoments", &kMomentsRule},
+    {"ferry.MomentNormGradient", &kNormGradientRule, Subnormals::flush},
     {kAnyOperator, &kResizeRule},
     {"GRU LSTM RNN", &kRecurrentRule, Subnormals::flush},
+    {"ferry.Recurrence ferry.RecurrenceGradient", &kSweepRule, Subnormals::flush},
     {kAnyOperator, &kForestRule},
     {"BatchNormalization", &kBatchNormRule, Subnormals::flush},
+    {"BatchNormalization ferry.MomentNorm", &kLiveBatchNormRule, Subnormals::flush},
     {kAnyOperator, &kPoolingRule},
     {"GlobalAveragePool GlobalMaxPool ReduceMax ReduceMean", &kSpatialReductionRule},
     {kAnyOperator, &kActivationRule},

@@ -15,6 +15,7 @@ extern const Rule kConvolutionRule;
 extern const Rule kTransposedConvolutionRule;
 extern const Rule kResizeRule;
 extern const Rule kRecurrentRule;
+extern const Rule kSweepRule;
 extern const Rule kForestRule;
 extern const Rule kDepthwiseRule;
 extern const Rule kBatchNormRule;
