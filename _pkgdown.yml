@@ -10,7 +10,7 @@ articles:
 
 reference:
   - title: Load and save
-    contents: [ferry_load, ferry_download, as_ferry, ferry-preprocessing, ferry_annotate, ferry_cut, ferry_save, ferry_example]
+    contents: [ferry_load, ferry_download, as_ferry, ferry-preprocessing, ferry_annotate, ferry_cut, ferry_quantize, ferry_save, ferry_example]
   - title: Predict
     contents: [predict.ferry_model, augment.ferry_model, ferry_submit, ferry_score, ferry_run]
   - title: Train

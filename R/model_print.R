@@ -133,6 +133,7 @@ model_overview <- function(model, task) {
     field("Classes", labels(annotations[["classes"]])),
     field("Link", describe_link(description, annotations)),
     field("Scaling", if (length(scaling) > 0) toString(scaling)),
+    field("Weights", if (description$is_quantized) "quantised"),
     field("Training", describe_history(annotations[["history"]])),
     field(
       "Device",

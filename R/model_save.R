@@ -39,14 +39,7 @@ ferry_save <- function(model, path, ..., example = NULL) {
   check_model(model)
   check_string(path)
   task <- new_task("Can't save {quoted(path)}.")
-  shapes <- replace(known_shapes(model, task), "stated", FALSE)
-  arrays <- first <- NULL
-  if (!is.null(example)) {
-    arrays <- encode(inputs_of(model, task), example, task, "example")
-    arrays <- as_numeric_arrays(model, arrays, "example", task)
-    first <- example_arrays(arrays, 1, "example", task)
-    shapes <- example_shapes(first)
-  }
+  given <- example_to_save(model, example, task)
 
   target <- follow_links(absolute_path(path))
   temporary <- tempfile(".ferry-", dirname(target), ".part")
@@ -68,17 +61,31 @@ ferry_save <- function(model, path, ..., example = NULL) {
     temporary = path_bytes(temporary),
     annotations = annotations_to_store(annotations)
   )
-  ask_worker(
-    model,
-    task,
-    c(command, shapes),
-    first,
-    context = shapes_context(arrays)
-  )
+  ask_to_save(model, command, given, task)
   if (onnx && !is.null(model$annotations[["recipe"]])) {
     warn_of_lost_recipe(task)
   }
   invisible(model)
+}
+
+example_to_save <- function(model, example, task) {
+  if (is.null(example)) {
+    return(list(shapes = replace(known_shapes(model, task), "stated", FALSE)))
+  }
+  arrays <- encode(inputs_of(model, task), example, task, "example")
+  arrays <- as_numeric_arrays(model, arrays, "example", task)
+  first <- example_arrays(arrays, 1, "example", task)
+  list(shapes = example_shapes(first), first = first, arrays = arrays)
+}
+
+ask_to_save <- function(model, command, given, task) {
+  ask_worker(
+    model,
+    task,
+    c(command, given$shapes),
+    given$first,
+    context = shapes_context(given$arrays)
+  )
 }
 
 warn_of_lost_recipe <- function(task) {

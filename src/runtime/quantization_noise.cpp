@@ -25,6 +25,7 @@ double noise_in_subgraphs(const Graph& graph) {
 }
 
 std::vector<passes::ValueId> pin_quantizers(passes::Program& program) {
+  program.known_marks.clear();  // which would lack the new values
   std::vector<passes::ValueId> pinned;
   for (size_t i = 0; i < program.operations.size(); ++i) {
     passes::Operation& operation = program.operations[i];

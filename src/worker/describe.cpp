@@ -5,6 +5,7 @@
 #include "ops/ranges.h"
 #include "passes/exact_splits.h"
 #include "passes/inspection.h"
+#include "passes/quantizing.h"
 #include "passes/rewrite_table.h"
 
 namespace ferry::worker {
@@ -116,6 +117,7 @@ Json describe_model(const Model& model, const Graph& simplified) {
                        {"outputs", outputs},
                        {"classifier", describe_classifier(model.graph)},
                        {"is_random", is_random(simplified)},
+                       {"is_quantized", passes::is_quantized(model.graph)},
                        {"layers", simplified.nodes.size()},
                        {"parameters", parameters},
                        {"annotations", model.annotations}});

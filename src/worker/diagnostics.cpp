@@ -1,11 +1,13 @@
 #include "worker/diagnostics.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <set>
 
 #include "runtime/comparison.h"
 #include "runtime/quantization_noise.h"
 #include "worker/example.h"
+#include "worker/quantizing.h"
 
 namespace ferry::worker {
 namespace {
@@ -101,16 +103,25 @@ Json verify_example(Placer& placer, const Model& model) {
   if (!inputs) return outputs;
   const std::vector<Tensor> actual =
       placer.place({runtime::shapes_of(*inputs), nullptr}).run(*inputs);
+  const auto compare = [&](size_t i, const Tensor& kept, const char* against, double noise) {
+    outputs.push(Json::object({{"layer", model.graph.outputs[i].name},
+                               {"operator", "output"},
+                               {"device", placer.device()},
+                               {"against", against},
+                               {"noise", noise},
+                               {"error", runtime::largest_error({actual[i]}, {kept})}}));
+  };
+  const NamedTensors& answers = model.example_outputs;
   for (size_t i = 0; i < actual.size(); ++i) {
-    const auto kept = model.example_outputs.find(model.graph.outputs[i].name);
-    if (kept == model.example_outputs.end()) continue;
-    const double rounding = kept->second.dtype() == DType::f32 ? kSingleRounding : 0;
-    outputs.push(
-        Json::object({{"layer", kept->first},
-                      {"operator", "output"},
-                      {"device", placer.device()},
-                      {"noise", runtime::allowing_for_noise(placer.engine().graph(), rounding)},
-                      {"error", runtime::largest_error({actual[i]}, {kept->second})}}));
+    const Port& port = model.graph.outputs[i];
+    if (const auto kept = answers.find(port.name); kept != answers.end()) {
+      const double rounding = kept->second.dtype() == DType::f32 ? kSingleRounding : 0;
+      compare(i, kept->second, "saved example",
+              runtime::allowing_for_noise(placer.engine().graph(), rounding));
+    }
+    // This is a cost, and no fault however large it is.
+    if (const auto kept = answers.find(unquantized_key(port)); kept != answers.end())
+      compare(i, kept->second, "unquantised model", DBL_MAX);
   }
   return outputs;
 }

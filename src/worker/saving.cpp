@@ -15,13 +15,6 @@
 namespace ferry::worker {
 namespace {
 
-void write_ferry(const Model& model, const Json& command) {
-  progress::set_phase("Writing the file");
-  const formats::FerryLayout layout(model);
-  os::replace_file(command.at("path").string(), command.at("temporary").string(),
-                   [&](const os::Descriptor& file) { layout.write_to(file); });
-}
-
 // The reference path, unless it would take more than a moment and the model is in single precision.
 std::unique_ptr<runtime::Engine> example_engine(const Placer& placer,
                                                 const std::vector<Shape>& shapes) {
@@ -40,21 +33,38 @@ std::unique_ptr<runtime::Engine> example_engine(const Placer& placer,
   return placer.reference_engine();
 }
 
+void run_example(Model& model, const Placer& placer, std::vector<Tensor> inputs) {
+  const std::vector<Shape> shapes = runtime::shapes_of(inputs);
+  const std::unique_ptr<runtime::Engine> engine = example_engine(placer, shapes);
+  engine->require_fit(*engine->plan(shapes), "Running the example");
+  set_example(model, *engine, std::move(inputs));
+}
+
 }  // namespace
+
+void write_ferry(const Model& model, const Json& command) {
+  progress::set_phase("Writing the file");
+  const formats::FerryLayout layout(model);
+  os::replace_file(command.at("path").string(), command.at("temporary").string(),
+                   [&](const os::Descriptor& file) { layout.write_to(file); });
+}
 
 void save_ferry(Model model, const Json& command, const Placer& placer, const Workload& workload,
                 const std::optional<std::vector<Tensor>>& given) {
   progress::set_phase("Running the example");
   const std::optional<std::vector<Shape>>& shapes = workload.smallest;
   try {
+    std::optional<std::vector<Tensor>> inputs;
     if (shapes && passes::has_plain_ports(model.graph) &&
         (given || !has_example_of(model, *shapes))) {
       model.example_inputs.clear();
       model.example_outputs.clear();
-      const std::unique_ptr<runtime::Engine> engine = example_engine(placer, *shapes);
-      engine->require_fit(*engine->plan(*shapes), "Running the example");
-      set_example(model, *engine, given ? *given : example_inputs(model, *shapes));
+      inputs = given ? *given : example_inputs(model, *shapes);
+    } else if (model.example_outputs.count(model.graph.outputs.at(0).name) == 0) {
+      // Until it is saved, a quantised model has only the answers of the model that it was.
+      inputs = kept_inputs(model);
     }
+    if (inputs) run_example(model, placer, std::move(*inputs));
   } catch (const Error& error) {
     if (given) throw;
     log_line({"Saving without a new example. ", error.message});

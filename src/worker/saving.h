@@ -5,6 +5,9 @@
 
 namespace ferry::worker {
 
+// As it is, with whatever example it has.
+void write_ferry(const Model& model, const Json& command);
+
 // `given` is the user's example. Without one, a failure to make another is only logged.
 void save_ferry(Model model, const Json& command, const Placer& placer, const Workload& workload,
                 const std::optional<std::vector<Tensor>>& given);

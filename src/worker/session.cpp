@@ -13,6 +13,7 @@
 #include "worker/diagnostics.h"
 #include "worker/example.h"
 #include "worker/importing.h"
+#include "worker/quantizing.h"
 #include "worker/saving.h"
 #include "worker/stream_feed.h"
 #include "worker/tiled_run.h"
@@ -394,6 +395,10 @@ Json Session::save(const Json& command) {
   }
   const auto given =
       is_given ? std::optional(read_inputs(workload, workload.smallest.value(), 1)) : std::nullopt;
+  if (command["quantize"].is_true()) {
+    return Json::object({{"written", save_quantized(std::move(model), command, placer_->engine(),
+                                                    workload, given)}});
+  }
   command["onnx"].is_true() ? save_onnx(model, command, workload)
                             : save_ferry(std::move(model), command, *placer_, workload, given);
   return Json::object();

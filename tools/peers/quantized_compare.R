@@ -49,7 +49,9 @@ text_errors <- function() {
 
 # One code that rounds the other way can spread through a padded batch, and move
 # it by more than the tolerance. That happens between ONNX Runtime's own levels
-# of optimisation too. So all are shown, and their median is judged.
+# of optimisation too, and is no overflow: these weights have 7 bits, and its
+# `session.x64quantprecision` changes nothing. So all are shown, and their
+# median is judged.
 batch_error <- function() {
   model <- ferry_load(file.path(folder, "minilm-int8.onnx"), "cpu")
   on.exit(ferry_close(model))

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/limits.h"
 #include "ops/quantized/integer_layers.h"
 
 namespace ferry::cpu {
@@ -160,18 +159,6 @@ ByteImage::ByteImage(const ops::Call& call) {
 
 int64_t ByteImage::padded_side(const ops::WindowAxis& axis) {
   return axis.pad_before + std::max(axis.input, axis.source(axis.output - 1, axis.kernel - 1) + 1);
-}
-
-bool ByteImage::is_modest() const {
-  constexpr double kSmallExample = 1 << 26;
-  auto plain = static_cast<double>(channels);
-  double padded = plain;
-  for (const ops::WindowAxis& axis : axes) {
-    plain *= static_cast<double>(axis.input);
-    padded *= static_cast<double>(padded_side(axis));
-  }
-  return padded <= std::max(16 * plain, kSmallExample) &&
-         padded * static_cast<double>(examples) < static_cast<double>(limits::kElements);
 }
 
 Ints ByteImage::strides() const {

@@ -10,9 +10,6 @@ namespace ferry::cpu {
 struct ByteImage {
   explicit ByteImage(const ops::Call& call);
 
-  // Whether its padding leaves it of a size that is safe to allocate.
-  bool is_modest() const;
-
   // The distance between neighbours along each axis, in bytes.
   Ints strides() const;
   int64_t example_bytes() const { return strides()[0] * padded_side(axes[0]); }

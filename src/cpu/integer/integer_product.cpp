@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/convolution.h"
 #include "cpu/integer/byte_panels.h"
 #include "cpu/rules.h"
 #include "ops/quantized/integer_layers.h"
@@ -141,7 +142,8 @@ bool multiplies_bytes(const ops::Call& call) {
   const bool bias_is_one_row =
       !call.has(2) ||
       (call.inputs[2].has_data() && (call.inputs[2].rank() < 2 || call.shape(2)[0] == 1));
-  return bias_is_one_row && ops::quantized::has_byte_operands(call) && ByteImage(call).is_modest();
+  return bias_is_one_row && ops::quantized::has_byte_operands(call) &&
+         (call.inputs[1].rank() == 2 || can_pad(call.shape(0), ops::window_of(call)));
 }
 
 bool multiplies_bytes_to_floats(const ops::Call& call) {
