@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/chain.h"
+#include "cpu/groups.h"
 #include "cpu/rules.h"
 #include "cpu/subnormals.h"
 #include "cpu/training/rules.h"
@@ -43,19 +45,15 @@ constexpr RuleRow kRules[] = {
     {"BatchNormalization", &kBatchNormRule, Subnormals::flush},
     {"BatchNormalization ferry.MomentNorm", &kLiveBatchNormRule, Subnormals::flush},
     {kAnyOperator, &kPoolingRule},
-    {"GlobalAveragePool GlobalMaxPool ReduceMax ReduceMean", &kSpatialReductionRule},
-    {kAnyOperator, &kActivationRule},
-    {kAnyOperator, &kArithmeticRule},
     {"LogSoftmax Softmax", &kSoftmaxRule, Subnormals::flush},
     {kAnyOperator, &kStandardizationRule},
-    {"ReduceMean ReduceSum", &kTrailingSumRule},
+    {kAnyOperator, &kReductionRule},
     {"ai.onnx.ml.Normalizer", &kRowNormRule},
     {kAnyOperator, &ViewRules::kReshape},
     {kAnyOperator, &ViewRules::kStrided},
     {"Pad", &kPadRule},
-    {"Cast", &kCastRule},
-    {kAnyOperator, &kComparisonRule},
-    {"Where", &kWhereRule},
+    {"Cast CastLike", &kCastRule},
+    {kAnyOperator, &kElementwiseRule},
     {"Concat", &ViewRules::kConcat},
     {kAnyOperator, &kMovementRule},
     {"ScatterElements ScatterND", &kScatteredSumRule},
@@ -73,10 +71,13 @@ constexpr RuleRow kRules[] = {
     {"QuantizeLinear com.microsoft.QuantizeLinear DequantizeLinear com.microsoft.DequantizeLinear "
      "ferry.CodedGather",
      &kOwnKernelRule},
+    {kAnyOperator, &kSmallIntegerRule},
 };
 
 const RuleRow* rule_for(const ops::Call& call) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
+  // A reshape reads only its first input. The shape of a single number is an empty list.
+  const size_t read = lowering::is_reshape(call) ? 1 : call.inputs.size();
+  for (size_t i = 0; i < read; ++i) {
     if (call.has(i) && call.inputs[i].count() == 0) return nullptr;
   }
   return lowering::find_row(kRules, call);
@@ -105,6 +106,24 @@ void activate_after_pooling(const passes::Segment& segment,
   }
 }
 
+void lower_fused(CpuLowering& lowering, const FusedOperation& fused, bool may_flush) {
+  if (!fused.group) {
+    const RuleRow& row = *rule_for(fused.call);
+    lowering.flush_subnormals(may_flush && row.subnormals == Subnormals::flush);
+    row.rule->lower(lowering, fused);
+  } else if (const auto* attention = std::get_if<passes::Attention>(&fused.group->kernel)) {
+    lowering.flush_subnormals(may_flush);
+    emit_attention(lowering, *attention);
+  } else if (const auto* norm = std::get_if<passes::Norm>(&fused.group->kernel)) {
+    lowering.flush_subnormals(false);
+    emit_norm(lowering, fused, *norm);
+  } else {
+    emit_chain(lowering, std::get<passes::Chain>(fused.group->kernel));
+  }
+  if (fused.tail && !lowering.is_defined(fused.tail->chain.outputs[0].value))
+    emit_chain(lowering, fused.tail->chain);
+}
+
 }  // namespace
 
 bool CpuBackend::supports(const ops::Call& call) const { return rule_for(call) != nullptr; }
@@ -123,15 +142,14 @@ std::unique_ptr<runtime::Executable> CpuBackend::compile_for(const passes::Segme
   const auto channel_axis = [](const ops::Call& call) {
     return rule_for(call)->rule->channel_axis;
   };
-  std::vector<FusedOperation> operations = passes::fuse_operations(segment, channel_axis);
+  std::vector<FusedOperation> operations =
+      passes::fuse_operations(segment, channel_axis, passes::Groups::run);
   activate_after_pooling(segment, operations);
   const SubnormalUses subnormals(segment.program);
   auto executable = std::make_unique<CpuExecutable>(kernels_, runners);
   CpuLowering lowering(segment, *executable, cache_, pool_, packing_);
   lowering.lower(operations, [&](const FusedOperation& fused) {
-    const RuleRow& row = *rule_for(fused.call);
-    lowering.flush_subnormals(row.subnormals == Subnormals::flush && !subnormals.show_in(fused));
-    row.rule->lower(lowering, fused);
+    lower_fused(lowering, fused, !subnormals.show_in(fused));
     lowering.end_rule();
   });
   executable->lay_out();

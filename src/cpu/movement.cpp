@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/rules.h"
+#include "ops/instructions.h"
 
 namespace ferry::cpu {
 namespace {
@@ -23,17 +24,31 @@ void lower_pad(CpuLowering& lowering, const FusedOperation& fused) {
                                                          ops::padding_of(fused.call), fill));
 }
 
-// Other casts round or wrap to a width that values are not stored in.
-bool casts_index(const ops::Call& call) {
-  const DType from = call.inputs[0].dtype();
+// Chains take the other casts to floats and to truths.
+bool is_copying_cast(const ops::Call& call) {
   const DType to = ops::infer(call)[0].dtype;
-  return (!is_float(from) && from != DType::string && to == DType::f32) ||
-         (from == DType::f32 && to == DType::i64);
+  return ops::is_identity(call) || (!is_float(to) && !is_narrow(to) && to != DType::boolean);
 }
 
 void lower_cast(CpuLowering& lowering, const FusedOperation& fused) {
   const lowering::View x = lowering.view(fused.operation.inputs[0]);
+  if (ops::is_identity(fused.call)) return lowering.define(fused.epilogue.output, x);
   lowering.copy(x, lowering.output(fused.epilogue.output, row_major(x.shape.size())));
+}
+
+// Sums of positions and masks would otherwise divide a segment. Their kernels widen what they read,
+// in memory that no plan counts, so larger ones are left to the reference path.
+bool is_small_integer_call(const ops::Call& call) {
+  const ops::Operator& op = ops::operator_of(call.node);
+  const auto is_small = [](const TensorType& type) {
+    return !is_float(type.dtype) && !is_narrow(type.dtype) && element_count(type.shape) <= 1 << 14;
+  };
+  if (op.kind != ops::Kind::computes || op.is_random != nullptr ||
+      !std::all_of(call.inputs.begin(), call.inputs.end(),
+                   [&](const Tensor& input) { return is_small(input.type()); }))
+    return false;
+  const ops::Types types = ops::infer(call);
+  return std::all_of(types.begin(), types.end(), is_small);
 }
 
 bool is_movement(const ops::Call& call) {
@@ -81,8 +96,9 @@ void lower_movement(CpuLowering& lowering, const FusedOperation& fused) {
 }  // namespace
 
 const Rule kPadRule{pads_with_number, lower_pad};
-const Rule kCastRule{casts_index, lower_cast};
+const Rule kCastRule{is_copying_cast, lower_cast};
 const Rule kMovementRule{is_movement, lower_movement};
+const Rule kSmallIntegerRule{is_small_integer_call, lower_movement};
 const Rule kOwnKernelRule{nullptr, lower_movement};
 
 }  // namespace ferry::cpu

@@ -1,12 +1,9 @@
-// Operators that take each run of neighbouring elements together: softmax, the normalisations, and
-// sums and means over the last axes.
+// Operators that take each run of neighbouring elements together: softmax, and dividing a row by
+// its norm.
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/broadcast_arithmetic.h"
 #include "cpu/rules.h"
-#include "ops/reductions.h"
-#include "ops/standardization.h"
 
 namespace ferry::cpu {
 namespace {
@@ -36,52 +33,6 @@ void lower_softmax(CpuLowering& lowering, const FusedOperation& fused) {
                                                       last - first, strands.length, logarithm);
                               });
       });
-}
-
-void lower_standardization(CpuLowering& lowering, const FusedOperation& fused) {
-  const ops::Standardization how = ops::standardization_of(fused.call);
-  std::vector<BroadcastArithmetic> steps;
-  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::plain);
-  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
-  const auto apply = [&](size_t i, Arithmetic arithmetic, const Shape& shape) {
-    if (!fused.call.has(i)) return;
-    steps.push_back({arithmetic, ops::BroadcastRows({how.shape, shape}, how.shape), output,
-                     lowering.read(fused.operation.inputs[i], Layout::plain), output});
-  };
-  apply(1, Arithmetic::multiply, how.scale_shape);
-  apply(2, Arithmetic::add, how.bias_shape);
-  lowering.emit([=, runs = fused.call.inputs[0].count() / how.length](const Frame& frame) {
-    frame.pool.run_ranges(runs, 4 * how.length + 64, [&](int64_t first, int64_t last) {
-      for (int64_t at = first * how.length; at < last * how.length; at += how.length) {
-        frame.kernels.standardize(frame.at(input) + at, frame.at(output) + at, how.length,
-                                  how.centers, how.epsilon);
-        for (const BroadcastArithmetic& step : steps) step(frame, at, at + how.length);
-      }
-    });
-  });
-}
-
-bool is_trailing_sum(const ops::Call& call) {
-  if (!is_float(call.inputs[0].dtype())) return false;
-  const std::vector<bool> reduced = ops::reduced_axes(call);
-  return std::is_sorted(reduced.begin(), reduced.end());
-}
-
-void lower_trailing_sum(CpuLowering& lowering, const FusedOperation& fused) {
-  const int64_t runs = lowering.tensor(fused.epilogue.output).count();
-  const int64_t length = fused.call.inputs[0].count() / runs;
-  const bool averages = ops::operator_of(fused.call.node).summary == ops::Summary::mean;
-  const double divisor = averages ? static_cast<double>(length) : 1;
-  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::plain);
-  const BufferId output = lowering.write(fused.epilogue.output, Layout::plain);
-  lowering.emit([=](const Frame& frame) {
-    frame.pool.run_ranges(runs, length + 16, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) {
-        frame.at(output)[i] =
-            static_cast<float>(frame.kernels.sum(frame.at(input) + i * length, length) / divisor);
-      }
-    });
-  });
 }
 
 bool is_row_norm(const ops::Call& call) {
@@ -115,8 +66,6 @@ void lower_row_norm(CpuLowering& lowering, const FusedOperation& fused) {
 }  // namespace
 
 const Rule kSoftmaxRule{has_softmax_layout, lower_softmax};
-const Rule kStandardizationRule{ops::is_plain_standardization, lower_standardization};
 const Rule kRowNormRule{is_row_norm, lower_row_norm};
-const Rule kTrailingSumRule{is_trailing_sum, lower_trailing_sum};
 
 }  // namespace ferry::cpu

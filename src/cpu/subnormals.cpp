@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/group.h"
+
 namespace ferry::cpu {
 namespace {
 
@@ -41,7 +43,12 @@ bool SubnormalUses::show_in(const passes::FusedOperation& fused) const {
   const std::vector<size_t>& absorbed = fused.epilogue.absorbed;
   if (!absorbed.empty() && magnifies(program_, program_.operations[absorbed.back()], 0))
     return true;
-  const std::vector<passes::ValueId> results = fused.results();
+  // A tail keeps them in any case.
+  if (fused.tail) return shown_[fused.epilogue.output];
+  std::vector<passes::ValueId> results = fused.results();
+  if (const auto* attention =
+          fused.group ? std::get_if<passes::Attention>(&fused.group->kernel) : nullptr)
+    results.push_back(attention->scores);
   return std::any_of(results.begin(), results.end(),
                      [&](passes::ValueId id) { return id != passes::kNoValue && shown_[id]; });
 }

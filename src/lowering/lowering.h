@@ -46,6 +46,7 @@ class Lowering {
 
   View temporary(DType type, const Shape& shape, const Order& order);
   void define(ValueId id, const View& view) { copies_[id] = {view}; }
+  bool is_defined(ValueId id) const { return copies_.count(id) > 0; }
 
   // Defines a value as a new temporary.
   View output(ValueId id, const Order& order);

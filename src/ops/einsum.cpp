@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/progress.h"
+#include "ops/expansion.h"
 #include "ops/families.h"
 #include "ops/gradient.h"
 
@@ -124,6 +125,68 @@ void run_einsum(const Call& call, const Outputs& out) {
   (is_float(out[0].dtype()) ? contract<double> : contract<uint64_t>)(call, out[0]);
 }
 
+// The axes of one of two operands, by what the product does with them.
+struct EinsumFactor {
+  Ints shared;  // with the other operand and the result, in the result's order
+  Ints own;     // with the result alone
+  Ints summed;
+};
+
+// Nothing for a diagonal, or for a sum that is not over an axis of both operands.
+std::optional<EinsumFactor> einsum_factor(const Call& call, const Contraction& c, size_t input) {
+  const Ints& loops = c.axis_loops[input];
+  const Ints& others = c.axis_loops[1 - input];
+  EinsumFactor factor;
+  for (size_t loop = 0; loop < c.sizes.size(); ++loop) {
+    const auto label = static_cast<int64_t>(loop);
+    const auto axis = std::find(loops.begin(), loops.end(), label) - loops.begin();
+    const auto uses = std::count(loops.begin(), loops.end(), label);
+    const bool is_shared = std::count(others.begin(), others.end(), label) > 0;
+    if (uses == 0) continue;
+    if (uses > 1 || (loop >= c.kept && (!is_shared || call.shape(input)[axis] != c.sizes[loop])))
+      return std::nullopt;
+    (loop >= c.kept ? factor.summed : is_shared ? factor.shared : factor.own).push_back(axis);
+  }
+  return factor;
+}
+
+Ints picked_from(const Ints& values, std::initializer_list<Ints> places) {
+  Ints picked;
+  for (const Ints& some : places) {
+    for (const int64_t place : some) picked.push_back(values[place]);
+  }
+  return picked;
+}
+
+std::string reordered(Expansion& e, const std::string& x, const Ints& axes) {
+  return std::is_sorted(axes.begin(), axes.end()) ? x : e.transpose(x, axes);
+}
+
+// Two operands of floats make a batch of matrix products, for which devices have kernels.
+std::vector<std::string> expand_einsum(const Call& call, Expansion& e) {
+  if (call.inputs.size() != 2 || !is_float(call.inputs[0].dtype())) return {};
+  const Contraction c(call);
+  const std::optional<EinsumFactor> left = einsum_factor(call, c, 0);
+  const std::optional<EinsumFactor> right = einsum_factor(call, c, 1);
+  if (!left || !right) return {};
+  const auto matrices = [&](size_t i, const Ints& batch, const Ints& rows, const Ints& columns) {
+    const Shape& given = call.shape(i);
+    Shape shape = picked_from(given, {batch});
+    for (const Ints& axes : {rows, columns})
+      shape.push_back(element_count(picked_from(given, {axes})));
+    const Ints order = picked_from(first_axes(given.size()), {batch, rows, columns});
+    return e.shaped(reordered(e, e.operand(i), order), shape);
+  };
+  const std::string a = matrices(0, left->shared, left->own, left->summed);
+  const std::string b = matrices(1, right->shared, right->summed, right->own);
+  // The result's axes, as the product has them.
+  Ints loops = picked_from(c.axis_loops[0], {left->shared, left->own});
+  for (const int64_t axis : right->own) loops.push_back(c.axis_loops[1][axis]);
+  Ints order(loops.size());
+  for (size_t i = 0; i < loops.size(); ++i) order[loops[i]] = static_cast<int64_t>(i);
+  return {reordered(e, e.shaped(e.step("MatMul", {a, b}), picked_from(c.sizes, {loops})), order)};
+}
+
 Carriage carry_einsum(const Call& call, size_t rank) {
   Carriage carriage{Contraction(call).axis_loops, {first_axes(rank)}};
   const auto is_summed = [rank](int64_t loop) { return loop >= static_cast<int64_t>(rank); };
@@ -184,6 +247,7 @@ void declare_einsum(Table& table) {
                    infer_einsum,
                    run_einsum,
                    carry_einsum});
+  table.back().expand = expand_einsum;
   table.back().gradient = [](const Call& call, Gradient& g) {
     std::vector<std::string> gradients;
     for (size_t i = 0; i < call.inputs.size(); ++i)

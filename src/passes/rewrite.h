@@ -7,6 +7,7 @@
 
 #include "ops/gradient.h"
 #include "passes/fusion.h"
+#include "passes/group.h"
 #include "passes/uses.h"
 
 namespace ferry::passes {
@@ -84,7 +85,9 @@ struct Rewrite {
   const char* name;
   const char* effect;        // what summary() tells the user
   std::string_view pattern;  // the operators at which it is tried, separated by spaces
-  std::variant<Proposal<NodeSite>, Proposal<FusionSite>, Proposal<GradientSite>> propose;
+  std::variant<Proposal<NodeSite>, Proposal<FusionSite>, Proposal<GroupSite>,
+               Proposal<GradientSite>>
+      propose;
 };
 
 using Rewrites = std::vector<const Rewrite*>;

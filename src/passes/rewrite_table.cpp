@@ -6,7 +6,8 @@ namespace ferry::passes {
 extern const Rewrite kUpgradeOpset6, kCompactTrees, kDropUnused, kTrimOutputs, kSkipIdentity,
     kFoldConstants, kCountTextNgrams, kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded,
     kMultiplyCodes, kDecodeWeights, kRecognizeGelu, kUseTrainingForm, kAddGradient, kFuseScaling,
-    kFuseResidual, kFuseActivation, kFuseSwish;
+    kFuseResidual, kFuseActivation, kFuseSwish, kFuseAttention, kFuseLayerNorm, kFuseGroupNorm,
+    kFuseChain;
 
 namespace {
 
@@ -26,10 +27,14 @@ constexpr std::pair<RewriteStage, const Rewrite*> kRewrites[] = {
     {RewriteStage::simplify, &kMultiplyCodes},
     {RewriteStage::train, &kUseTrainingForm},
     {RewriteStage::differentiate, &kAddGradient},
+    {RewriteStage::group, &kFuseAttention},
+    {RewriteStage::group, &kFuseLayerNorm},
+    {RewriteStage::group, &kFuseGroupNorm},
     {RewriteStage::fuse, &kFuseActivation},
     {RewriteStage::fuse, &kFuseScaling},
     {RewriteStage::fuse, &kFuseResidual},
     {RewriteStage::fuse, &kFuseSwish},
+    {RewriteStage::chain, &kFuseChain},
 };
 
 }  // namespace

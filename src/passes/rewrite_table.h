@@ -10,7 +10,9 @@ enum class RewriteStage {
   simplify,       // whenever a model is opened
   train,          // before a graph is differentiated, ahead of those that simplify
   differentiate,  // at each operation that a gradient reaches, from the last to the first
-  fuse,           // for each plan, after operations whose kernel can apply an epilogue
+  group,          // for each plan, where a device runs several operations as one kernel
+  fuse,           // then after operations whose kernel can apply an epilogue
+  chain,          // and then at those that are left, from the last to the first
 };
 
 // Both are in the order in which they are tried.

@@ -131,6 +131,12 @@ Epilogue grow_epilogue(const Segment& segment, size_t head, size_t channel_axis,
   return epilogue;
 }
 
+std::optional<FoundGroup> find_group(const GroupSite& site, const Rewrites& rewrites) {
+  auto match = first_match(site, rewrites);
+  if (!match) return std::nullopt;
+  return FoundGroup{match->rewrite, std::move(match->replacement)};
+}
+
 std::optional<Graph> rewrite_backwards(const GradientSite& site, const Rewrites& rewrites,
                                        Tally& tally) {
   auto match = first_match(site, rewrites);

@@ -15,6 +15,13 @@ Tally rewrite_graph(Graph& graph, const Rewrites& rewrites);
 Epilogue grow_epilogue(const Segment& segment, size_t head, size_t channel_axis,
                        const std::vector<bool>& taken, const Rewrites& rewrites);
 
+struct FoundGroup {
+  const Rewrite* rewrite;
+  Group group;
+};
+
+std::optional<FoundGroup> find_group(const GroupSite& site, const Rewrites& rewrites);
+
 // Nothing if no rewrite gives the site's gradient.
 std::optional<Graph> rewrite_backwards(const GradientSite& site, const Rewrites& rewrites,
                                        Tally& tally);

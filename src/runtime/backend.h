@@ -61,7 +61,7 @@ class Executable {
   virtual void abandon() noexcept {}
 
   void add_layer(const passes::FusedOperation& fused) {
-    layers_.push_back({fused.nodes, fused.epilogue.output, fused.epilogue.rewrites});
+    layers_.push_back({fused.nodes, fused.results()[0], fused.epilogue.rewrites});
   }
   const std::vector<Layer>& layers() const { return layers_; }
 

@@ -16,14 +16,15 @@ namespace {
 
 class RandomGraph {
  public:
-  explicit RandomGraph(unsigned seed) : random_(seed) {
+  RandomGraph(unsigned seed, bool has_chains) : random_(seed) {
     values_.push_back(
         builder.input({between(1, 3), between(1, 12), between(3, 10), between(3, 10)}));
     builder.inputs[0] = spread(builder.inputs[0].shape(), 1);
     for (int64_t layers = between(3, 12); layers > 0; --layers) {
       // Mostly a chain, so that layers fuse, with some branches, so that they must not.
       const std::string x = between(0, 3) > 0 ? values_.back() : any_value();
-      const std::string y = add_layer(x, shape_of(x));
+      std::string y = add_layer(x, shape_of(x));
+      if (has_chains && between(0, 1) > 0) y = add_chain(y, shape_of(y));
       if (element_count(shape_of(y)) < 20'000) values_.push_back(y);
     }
     outputs = {builder.node("Identity", {values_.back()}), builder.node("Neg", {any_value()})};
@@ -63,6 +64,29 @@ class RandomGraph {
     return {{"kernel_shape", Attribute::of_ints(kernel)},
             {"pads", Attribute::of_ints(pads)},
             {"strides", Attribute::of_ints({between(1, 2), between(1, 2)})}};
+  }
+
+  // Steps that are continuous, with operands of any shape that stretches to `s`.
+  std::string add_chain(const std::string& x, const Shape& s) {
+    GraphBuilder& b = builder;
+    std::vector<std::string> made{x};
+    for (int64_t steps = between(1, 5); steps > 0; --steps) {
+      Shape stretched = s;
+      Ints axes;
+      for (int64_t axis = 0; axis < 4; ++axis) {
+        if (between(0, 1) > 0) stretched[axes.emplace_back(axis)] = 1;
+      }
+      const std::string a = made.back();
+      std::string other = made[random_() % made.size()];
+      if (const int64_t kind = between(0, 3); kind < 2)
+        other = kind == 0 ? weight(stretched) : b.node("ReduceMean", {other, ints(axes)});
+      const int64_t kind = between(0, 2);
+      made.push_back(kind == 0   ? b.node(one_of({"Tanh", "Cos", "Relu", "Sigmoid"}), {a})
+                     : kind == 1 ? b.node(one_of({"Add", "Mul", "Min", "Mean"}), {other, a})
+                                 : b.node("Where", {b.node("Less", {a, other}), other, a}));
+    }
+    values_.push_back(made[random_() % made.size()]);
+    return made.back();
   }
 
   std::string add_layer(const std::string& x, const Shape& s) {
@@ -144,9 +168,9 @@ std::string joined_bytes(const formats::onnx::Rope& rope) {
 
 TEST_CASE("random graphs agree on every path, and after saving and exporting") {
   const ScratchFolder folder;
-  for (unsigned seed = 1; seed <= 200; ++seed) {
+  for (unsigned seed = 1; seed <= 260; ++seed) {
     CAPTURE(seed);
-    const RandomGraph random(seed);
+    const RandomGraph random(seed, seed > 200);
     const std::vector<Tensor>& inputs = random.builder.inputs;
     const Model model{random.builder.finish(random.outputs), "test", Json::object(), {}, {}};
     const std::vector<Tensor> expected = reference_engine(model.graph).run(inputs);

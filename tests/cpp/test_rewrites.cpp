@@ -35,13 +35,15 @@ std::string operators_in(const Graph& graph) {
   return join(names, " ");
 }
 
-// Checks the fast path against the reference, and names the rewrites that fused it.
+// Checks the fast path against the reference, and names the rewrites that built its epilogues.
 std::string fusions_in(const GraphBuilder& g, const std::vector<std::string>& outputs) {
   check_fast_path(g, outputs);
   runtime::Engine engine = fast_engine(g.finish(outputs), cpu::kPortableKernels, 1);
   std::vector<std::string> names;
   for (const runtime::Layer& layer : engine.plan(runtime::shapes_of(g.inputs))->layers()) {
-    for (const passes::Rewrite* rewrite : layer.rewrites) names.emplace_back(rewrite->name);
+    for (const passes::Rewrite* rewrite : layer.rewrites) {
+      if (rewrite != rewrite_named("fuse_chain")) names.emplace_back(rewrite->name);
+    }
   }
   return join(names, " ");
 }

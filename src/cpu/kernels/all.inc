@@ -11,6 +11,7 @@
 #include "cpu/kernels/optimizer.inc"
 #include "cpu/kernels/outliers.inc"
 #include "cpu/kernels/strands.inc"
+#include "cpu/kernels/sweep.inc"
 #include "cpu/kernels/tile.inc"
 #include "cpu/kernels/window.inc"
 #include "cpu/kernels/winograd.inc"
@@ -20,11 +21,28 @@
 // Evaluated while compiling, so that no special instruction runs at start-up.
 constexpr Kernels table(const char* name) {
   static_assert(kWidestPanel % (kPanelVectors * kLanes) == 0);
-  return {name,           kLanes,         kPanelVectors * kLanes,
-          &kTraining,     multiply_panel, spread_patch,
-          is_even_patch,  collect_patch,  slide_window,
-          activate,       combine,        add_scaled,
-          softmax,        standardize,    sum,
-          update_weights, quantize,       dequantize,
-          round_to_codes, extend_range,   decode_panel};
+  return {name,
+          kLanes,
+          kPanelVectors * kLanes,
+          &kTraining,
+          multiply_panel,
+          spread_patch,
+          is_even_patch,
+          collect_patch,
+          slide_window,
+          activate,
+          sweep,
+          combine,
+          add_scaled,
+          softmax,
+          standardize,
+          sum,
+          extreme,
+          column_moments,
+          update_weights,
+          quantize,
+          dequantize,
+          round_to_codes,
+          extend_range,
+          decode_panel};
 }

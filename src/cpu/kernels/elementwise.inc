@@ -47,33 +47,6 @@ inline void activate(passes::Activation f, const float* x, float* y, int64_t cou
   activate_among(f, x, y, count, std::make_integer_sequence<int, passes::Activation::kKinds>());
 }
 
-template <Arithmetic Operation>
-void combine_as(const float* a, int64_t a_step, const float* b, int64_t b_step, float* y,
-                int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    Vec x = a_step == 0 ? splat(*a) : load(a + i, count - i);
-    const Vec other = b_step == 0 ? splat(*b) : load(b + i, count - i);
-    if constexpr (Operation == Arithmetic::add) x += other;
-    if constexpr (Operation == Arithmetic::subtract) x -= other;
-    if constexpr (Operation == Arithmetic::multiply) x *= other;
-    if constexpr (Operation == Arithmetic::divide) x /= other;
-    if constexpr (Operation == Arithmetic::maximum) x = larger(x, other);
-    if constexpr (Operation == Arithmetic::minimum) x = -larger(-x, -other);
-    if constexpr (Operation == Arithmetic::leak) x = x < 0 ? x * other : x;
-    store(y + i, x, count - i);
-  }
-}
-
-inline void combine(Arithmetic arithmetic, const float* a, int64_t a_step, const float* b,
-                    int64_t b_step, float* y, int64_t count) {
-  static constexpr decltype(&combine_as<Arithmetic::add>) kVariants[] = {
-      combine_as<Arithmetic::add>,      combine_as<Arithmetic::subtract>,
-      combine_as<Arithmetic::multiply>, combine_as<Arithmetic::divide>,
-      combine_as<Arithmetic::maximum>,  combine_as<Arithmetic::minimum>,
-      combine_as<Arithmetic::leak>};
-  kVariants[static_cast<int>(arithmetic)](a, a_step, b, b_step, y, count);
-}
-
 inline void add_scaled(const float* x, float factor, float* y, int64_t count) {
   for (int64_t i = 0; i < count; i += kLanes)
     store(y + i, multiply_add(load(x + i, count - i), splat(factor), load(y + i, count - i)),

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "ops/primitive.h"
 #include "ops/window.h"
 #include "passes/fusion.h"
 #include "runtime/weight_update.h"
@@ -117,7 +118,23 @@ inline bool is_more_than_clamp(const passes::Activation& activation) {
   return activation.kind > passes::Activation::Kind::clamp;
 }
 
-enum class Arithmetic { add, subtract, multiply, divide, maximum, minimum, leak };  // leak: PRelu
+using Arithmetic = ops::Primitive;
+
+// Element i of row r lies at values[r * row_stride + i * step]. The step is 1 or 0.
+struct Strip {
+  const float* values = nullptr;
+  int64_t row_stride = 0;
+  int64_t step = 0;
+};
+
+// The operands of a primitive, and its result. Rows are taken in order.
+struct Sweep {
+  Strip operands[3];
+  float* output;
+  int64_t output_stride;
+  int64_t rows;
+  int64_t length;
+};
 
 struct IntegerKernels;
 
@@ -136,13 +153,19 @@ struct Kernels {
   void (*collect_patch)(int side, const PatchOutput& patch);
   void (*slide_window)(const WindowRow& row);
   void (*activate)(passes::Activation activation, const float* x, float* y, int64_t count);
-  // Each step is 1, or 0 to repeat one number.
+  void (*sweep)(Arithmetic arithmetic, const Sweep& sweep);
+  // The same for one row. Each step is 1, or 0 to repeat one number.
   void (*combine)(Arithmetic arithmetic, const float* a, int64_t a_step, const float* b,
                   int64_t b_step, float* y, int64_t count);
   void (*add_scaled)(const float* x, float factor, float* y, int64_t count);
   void (*softmax)(const float* x, float* y, int64_t runs, int64_t count, bool logarithm);
   void (*standardize)(const float* x, float* y, int64_t count, bool centers, double epsilon);
   double (*sum)(const float* x, int64_t count);
+  // The largest for a sign of 1, and the smallest for -1. NaN wins.
+  float (*extreme)(const float* x, int64_t count, float sign);
+  // Gives three rows: the first, the sum of all rows' differences from it, and that of their
+  // squares.
+  void (*column_moments)(const float* x, int64_t rows, int64_t columns, float* moments);
   runtime::UpdateKernel update_weights;
   // NaN gets the zero point.
   void (*quantize)(ByteCoding coding, const float* x, uint8_t* codes, int64_t count);

@@ -1,23 +1,20 @@
 // Kernels that take a run of floats together.
 
-// The sum of f(x) over a run. It goes on in double every so often, since a run may be a whole
-// vocabulary. `at` is given a position and how many floats remain.
+// Sums go on in double after this many terms, since a run may be a whole vocabulary.
+constexpr int64_t kStretch = int64_t{64} * kLanes;
+
+// The sum of f(x) over a run. `at` is given a position and how many floats remain.
 template <class Terms>
 FERRY_INLINE double sum_terms(int64_t count, Terms at) {
-  constexpr int64_t kStretch = int64_t{64} * kLanes;
   double total = 0;
-  int64_t i = 0;
-  while (i + kLanes <= count) {
-    Vec sums = splat(0);
-    for (const int64_t end = std::min(count, i + kStretch); i + kLanes <= end; i += kLanes)
-      sums += at(i, kLanes);
-    float stretch = 0;
-    for (int lane = 0; lane < kLanes; ++lane) stretch += sums[lane];
-    total += stretch;
+  for (int64_t first = 0; first < count; first += kStretch) {
+    const int64_t end = std::min(count, first + kStretch);
+    Vec sums{};
+    int64_t i = first;
+    for (; i + kLanes <= end; i += kLanes) sums += at(i, kLanes);
+    if (i < end) sums += first_lanes_or(at(i, end - i), end - i, 0);
+    total += sum_of_lanes(sums);
   }
-  if (i == count) return total;
-  const Vec rest = at(i, count - i);
-  for (int lane = 0; lane < count - i; ++lane) total += rest[lane];
   return total;
 }
 
@@ -27,14 +24,6 @@ struct Differences {
   float centre;
   FERRY_INLINE Vec operator()(int64_t i, int64_t count) const {
     return load(x + i, count) - centre;
-  }
-};
-
-struct Squares {
-  Differences differences;
-  FERRY_INLINE Vec operator()(int64_t i, int64_t count) const {
-    const Vec difference = differences(i, count);
-    return difference * difference;
   }
 };
 
@@ -55,19 +44,39 @@ FERRY_INLINE float largest_of(const float* x, int64_t count) {
   Vec peaks = splat(-HUGE_VALF);
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) peaks = at_least(load(x + i), peaks);
-  float largest = -HUGE_VALF;
-  for (int lane = 0; lane < kLanes; ++lane) largest = peaks[lane] > largest ? peaks[lane] : largest;
-  for (; i < count; ++i) largest = x[i] > largest ? x[i] : largest;
-  return largest;
+  if (i < count)
+    peaks = at_least(first_lanes_or(load(x + i, count - i), count - i, -HUGE_VALF), peaks);
+  return largest_lane(peaks);
 }
 
-FERRY_INLINE void softmax_of_run(const float* x, float* y, int64_t count, bool logarithm) {
-  const Differences below{x, largest_of(x, count)};
-  const double total = sum_terms(count, Powers{below, logarithm ? nullptr : y});
-  const auto normaliser = static_cast<float>(logarithm ? std::log(total) : 1 / total);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    store(y + i, logarithm ? below(i, count - i) - normaliser : load(y + i, count - i) * normaliser,
-          count - i);
+inline float extreme(const float* x, int64_t count, float sign) {
+  Vec peaks = splat(-HUGE_VALF);
+  for (int64_t i = 0; i < count; i += kLanes)
+    peaks = larger(first_lanes_or(load(x + i, count - i) * sign, count - i, -HUGE_VALF), peaks);
+  // Only NaN fails the comparison.
+  const bool has_nan = sum_of_lanes(peaks >= -HUGE_VALF ? Vec{} : splat(1)) > 0;
+  return has_nan ? NAN : largest_lane(peaks) * sign;
+}
+
+// Each stage takes all of a few runs, so that one run's waits are filled with another's work.
+constexpr int64_t kRunsTogether = 4;
+FERRY_INLINE void softmax_of_runs(const float* x, float* y, int64_t runs, int64_t count,
+                                  bool logarithm) {
+  float peaks[kRunsTogether];
+  float normalisers[kRunsTogether];
+  for (int64_t r = 0; r < runs; ++r) peaks[r] = largest_of(x + r * count, count);
+  for (int64_t r = 0; r < runs; ++r) {
+    const double total =
+        sum_terms(count, Powers{{x + r * count, peaks[r]}, logarithm ? nullptr : y + r * count});
+    normalisers[r] = static_cast<float>(logarithm ? std::log(total) : 1 / total);
+  }
+  for (int64_t r = 0; r < runs; ++r, x += count, y += count) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      store(y + i,
+            logarithm ? load(x + i, count - i) - peaks[r] - normalisers[r]
+                      : load(y + i, count - i) * normalisers[r],
+            count - i);
+    }
   }
 }
 
@@ -94,8 +103,9 @@ FERRY_INLINE void softmax_across_runs(const float* x, float* y, int64_t count) {
 
 inline void softmax(const float* x, float* y, int64_t runs, int64_t count, bool logarithm) {
   if (count > kShortRun || logarithm) {
-    for (int64_t at = 0; at < runs * count; at += count)
-      softmax_of_run(x + at, y + at, count, logarithm);
+    for (int64_t r = 0; r < runs; r += kRunsTogether)
+      softmax_of_runs(x + r * count, y + r * count, std::min(runs - r, kRunsTogether), count,
+                      logarithm);
     return;
   }
   for (; runs >= kLanes; runs -= kLanes, x += kLanes * count, y += kLanes * count)
@@ -109,12 +119,41 @@ inline void softmax(const float* x, float* y, int64_t runs, int64_t count, bool 
 }
 
 inline void standardize(const float* x, float* y, int64_t count, bool centers, double epsilon) {
-  const auto size = static_cast<double>(count);
-  // A second pass recovers what a float32 mean loses when values lie far from zero.
-  const Differences spread{x, centers ? static_cast<float>(sum(x, count) / size) : 0};
-  const double lost = centers ? sum_terms(count, spread) / size : 0;
-  const double variance = std::max(sum_terms(count, Squares{spread}) / size - lost * lost, 0.0);
+  const double share = 1 / static_cast<double>(count);
+  const Differences spread{x, centers ? static_cast<float>(sum(x, count) * share) : 0};
+  // The second pass recovers what a float32 mean loses when values lie far from zero.
+  double lost = 0;
+  double squares = 0;
+  for (int64_t first = 0; first < count; first += kStretch) {
+    const int64_t end = std::min(count, first + kStretch);
+    Vec sums{};
+    Vec square_sums{};
+    for (int64_t i = first; i < end; i += kLanes) {
+      const Vec difference =
+          end - i >= kLanes ? spread(i, kLanes) : first_lanes_or(spread(i, end - i), end - i, 0);
+      sums += difference;
+      square_sums = multiply_add(difference, difference, square_sums);
+    }
+    lost += centers ? sum_of_lanes(sums) * share : 0;
+    squares += sum_of_lanes(square_sums) * share;
+  }
+  const double variance = std::max(squares - lost * lost, 0.0);
   const auto scale = static_cast<float>(1 / std::sqrt(variance + epsilon));
   for (int64_t i = 0; i < count; i += kLanes)
     store(y + i, (spread(i, count - i) - static_cast<float>(lost)) * scale, count - i);
+}
+
+inline void column_moments(const float* x, int64_t rows, int64_t columns, float* moments) {
+  float* sums = moments + columns;
+  float* squares = sums + columns;
+  std::memcpy(moments, x, columns * sizeof(float));
+  std::memset(sums, 0, 2 * columns * sizeof(float));
+  for (const float* row = x; row < x + rows * columns; row += columns) {
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      const int64_t left = columns - i;
+      const Vec difference = load(row + i, left) - load(x + i, left);
+      store(sums + i, load(sums + i, left) + difference, left);
+      store(squares + i, multiply_add(difference, difference, load(squares + i, left)), left);
+    }
+  }
 }

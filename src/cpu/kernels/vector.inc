@@ -28,6 +28,36 @@ FERRY_INLINE Vec clamp(Vec x, float low, float high) {
 // NaN in either wins. Only NaN fails the comparison.
 FERRY_INLINE Vec larger(Vec a, Vec b) { return a >= -HUGE_VALF ? at_least(a, b) : a; }
 
+// The first `count` lanes of x, and `fill` in the others.
+FERRY_INLINE Vec first_lanes_or(Vec x, int64_t count, float fill) {
+  static constexpr float kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(kNumbers) < static_cast<float>(count) ? x : splat(fill);
+}
+
+// These go through four lanes at a time.
+using FourLanes = float __attribute__((vector_size(16)));
+
+FERRY_INLINE float sum_of_lanes(Vec x) {
+  FourLanes parts[kLanes / 4];
+  std::memcpy(parts, &x, sizeof x);
+  FourLanes sums = parts[0];
+  FERRY_UNROLL
+  for (int i = 1; i < kLanes / 4; ++i) sums += parts[i];
+  return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+}
+
+// For lanes that are not NaN.
+FERRY_INLINE float largest_lane(Vec x) {
+  FourLanes parts[kLanes / 4];
+  std::memcpy(parts, &x, sizeof x);
+  FourLanes peaks = parts[0];
+  FERRY_UNROLL
+  for (int i = 1; i < kLanes / 4; ++i) peaks = parts[i] > peaks ? parts[i] : peaks;
+  const float even = peaks[0] > peaks[2] ? peaks[0] : peaks[2];
+  const float odd = peaks[1] > peaks[3] ? peaks[1] : peaks[3];
+  return even > odd ? even : odd;
+}
+
 // exp(x) = (1 + fraction) * 2^exponent
 struct SplitExponential {
   Vec fraction;
@@ -82,9 +112,12 @@ FERRY_INLINE Vec exp_of_negative(Vec x) {
   return multiply_add(e.fraction, scale, scale);
 }
 
+// For a `y` that has the sign of x already, unless it is zero.
+FERRY_INLINE Vec signed_as(Vec x, Vec y) { return (Vec)((Bits)y | ((Bits)x & 0x80000000U)); }
+
 FERRY_INLINE Vec tanh(Vec x) {
   const Vec less_one = exp_less_one(x + x);
-  return less_one / (less_one + 2);
+  return signed_as(x, less_one / (less_one + 2));
 }
 
 // log(1 + u) for u from -0.3 to 1, as twice the series of atanh(u / (2 + u)).
@@ -110,14 +143,23 @@ FERRY_INLINE Vec log(Vec x) {
   return x < 0 ? splat(NAN) : x == 0 ? splat(-HUGE_VALF) : x < HUGE_VALF ? y : x;
 }
 
-// erfc(x) for x >= 0, within 1.5e-7 before rounding: Abramowitz and Stegun, 7.1.26.
-FERRY_INLINE Vec upper_tail(Vec x) {
-  const Vec t = 1 / multiply_add(x, splat(0.3275911F), splat(1));
-  Vec sum = multiply_add(t, splat(1.061405429F), splat(-1.453152027F));
-  sum = multiply_add(sum, t, splat(1.421413741F));
-  sum = multiply_add(sum, t, splat(-0.284496736F));
-  sum = multiply_add(sum, t, splat(0.254829592F));
-  return sum * t * exp_of_negative(-x * x);
+// The normal distribution's share beyond x >= 0, within 7e-8 before rounding. It is 2 to the power
+// of a polynomial that only falls, and is 0 from 10.2 on. Both polynomials are minimax fits.
+FERRY_INLINE Vec normal_tail(Vec x) {
+  Vec power = splat(-2.33473578e-6F);
+  FERRY_UNROLL
+  for (const float term : {3.37350731e-5F, -1.61279768e-4F, -1.91740406e-4F, 7.12691769e-3F,
+                           -0.052533653F, -0.459198267F, -1.15110604F, -1.0F})
+    power = multiply_add(power, x, splat(term));
+  power = at_least(splat(-127), power);
+  // The low bits of this hold the biased exponent.
+  const Vec rounded = power + (kRounder + 127);
+  const Vec rest = power - (rounded - (kRounder + 127));
+  Vec fraction = splat(1.32647388e-3F);
+  FERRY_UNROLL
+  for (const float term : {9.67151669e-3F, 0.0555073375F, 0.24022242F, 0.693146978F, 1.0F})
+    fraction = multiply_add(fraction, rest, splat(term));
+  return fraction * (Vec)((Bits)rounded << 23);
 }
 
 FERRY_INLINE Vec magnitude(Vec x) { return (Vec)((Bits)x & 0x7FFFFFFFU); }
@@ -134,7 +176,7 @@ FERRY_INLINE Vec mish(Vec x) {
 }
 
 FERRY_INLINE Vec normal_cdf(Vec x) {
-  const Vec tail = upper_tail(magnitude(x) * 0.707106781F) * 0.5F;
+  const Vec tail = normal_tail(magnitude(x));
   return x < 0 ? tail : 1 - tail;
 }
 
@@ -146,6 +188,32 @@ FERRY_INLINE Vec erf(Vec x) {
   sum = multiply_add(sum, square, splat(1.0F / 10));
   sum = multiply_add(sum, square, splat(-1.0F / 3));
   sum = multiply_add(sum, square, splat(1));
-  const Vec far = 1 - upper_tail(magnitude(x));
+  const Vec far = multiply_add(normal_tail(magnitude(x) * 1.41421356F), splat(-2), splat(1));
   return square < 0.25F ? sum * x * 1.12837917F : x < 0 ? -far : far;
+}
+
+FERRY_INLINE Vec round_to_even(Vec x) {
+  const Vec size = magnitude(x);
+  return size < 0x1p23F ? signed_as(x, size + 0x1p23F - 0x1p23F) : x;
+}
+
+// sin(x + quarters * pi / 2), for |x| up to kLargestAngle.
+constexpr float kLargestAngle = 8192;
+FERRY_INLINE Vec turned_sine(Vec x, uint32_t quarters) {
+  const Vec turns = round_whole(x * 0.636619772F);
+  // pi / 2 in three parts, the first two so short that their products are exact.
+  Vec r = multiply_add(turns, splat(-0x1.92p0F), x);
+  r = multiply_add(turns, splat(-0x1.fb4p-12F), r);
+  r = multiply_add(turns, splat(-0x1.4442d2p-24F), r);
+  // Taylor's series. With |r| <= pi / 4, their remainders are below 3e-8.
+  Vec sine = splat(1.0F / 362880);
+  FERRY_UNROLL
+  for (const float term : {-1.0F / 5040, 1.0F / 120, -1.0F / 6, 1.0F})
+    sine = multiply_add(sine, r * r, splat(term));
+  Vec cosine = splat(1.0F / 40320);
+  FERRY_UNROLL
+  for (const float term : {-1.0F / 720, 1.0F / 24, -0.5F, 1.0F})
+    cosine = multiply_add(cosine, r * r, splat(term));
+  const Bits quadrant = (Bits)(turns + kRounder) + quarters;
+  return (Vec)((Bits)((quadrant & 1) != 0 ? cosine : sine * r) ^ (quadrant & 2) << 30);
 }
