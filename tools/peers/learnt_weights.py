@@ -36,7 +36,7 @@ def norms() -> nn.Module:
         *(nn.Conv2d(3, 4, 3, padding=1), nn.GroupNorm(2, 4), nn.GELU()),
         *(nn.Conv2d(4, 4, 1), nn.GroupNorm(4, 4), nn.PReLU(4)),
         *(nn.Conv2d(4, 4, 3, bias=False), nn.InstanceNorm2d(4), nn.SiLU()),
-        *(nn.Flatten(), nn.Linear(64, 4), nn.LayerNorm(4), nn.Linear(4, CLASSES)),
+        *(nn.Flatten(), nn.Linear(64, 6), nn.LayerNorm(6), nn.Linear(6, CLASSES)),
     )
 
 
@@ -60,6 +60,10 @@ class Patches(nn.Module):
         self.mixers = nn.ModuleList(
             nn.MultiheadAttention(WIDTH, 2, batch_first=True) for _ in range(2)
         )
+        # The newer exporter leaves out a bias of zeros here.
+        for name, weight in self.mixers.named_parameters():
+            if name.endswith("out_proj.bias"):
+                nn.init.normal_(weight)
         self.scales = nn.ParameterList(torch.full((WIDTH,), 0.5) for _ in range(2))
         self.head = nn.Linear(WIDTH, CLASSES)
 
