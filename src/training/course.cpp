@@ -48,7 +48,12 @@ runtime::RowModel independent_rows(const Graph& graph, const Aim& aim, int threa
   return rows;
 }
 
-[[noreturn]] void refuse_target(const Shape& scores, const Target& target) {
+[[noreturn]] void refuse_target(const Shape& scores, const Aim& aim) {
+  const Target& target = aim.target;
+  if (aim.takes_text && scores.size() > 2) {
+    fail(ErrorKind::input, {"The model has an answer for each token, and not for each text."},
+         "Train on the ids that `ferry_tokenize()` gives, with an outcome for each.");
+  }
   const auto described = [](const Shape& shape) {
     return shape.empty() ? "one number" : "shape " + format_shape(shape);
   };
@@ -72,13 +77,13 @@ std::optional<Graph> renew_head(const Stage& stage, const Aim& aim) {
   const Tail tail(lineage, aim.target, is_entropy);
   if (tail.suits(aim.target) && !aim.wants_new_head) return std::nullopt;
   if (!aim.last_layer.empty() || (aim.target.has_indices && aim.target.classes == 0))
-    refuse_target(tail.scores, aim.target);
+    refuse_target(tail.scores, aim);
   // The real head may be among them.
   if (tail.head == nullptr) refuse_obstacles(obstacles);
   Graph graph = with_new_head(lineage, tail, aim.target, is_entropy, aim.takes_text);
   if (!passes::try_specialize(graph, shapes) ||
       !Tail(Lineage(graph, shapes), aim.target, is_entropy).suits(aim.target))
-    refuse_target(tail.scores, aim.target);
+    refuse_target(tail.scores, aim);
   return graph;
 }
 

@@ -16,14 +16,14 @@ std::vector<Source> sources_of(const Lineage& lineage, const std::string& operan
     if (path.tensor != nullptr) sources.push_back(path);
     if (path.tensor != nullptr || node == nullptr) continue;
     const bool repeats = ops::is_one_of(*node, "Expand Tile");
-    const bool multiplies = ops::is_one_of(*node, "Mul Div");
-    const bool takes_all = multiplies || ops::is_one_of(*node, "Concat");
+    const bool combines = ops::is_one_of(*node, "Add Mul Div");
+    const bool takes_all = combines || ops::is_one_of(*node, "Concat");
     if (!repeats && !takes_all && !ops::is_one_of(*node, kForms) &&
         !ops::is_one_of(*node, "Slice Split Gather Pad Resize"))
       continue;
     path.layers.push_back(node->shown_name());
     path.is_repeated |= repeats;
-    path.is_factor |= multiplies;
+    path.is_combined |= combines;
     for (size_t i = takes_all ? node->inputs.size() : 1; i-- > 0;)
       waiting.emplace_back(path).name = node->inputs[i];
   }

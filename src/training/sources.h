@@ -14,7 +14,7 @@ struct Source {
   const Tensor* tensor;
   std::vector<std::string> layers;  // on the way from it to the operand
   bool is_repeated = false;         // as by Expand
-  bool is_factor = false;           // it is multiplied or divided on the way
+  bool is_combined = false;         // with others on the way, by arithmetic
 };
 
 std::vector<Source> sources_of(const Lineage& lineage, const std::string& operand);

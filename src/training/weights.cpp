@@ -265,7 +265,7 @@ class WeightFinder {
   // With `is_doubtful`, the operand's place alone does not show that it was learnt.
   bool is_constant(const Source& source, Role role, bool is_doubtful) const {
     const Tensor& tensor = *source.tensor;
-    is_doubtful |= source.is_factor;
+    is_doubtful |= source.is_combined;
     if (tensor.rank() == 0 || tensor.count() < (is_doubtful || source.is_repeated ? 2 : 1))
       return true;
     if (role == Role::mean || role == Role::variance) return false;
@@ -282,7 +282,7 @@ class WeightFinder {
     bool is_taken = false;
     for (const Source& source : sources_of(lineage_, operand)) {
       if (!is_float(source.tensor->dtype())) {
-        if (weight.role == Role::kernel && source.is_factor && source.tensor->rank() > 1)
+        if (weight.role == Role::kernel && source.is_combined && source.tensor->rank() > 1)
           found_.obstacles.push_back({&node, kQuantised});
         continue;
       }

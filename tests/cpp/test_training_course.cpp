@@ -75,7 +75,8 @@ TEST_CASE("a transformer's weights train, and its constants do not") {
   std::vector<double> mask(16, 0);
   mask[1] = mask[2] = mask[3] = -100;
   std::string scores = s.step("MatMul", {y, s.transpose(y, {0, 2, 1})});
-  scores = s.step("Add", {scores, s.constant("mask", Tensor::of_reals(DType::f32, {4, 4}, mask))});
+  const std::string hidden = s.constant("mask", Tensor::of_reals(DType::f32, {4, 4}, mask));
+  scores = s.step("Add", {scores, s.step("Add", {s.random("distances", {4, 4}), hidden})});
   y = s.step("Mul", {s.step("MatMul", {s.step("Softmax", {scores}), y}), s.number(0.5)});
   y = s.step("Mul", {s.filled("layer_scale", {6}, 1e-5), y});
   y = s.step("MatMul", {y, s.transpose(s.cast(s.random("c", {6, 6}), DType::f32), {1, 0})});
@@ -84,7 +85,7 @@ TEST_CASE("a transformer's weights train, and its constants do not") {
   y = s.step("Add", {s.step("Mul", {y, s.filled("gamma", {6}, 1)}), s.filled("beta", {6}, 0)});
   s.finish({s.step("Add", {s.step("Mul", {y, s.random("y_sd", {6})}), s.random("y_mean", {6})})});
   CHECK(trained_in(graph, aim_at_numbers({3, 5}, {4, 6})) ==
-        "a b beta c class_token gamma layer_scale positions");
+        "a b beta c class_token distances gamma layer_scale positions");
 }
 
 TEST_CASE("weights in Constant nodes train, but not an exporter's own ones and zeros") {
