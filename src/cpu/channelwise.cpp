@@ -1,33 +1,39 @@
 // Operators that treat each channel on its own, all as one sliding window: depthwise convolution,
-// pooling, a reduction over space (one window as large as the image) and batch norm (1 x 1).
+// pooling and batch norm (1 x 1).
 #include <algorithm>
 
+#include "cpu/chain.h"
 #include "cpu/panels.h"
 #include "cpu/rules.h"
-#include "ops/reductions.h"
 
 namespace ferry::cpu {
 namespace {
 
 using WindowKind = WindowRow::Kind;
 
-void emit_window(CpuLowering& lowering, const FusedOperation& fused, WindowKind kind,
-                 ops::WindowAxis height, ops::WindowAxis width, BufferId weights = kNoBuffer,
-                 BufferId bias = kNoBuffer) {
-  const int64_t examples = fused.call.shape(0)[0];
-  const int64_t channels = fused.call.shape(0)[1];
-  const passes::Activation activation = fused.epilogue.activation;
-  // A residual comes before the activation.
-  const bool activates_later =
-      is_more_than_clamp(activation) || fused.epilogue.residual != passes::kNoValue;
-  const auto bounds = clamp_bounds(activates_later ? passes::Activation() : activation);
-  const BufferId input = lowering.read(fused.operation.inputs[0], Layout::channels_last);
-  const BufferId residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
-  const BufferId output = lowering.write(fused.epilogue.output, Layout::channels_last);
-  lowering.emit([=](const Frame& frame) {
+// A window over images with channels last.
+struct WindowStep {
+  WindowKind kind;
+  int64_t images;
+  ops::WindowAxis height;
+  ops::WindowAxis width;
+  int64_t channels;
+  BufferId input = kNoBuffer;
+  BufferId weights = kNoBuffer;
+  BufferId bias = kNoBuffer;
+  BufferId residual = kNoBuffer;
+  BufferId output = kNoBuffer;
+  passes::Activation activation = {};
+  std::optional<Tail> tail = std::nullopt;
+
+  int64_t output_floats() const { return images * height.output * width.output * channels; }
+
+  void operator()(const Frame& frame) const {
+    // A residual comes before the activation.
+    const auto bounds = clamp_bounds(residual != kNoBuffer ? passes::Activation() : activation);
     const int64_t line = width.output * channels;
     frame.pool.run_ranges(
-        examples * height.output, line * height.kernel * width.kernel / 4,
+        images * height.output, line * height.kernel * width.kernel / 4,
         [&](int64_t first, int64_t last) {
           for (int64_t i = first; i < last; ++i) {
             const float* image =
@@ -36,13 +42,33 @@ void emit_window(CpuLowering& lowering, const FusedOperation& fused, WindowKind 
             frame.kernels.slide_window({kind, height, width, channels, image, i % height.output,
                                         frame.at(weights), frame.at(bias), y, bounds.first,
                                         bounds.second});
-            if (residual != kNoBuffer)
+            if (residual != kNoBuffer) {
               frame.kernels.combine(Arithmetic::add, y, 1, frame.at(residual) + i * line, 1, y,
                                     line);
-            if (activates_later) frame.kernels.activate(activation, y, y, line);
+              if (!is_more_than_clamp(activation)) frame.kernels.activate(activation, y, y, line);
+            }
+            if (tail) (*tail)(frame, i * line, (i + 1) * line);
           }
         });
-  });
+  }
+};
+
+// Emits the step that makes the fused operation's output.
+void finish_window(CpuLowering& lowering, const FusedOperation& fused, WindowStep step) {
+  step.activation = fused.epilogue.activation;
+  step.residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
+  step.output = lowering.write(fused.epilogue.output, Layout::channels_last);
+  step.tail.emplace(lowering, fused, Layout::channels_last);
+  lowering.emit(std::move(step));
+}
+
+void emit_window(CpuLowering& lowering, const FusedOperation& fused, WindowKind kind,
+                 ops::WindowAxis height, ops::WindowAxis width, BufferId weights = kNoBuffer,
+                 BufferId bias = kNoBuffer) {
+  const Shape& shape = fused.call.shape(0);
+  finish_window(lowering, fused,
+                {kind, shape[0], height, width, shape[1],
+                 lowering.read(fused.operation.inputs[0], Layout::channels_last), weights, bias});
 }
 
 bool is_depthwise(const ops::Call& call) {
@@ -72,38 +98,47 @@ bool takes_maximum(const Node& node) {
   return ops::operator_of(node).summary == ops::Summary::maximum;
 }
 
+bool is_pooling(const ops::Call& call) {
+  return call.node.outputs.size() == 1 && is_float(call.inputs[0].dtype());
+}
+
+// A maximum or a mean can be taken two axes at a time, from the last. Axes that are done count as
+// channels, as do last axes that the window leaves alone.
 void lower_pooling(CpuLowering& lowering, const FusedOperation& fused) {
   const WindowKind mean = fused.call.node.integer("count_include_pad", 0) != 0
                               ? WindowKind::mean_with_padding
                               : WindowKind::mean;
-  const auto [height, width] = ops::planar_window(fused.call);
-  emit_window(lowering, fused, takes_maximum(fused.call.node) ? WindowKind::maximum : mean, height,
-              width);
-}
-
-bool is_spatial_reduction(const ops::Call& call) {
-  if (!is_float(call.inputs[0].dtype())) return false;
-  const std::vector<bool> reduced = ops::reduced_axes(call);
-  if (reduced.size() < 3 || reduced[0] || reduced[1] ||
-      std::count(reduced.begin(), reduced.end(), false) != 2)
-    return false;
-  // A longer float32 sum could lose more than the tolerance allows.
-  constexpr int64_t kLongestSum = 1 << 14;
-  return size_between(call.shape(0), 2, reduced.size()) <= kLongestSum;
-}
-
-void lower_spatial_reduction(CpuLowering& lowering, const FusedOperation& fused) {
-  const int64_t space = size_between(fused.call.shape(0), 2, fused.call.shape(0).size());
-  emit_window(lowering, fused,
-              takes_maximum(fused.call.node) ? WindowKind::maximum : WindowKind::mean, {},
-              {space, 1, space});
+  const WindowKind kind = takes_maximum(fused.call.node) ? WindowKind::maximum : mean;
+  std::vector<ops::WindowAxis> axes = ops::window_of(fused.call).axes;
+  const auto take_axis = [&] {
+    const ops::WindowAxis axis = axes.empty() ? ops::WindowAxis() : axes.back();
+    if (!axes.empty()) axes.pop_back();
+    return axis;
+  };
+  const auto is_left_alone = [](const ops::WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input;
+  };
+  const Shape& shape = fused.call.shape(0);
+  int64_t channels = shape[1];
+  while (axes.size() > 1 && is_left_alone(axes.back())) channels *= take_axis().input;
+  BufferId input = lowering.read(fused.operation.inputs[0], Layout::channels_last);
+  for (;;) {
+    const ops::WindowAxis width = take_axis();
+    const ops::WindowAxis height = take_axis();
+    const int64_t images = shape[0] * size_between(shape, 2, 2 + axes.size());
+    WindowStep step{kind, images, height, width, channels, input};
+    lowering.keep(input);
+    if (axes.empty()) return finish_window(lowering, fused, step);
+    input = step.output = lowering.scratch(DType::f32, step.output_floats());
+    lowering.emit(step);
+    channels *= height.output * width.output;
+  }
 }
 
 }  // namespace
 
 const Rule kDepthwiseRule{is_depthwise, lower_depthwise, 1};
 const Rule kBatchNormRule{is_batch_norm, lower_batch_norm, 1};
-const Rule kPoolingRule{ops::is_planar_pooling, lower_pooling};
-const Rule kSpatialReductionRule{is_spatial_reduction, lower_spatial_reduction};
+const Rule kPoolingRule{is_pooling, lower_pooling};
 
 }  // namespace ferry::cpu

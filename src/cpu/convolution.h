@@ -10,6 +10,9 @@ namespace ferry::cpu {
 // since that copy alone could exhaust memory.
 bool can_pad(const Shape& input, const ops::Window& window);
 
+// Where a window's terms lie in an image, from its first: a term for each tap and each channel.
+ops::StridedView window_terms(const View& image, const ops::Window& window, int64_t channels);
+
 // A row for each output pixel, with a term for each tap and each of a group's `channels`.
 RowSource window_rows(CpuLowering& lowering, ValueId input, const ops::Window& window,
                       int64_t channels);

@@ -44,7 +44,8 @@ constexpr RuleRow kRules[] = {
     {kAnyOperator, &kForestRule},
     {"BatchNormalization", &kBatchNormRule, Subnormals::flush},
     {"BatchNormalization ferry.MomentNorm", &kLiveBatchNormRule, Subnormals::flush},
-    {kAnyOperator, &kPoolingRule},
+    {"AveragePool MaxPool", &kPoolingRule},
+    {"LRN", &kLocalResponseRule},
     {"LogSoftmax Softmax", &kSoftmaxRule, Subnormals::flush},
     {kAnyOperator, &kStandardizationRule},
     {kAnyOperator, &kReductionRule},
@@ -147,7 +148,7 @@ std::unique_ptr<runtime::Executable> CpuBackend::compile_for(const passes::Segme
   activate_after_pooling(segment, operations);
   const SubnormalUses subnormals(segment.program);
   auto executable = std::make_unique<CpuExecutable>(kernels_, runners);
-  CpuLowering lowering(segment, *executable, cache_, pool_, packing_);
+  CpuLowering lowering(segment, *executable, cache_, pool_, packing_, rounding_);
   lowering.lower(operations, [&](const FusedOperation& fused) {
     lower_fused(lowering, fused, !subnormals.show_in(fused));
     lowering.end_rule();

@@ -7,10 +7,12 @@ namespace ferry::cpu {
 // The fast path: float32, threaded, on packed weights.
 class CpuBackend final : public runtime::Backend {
  public:
-  CpuBackend(const Kernels& kernels, int threads, Packing packing = Packing::roomy)
-      : kernels_(kernels), pool_(threads), packing_(packing) {}
+  CpuBackend(const Kernels& kernels, int threads, Packing packing = Packing::roomy,
+             Rounding rounding = {})
+      : kernels_(kernels), pool_(threads), packing_(packing), rounding_(rounding) {}
 
   Packing packing() const { return packing_; }
+  Rounding rounding() const { return rounding_; }
   ThreadPool& all_threads() { return pool_; }
   int threads() const { return pool_.size(); }
 
@@ -33,6 +35,7 @@ class CpuBackend final : public runtime::Backend {
   ThreadPool pool_;
   ThreadPool caller_alone_{1};
   Packing packing_;
+  Rounding rounding_;
   lowering::WeightCache cache_;
 };
 

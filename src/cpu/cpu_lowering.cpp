@@ -1,5 +1,7 @@
 #include "cpu/cpu_lowering.h"
 
+#include <algorithm>
+
 #include "core/strided.h"
 #include "runtime/subnormal_mode.h"
 
@@ -23,6 +25,11 @@ BufferId CpuLowering::scratch(DType type, int64_t count) {
   return used_.emplace_back(buffers_.add_temporary(type, count));
 }
 
+void CpuLowering::allow_overwriting(BufferId old, BufferId fresh) {
+  if (old != kNoBuffer && std::count(used_.begin(), used_.end(), old) == 1)
+    buffers_.allow_overwriting(old, fresh);
+}
+
 BufferId CpuLowering::floats(const std::vector<double>& values) {
   return table(Tensor::of_reals(DType::f32, {static_cast<int64_t>(values.size())}, values));
 }
@@ -39,7 +46,10 @@ BufferId CpuLowering::packed(const Tensor& source, const std::string& recipe, DT
     return buffer;
   }
   auto pack = [fill = std::move(packer), &pool = packers_](char* target) { fill(target, pool); };
-  return buffers_.add_weights(cache_.by_source({source, type, count, std::move(pack)}, recipe));
+  const BufferId buffer =
+      buffers_.add_weights(cache_.by_source({source, type, count, std::move(pack)}, recipe));
+  *std::exchange(next_packed_, std::make_shared<PackedBuffer>()) = {buffer, count * size_of(type)};
+  return buffer;
 }
 
 void CpuLowering::end_rule() {

@@ -21,21 +21,36 @@ enum class Packing {
   each_run,  // only that of one layer, which is packed just before it runs
 };
 
+struct PairKernels;
+
+// Whether products round their constant weights, and with those kernels their rows too.
+struct Rounding {
+  bool to_bfloat16 = false;
+  const PairKernels* pair_kernels = nullptr;
+};
+
+struct PackedBuffer {
+  BufferId buffer = kNoBuffer;
+  int64_t bytes = 0;
+};
+
 class CpuLowering final : public lowering::Lowering {
  public:
   // Fills memory that starts as zeros.
   using Packer = std::function<void(char* target, ThreadPool& pool)>;
 
   CpuLowering(const passes::Segment& segment, CpuExecutable& executable,
-              lowering::WeightCache& cache, ThreadPool& packers, Packing packing)
+              lowering::WeightCache& cache, ThreadPool& packers, Packing packing, Rounding rounding)
       : Lowering(segment, executable, cache),
         schedule_(executable),
         packers_(packers),
-        packing_(packing) {}
+        packing_(packing),
+        rounding_(rounding) {}
 
   const Kernels& kernels() const { return schedule_.kernels(); }
   int threads() const { return schedule_.threads(); }
-  bool may_grow_weights() const { return packing_ == Packing::roomy; }
+  bool may_grow_weights() const { return packing_ == Packing::roomy && !rounding_.to_bfloat16; }
+  Rounding rounding() const { return rounding_; }
 
   // Each of these counts as used by the next step that is emitted.
   BufferId read(ValueId id, Layout layout);  // kNoBuffer for kNoValue
@@ -43,11 +58,16 @@ class CpuLowering final : public lowering::Lowering {
   BufferId write(ValueId id, Layout layout);
   BufferId scratch(DType type, int64_t count);
   void keep(BufferId buffer) { used_.push_back(buffer); }
+  // For a kernel that reads each element of `old` before it writes that of `fresh`. They may then
+  // share memory, unless the step has another use for `old`. Call it just before emit().
+  void allow_overwriting(BufferId old, BufferId fresh);
 
   BufferId table(const Tensor& values) { return schedule_.add_table(values); }
   BufferId floats(const std::vector<double>& values);
   BufferId packed(const Tensor& source, const std::string& recipe, DType type, int64_t count,
                   Packer packer);
+  // The next weights that are packed fill this in, so that a step can fetch them ahead.
+  std::shared_ptr<const PackedBuffer> next_packed() const { return next_packed_; }
   // Call after each rule. Weights that are packed for each run last until then.
   void end_rule();
 
@@ -73,6 +93,8 @@ class CpuLowering final : public lowering::Lowering {
   CpuExecutable& schedule_;
   ThreadPool& packers_;
   Packing packing_;
+  Rounding rounding_;
+  std::shared_ptr<PackedBuffer> next_packed_ = std::make_shared<PackedBuffer>();
   std::vector<BufferId> packed_for_now_;
   std::vector<BufferId> used_;
   bool flushes_ = false;

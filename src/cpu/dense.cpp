@@ -37,6 +37,5 @@ void lower_dense(CpuLowering& lowering, const FusedOperation& fused) {
 }  // namespace
 
 const Rule kDenseRule{is_dense, lower_dense, -1};
-const Rule kExactDenseRule{is_dense, lower_dense};
 
 }  // namespace ferry::cpu

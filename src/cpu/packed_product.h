@@ -13,6 +13,9 @@ struct RowSource {
   ops::StridedView rows;
   ops::StridedView terms;
   int64_t group_stride = 0;
+  // For an image that lacks its padding: a bit for each tap that falls inside it, for each row of
+  // one example. The other taps are skipped.
+  std::vector<uint64_t> taps_inside = {};
 };
 
 // Of `count` positions of a view, from number `first` on.

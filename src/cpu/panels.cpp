@@ -7,19 +7,6 @@
 namespace ferry::cpu {
 namespace {
 
-Filters as_filters(CpuLowering& lowering, ValueId weights, const Shape& shape) {
-  Filters filters;
-  const Ints strides = filters.take(lowering, weights, shape);
-  filters.count = shape[0] * shape[1];
-  filters.groups = shape[0];
-  filters.channels = shape[2];
-  filters.group_stride = strides[0];
-  filters.filter_stride = strides[1];
-  filters.channel_stride = strides[2];
-  filters.scale.assign(filters.count, 1);
-  return filters;
-}
-
 // Each plan may have its own copy of the scales, so they are known by their contents.
 Ints facts_of(const ops::quantized::Spread& spread) {
   const std::string_view bytes(spread.values.data(), static_cast<size_t>(spread.values.bytes()));
@@ -29,6 +16,33 @@ Ints facts_of(const ops::quantized::Spread& spread) {
           spread.size,
           spread.inner,
           spread.block_size};
+}
+
+// Some `channels` of each of some `taps`, from term number `first` on.
+void pack_taps(const Filters& filters, const Panel& panel, int64_t first, int64_t taps,
+               int64_t channels, int64_t stride, float* target) {
+  const DType type = filters.weights.dtype();
+  const char* source = filters.weights.data() + filters.start_of(panel) * size_of(type);
+  const double* scale = &filters.scale[panel.column];
+  const bool is_float32 = filters.weights.is_stored_as(DType::f32);
+  if (is_float32) {
+    StridedCopy({taps, channels, panel.columns},
+                {filters.tap_stride, filters.channel_stride, filters.filter_stride},
+                {channels * stride, stride, 1}, 4)
+        .run(source + filters.offset_of(first) * 4, target);
+    if (std::count(scale, scale + panel.columns, 1.0) == panel.columns) return;
+  }
+  for (int64_t term = first; term < first + taps * channels; ++term, target += stride) {
+    const int64_t start = is_float32 ? 0 : filters.offset_of(term);
+    for (int64_t j = 0; j < panel.columns; ++j) {
+      double value = target[j];
+      if (!is_float32) {
+        convert_elements(type, source + (start + j * filters.filter_stride) * size_of(type),
+                         DType::f64, &value, 1);
+      }
+      target[j] = static_cast<float>(value * scale[j]);
+    }
+  }
 }
 
 }  // namespace
@@ -132,27 +146,14 @@ BufferId pack_bias(CpuLowering& lowering, const FusedOperation& fused, double fa
 }
 
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target) {
-  const DType type = filters.weights.dtype();
-  const char* source = filters.weights.data() + filters.start_of(panel) * size_of(type);
-  const double* scale = &filters.scale[panel.column];
-  const bool is_float32 = filters.weights.is_stored_as(DType::f32);
-  if (is_float32) {
-    StridedCopy({filters.taps, filters.channels, panel.columns},
-                {filters.tap_stride, filters.channel_stride, filters.filter_stride},
-                {filters.channels * stride, stride, 1}, 4)
-        .run(source, target);
-    if (std::count(scale, scale + panel.columns, 1.0) == panel.columns) return;
-  }
-  for (int64_t term = 0; term < filters.terms(); ++term, target += stride) {
-    const int64_t start = filters.offset_of(term);
-    for (int64_t j = 0; j < panel.columns; ++j) {
-      double value = target[j];
-      if (!is_float32) {
-        convert_elements(type, source + (start + j * filters.filter_stride) * size_of(type),
-                         DType::f64, &value, 1);
-      }
-      target[j] = static_cast<float>(value * scale[j]);
-    }
+  pack_taps(filters, panel, 0, filters.taps, filters.channels, stride, target);
+}
+
+void pack_terms(const Filters& filters, const Panel& panel, int64_t first, int64_t count,
+                int64_t stride, float* target) {
+  for (int64_t done = 0, run = 0; done < count; done += run) {
+    run = std::min(filters.channels - (first + done) % filters.channels, count - done);
+    pack_taps(filters, panel, first + done, 1, run, stride, target + done * stride);
   }
 }
 
@@ -165,21 +166,21 @@ BufferId pack_depthwise(CpuLowering& lowering, Filters filters) {
                       });
 }
 
-PackedFilters::PackedFilters(CpuLowering& lowering, const Filters& filters)
-    : panels(divide_filters(filters, lowering.kernels())) {
+BufferId pack_panels(CpuLowering& lowering, const Filters& filters,
+                     const std::vector<Panel>& panels) {
   const int64_t lanes = lowering.kernels().lanes;
   const int64_t floats =
       panels.back().weight_offset + round_up(panels.back().columns, lanes) * filters.terms();
-  const auto pack = [all = panels, lanes](const Filters& source, float* memory, ThreadPool& pool) {
-    pool.run(static_cast<int64_t>(all.size()), [&](int64_t index, int /*thread*/) {
-      const Panel& panel = all[index];
+  const auto pack = [panels, lanes](const Filters& source, float* memory, ThreadPool& pool) {
+    pool.run(static_cast<int64_t>(panels.size()), [&](int64_t index, int /*thread*/) {
+      const Panel& panel = panels[index];
       const int64_t stride = round_up(panel.columns, lanes);
       float* target = memory + panel.weight_offset;
       if (stride > panel.columns) std::fill_n(target, stride * source.terms(), 0.0F);
       pack_panel(source, panel, stride, target);
     });
   };
-  weights = pack_filters(lowering, filters, "panels", floats, pack);
+  return pack_filters(lowering, filters, "panels", floats, pack);
 }
 
 PanelProduct slice_of(const PanelProduct& product, int64_t first, int64_t length) {
@@ -192,12 +193,9 @@ PanelProduct slice_of(const PanelProduct& product, int64_t first, int64_t length
   }
   if (first > 0) {
     slice.adds = true;
-    slice.bias = nullptr;
+    slice.bias = slice.residual = nullptr;
   }
-  if (first + length < product.terms) {
-    slice.residual = nullptr;
-    std::tie(slice.low, slice.high) = clamp_bounds({});
-  }
+  if (first + length < product.terms) std::tie(slice.low, slice.high) = clamp_bounds({});
   return slice;
 }
 
@@ -222,21 +220,6 @@ PanelProduct Rows::times(const float* panel, int64_t first_column, int64_t colum
   product.output = output + first_column;
   product.output_stride = output_stride;
   return product;
-}
-
-PackedMatrices::PackedMatrices(CpuLowering& lowering, ValueId weights, const Shape& shape)
-    : packed_(lowering, as_filters(lowering, weights, shape)),
-      panels_each_(static_cast<int64_t>(packed_.panels.size()) / shape[0]),
-      columns_(shape[1]) {}
-
-void PackedMatrices::add_product(const Frame& frame, int64_t matrix, const Rows& rows) const {
-  for (int64_t i = 0; i < panels_each_; ++i) {
-    const Panel& panel = packed_.panels[matrix * panels_each_ + i];
-    PanelProduct product = rows.times(frame.at(packed_.weights) + panel.weight_offset,
-                                      panel.column - matrix * columns_, panel.columns);
-    product.adds = true;
-    multiply_in_slices(frame.kernels, product);
-  }
 }
 
 }  // namespace ferry::cpu

@@ -10,6 +10,8 @@ namespace ferry::cpu {
 // A longer sum is made in slices, whose weights stay in cache and whose rounding stays small.
 constexpr int64_t kLongestSlice = 1152;
 
+constexpr int64_t kTallestBlock = 198;  // rows that one task multiplies
+
 // Neighbouring filters of one group, packed as [tap][channel][filter].
 struct Panel {
   int64_t group;
@@ -77,18 +79,19 @@ std::vector<Panel> divide_filters(const Filters& filters, const Kernels& kernels
 // Each term's filters start `stride` floats after the last's.
 void pack_panel(const Filters& filters, const Panel& panel, int64_t stride, float* target);
 
+// The same for `count` of its terms, from number `first` on.
+void pack_terms(const Filters& filters, const Panel& panel, int64_t first, int64_t count,
+                int64_t stride, float* target);
+
 // For filters that each have a group of one channel: [tap][filter].
 BufferId pack_depthwise(CpuLowering& lowering, Filters filters);
 
-struct PackedFilters {
-  PackedFilters(CpuLowering& lowering, const Filters& filters);
-
-  std::vector<Panel> panels;
-  BufferId weights;
-};
+// Each panel lies at its `weight_offset`, in whole vectors.
+BufferId pack_panels(CpuLowering& lowering, const Filters& filters,
+                     const std::vector<Panel>& panels);
 
 // The part of a product for up to `length` terms, from number `first` on. Its weights are not
-// moved.
+// moved. The first part takes the residual, so the output may lie where that does.
 PanelProduct slice_of(const PanelProduct& product, int64_t first, int64_t length);
 
 // As the kernel does, but for any number of terms.
@@ -104,21 +107,6 @@ struct Rows {
   int64_t output_stride;
 
   PanelProduct times(const float* panel, int64_t first_column, int64_t columns) const;
-};
-
-// Weight matrices of one size, for a rule that divides its own work.
-class PackedMatrices {
- public:
-  // The value is seen in `shape`: the matrices, their columns, and then their rows.
-  PackedMatrices(CpuLowering& lowering, ValueId weights, const Shape& shape);
-
-  // Adds `rows` times one matrix to their output, on this thread.
-  void add_product(const Frame& frame, int64_t matrix, const Rows& rows) const;
-
- private:
-  PackedFilters packed_;
-  int64_t panels_each_;
-  int64_t columns_;
 };
 
 }  // namespace ferry::cpu

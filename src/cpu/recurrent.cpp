@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/progress.h"
-#include "cpu/panels.h"
+#include "cpu/panel_weights.h"
 #include "cpu/rules.h"
 
 namespace ferry::cpu {
@@ -70,18 +70,17 @@ struct RecurrentStep {
     for (int64_t row = 0; lengths != kNoBuffer && row < r.rows; ++row)
       r.check_length(frame.at<int64_t>(lengths)[row]);
     frame.pool.run(ceil_div(r.rows, block) * r.directions, [&](int64_t task, int thread) {
-      sweep(frame, task % r.directions, task / r.directions * block,
-            frame.at(scratch) + thread * floats_per_thread());
+      sweep(frame, thread, task % r.directions, task / r.directions * block);
     });
   }
 
   // Adds the state's share to the gates. A GRU has no `c`, so that is free for its reset state.
-  void open_gates(const Frame& frame, int64_t direction, int64_t count, float* x, float* s,
-                  const float* h, float* c) const {
+  void open_gates(const Frame& frame, int thread, int64_t direction, int64_t count, float* x,
+                  float* s, const float* h, float* c) const {
     const int64_t n = r.hidden;
     const Cell cell{frame.kernels, n};
     const auto multiply = [&](int64_t gate, const float* state) {
-      from_state.add_product(frame, resets_state ? 3 * direction + gate : direction,
+      from_state.add_product(frame, thread, resets_state ? 3 * direction + gate : direction,
                              {state, n, count, n, s + gate * n, span()});
     };
     multiply(0, h);
@@ -96,10 +95,10 @@ struct RecurrentStep {
     if (resets_state) multiply(2, c);
   }
 
-  void sweep(const Frame& frame, int64_t direction, int64_t first, float* own) const {
+  void sweep(const Frame& frame, int thread, int64_t direction, int64_t first) const {
     const int64_t count = std::min(block, r.rows - first);
     const int64_t n = r.hidden;
-    float* x = own;
+    float* x = frame.at(scratch) + thread * floats_per_thread();
     float* s = x + block * span();
     float* h = s + block * span();
     float* c = h + block * n;
@@ -122,10 +121,10 @@ struct RecurrentStep {
         std::copy_n(biases, span(), x + row * span());
         std::copy_n(biases + span(), span(), s + row * span());
       }
-      from_input.add_product(frame, direction,
+      from_input.add_product(frame, thread, direction,
                              {frame.at(input) + r.input_at(step, first) * r.width, row_stride,
                               count, r.width, x, span()});
-      open_gates(frame, direction, count, x, s, h, c);
+      open_gates(frame, thread, direction, count, x, s, h, c);
       for (int64_t row = 0; row < count; ++row) {
         const bool has_step =
             lengths == kNoBuffer || step < frame.at<int64_t>(lengths)[first + row];
@@ -150,7 +149,7 @@ void lower_recurrent(CpuLowering& lowering, const FusedOperation& fused) {
   const bool resets_state = r.gates == 3 && fused.call.node.integer("linear_before_reset", 0) == 0;
   const auto matrices = [&](size_t input, int64_t depth, int64_t parts) {
     return PackedMatrices(lowering, fused.operation.inputs[input],
-                          {r.directions * parts, span / parts, depth});
+                          {r.directions * parts, span / parts, depth}, std::min(r.rows, kTallest));
   };
   const auto read = [&](size_t i) {
     return fused.call.has(i) ? lowering.read(fused.operation.inputs[i], Layout::plain) : kNoBuffer;

@@ -20,7 +20,7 @@ extern const Rule kForestRule;
 extern const Rule kDepthwiseRule;
 extern const Rule kBatchNormRule;
 extern const Rule kPoolingRule;
-extern const Rule kSpatialReductionRule;
+extern const Rule kLocalResponseRule;
 extern const Rule kElementwiseRule;
 extern const Rule kSoftmaxRule;
 extern const Rule kStandardizationRule;

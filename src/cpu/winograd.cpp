@@ -5,6 +5,7 @@
 
 #include "core/progress.h"
 #include "cpu/winograd_layer.h"
+#include "runtime/shares.h"
 
 namespace ferry::cpu {
 namespace {
@@ -24,10 +25,14 @@ struct WinogradStep : WinogradLayer {
     int64_t last;
   };
 
+  // The floats that a patch has at each point, before the product and after it.
+  int64_t input_width() const { return layout.in_vectors(layout.channels); }
+  int64_t sum_width() const { return std::min(layout.in_vectors(layout.filters), kChunk); }
+
   // In floats. An odd number of cache lines keeps the points out of each other's cache sets.
   int64_t plane(int64_t columns) const { return round_up(block * columns, 32) + 16; }
-  int64_t input_floats() const { return layout.points() * plane(layout.channels); }
-  int64_t sum_floats() const { return layout.points() * plane(kChunk); }
+  int64_t input_floats() const { return layout.points() * plane(input_width()); }
+  int64_t sum_floats() const { return layout.points() * plane(sum_width()); }
   int64_t blocks() const { return ceil_div(patches, block); }
   int64_t ranges() const { return ceil_div(layout.filters, filters_per_task); }
 
@@ -56,44 +61,51 @@ struct WinogradStep : WinogradLayer {
     const bool shares_inputs = ranges() > 1;
     Ints uneven;
     std::mutex mutex;
-    const auto spread = [&](int64_t patch, float* target) {
-      if (spread_and_check(frame, patch, target)) return;
-      const std::lock_guard<std::mutex> lock(mutex);
-      uneven.push_back(patch);
+    // Patches of one block.
+    const auto spread = [&](int64_t first, int64_t count, float* target) {
+      Corner at = corner(first);
+      for (int64_t i = 0; i < count; ++i, at = after(at)) {
+        if (spread_and_check(frame, at, target + i * input_width())) continue;
+        const std::lock_guard<std::mutex> lock(mutex);
+        uneven.push_back(first + i);
+      }
     };
     if (shares_inputs) {
       frame.pool.run_ranges(
           patches, 2 * layout.points() * layout.channels, [&](int64_t first, int64_t last) {
-            for (int64_t i = first; i < last; ++i)
-              spread(i, all_inputs + i / block * input_floats() + i % block * layout.channels);
+            for (int64_t count = 0; first < last; first += count) {
+              count = std::min(block - first % block, last - first);
+              spread(first, count,
+                     all_inputs + first / block * input_floats() + first % block * input_width());
+            }
           });
     }
-    frame.pool.run(blocks() * ranges(), [&](int64_t task, int thread) {
+    run_in_shares(frame.pool, blocks() * ranges(), [&](int64_t task, int thread) {
       const int64_t first = task / ranges() * block;
       const int64_t count = std::min(block, patches - first);
       float* inputs = all_inputs + (shares_inputs ? first / block : thread) * input_floats();
       float* sums = frame.at(scratch) + thread * sum_floats();
-      for (int64_t i = 0; i < count && !shares_inputs; ++i)
-        spread(first + i, inputs + i * layout.channels);
+      if (!shares_inputs) spread(first, count, inputs);
       const int64_t start = task % ranges() * filters_per_task;
       const int64_t end = std::min(start + filters_per_task, layout.filters);
       for (Range part{0, start}; part.last < end;) {
         part = {part.last, std::min(round_up(part.last + 1, kChunk), end)};
         multiply(frame, part, inputs, count, sums);
-        for (int64_t i = 0; i < count; ++i) collect(frame, first + i, part, sums + i * kChunk);
+        Corner at = corner(first);
+        for (int64_t i = 0; i < count; ++i, at = after(at))
+          collect(frame, at, part, sums + i * sum_width());
       }
     });
     if (!uneven.empty()) redo(frame, uneven);
   }
 
   // False if the patch must be made directly.
-  bool spread_and_check(const Frame& frame, int64_t patch, float* target) const {
-    const Corner at = corner(patch);
+  bool spread_and_check(const Frame& frame, Corner at, float* target) const {
     const auto pixels = pixels_at(frame, at);
     const PatchInput input{pixels.data(),
                            layout.channels,
                            target,
-                           plane(layout.channels),
+                           plane(input_width()),
                            frame.at(weights) + layout.floats(),
                            lines_at(at),
                            columns_at(at)};
@@ -103,24 +115,23 @@ struct WinogradStep : WinogradLayer {
 
   void multiply(const Frame& frame, Range part, const float* inputs, int64_t count,
                 float* sums) const {
-    Rows rows{nullptr, layout.channels, count, layout.channels, nullptr, kChunk};
+    Rows rows{nullptr, input_width(), count, layout.channels, nullptr, sum_width()};
     for (int64_t point = 0; point < layout.points(); ++point) {
-      rows.input = inputs + point * plane(layout.channels);
-      rows.output = sums + point * plane(kChunk);
+      rows.input = inputs + point * plane(input_width());
+      rows.output = sums + point * plane(sum_width());
       for (int64_t first = part.first; first < part.last; first += layout.panel_columns) {
         frame.kernels.multiply_panel(rows.times(frame.at(weights) + layout.offset(first, point),
                                                 first - part.first,
-                                                round_up(layout.columns(first), layout.lanes)));
+                                                layout.in_vectors(layout.columns(first))));
       }
     }
   }
 
-  void collect(const Frame& frame, int64_t patch, Range part, const float* sums) const {
-    const Corner at = corner(patch);
+  void collect(const Frame& frame, Corner at, Range part, const float* sums) const {
     const int64_t start = output_offset(at) + part.first;
     const auto [low, high] = clamp_bounds(activation);
     const PatchOutput out{sums,
-                          plane(kChunk),
+                          plane(sum_width()),
                           part.last - part.first,
                           frame.at(bias) + part.first,
                           residual == kNoBuffer ? nullptr : frame.at(residual) + start,
@@ -132,9 +143,13 @@ struct WinogradStep : WinogradLayer {
                           low,
                           high};
     frame.kernels.collect_patch(layout.side, out);
-    for (int64_t i = 0; is_more_than_clamp(activation) && i < out.lines * out.pixels; ++i) {
-      float* y = out.output + i / out.pixels * out.line_stride + i % out.pixels * out.pixel_stride;
-      frame.kernels.activate(activation, y, y, out.channels);
+    // With all the filters, a line is one run.
+    const int64_t runs = out.channels == layout.filters ? 1 : out.pixels;
+    for (int64_t i = 0; is_more_than_clamp(activation) && i < out.lines; ++i) {
+      for (int64_t j = 0; j < runs; ++j) {
+        float* y = out.output + i * out.line_stride + j * out.pixel_stride;
+        frame.kernels.activate(activation, y, y, (runs == 1 ? out.pixels : 1) * out.channels);
+      }
     }
   }
 
@@ -182,7 +197,7 @@ int winograd_side(const ops::Window& window, const Filters& filters, int64_t exa
 }
 
 void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, const ops::Window& window,
-                   const Filters& filters, int side) {
+                   const Filters& filters, int side, BufferId image) {
   const PointWeights layout{side, filters.channels, filters.count, lowering.kernels().lanes,
                             lowering.kernels().panel_columns};
   WinogradStep step;
@@ -192,7 +207,7 @@ void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, const ops
   step.width = window.axes[1];
   step.activation = fused.epilogue.activation;
   step.choose_blocks(fused.call.shape(0)[0], lowering.threads());
-  step.image = lowering.read(fused.operation.inputs[0], Layout::channels_last);
+  step.image = image;
   step.zeros = lowering.floats(std::vector<double>(layout.channels, 0));
   step.weights =
       pack_filters(lowering, filters, cat({"winograd", side}), layout.floats() + layout.channels,

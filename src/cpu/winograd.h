@@ -10,7 +10,8 @@ namespace ferry::cpu {
 // does not depend on the batch, so that every plan shares one set of weights.
 int winograd_side(const ops::Window& window, const Filters& filters, int64_t examples);
 
+// `image` has channels last, and is kept for the next step.
 void emit_winograd(CpuLowering& lowering, const FusedOperation& fused, const ops::Window& window,
-                   const Filters& filters, int side);
+                   const Filters& filters, int side, BufferId image);
 
 }  // namespace ferry::cpu

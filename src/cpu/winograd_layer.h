@@ -37,6 +37,12 @@ struct WinogradLayer {
             patch % across() * span()};
   }
 
+  Corner after(Corner at) const {
+    if (at.x + span() < width.output) return {at.example, at.y, at.x + span()};
+    if (at.y + span() < height.output) return {at.example, at.y + span(), 0};
+    return {at.example + 1, 0, 0};
+  }
+
   int64_t lines_at(Corner at) const { return std::min(span(), height.output - at.y); }
   int64_t columns_at(Corner at) const { return std::min(span(), width.output - at.x); }
   int64_t output_offset(Corner at) const {
@@ -45,17 +51,20 @@ struct WinogradLayer {
 
   std::array<const float*, kMostPoints> pixels_at(const Frame& frame, Corner at) const {
     std::array<const float*, kMostPoints> pixels;
-    pixels.fill(frame.at(zeros));
     const float* example =
         frame.at(image) + at.example * height.input * width.input * layout.channels;
     const int64_t top = height.source(at.y, 0);
     const int64_t left = width.source(at.x, 0);
     const int64_t bottom = std::min(top + layout.side, height.input);
     const int64_t right = std::min(left + layout.side, width.input);
+    if (top < 0 || left < 0 || bottom < top + layout.side || right < left + layout.side)
+      pixels.fill(frame.at(zeros));
+    const int64_t step = layout.channels;
     for (int64_t y = std::max<int64_t>(top, 0); y < bottom; ++y) {
-      for (int64_t x = std::max<int64_t>(left, 0); x < right; ++x)
-        pixels[(y - top) * layout.side + x - left] =
-            example + (y * width.input + x) * layout.channels;
+      int64_t cell = (y - top) * layout.side + std::max<int64_t>(-left, 0);
+      int64_t offset = (y * width.input + std::max<int64_t>(left, 0)) * step;
+      for (const int64_t end = (y * width.input + right) * step; offset < end; offset += step)
+        pixels[cell++] = example + offset;
     }
     return pixels;
   }

@@ -38,15 +38,26 @@ void Buffers::note_use(BufferId id, size_t step) {
 }
 
 int64_t Buffers::lay_out_temporaries(int64_t alignment) {
-  std::vector<Buffer*> temporaries;
+  constexpr size_t kNone = SIZE_MAX;
+  std::vector<size_t> places(all_.size(), kNone);  // among the lifetimes
   std::vector<Lifetime> lifetimes;
-  for (Buffer& buffer : all_) {
+  for (size_t id = 0; id < all_.size(); ++id) {
+    const Buffer& buffer = all_[id];
     if (buffer.kind != Buffer::Kind::temporary || !buffer.life.is_used()) continue;
-    temporaries.push_back(&buffer);
-    lifetimes.push_back(buffer.life);
+    const size_t old = buffer.may_overwrite == kNoBuffer ? kNone : places[buffer.may_overwrite];
+    if (old != kNone && lifetimes[old].last_step == buffer.life.first_step &&
+        lifetimes[old].bytes == buffer.life.bytes) {
+      lifetimes[old].include(buffer.life.last_step);
+      places[id] = old;
+    } else {
+      places[id] = lifetimes.size();
+      lifetimes.push_back(buffer.life);
+    }
   }
   const runtime::MemoryPlan memory = runtime::plan_memory(lifetimes, alignment);
-  for (size_t i = 0; i < temporaries.size(); ++i) temporaries[i]->offset = memory.offsets[i];
+  for (size_t id = 0; id < all_.size(); ++id) {
+    if (places[id] != kNone) all_[id].offset = memory.offsets[places[id]];
+  }
   return memory.bytes;
 }
 

@@ -20,6 +20,7 @@ struct Buffer {
   std::shared_ptr<Weights> weights = nullptr;
   int64_t offset =
       0;  // among the temporaries, or among the inputs and outputs if they are laid out
+  BufferId may_overwrite = kNoBuffer;
 };
 
 class Buffers {
@@ -34,6 +35,9 @@ class Buffers {
 
   // A temporary lives from the first step that uses it to the last.
   void note_use(BufferId id, size_t step);
+
+  // Lets one temporary lie where another does, if the step that first uses it is the other's last.
+  void allow_overwriting(BufferId old, BufferId fresh) { all_[fresh].may_overwrite = old; }
 
   // These set offsets, and give the size of the memory that the offsets count in. Temporaries that
   // are never alive together share memory. Inputs or outputs go one after another, from `start` on.

@@ -8,6 +8,7 @@
 #include "core/progress.h"
 #include "core/shape.h"
 #include "os/system.h"
+#include "runtime/shares.h"
 #include "runtime/subnormal_mode.h"
 
 namespace ferry::runtime {
@@ -99,7 +100,7 @@ void ThreadPool::run_ranges(int64_t count, int64_t cost,
   constexpr int64_t kTasksEach = 16;
   const int64_t length = std::max(ceil_div(kTaskCost, std::max<int64_t>(cost, 1)),
                                   ceil_div(count, kTasksEach * size()));
-  run(ceil_div(count, length), [&](int64_t index, int /*thread*/) {
+  run_in_shares(*this, ceil_div(count, length), [&](int64_t index, int /*thread*/) {
     body(index * length, std::min(count, (index + 1) * length));
   });
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/progress.h"
+#include "cpu/kernels/pairs.h"
 #include "cpu/trees/wide_backend.h"
 #include "passes/exact_splits.h"
 #include "worker/devices.h"
@@ -44,6 +45,11 @@ Finding lack_of_kernels(const std::string& operators, bool gpu_takes_some) {
           "`ferry_profile()` shows what that costs."};
 }
 
+const char* describe_rounding(cpu::Rounding rounding) {
+  if (!rounding.to_bfloat16) return "float32";
+  return rounding.pair_kernels != nullptr ? "bfloat16 weights and products" : "bfloat16 weights";
+}
+
 }  // namespace
 
 Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings settings,
@@ -58,17 +64,30 @@ Placer::Placer(const Model& model, std::shared_ptr<const Graph> graph, Settings 
     // Winograd's weights make a model up to five times as large, so they are allowed only if twice
     // that would fit.
     const bool is_roomy = std::min(budget_.limit, budget_.free_now()) / 10 > budget_.fixed;
-    cpu_ = new_cpu(is_roomy ? cpu::Packing::roomy : cpu::Packing::compact);
-    log_line({"Using the CPU: float32, ", cpu::usable_kernels().front()->name, " kernels, ",
-              threads(), threads() == 1 ? " thread." : " threads."});
+    const cpu::Kernels& kernels = *cpu::usable_kernels().front();
+    // What feeds a tree's splits must keep the type that the model declares.
+    const bool rounds = settings_.precision == "bfloat16" && !passes::has_splits(*graph_);
+    cpu_ = new_cpu(is_roomy ? cpu::Packing::roomy : cpu::Packing::compact,
+                   {rounds, rounds ? cpu::pair_kernels_for(kernels) : nullptr});
+    log_line({"Using the CPU: ", describe_rounding(cpu_->rounding()), ", ", kernels.name,
+              " kernels, ", threads(), threads() == 1 ? " thread." : " threads."});
   }
   engine_ = cpu_engine();
   finding_ = {"chosen", cpu_ ? "The CPU was asked for." : "Double precision runs on the CPU.", ""};
 }
 
-std::shared_ptr<cpu::CpuBackend> Placer::new_cpu(cpu::Packing packing) const {
+std::shared_ptr<cpu::CpuBackend> Placer::new_cpu(cpu::Packing packing,
+                                                 cpu::Rounding rounding) const {
   return std::make_shared<cpu::CpuBackend>(*cpu::usable_kernels().front(), settings_.threads,
-                                           packing);
+                                           packing, rounding);
+}
+
+double Placer::tolerance() const {
+  if (!cpu_) return 1e-9;
+  // Rounded weights are the same in every run. Rounded inputs may fall either way.
+  const bool rounds_inputs =
+      settings_.precision == "tf32" || (!uses_gpu() && cpu_->rounding().pair_kernels != nullptr);
+  return rounds_inputs ? 5e-2 : 1e-3;
 }
 
 std::unique_ptr<runtime::Engine> Placer::cpu_engine() const {
@@ -95,7 +114,7 @@ std::unique_ptr<runtime::Engine> Placer::reference_engine() const {
 std::unique_ptr<runtime::Engine> Placer::lean_engine() const {
   runtime::MemoryBudget budget = budget_;
   budget.fixed = engine_->memory_held();
-  return cpu_ ? fast_engine({}, new_cpu(cpu::Packing::each_run), budget) : nullptr;
+  return cpu_ ? fast_engine({}, new_cpu(cpu::Packing::each_run, {}), budget) : nullptr;
 }
 
 void Placer::choose_packing(const Workload& workload) {
@@ -104,13 +123,13 @@ void Placer::choose_packing(const Workload& workload) {
     return;
   // The engine in use is asked if it can be, since the weights that it holds are not free memory.
   const bool was_lean = packs_for_each_run();
-  const auto compact = was_lean ? new_cpu(cpu::Packing::compact) : cpu_;
+  const auto compact = was_lean ? new_cpu(cpu::Packing::compact, cpu_->rounding()) : cpu_;
   const auto other = was_lean || gpu_layers_ ? fast_engine({}, compact, budget_) : nullptr;
   runtime::Engine& engine = other ? *other : *engine_;
   const bool is_lean = !engine.fits(*engine.plan(*workload.smallest));
   packing_chosen_for_ = workload.smallest;
   if (is_lean == was_lean) return;
-  cpu_ = is_lean ? new_cpu(cpu::Packing::each_run) : compact;
+  cpu_ = is_lean ? new_cpu(cpu::Packing::each_run, cpu_->rounding()) : compact;
   if (!gpu_layers_) engine_ = cpu_engine();
   log_line({is_lean ? "Memory is short: each layer's weights are packed as it runs."
                     : "The weights now stay packed."});
@@ -197,7 +216,9 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   const auto backend = platform().make_backend(*graph_, decision.layers);
   use_cpu(finding_);
   engine_ = cpu_engine();  // frees the weights that an earlier shape had packed
-  auto engine = fast_engine({backend}, cpu_, budget);
+  // Beside a GPU, and as its judge, the CPU keeps to float32.
+  const auto single = cpu_->rounding().to_bfloat16 ? new_cpu(cpu_->packing(), {}) : cpu_;
+  auto engine = fast_engine({backend}, single, budget);
   const std::shared_ptr<runtime::Plan> plan = engine->plan(*workload.smallest);
   if (plan->needs().device() == 0) return std::nullopt;
   if (!engine->fits(*plan)) {
@@ -212,7 +233,7 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
   if (std::find(trusted_.begin(), trusted_.end(), decision.layers) == trusted_.end()) {
     // The judge is the fast CPU path, or the reference path if there is no room to pack the
     // weights.
-    std::unique_ptr<runtime::Engine> judge = cpu_engine();
+    std::unique_ptr<runtime::Engine> judge = fast_engine({}, single, budget_);
     if (!judge->fits(*judge->plan(*workload.smallest))) judge = reference_engine();
     if (auto objection =
             check_gpu(*engine, *judge, example_inputs(model_, *workload.smallest), gpu, platform()))

@@ -46,9 +46,12 @@ class Placer {
   const Settings& settings() const { return settings_; }
   const runtime::MemoryBudget& budget() const { return budget_; }
 
-  // The relative error that rounding may cause, at the precision that was asked for.
-  double tolerance() const {
-    return settings_.precision == "double" ? 1e-9 : settings_.precision == "tf32" ? 5e-2 : 1e-3;
+  // How far rounding may move an answer from one batch to another, as a relative error.
+  double tolerance() const;
+
+  // That of most weights, once the CPU has packed them.
+  DType packed_type() const {
+    return cpu_ && cpu_->rounding().to_bfloat16 ? DType::bf16 : DType::f32;
   }
 
   // Engines of the caller's own. The reference one counts what engine() holds as taken.
@@ -68,7 +71,7 @@ class Placer {
  private:
   using Backends = std::vector<std::shared_ptr<runtime::Backend>>;
 
-  std::shared_ptr<cpu::CpuBackend> new_cpu(cpu::Packing packing) const;
+  std::shared_ptr<cpu::CpuBackend> new_cpu(cpu::Packing packing, cpu::Rounding rounding) const;
   std::unique_ptr<runtime::Engine> fast_engine(Backends before_cpu,
                                                const std::shared_ptr<cpu::CpuBackend>& cpu,
                                                const runtime::MemoryBudget& budget) const;

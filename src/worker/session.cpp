@@ -44,7 +44,7 @@ int64_t folded_bytes(const Graph& simplified, std::string_view file) {
 
 // An estimate for a model of unknown shape: all its weights if there is room, and else the largest.
 // A table whose rows are only looked up is read where it lies.
-int64_t bytes_to_pack(const Graph& graph, int64_t room) {
+int64_t bytes_to_pack(const Graph& graph, DType packed, int64_t room) {
   int64_t total = 0;
   int64_t largest = 0;
   for_each_node(graph, [&](const Node& node) {
@@ -52,8 +52,8 @@ int64_t bytes_to_pack(const Graph& graph, int64_t room) {
       const auto weight = graph.weights.find(input);
       if (weight == graph.weights.end() || ops::operator_of(node).kind == ops::Kind::moves)
         continue;
-      total += weight->second.count() * 4;
-      largest = std::max(largest, weight->second.count() * 4);
+      total += weight->second.count() * size_of(packed);
+      largest = std::max(largest, weight->second.count() * size_of(packed));
     }
   });
   return total <= room ? total : largest;
@@ -146,8 +146,9 @@ Json Session::place(const Json& command) {
   if (!workload.smallest) {
     const bool packs = !placer_->uses_gpu() && engine.precision() != Precision::float64;
     const int64_t needed =
-        engine.memory_held() +
-        (packs ? bytes_to_pack(*graph_, engine.allowance() - engine.memory_held()) : 0);
+        engine.memory_held() + (packs ? bytes_to_pack(*graph_, placer_->packed_type(),
+                                                      engine.allowance() - engine.memory_held())
+                                      : 0);
     if (needed > engine.allowance()) throw engine.shortage("Preparing the weights", needed);
     return Json::object({{"placement", placer_->report()}, {"memory", needed}});
   }

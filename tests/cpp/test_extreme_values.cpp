@@ -129,7 +129,7 @@ void check_each_element(const std::vector<Tensor>& actual, const std::vector<Ten
 TEST_CASE("a no-data mark reaches only its own windows, wherever it lies in a patch") {
   GraphBuilder g;
   const Shape shape{1, 19, 11, 14};
-  const Graph graph = g.finish({padded_convolution(g, g.input(shape), small_filters(21, 19))});
+  const Graph graph = g.finish({padded_convolution(g, g.input(shape), small_filters(37, 19))});
   REQUIRE(first_patch_side(graph, shape) == 6);
   for (int64_t pixel = 0; pixel < 11 * 14; pixel += 5)
     check_marks(graph, g.inputs[0], {pixel % 19 * 11 * 14 + pixel}, kMarks[pixel / 5 % 7]);

@@ -16,6 +16,19 @@ constexpr int kPanelVectors = 4;
 
 #include "cpu/kernels/all.inc"
 
+// VDPBF16PS and VCVTNEPS2BF16 as Intel's manual has them, less their flushing of subnormal numbers.
+inline Vec add_pair_products(Vec a, Vec b, Vec sum) {
+  sum += (Vec)((Bits)a & 0xFFFF0000) * (Vec)((Bits)b & 0xFFFF0000);
+  return sum + (Vec)((Bits)a << 16) * (Vec)((Bits)b << 16);
+}
+
+inline void store_halves(uint16_t* target, Vec x) {
+  const Bits rounded = round_to_high_half(x) >> 16;
+  for (int lane = 0; lane < kLanes; ++lane) target[lane] = static_cast<uint16_t>(rounded[lane]);
+}
+
+#include "cpu/kernels/pairs.inc"
+
 }  // namespace ferry::cpu::wide
 
 const ferry::cpu::Kernels ferry::test::kWideKernels = cpu::wide::table("16 generic lanes");
@@ -55,4 +68,8 @@ std::vector<ferry::cpu::Kernels> ferry::test::kernels_with_each_integer_set() {
   for (size_t i = 0; i < sets.size(); ++i)
     all.emplace_back(*floats[i % floats.size()]).integers = sets[i];
   return all;
+}
+
+namespace ferry::test {
+extern const cpu::PairKernels kWidePairKernels = cpu::wide::pair_table();
 }

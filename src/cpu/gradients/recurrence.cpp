@@ -2,7 +2,7 @@
 // through every step, so threads never wait for each other.
 #include "ops/gradients/recurrence.h"
 
-#include "cpu/panels.h"
+#include "cpu/panel_weights.h"
 #include "cpu/rules.h"
 
 namespace ferry::cpu {
@@ -13,7 +13,7 @@ void lower_sweep(CpuLowering& lowering, const FusedOperation& fused) {
   constexpr int64_t kTallest = 48;
   const ops::gradients::Recurrence r(fused.call);
   const std::vector<ValueId>& ids = fused.operation.inputs;
-  const PackedMatrices matrices(lowering, ids[0], {r.gates, r.hidden, r.hidden});
+  const PackedMatrices matrices(lowering, ids[0], {r.gates, r.hidden, r.hidden}, kTallest);
   const BufferId lengths = lowering.read_as(ids[1], DType::i64);
   std::vector<BufferId> inputs(ids.size(), kNoBuffer);
   for (size_t i = 2; i < ids.size(); ++i) inputs[i] = lowering.read(ids[i], Layout::plain);
@@ -26,15 +26,15 @@ void lower_sweep(CpuLowering& lowering, const FusedOperation& fused) {
     for (size_t i = 0; i < inputs.size(); ++i) given[i] = frame.at(inputs[i]);
     Sweep::Results results{};
     for (size_t i = 0; i < outputs.size(); ++i) results[i] = frame.at(outputs[i]);
-    const ops::gradients::SweepKernels<float> kernels{
-        [&](const ops::Activation& function, float* values, int64_t count) {
-          frame.kernels.activate(function, values, values, count);
-        },
-        [&](int64_t gate, const float* x, int64_t x_stride, float* y, int64_t y_stride,
-            int64_t rows) {
-          matrices.add_product(frame, gate, {x, x_stride, rows, r.hidden, y, y_stride});
-        }};
-    frame.pool.run(ceil_div(r.rows, block), [&](int64_t task, int /*thread*/) {
+    frame.pool.run(ceil_div(r.rows, block), [&](int64_t task, int thread) {
+      const ops::gradients::SweepKernels<float> kernels{
+          [&](const ops::Activation& function, float* values, int64_t count) {
+            frame.kernels.activate(function, values, values, count);
+          },
+          [&](int64_t gate, const float* x, int64_t x_stride, float* y, int64_t y_stride,
+              int64_t rows) {
+            matrices.add_product(frame, thread, gate, {x, x_stride, rows, r.hidden, y, y_stride});
+          }};
       const int64_t first = task * block;
       Sweep(r, kernels, frame.at<int64_t>(lengths), first, std::min(block, r.rows - first))
           .run(given, results);

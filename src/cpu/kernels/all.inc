@@ -6,10 +6,13 @@
 
 #include "cpu/kernels/vector.inc"
 
+#include "cpu/kernels/blends.inc"
 #include "cpu/kernels/codes.inc"
 #include "cpu/kernels/elementwise.inc"
+#include "cpu/kernels/halves.inc"
 #include "cpu/kernels/optimizer.inc"
 #include "cpu/kernels/outliers.inc"
+#include "cpu/kernels/planes.inc"
 #include "cpu/kernels/strands.inc"
 #include "cpu/kernels/sweep.inc"
 #include "cpu/kernels/tile.inc"
@@ -30,6 +33,11 @@ constexpr Kernels table(const char* name) {
           is_even_patch,
           collect_patch,
           slide_window,
+          convolve_planes,
+          blend_runs,
+          blend_lanes,
+          join_pairs,
+          widen_pairs,
           activate,
           sweep,
           combine,

@@ -33,5 +33,28 @@ FERRY_TARGET_END
 
 constexpr Kernels kAvx512Kernels = avx512::table("AVX-512");
 
+#ifdef FERRY_HAS_AVX512_BF16
+FERRY_TARGET_BEGIN("avx512bf16,avx512bw,avx512f,avx2,fma")
+namespace avx512::paired {
+
+FERRY_INLINE Vec add_pair_products(Vec a, Vec b, Vec sum) {
+  return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
+}
+FERRY_INLINE void store_halves(uint16_t* target, Vec x) {
+  const __m256bh halves = _mm512_maskz_cvtneps_pbh(kAllLanes, x);
+  std::memcpy(target, &halves, sizeof halves);
+}
+
+// Again, since a function can use only the instructions of the region that defines it.
+#include "cpu/kernels/tile.inc"
+
+#include "cpu/kernels/pairs.inc"
+
+}  // namespace avx512::paired
+FERRY_TARGET_END
+
+constexpr PairKernels kAvx512PairKernels = avx512::paired::pair_table();
+#endif
+
 }  // namespace ferry::cpu
 #endif

@@ -1,4 +1,9 @@
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/pairs.h"
+
+#if defined(FERRY_HAS_AVX512_BF16) && !defined(bit_SSE)  // an old cpuid.h has no guard
+#include <cpuid.h>
+#endif
 
 namespace ferry::cpu {
 
@@ -14,6 +19,22 @@ std::vector<const Kernels*> usable_kernels() {
 #endif
   usable.push_back(&kPortableKernels);
   return usable;
+}
+
+// The processor is asked itself, since older run-time libraries do not know this feature. That the
+// system saves the registers is known from the kernels' being in use.
+const PairKernels* pair_kernels_for([[maybe_unused]] const Kernels& kernels) {
+#ifdef FERRY_HAS_AVX512_BF16
+  constexpr unsigned kFeatureLeaf = 7;
+  constexpr unsigned kAvx512BwBit = 1U << 30;  // of EBX in subleaf 0, whose EAX is the last subleaf
+  constexpr unsigned kAvx512Bf16Bit = 1U << 5;  // of EAX in subleaf 1
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  if (&kernels == &kAvx512Kernels && __get_cpuid_count(kFeatureLeaf, 0, &a, &b, &c, &d) != 0 &&
+      a >= 1 && (b & kAvx512BwBit) != 0 &&
+      __get_cpuid_count(kFeatureLeaf, 1, &a, &b, &c, &d) != 0 && (a & kAvx512Bf16Bit) != 0)
+    return &kAvx512PairKernels;
+#endif
+  return nullptr;
 }
 
 }  // namespace ferry::cpu

@@ -38,9 +38,10 @@ struct PanelProduct {
   const float* residual = nullptr;  // laid out as `output`
   float low = -HUGE_VALF;           // the sums are clamped between these
   float high = HUGE_VALF;
-  // To fetch into the cache meanwhile, as many floats as the panel or its output has. If null, it
-  // is what follows the weights, since those are packed in the order of their use.
-  const float* next_output = nullptr;
+  // To fetch into the cache meanwhile. If null, it is as much as the panel has of what follows it,
+  // since weights are packed in the order of their use.
+  const float* ahead = nullptr;
+  int64_t ahead_floats = 0;
 };
 
 // F(4, 3) works at 0, plus and minus each of these, and infinity. They round less than 1 and 2.
@@ -140,6 +141,9 @@ struct IntegerKernels;
 
 struct TrainingKernels;
 
+struct Blend;
+struct PlaneProduct;
+
 struct Kernels {
   const char* name;
   int lanes;
@@ -152,6 +156,14 @@ struct Kernels {
   bool (*is_even_patch)(int side, const PatchInput& patch);
   void (*collect_patch)(int side, const PatchOutput& patch);
   void (*slide_window)(const WindowRow& row);
+  // kernels/images.h and kernels/pairs.h say what these take.
+  void (*convolve_planes)(const PlaneProduct& product);
+  void (*blend_runs)(Blend blend, int64_t first, int64_t last, int64_t length, const float* x,
+                     float* y);
+  void (*blend_lanes)(Blend blend, int64_t lines, int64_t from, int64_t to, const float* x,
+                      float* y);
+  void (*join_pairs)(const float* floats, int64_t lines, int64_t width, float* pairs);
+  void (*widen_pairs)(const float* pairs, int64_t lines, int64_t width, float* floats);
   void (*activate)(passes::Activation activation, const float* x, float* y, int64_t count);
   void (*sweep)(Arithmetic arithmetic, const Sweep& sweep);
   // The same for one row. Each step is 1, or 0 to repeat one number.

@@ -13,7 +13,9 @@
 #include <arm_neon.h>
 #endif
 
+#include "cpu/kernels/images.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/pairs.h"
 #include "cpu/kernels/training.h"
 
 // Functions between these use the named instructions, without any compiler flag.

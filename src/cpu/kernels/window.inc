@@ -22,15 +22,23 @@ FERRY_INLINE int64_t cells_counted(WindowRow::Kind kind, const ops::WindowAxis& 
   return taps.last - taps.first;
 }
 
-// Several vectors at once hide the latency of each sum. `count` is the floats in the last.
-template <WindowRow::Kind Kind, int Vectors>
+// Sums that are made together, which hides the latency of each: neighbouring vectors of one pixel,
+// or one vector of neighbouring pixels. These are the floats from each to the next.
+struct SumSteps {
+  int64_t input;
+  int64_t output;
+  int64_t weights;
+};
+
+// Each sum has `count` floats, or a whole vector if that is less.
+template <WindowRow::Kind Kind, int Sums>
 FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange down, TapRange across,
-                                   int64_t channel, int64_t count, float cells) {
+                                   int64_t channel, int64_t count, float cells, SumSteps steps) {
   using K = WindowRow::Kind;
-  Vec totals[Vectors];
+  Vec totals[Sums];
   FERRY_UNROLL
-  for (int64_t v = 0; v < Vectors; ++v) {
-    totals[v] = Kind == K::weighted_sum ? load(row.bias + channel + v * kLanes, count)
+  for (int64_t s = 0; s < Sums; ++s) {
+    totals[s] = Kind == K::weighted_sum ? load(row.bias + channel + s * steps.weights, count)
                                         : splat(Kind == K::maximum ? -HUGE_VALF : 0);
   }
   for (int64_t i = down.first; i < down.last; ++i) {
@@ -42,38 +50,53 @@ FERRY_INLINE void summarise_window(const WindowRow& row, int64_t x, TapRange dow
     for (int64_t j = across.first; j < across.last;
          ++j, pixel += row.width.dilation * row.channels, tap += row.channels) {
       FERRY_UNROLL
-      for (int64_t v = 0; v < Vectors; ++v) {
-        const Vec value = load(row.image + pixel + v * kLanes, count);
-        if constexpr (Kind == K::weighted_sum)
-          totals[v] = multiply_add(value, load(row.weights + tap + v * kLanes, count), totals[v]);
-        if constexpr (Kind == K::maximum) totals[v] = larger(value, totals[v]);
-        if constexpr (Kind == K::mean) totals[v] += value;
+      for (int64_t s = 0; s < Sums; ++s) {
+        const Vec value = load(row.image + pixel + s * steps.input, count);
+        if constexpr (Kind == K::weighted_sum) {
+          totals[s] =
+              multiply_add(value, load(row.weights + tap + s * steps.weights, count), totals[s]);
+        }
+        if constexpr (Kind == K::maximum) totals[s] = larger(value, totals[s]);
+        if constexpr (Kind == K::mean) totals[s] += value;
       }
     }
   }
   FERRY_UNROLL
-  for (int64_t v = 0; v < Vectors; ++v) {
-    store(row.output + x * row.channels + channel + v * kLanes,
-          clamp(Kind == K::mean ? totals[v] / cells : totals[v], row.low, row.high), count);
+  for (int64_t s = 0; s < Sums; ++s) {
+    store(row.output + x * row.channels + channel + s * steps.output,
+          clamp(Kind == K::mean ? totals[s] / cells : totals[s], row.low, row.high), count);
   }
 }
 
 template <WindowRow::Kind Kind>
 void slide_window_as(const WindowRow row) {
+  constexpr int kSums = 4;
+  constexpr int64_t kWide = int64_t{kSums} * kLanes;
+  const ops::WindowAxis& width = row.width;
   const TapRange down = taps_within(row.height, row.y, 0, row.height.input);
-  constexpr int64_t kWide = int64_t{4} * kLanes;
-  for (int64_t x = 0; x < row.width.output; ++x) {
-    const TapRange across = taps_within(row.width, x, 0, row.width.input);
+  const int64_t wide_channels = row.channels / kWide * kWide;
+  const SumSteps by_pixel{width.stride * row.channels, row.channels, 0};
+  for (int64_t x = 0; x < width.output;) {
+    const TapRange across = taps_within(width, x, 0, width.input);
     float cells = 0;
     if constexpr (Kind == WindowRow::Kind::mean) {
       cells = static_cast<float>(cells_counted(row.kind, row.height, row.y) *
-                                 cells_counted(row.kind, row.width, x));
+                                 cells_counted(row.kind, width, x));
     }
-    int64_t channel = 0;
-    for (; channel + kWide <= row.channels; channel += kWide)
-      summarise_window<Kind, 4>(row, x, down, across, channel, kLanes, cells);
-    for (; channel < row.channels; channel += kLanes)
-      summarise_window<Kind, 1>(row, x, down, across, channel, row.channels - channel, cells);
+    const bool are_alike = x + kSums <= width.output && width.source(x, 0) >= 0 &&
+                           width.source(x + kSums - 1, width.kernel - 1) < width.input;
+    for (int64_t channel = wide_channels; channel < row.channels; channel += kLanes) {
+      const int64_t count = row.channels - channel;
+      are_alike
+          ? summarise_window<Kind, kSums>(row, x, down, across, channel, count, cells, by_pixel)
+          : summarise_window<Kind, 1>(row, x, down, across, channel, count, cells, {});
+    }
+    for (const int64_t end = x + (are_alike ? kSums : 1); x < end; ++x) {
+      for (int64_t channel = 0; channel < wide_channels; channel += kWide) {
+        summarise_window<Kind, kSums>(row, x, down, across, channel, kLanes, cells,
+                                      {kLanes, kLanes, kLanes});
+      }
+    }
   }
 }
 
