@@ -57,6 +57,10 @@ tfrecord_parse <- function(parser, chunk, is_last) {
     .Call(`_ferry_tfrecord_parse`, parser, chunk, is_last)
 }
 
+image_framing <- function(framing) {
+    .Call(`_ferry_image_framing`, framing)
+}
+
 image_frame <- function(image, depth, framing) {
     .Call(`_ferry_image_frame`, image, depth, framing)
 }

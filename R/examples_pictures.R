@@ -146,18 +146,19 @@ decode_spilled <- function(task, job, crashes) {
   list(has_failed = seq_len(rows) %in% lane$failed, causes = lane$unreadable)
 }
 
-# Gives a function that gives one picture's bytes.
+# Gives a function that gives each picture's bytes, in their order.
 spilled_reader <- function(job, task) {
   read <- \(slots) read_blobs(job$folder, 1, 1, slots, task, as_text = FALSE)
   if (job$form == "bytes") {
     # Photos may be far larger than what is made of them, so few are held.
-    group <- NULL
+    held <- list()
+    before <- 0
     return(function(i) {
-      if (!i %in% group$rows) {
-        rows <- i:min(i + 31, length(job$from))
-        group <<- list(rows = rows, bytes = read(job$from[rows]))
+      if (i > before + length(held)) {
+        before <<- i - 1
+        held <<- read(job$from[i:min(i + 31, length(job$from))])
       }
-      group$bytes[[i - group$rows[[1]] + 1]]
+      held[[i - before]]
     })
   }
   names <- vapply(read(job$from), rawToChar, "")

@@ -9,6 +9,8 @@
 #'   waits for the hub.
 #' * `options(ferry.chunk_bytes = 2^25)`: about how much it reads at a time, and
 #'   the size of the parts that it writes.
+#' * `options(ferry.spill_bytes)`: the most room that [ferry_train()] takes for
+#'   its examples in R's temporary folder. By default, half of what is free.
 #' * `options(cli.progress_show_after = 2)`: the seconds before a progress bar
 #'   appears.
 #' * `OMP_THREAD_LIMIT` and `OMP_NUM_THREADS` cap the default number of

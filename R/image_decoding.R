@@ -52,9 +52,19 @@ image_tensor <- function(bytes, settings) {
   frame_pixels(pixels, settings)
 }
 
-# `pixels` are as decode_image() gives them.
+# `pixels` are as decode_image() gives them. A framing costs more than a small
+# image, and the next is often of the same size, so the latest is kept.
 frame_pixels <- function(pixels, settings) {
-  from <- dim(pixels)[1:2]
+  sizes <- dim(pixels)
+  key <- list(sizes, settings)
+  if (!identical(key, the$framing$key)) {
+    the$framing <- list(key = key, handle = framing_for(sizes[1:2], settings))
+  }
+  depth <- attr(pixels, "channels") %||% c(sizes, 1)[[3]]
+  image_frame(pixels, depth, the$framing$handle)
+}
+
+framing_for <- function(from, settings) {
   size <- settings$size
   settings$resized <- if (settings$resize == "stretch") {
     size
@@ -70,11 +80,7 @@ frame_pixels <- function(pixels, settings) {
   settings$offset <- to_whole((settings$resized - size) / 2)
   settings$is_bicubic <- identical(settings$filter, "bicubic")
   settings$as_pillow <- settings$is_bicubic || as_transformers
-  image_frame(
-    pixels,
-    attr(pixels, "channels") %||% c(dim(pixels), 1)[[3]],
-    settings
-  )
+  image_framing(settings)
 }
 
 # A nativeRaster, which is many times faster to make, or else an array from 0 to

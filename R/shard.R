@@ -69,7 +69,7 @@ open_shard <- function(store, name, size, needed, csv, task) {
 }
 
 starts_with_bytes <- function(bytes, start) {
-  identical(utils::head(bytes, length(start)), as.raw(start))
+  length(bytes) >= length(start) && all(bytes[seq_along(start)] == start)
 }
 
 # TensorFlow also writes zlib's format, which arrow's gzip reads too. Text can

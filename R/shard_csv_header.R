@@ -94,7 +94,7 @@ loose_name <- function(names) {
 
 # A name that differs only in case or spacing stands for one that is absent.
 respell <- function(names, needed) {
-  absent <- setdiff(needed, names)
+  absent <- setdiff(as.character(needed), names)
   meant <- absent[match(loose_name(names), loose_name(absent))]
   ifelse(is.na(meant) | names %in% needed, names, meant)
 }

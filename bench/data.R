@@ -8,6 +8,7 @@ source("tests/testthat/helper-onnx.R")
 source("tests/testthat/helper-processes.R")
 source("tests/testthat/helper-score.R")
 source("tests/services/helper-servers.R")
+source("bench/whole_run.R")
 
 arguments <- commandArgs(trailingOnly = TRUE)
 models <- arguments[[1]]
@@ -37,39 +38,16 @@ made <- function(job, count) {
   folder
 }
 
-seconds_of <- function(code) system.time(code)[["elapsed"]]
-
-report <- function(label, format, ...) {
-  cat(sprintf("  %-34s %s\n", label, sprintf(format, ...)))
-}
-
 spread <- function(x, format = "%.1f") {
   sprintf(gsub("%", format, "% (%-%)", fixed = TRUE), median(x), min(x), max(x))
 }
 
-# In a new R, whose processes' peaks are added up, whenever each was reached.
 timed_score <- function(model, source, ..., dest = local_dest()) {
   score <- function(model, ...) {
     ferry::ferry_score(ferry::as_ferry(model, "cpu"), ..., type = "class")
   }
-  run <- callr::r_bg(score, list(model, source, dest, ...))
-  peaks <- list()
-  while (run$is_alive()) {
-    try(
-      silent = TRUE,
-      suppressWarnings({
-        children <- ps::ps_children(run$as_ps_handle(), recursive = TRUE)
-        for (pid in c(run$get_pid(), vapply(children, ps::ps_pid, 0L))) {
-          peaks[[as.character(pid)]] <- max(
-            peaks[[as.character(pid)]],
-            status_bytes(pid, "VmHWM")
-          )
-        }
-      })
-    )
-    run$wait(500)
-  }
-  c(run$get_result(), peak = sum(unlist(peaks)))
+  run <- with_peak_memory(score, list(model, source, dest, ...))
+  c(run$value, peak = run$peak)
 }
 
 # Ten files of 90 MB, `copies` times over.

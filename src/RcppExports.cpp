@@ -170,6 +170,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// image_framing
+SEXP image_framing(SEXP framing);
+RcppExport SEXP _ferry_image_framing(SEXP framingSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type framing(framingSEXP);
+    rcpp_result_gen = Rcpp::wrap(image_framing(framing));
+    return rcpp_result_gen;
+END_RCPP
+}
 // image_frame
 SEXP image_frame(SEXP image, int depth, SEXP framing);
 RcppExport SEXP _ferry_image_frame(SEXP imageSEXP, SEXP depthSEXP, SEXP framingSEXP) {
@@ -697,6 +707,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_ferry_tfrecord_starts", (DL_FUNC) &_ferry_tfrecord_starts, 1},
     {"_ferry_tfrecord_parser", (DL_FUNC) &_ferry_tfrecord_parser, 0},
     {"_ferry_tfrecord_parse", (DL_FUNC) &_ferry_tfrecord_parse, 3},
+    {"_ferry_image_framing", (DL_FUNC) &_ferry_image_framing, 1},
     {"_ferry_image_frame", (DL_FUNC) &_ferry_image_frame, 3},
     {"_ferry_image_values", (DL_FUNC) &_ferry_image_values, 1},
     {"_ferry_image_batch", (DL_FUNC) &_ferry_image_batch, 1},

@@ -195,24 +195,31 @@ SEXP tfrecord_parse(SEXP parser, SEXP chunk, bool is_last) {
   });
 }
 
+// A handle, from a list with a data::Framing's members.
+// [[Rcpp::export(rng = false)]]
+SEXP image_framing(SEXP framing) {
+  const Rcpp::List settings(framing);
+  return hold(std::make_shared<ferry::data::Framing>(ferry::data::Framing{
+      pair_of<int64_t>(settings["resized"]), pair_of<int64_t>(settings["offset"]),
+      pair_of<int64_t>(settings["size"]), Rcpp::as<std::string>(settings["channels"]),
+      Rcpp::as<std::string>(settings["layout"]) == "channels_first",
+      pair_of<double>(settings["range"]),
+      Rcpp::as<bool>(settings["is_bicubic"]) ? ferry::data::Filter::bicubic
+                                             : ferry::data::Filter::bilinear,
+      Rcpp::as<bool>(settings["as_pillow"])}));
+}
+
 // Holds a column-major tensor, off R's heap, where a batch of them would force full collections.
-// `image` is a nativeRaster or an array of doubles, and `framing` has a data::Framing's members.
+// `image` is a nativeRaster or an array of doubles.
 // [[Rcpp::export(rng = false)]]
 SEXP image_frame(SEXP image, int depth, SEXP framing) {
-  const auto [height, width] = pair_of<int64_t>(Rf_getAttrib(image, R_DimSymbol));
+  const int* sizes = INTEGER(Rf_getAttrib(image, R_DimSymbol));
   const bool is_packed = TYPEOF(image) == INTSXP;
-  const Rcpp::List settings(framing);
   return hold(std::make_shared<Frame>(ferry::data::frame_image(
-      {height, width, depth,
+      {sizes[0], sizes[1], depth,
        is_packed ? reinterpret_cast<const uint32_t*>(INTEGER(image)) : nullptr,
        is_packed ? nullptr : REAL(image)},
-      {pair_of<int64_t>(settings["resized"]), pair_of<int64_t>(settings["offset"]),
-       pair_of<int64_t>(settings["size"]), Rcpp::as<std::string>(settings["channels"]),
-       Rcpp::as<std::string>(settings["layout"]) == "channels_first",
-       pair_of<double>(settings["range"]),
-       Rcpp::as<bool>(settings["is_bicubic"]) ? ferry::data::Filter::bicubic
-                                              : ferry::data::Filter::bilinear,
-       Rcpp::as<bool>(settings["as_pillow"])})));
+      *held<ferry::data::Framing>(framing))));
 }
 
 // The numbers of such a tensor, which is released.
@@ -236,9 +243,8 @@ SEXP image_batch(SEXP tensors) {
     }
     const std::shared_ptr<Frame> frame = held<Frame>(tensor);
     handle_release(tensor);
-    const size_t bytes = frame->size() * sizeof(float);
-    columns[0].items().reserve(rows * bytes);
-    columns[0].items().add_numbers({reinterpret_cast<const char*>(frame->data()), bytes});
+    columns[0].items().reserve(rows * frame->size() * sizeof(float));
+    columns[0].items().add_all(*frame);
     columns[0].end_list();
   }
   return hold(Builder::finish(std::move(columns), rows));

@@ -34,6 +34,10 @@ class Builder {
   void add(Number value) {
     add_numbers({reinterpret_cast<const char*>(&value), sizeof value});
   }
+  template <class Number>
+  void add_all(const std::vector<Number>& values) {
+    add_numbers({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Number)});
+  }
   void add_numbers(std::string_view packed);
   void add_bytes(std::string_view bytes);
   void add_null();

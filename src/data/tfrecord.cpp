@@ -78,8 +78,8 @@ void add_list(std::string_view list, uint64_t kind, Builder& items) {
     if (kind == kFloatList) values.field().append_floats(floats);
     if (kind == kInt64List) values.field().append_integers(integers);
   }
-  for (const double value : floats) items.add(static_cast<float>(value));
-  for (const int64_t value : integers) items.add(value);
+  if (kind == kFloatList) items.add_all(std::vector<float>(floats.begin(), floats.end()));
+  if (kind == kInt64List) items.add_all(integers);
 }
 
 template <class Body>

@@ -123,6 +123,16 @@ test_that("files give the rows that a data frame does", {
   expect_length(list.files(tempdir(), "^ferry-sample"), 0)
 })
 
+test_that("a sample needs no `by`, and a seed of its own will do", {
+  path <- withr::local_tempfile(fileext = ".csv")
+  write.csv(people[1:50, c("id", "town")], path, row.names = FALSE)
+  some <- ferry_sample(path, 5)
+  expect_identical(some$town, people$town[some$id])
+  draw <- \(n) draw_sample(path, n, new_task(""), at_most = TRUE, seed = 1)$id
+  expect_identical(draw(5), draw(5))
+  expect_equal(draw(51), 1:50)
+})
+
 test_that("tensors, factors and partitions come back as plain columns", {
   frame <- data.frame(
     kind = factor(c("b", "a"), c("b", "a")),
