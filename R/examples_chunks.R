@@ -8,6 +8,7 @@
 #   rows      a whole number of batches, unless the epoch ends with it
 #   ids       which tell the rows of both parts apart, over all epochs
 #   position  to give here, to go on after this chunk
+# Unless `with_inputs`, it lacks the first two, and nothing is read.
 example_chunks <- function(
   data,
   part,
@@ -50,10 +51,16 @@ example_chunks <- function(
         if (position == 0) abort_unreadable(set$pictures$causes, data$task)
       )
     }
-    moves <- if (is_training) lapply(data$moves, with_draw, draw, rows$ids)
-    chunk <- chunk_of(data, set, rows, moves, with_inputs)
-    chunk$ids <- rows$ids + is_second * data$sets[[1]]$rows
-    hold_chunk(data, part, chunk)
+    chunk <- list(
+      rows = length(rows$ids),
+      ids = rows$ids + is_second * data$sets[[1]]$rows,
+      position = max(rows$places)
+    )
+    if (with_inputs) {
+      moves <- if (is_training) lapply(data$moves, with_draw, draw, rows$ids)
+      chunk <- c(chunk, read_examples(data, set, rows, moves))
+      hold_chunk(data, part, chunk)
+    }
     position <<- chunk$position
     if (decodes) {
       start_decoding(data, set, rows_after(position))
@@ -91,7 +98,7 @@ some_of <- function(rows, which) {
   list(order = rows$order, places = rows$places[which], ids = rows$ids[which])
 }
 
-chunk_of <- function(data, set, rows, moves, with_inputs) {
+read_examples <- function(data, set, rows, moves) {
   task <- data$task
   slots <- spilled_slots(data, set, rows)
   read <- function(input, field, i) {
@@ -110,10 +117,8 @@ chunk_of <- function(data, set, rows, moves, with_inputs) {
   }
   all <- seq_along(set$fields)
   list(
-    arrays = if (with_inputs) Map(read, data$inputs[all], set$fields, all),
-    y = read_outcomes(set, slots, moves[["y"]], task),
-    rows = length(slots),
-    position = max(rows$places)
+    arrays = Map(read, data$inputs[all], set$fields, all),
+    y = read_outcomes(set, slots, moves[["y"]], task)
   )
 }
 
