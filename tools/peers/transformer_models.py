@@ -21,7 +21,7 @@ from torch import nn
 from torch_models import drop_stack_traces
 
 EXAMPLES = 2
-WORDS = 2000
+WORDS = 5000  # the benchmark draws its tokens below this
 Inputs = dict[str, torch.Tensor]
 
 
