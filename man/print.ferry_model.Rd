@@ -36,8 +36,9 @@ often. A saved model keeps its layers as they were.
 \item When a model is loaded, layers that are not needed, change nothing or do
 not depend on the data are taken out. They are not among the layers listed.
 \item When it is planned for an input shape, rewrites whose names start with
-\code{fuse_} merge a layer into the one before it, so that both run as one step.
-Both are still listed, and \code{\link[=ferry_profile]{ferry_profile()}} shows the steps. These
+\code{fuse_} merge neighbouring layers, so that they run as one step. On the CPU
+that includes attention, a layer norm, and any run of element-wise layers.
+All are still listed, and \code{\link[=ferry_profile]{ferry_profile()}} shows the steps. These
 rewrites are counted only if the input shape is known, and for the device
 that the model is on. \code{precision = "double"} uses none of them.
 }
