@@ -162,7 +162,12 @@ train_model <- function(model, x, y, arguments, task, adapt = \(rows) list()) {
   }
   record <- record %||% fresh
   method <- training_method(arguments, record$seed, resumed)
-  trainer <- begin_training(model, data, method, arguments$augment, task)
+  trainer <- begin_training(model, data, method, task)
+  if (length(arguments$augment) == 0) {
+    is_source <- is.null(y) && is.character(x)
+    may_copy <- !is_source && course$epochs > 2
+    trainer$stores <- store_paths(trainer$begun, data, may_copy)
+  }
   on.exit(unlink(trainer$stores, expand = FALSE), add = TRUE)
   record <- run_epochs(trainer, data, course, record, checkpoint)
   warn_of_left_out(data)

@@ -35,7 +35,7 @@ is_checkpoint_due <- function(checkpoint) {
   checkpoint$cost <= share + 0.1 && pause >= min(share - 0.1, 30)
 }
 
-write_checkpoint <- function(checkpoint, trainer, record) {
+save_checkpoint <- function(checkpoint, trainer, record) {
   if (is.null(checkpoint)) {
     return()
   }
@@ -60,7 +60,7 @@ read_checkpoint <- function(checkpoint, model, task) {
     checkpoint = path_bytes(checkpoint$path)
   )
   reply <- ask_worker(model, task, command)
-  record <- json_parse(charToRaw(reply$record))
+  record <- json_parse(charToRaw(reply$record))[["value"]]
   if (!is_record(record)) {
     abort_task(
       task,

@@ -59,7 +59,7 @@ run_epochs <- function(trainer, data, course, record, checkpoint) {
   }
   # So that a path that cannot be written costs no work.
   if (record$step == 0) {
-    write_checkpoint(checkpoint, trainer, record)
+    save_checkpoint(checkpoint, trainer, record)
   }
   for (part in names(trainer$stores)) {
     fill_store(trainer, data, part, record$seed)
@@ -71,7 +71,7 @@ run_epochs <- function(trainer, data, course, record, checkpoint) {
     record <- end_epoch(trainer, data, course, record, meter)
     is_last <- is_finished(record, course)
     if (is_last || is_checkpoint_due(checkpoint)) {
-      write_checkpoint(checkpoint, trainer, record)
+      save_checkpoint(checkpoint, trainer, record)
     }
     if (is_last) {
       return(record)
@@ -91,7 +91,7 @@ train_epoch <- function(trainer, data, course, record, checkpoint, meter) {
   )
   take_steps <- function(chunk, run) {
     if (record$sums$rows > 0 && is_checkpoint_due(checkpoint)) {
-      write_checkpoint(checkpoint, trainer, record)
+      save_checkpoint(checkpoint, trainer, record)
     }
     steps <- record$step + seq_len(ceiling(chunk$rows / course$batch_size))
     rates <- rates_at(course$learn_rate, steps, trainer$task)
@@ -140,14 +140,17 @@ mean_figures <- function(trainer, sums, part) {
   figures
 }
 
-# Runs the frozen layers on one part of the data, for all the epochs.
+# Gives the worker one part of the data to keep, for all the epochs.
 fill_store <- function(trainer, data, part, seed) {
   if (data$rows[[part]] == 0) {
     return()
   }
   slots <- trainer$slots %||% integer(sum(data$rows))
   meter <- new_meter(data$rows[[part]])
-  trainer$task$phase <- \(state) frozen_status(meter, state)
+  trainer$task$phase <- function(state) {
+    work <- if (trainer$begun$has_front) "frozen layers" else "copying the rows"
+    meter_text(meter, state$rows %||% 0, work)
+  }
   command <- list(
     command = "train_store",
     path = path_bytes(trainer$stores[[part]])

@@ -17,7 +17,7 @@
 #' These arguments of [ferry_train()] follow the data, unless they are given:
 #'
 #' * `batch_size` is about 32, or 128 for more than 10,000 rows.
-#' * `epochs` give about 1,000 steps, and are from 10 to 500.
+#' * `epochs` give about 1,000 steps, and are from 10 to 300.
 #' * `learn_rate` starts at 0.02, or lower for wide layers, and falls to zero
 #'   along half a cosine. So a `checkpoint` cannot be given more `epochs`.
 #' * AdamW's `penalty` is up to 1, and is larger the fewer rows there are for
@@ -100,14 +100,10 @@ train_mlp <- function(source, table, data, arguments, adapt, load) {
     )
   }
   arguments[c("loss", "reset")] <- list(loss, TRUE)
-  y <- NULL
-  if (is.character(data)) {
-    arguments$outcome <- table$outcome_name
-  } else {
-    y <- table$response(data)
-  }
+  arguments["outcome"] <- list(table$column)
+  y <- if (is.null(table$column)) table$response(data)
   validation <- arguments$validation
-  if (is.data.frame(validation) && is.data.frame(data)) {
+  if (is.data.frame(validation) && !is.null(y)) {
     arguments$validation <- list(x = validation, y = table$response(validation))
   }
   model <- train_model(
@@ -154,7 +150,7 @@ mlp_defaults <- function(rows, columns, hidden_units, given) {
   batch_size <- given[["batch_size"]] %||%
     if (rows > 1e4) 128 else ceiling(rows / ceiling(rows / 32))
   batches <- ceiling(rows / batch_size)
-  epochs <- given[["epochs"]] %||% min(max(ceiling(1000 / batches), 10), 500)
+  epochs <- given[["epochs"]] %||% min(max(ceiling(1000 / batches), 10), 300)
   peak <- 0.02 * min(sqrt(64 / max(columns, hidden_units)), 1)
   # A narrow layer needs larger weights, and so bears less decay.
   narrowness <- if (length(hidden_units) > 0) min(hidden_units / 64, 1) else 0

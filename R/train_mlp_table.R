@@ -1,7 +1,7 @@
 # What ferry_mlp() learns of a table before there is a network:
 #   design, features, center, scale  the model's annotations
 #   outcome          its `classes`, or else its `center` and `scale`
-#   outcome_name     as the formula has it
+#   column           its name, or NULL unless it is a column as it stands
 #   response(frame)  the outcome's values in a data frame
 
 describe_table <- function(formula, data, loss, csv, task) {
@@ -17,7 +17,9 @@ describe_table <- function(formula, data, loss, csv, task) {
     describe_predictors(frame, data, task),
     list(
       outcome = describe_outcome(y, task),
-      outcome_name = deparse1(response),
+      column = if (rlang::is_symbol(response, names(data))) {
+        as.character(response)
+      },
       response = function(data) {
         in_formula(drop(eval(response, data, environment(formula))), task)
       }
@@ -34,16 +36,7 @@ sample_of_source <- function(source, response, csv, task) {
       i = "The formula has {.code {deparse1(response)}}."
     )
   }
-  with_fixed_seed(draw_sample(source, 20000, task, csv = csv, at_most = TRUE))
-}
-
-with_fixed_seed <- function(code) {
-  # A generator has no state until it is first used.
-  stats::runif(1)
-  state <- globalenv()$.Random.seed
-  on.exit(assign(".Random.seed", state, globalenv())) # nolint: object_name.
-  set.seed(1, "default", "default", "default")
-  code
+  draw_sample(source, 20000, task, csv = csv, at_most = TRUE, seed = 1)
 }
 
 in_formula <- function(code, task) {

@@ -40,10 +40,6 @@ training_status <- function(meter, state) {
   )
 }
 
-frozen_status <- function(meter, state) {
-  meter_text(meter, state$rows %||% 0, "running the frozen layers")
-}
-
 # `rows` are those of the present command, and `...` further texts.
 meter_text <- function(meter, rows, ...) {
   total <- meter$rows * meter$epochs

@@ -31,9 +31,7 @@ new_target <- function(outcome, loss, model, task) {
 
 # Whether a row of this shape has one axis fewer than the model's scores.
 lacks_class_axis <- function(shape, model, task) {
-  description <- description_of(model, task)
-  output <- scored_output(description, model$annotations) %||% 1
-  scores <- description$outputs[[output]]$shape[-1]
+  scores <- output_shape(model, task)
   length(shape) == length(scores) - 1 && !identical(scores, 1)
 }
 

@@ -4,12 +4,12 @@
 #   begun      the reply to `train_begin`
 #   batch_size
 #   stores     a temporary file for each part of the data, if the worker keeps
-#              what the frozen layers make of the rows
+#              the rows, or what the frozen layers make of them
 #   slots      for each row's id, its place in its store
 #   truncated  for each part, the most texts that one pass has cut short
 
 # `method` is from training_method().
-begin_training <- function(model, data, method, augment, task) {
+begin_training <- function(model, data, method, task) {
   target <- new_target(data$outcome, method$loss, model, task)
   parcel <- text_parcel(model, data$arrays[[1]], task)
   command <- c(
@@ -31,9 +31,8 @@ begin_training <- function(model, data, method, augment, task) {
   note_placement(session, begun$placement)
   warn_of_fallback(session, task)
   if (begun$splits_batch_norm) {
-    warn_of_split_batches(begun$part, method$batch_size, task)
+    warn_of_split_batches(begun, method$batch_size, task)
   }
-  parts <- c("training", "validation")
   rlang::new_environment(list(
     model = model,
     session = session,
@@ -41,19 +40,38 @@ begin_training <- function(model, data, method, augment, task) {
     target = target,
     begun = begun,
     batch_size = method$batch_size,
-    stores = if (begun$has_front && begun$can_store && length(augment) == 0) {
-      rlang::set_names(tempfile(parts), parts)
-    },
     truncated = c(training = 0, validation = 0)
   ))
 }
 
-warn_of_split_batches <- function(part, batch_size, task) {
+# The paths for a trainer's `stores`, or NULL if the rows are better sent anew
+# in each epoch. Fetching a narrow row costs about as much as training on it, so
+# for several epochs a table that fits in memory is worth a copy.
+store_paths <- function(begun, data, may_copy) {
+  row_bytes <- 4 * sum(vapply(data$arrays, \(x) prod(x$shape[-1]), 0))
+  is_small <- row_bytes <= 2048 && row_bytes * sum(data$rows) <= 2^27
+  if (begun$can_store && (begun$has_front || (may_copy && is_small))) {
+    rlang::set_names(tempfile(names(data$rows)), names(data$rows))
+  }
+}
+
+warn_of_split_batches <- function(begun, batch_size, task) {
+  part <- begun$part
+  cause <- if (begun$has_fixed_batch) {
+    c(
+      `!` = "The model's batch is fixed at that size.",
+      i = "Export it with an open batch, or train fewer layers."
+    )
+  } else {
+    c(
+      `!` = "A whole batch does not fit, so it is run in parts.",
+      i = "Free some memory, or train fewer layers."
+    )
+  }
   rlang::warn(
     interpolate(c(
       "Batch norm sees only {part} of the {batch_size} rows in a batch.",
-      `!` = "A whole batch does not fit, so it is run in parts.",
-      i = "Free some memory, or train fewer layers."
+      cause
     )),
     class = "ferry_warning_batch_norm",
     part = part,
