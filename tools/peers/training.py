@@ -60,10 +60,13 @@ def cnn() -> nn.Module:
 
 
 def resnet() -> nn.Module:
+    block = models.mobilenetv2.InvertedResidual(8, 8, stride=1, expand_ratio=2)
+    # Without a shift, the next batch norm would undo this one's scale.
+    nn.init.normal_(block.conv[0][1].bias, 0, 0.5)
     return nn.Sequential(
         nn.Conv2d(2, 8, 3, padding=1),
         models.resnet.BasicBlock(8, 8),
-        models.mobilenetv2.InvertedResidual(8, 8, stride=1, expand_ratio=2),
+        block,
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
         nn.Linear(8, 3),
@@ -98,6 +101,8 @@ def encoder() -> nn.Module:
         return head(functional.normalize(states.mean(1)) + states[:, 0])
 
     block = nn.TransformerEncoderLayer(8, 2, 12, 0, "gelu", batch_first=True)
+    # The newer exporter drops a bias of zeros, which then cannot train.
+    nn.init.normal_(block.self_attn.out_proj.bias, 0, 0.1)
     return Wired(run, nn.Embedding(11, 8), block, nn.Linear(8, 3))
 
 
