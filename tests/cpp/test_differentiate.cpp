@@ -226,9 +226,10 @@ TEST_CASE("recurrent layers train on the fast path, in several blocks and panels
     CAPTURE(op);
     GraphBuilder g;
     constexpr int64_t kHidden = 67;
-    const Names weights{g.weight({1, gates * kHidden, 2}), g.weight({1, gates * kHidden, kHidden})};
+    const Names weights{g.weight({1, gates * kHidden, 2}), g.weight({1, gates * kHidden, kHidden}),
+                        g.weight({1, 2 * gates * kHidden})};
     const std::string small = g.node("Mul", {weights[1], scalar(g, 0.1)});
-    const std::string y = g.node(op, {g.input({2, 4, 2}), weights[0], small});
+    const std::string y = g.node(op, {g.input({2, 4, 2}), weights[0], small, weights[2]});
     const GradientTrial trial(g.finish({y}), g.inputs, weights);
     CHECK(trial.slow_operators() == "");
     trial.check_kernels(*cpu::usable_kernels().front(), 3);

@@ -46,9 +46,9 @@ std::pair<Value, Value> split_bias(Expansion& e, const RecurrentShape& r, const 
                                    bool resets_product) {
   if (both.empty()) return {};
   const int64_t span = r.gates * r.hidden;
-  const int64_t held = resets_product ? r.hidden : 0;
-  const Values parts = e.parts(both, 0, {span, span - held, held});
-  return {e.plus(parts[0], e.padded(parts[1], 0, 0, held)), held > 0 ? parts[2] : ""};
+  if (!resets_product) return {e.step("Add", e.parts(both, 0, {span, span})), ""};
+  const Values parts = e.parts(both, 0, {span, span - r.hidden, r.hidden});
+  return {e.plus(parts[0], e.padded(parts[1], 0, 0, r.hidden)), parts[2]};
 }
 
 }  // namespace
