@@ -10,7 +10,9 @@
 #'
 #' In a quantised model, both paths round the same values to codes, so the
 #' limits hold there too. Its saved example is `ok` up to 0.2, and so are its
-#' layers if it quantises within a loop or a branch.
+#' layers if it quantises within a loop or a branch. A model from
+#' [ferry_quantize()] also keeps what its example gave before, which shows what
+#' quantising cost. That is always `ok`.
 #'
 #' @inheritParams ferry_save
 #' @param newdata Data as for [predict()][predict.ferry_model()], of which up to
@@ -19,8 +21,9 @@
 #' @param x The result of `ferry_verify()`.
 #' @param ... Passed to [plot()], or to [print()].
 #' @returns A data frame with the columns `layer`, `operator`, `device`,
-#'   `against`, `error` and `ok`. `against` is `"reference"` for a layer, and
-#'   `"saved example"` for an output that is compared with the file's.
+#'   `against`, `error` and `ok`. `against` is `"reference"` for a layer,
+#'   `"saved example"` for an output that is compared with the file's, and
+#'   `"unquantised model"` for one that is compared with what it was.
 #' @seealso [ferry_profile()]
 #' @export
 #' @examples
@@ -52,7 +55,7 @@ ferry_verify <- function(model, newdata = NULL) {
   note_plan(session_of(model), reply)
   warn_of_fallback(session_of(model), task)
   layers <- layer_table(c(reply$layers, reply$example), "error")
-  counts <- c(length(reply$layers), length(reply$example))
+  against <- \(layer) layer[["against"]] %||% "reference"
   tolerance <- c(single = 1e-3, tf32 = 5e-2, double = 1e-9)[[
     model$options$precision
   ]]
@@ -60,7 +63,7 @@ ferry_verify <- function(model, newdata = NULL) {
   structure(
     data.frame(
       layers[c("layer", "operator", "device")],
-      against = rep(c("reference", "saved example"), counts),
+      against = vapply(c(reply$layers, reply$example), against, ""),
       error = layers$error,
       ok = layers$error <= pmax(tolerance, noise)
     ),
@@ -91,11 +94,18 @@ print.ferry_verification <- function(x, ...) {
     writeLines(c(
       verdict("reference", "the reference path", NULL),
       verdict("saved example", "its saved example", NULL),
+      describe_cost(x$error[x$against == "unquantised model"]),
       ""
     ))
   }
   print(format(as.data.frame(x), digits = 2), right = FALSE, ...)
   invisible(x)
+}
+
+describe_cost <- function(errors) {
+  if (length(errors) > 0) {
+    sprintf("Quantising moved its example's answers by %.1e.", max(errors))
+  }
 }
 
 #' @rdname ferry_verify

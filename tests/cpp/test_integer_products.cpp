@@ -115,6 +115,7 @@ std::vector<ConvolutionCase> convolution_cases() {
            {18, 6, 2, 3},
            {{"group", Attribute::of_int(2)}, {"pads", ints({3, 1, 1, 3})}}},
           {{2, 5, 11}, {17, 5, 4}, {{"dilations", ints({2})}, {"pads", ints({2, 1})}}},
+          {{2, 32, 12, 11}, {32, 32, 3, 3}, {{"pads", ints({1, 1, 1, 1})}}},  // suits Winograd
           {{9, 16, 3, 3}, {17, 16, 1, 1}, {{"strides", ints({2, 2})}}},
           {{1, 4, 3, 4, 3}, {6, 4, 2, 3, 2}, {{"auto_pad", Attribute::of_string("SAME_LOWER")}}}};
 }
@@ -128,7 +129,8 @@ TEST_CASE("integer products: a convolution of codes pads with its zero point") {
     const std::string x = byte_input(g, any_bytes(image, type));
     const std::string x_zero = g.weight(any_bytes({}, type));
     const std::string w = g.weight(any_bytes(filters, DType::i8));
-    const std::string w_zero = g.weight(any_bytes({filters[0]}, DType::i8));
+    const double spread = filters[1] < 32 ? 127 : 0;
+    const std::string w_zero = g.weight(whole_numbers({filters[0]}, DType::i8, -spread, spread));
     exact.push_back(g.node("ConvInteger", {x, w, x_zero, w_zero}, settings));
     const std::string y = g.node("Conv",
                                  {g.node("DequantizeLinear", {x, scales(g, {}), x_zero}),

@@ -58,8 +58,10 @@ struct PlainDot : OnePass {
 
 std::vector<ferry::cpu::Kernels> ferry::test::kernels_with_each_integer_set() {
   using namespace cpu::wide_bytes;
-  static constexpr cpu::IntegerKernels kUnsigned = table("plain", multiply<PlainDot<uint8_t>>);
-  static constexpr cpu::IntegerKernels kSigned = table("signed", multiply<PlainDot<int8_t>>, true);
+  static constexpr cpu::IntegerKernels kUnsigned =
+      table("plain", multiply<PlainDot<uint8_t>>, Instruction::unsigned_dot);
+  static constexpr cpu::IntegerKernels kSigned =
+      table("signed", multiply<PlainDot<int8_t>>, Instruction::signed_dot);
   std::vector<const cpu::IntegerKernels*> sets = cpu::usable_integer_kernels();
   sets.insert(sets.end(), {&kUnsigned, &kSigned});
   const std::vector<const cpu::Kernels*> floats = cpu::usable_kernels();

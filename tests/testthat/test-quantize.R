@@ -23,6 +23,16 @@ test_that("a quantised model is small, keeps what it knew, and says its cost", {
   expect_identical(predict(copy, test$images), after)
   checked <- ferry_verify(copy)
   expect_true(all(checked$ok))
+  expect_setequal(
+    checked$against,
+    c("reference", "saved example", "unquantised model")
+  )
+  expect_equal(
+    checked$error[checked$against == "unquantised model"],
+    relative_error(after[1, ], before[1, ]),
+    tolerance = 0.05
+  )
+  expect_output(print(checked), "Quantising moved")
 })
 
 test_that("its rows are independent, and it works on every path", {

@@ -7,6 +7,14 @@
 
 namespace ferry::cpu {
 
+std::vector<double> filter_scales(const FusedOperation& fused) {
+  const std::vector<double> own = fused.call.inputs[ops::quantized::kWeightScale].to_reals();
+  const double alpha = fused.call.node.real("alpha", 1);
+  std::vector<double> scales = fused.epilogue.affine.scale;
+  for (size_t i = 0; i < scales.size(); ++i) scales[i] *= alpha * own[own.size() == 1 ? 0 : i];
+  return scales;
+}
+
 // A term is a channel at one tap. Flipping its top bit makes an unsigned code signed.
 struct BytePanels::Source {
   Tensor codes;

@@ -5,6 +5,9 @@
 
 namespace ferry::cpu {
 
+// What a code of each filter stands for, with the epilogue's scale.
+std::vector<double> filter_scales(const FusedOperation& fused);
+
 class BytePanels {
  public:
   // Neighbouring filters of one group.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/chain.h"
 #include "cpu/convolution.h"
 #include "cpu/integer/byte_panels.h"
+#include "cpu/integer/rounded_winograd.h"
 #include "cpu/rules.h"
 #include "ops/quantized/integer_layers.h"
 
@@ -50,8 +52,7 @@ struct IntegerProductStep {
       const BytePanels::Panel* begin = &weights.panels[start];
       const BytePanels::Panel* last = begin + std::min(panels_per_task, panel_count - start) - 1;
       multiply(frame, first, count, begin, last);
-      if (is_more_than_clamp(activation))
-        activate(frame, first, count, begin->column, last->column + last->columns - begin->column);
+      tail(frame, first, count, begin->column, last->column + last->columns - begin->column);
     });
   }
 
@@ -111,16 +112,6 @@ struct IntegerProductStep {
     kernels.multiply(product);
   }
 
-  // A block of whole rows is one run, which wastes no lanes.
-  void activate(const Frame& frame, int64_t first, int64_t count, int64_t column,
-                int64_t span) const {
-    const bool whole = span == weights.filters;
-    for (int64_t row = first; row < first + (whole ? 1 : count); ++row) {
-      float* values = frame.at(output) + row * weights.filters + column;
-      frame.kernels.activate(activation, values, values, whole ? count * span : span);
-    }
-  }
-
   const IntegerKernels& kernels;
   CodedImage image;
   BytePanels weights;
@@ -134,6 +125,7 @@ struct IntegerProductStep {
   BufferId bias = kNoBuffer;
   BufferId residual = kNoBuffer;
   BufferId output = kNoBuffer;
+  Tail tail = {};
   int64_t block_rows = 0;
   int64_t panels_per_task = 0;
 };
@@ -152,10 +144,7 @@ bool multiplies_bytes_to_floats(const ops::Call& call) {
 
 // For each filter, and then for a vector more.
 void add_scaling(CpuLowering& lowering, const FusedOperation& fused, IntegerProductStep& step) {
-  const std::vector<double> own = fused.call.inputs[ops::quantized::kWeightScale].to_reals();
-  const double alpha = fused.call.node.real("alpha", 1);
-  std::vector<double> scales = fused.epilogue.affine.scale;
-  for (size_t i = 0; i < scales.size(); ++i) scales[i] *= alpha * own[own.size() == 1 ? 0 : i];
+  std::vector<double> scales = filter_scales(fused);
   std::vector<double> bias = fused.bias(fused.call.node.real("beta", 1));
   scales.resize(scales.size() + step.kernels.lanes);
   bias.resize(scales.size());
@@ -165,6 +154,8 @@ void add_scaling(CpuLowering& lowering, const FusedOperation& fused, IntegerProd
 
 void lower_integer_product(CpuLowering& lowering, const FusedOperation& fused) {
   const IntegerKernels& kernels = integer_kernels_for(lowering.kernels());
+  const bool is_scaled = is_float(lowering.type_of(fused.operation.outputs[0]));
+  if (is_scaled && !kernels.has_dot_product && emit_rounded_winograd(lowering, fused)) return;
   const ByteImage image(fused.call);
   const ops::WindowAxis& last = image.axes.back();
   IntegerProductStep step{
@@ -179,9 +170,10 @@ void lower_integer_product(CpuLowering& lowering, const FusedOperation& fused) {
       fused.epilogue.activation};
   step.rows = lowering.tensor(fused.epilogue.output).count() / step.weights.filters;
   step.choose_blocks(lowering.threads());
-  if (is_float(lowering.type_of(fused.operation.outputs[0]))) add_scaling(lowering, fused, step);
+  if (is_scaled) add_scaling(lowering, fused, step);
   step.residual = lowering.read(fused.epilogue.residual, image.layout);
   step.output = lowering.write(fused.epilogue.output, image.layout);
+  step.tail = Tail(lowering, fused, image.layout);
   lowering.keep(step.image.codes);
   lowering.keep(step.image.codings);
   lowering.count_product(step.rows, fused.call.inputs[1].count());

@@ -92,7 +92,7 @@ struct Dot : OnePass {
   }
 };
 
-constexpr IntegerKernels kTable = table("AVX-512 VNNI", multiply<Dot>);
+constexpr IntegerKernels kTable = table("AVX-512 VNNI", multiply<Dot>, Instruction::unsigned_dot);
 
 }  // namespace avx512_vnni
 FERRY_TARGET_END
@@ -114,7 +114,7 @@ struct Dot : OnePass {
   }
 };
 
-constexpr IntegerKernels kTable = table("AVX-VNNI", multiply<Dot>);
+constexpr IntegerKernels kTable = table("AVX-VNNI", multiply<Dot>, Instruction::unsigned_dot);
 
 }  // namespace avx_vnni
 FERRY_TARGET_END
@@ -151,7 +151,7 @@ struct Dot : OnePass {
   }
 };
 
-constexpr IntegerKernels kTable = table("Arm dot product", multiply<Dot>, true);
+constexpr IntegerKernels kTable = table("Arm dot product", multiply<Dot>, Instruction::signed_dot);
 
 }  // namespace arm_dot
 

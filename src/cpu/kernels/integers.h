@@ -52,7 +52,8 @@ struct IntegerKernels {
   int lanes;
   int panel_columns;
   int tile_rows;
-  bool takes_signed;  // rows
+  bool has_dot_product;  // as one instruction
+  bool takes_signed;     // rows
 
   void (*multiply)(const IntegerProduct& product);
 };

@@ -141,8 +141,16 @@ void multiply(const IntegerProduct& product) {
   multiply_among<Dot>(product, std::make_integer_sequence<int, kVectors>());
 }
 
+enum class Instruction { none, unsigned_dot, signed_dot };
+
 // Evaluated while compiling, so that no special instruction runs at start-up.
 constexpr IntegerKernels table(const char* name, void (*kernel)(const IntegerProduct&),
-                               bool takes_signed = false) {
-  return {name, kLanes, kVectors * kLanes, kRows, takes_signed, kernel};
+                               Instruction dot = Instruction::none) {
+  return {name,
+          kLanes,
+          kVectors * kLanes,
+          kRows,
+          dot != Instruction::none,
+          dot == Instruction::signed_dot,
+          kernel};
 }
