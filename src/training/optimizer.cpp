@@ -113,6 +113,7 @@ class HostOptimizer final : public Optimizer {
       offsets.push_back(offsets.back() + round_up(weight.count() * size_of(type), kCacheLine));
     const os::Pages pages = os::allocate_pages(offsets.back());
     std::vector<Tensor> zeros;
+    zeros.reserve(weights.size());
     for (size_t i = 0; i < weights.size(); ++i)
       zeros.push_back(Tensor::view(type, weights[i].shape(), pages.get() + offsets[i], pages));
     return zeros;

@@ -116,6 +116,7 @@ void take_texts(const TextInput& text, Aim& aim) {
 std::vector<TensorType> stored_examples(const Graph& graph, const Aim& aim,
                                         const training::Machine& machine) {
   std::vector<TensorType> examples;
+  examples.reserve(graph.inputs.size() + 1);
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     examples.push_back(
         {passes::storage_type(graph.inputs[i].dtype, machine.precision()), aim.examples[i]});

@@ -34,7 +34,7 @@ class Sketch : public NetworkBuilder {
 };
 
 training::Course course_of(const Graph& graph, const training::Aim& aim) {
-  return training::make_course(model_of(graph), aim, 1);
+  return training::make_course(as_onnx_model(graph), aim, 1);
 }
 
 std::string trained_in(const Graph& graph, const training::Aim& aim) {
@@ -101,6 +101,22 @@ TEST_CASE("weights in Constant nodes train, but not an exporter's own ones and z
   s.finish({s.dense("b", y, 4, 2)});
   CHECK(trained_in(graph, aim_at_numbers({3}, {2})) == "a b");
   CHECK(course_of(graph, aim_at_numbers({3}, {2})).graph.weights.count("a") == 1);
+}
+
+TEST_CASE("a batch norm that learns nothing still renews its statistics") {
+  Graph graph;
+  Sketch s(graph);
+  const std::string y =
+      s.step("BatchNormalization", {s.x(), s.filled("val_1", {1}, 1), s.filled("val_2", {1}, 0),
+                                    s.filled("mean", {1}, 0), s.filled("variance", {1}, 1)});
+  s.finish({s.dense("a", y, 1, 1)});
+  TrainingRun run(graph, aim_at_numbers({1}, {1}), 2);
+  run.step({Tensor::of_reals(DType::f32, {2, 1}, {1, 5}), wave({2, 1}, 1)}, 0.1);
+  const NamedTensors weights = run.weights();
+  CHECK((sum_of(weights.at("val_1")) == 1 && sum_of(weights.at("val_2")) == 0));
+  // A tenth of the way to the mean, 3, and to the unbiased variance, 8.
+  CHECK(std::fabs(sum_of(weights.at("mean")) - 0.3) < 1e-6);
+  CHECK(std::fabs(sum_of(weights.at("variance")) - 1.7) < 1e-6);
 }
 
 TEST_CASE("weights that an exporter merged come apart, and tied ones stay tied") {

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "os/files.h"
 #include "training/row_store.h"
@@ -22,7 +23,7 @@ Graph linear_layer(int64_t width, const char* link, DType type) {
 }
 
 // Its weights are w0 and w1, then the batch norm's if it has one, and then two more.
-Graph small_network(bool has_norm, bool has_dropout, int64_t hidden = 8) {
+Graph two_layers(bool has_norm, bool has_dropout, int64_t hidden = 8) {
   GraphBuilder b;
   const std::string x = b.input({1, 5});
   const std::string kernel = b.weight(wave({5, hidden}, 1));
@@ -131,7 +132,7 @@ TEST_CASE("optimisers and losses take PyTorch's steps") {
 }
 
 TEST_CASE("threads update long weights as the reference path does") {
-  const Graph graph = small_network(false, false, 4001);
+  const Graph graph = two_layers(false, false, 4001);
   TrainingRun fast(graph, aim_at_classes({5}, 3), 6,
                    {{Method::Kind::sgd, 0.1, 0.9}, &kWideKernels, 3});
   TrainingRun plain(graph, aim_at_classes({5}, 3), 6, {{Method::Kind::sgd, 0.1, 0.9}, nullptr});
@@ -168,7 +169,7 @@ TEST_CASE("evaluating gives the loss and the metric, and changes nothing") {
 }
 
 TEST_CASE("a batch that does not fit is taken in parts, with the same result") {
-  const Graph graph = small_network(false, true, 512);
+  const Graph graph = two_layers(false, true, 512);
   const Aim aim = aim_at_classes({5}, 3);
   TrainingRun whole(graph, aim, 301, {Method::sgd()});
   TrainingSetup tight{Method::sgd()};
@@ -182,14 +183,14 @@ TEST_CASE("a batch that does not fit is taken in parts, with the same result") {
     CHECK(std::fabs(divided.step(batch_of(count), 0.01).loss / loss - 1) < 1e-5);
   }
   CHECK(largest_error(divided.weights(), whole.weights()) < 1e-5);
-  CHECK(TrainingRun(small_network(true, false, 512), aim, 301, tight).outlook.splits_statistics);
+  CHECK(TrainingRun(two_layers(true, false, 512), aim, 301, tight).outlook.splits_statistics);
   tight.memory_limit = 20000;
   CHECK(contains(error_of([&] { TrainingRun(graph, aim, 301, tight); }), "memory: Holding"));
 }
 
 TEST_CASE("a batch size that is built into a model does not change its training") {
   const auto with_batch = [](int64_t declared, int64_t baked) {
-    Graph graph = small_network(false, false);
+    Graph graph = two_layers(false, false);
     graph.inputs[0].shape = Shape{declared, 5};
     graph.weights["sizes"] = Tensor::of_ints({baked, 5});
     graph.nodes.insert(graph.nodes.begin(), {"flat", "Reshape", 20, {"x0", "sizes"}, {"flat"}, {}});
@@ -212,7 +213,7 @@ TEST_CASE("a batch size that is built into a model does not change its training"
 }
 
 TEST_CASE("frozen layers keep their weights and statistics") {
-  const Graph graph = small_network(true, false);
+  const Graph graph = two_layers(true, false);
   const auto changed_by = [&](Aim::Scope scope, std::vector<std::string> layers, bool has_front) {
     Aim aim = aim_at_classes({5}, 3);
     aim.scope = scope;
@@ -233,7 +234,7 @@ TEST_CASE("frozen layers keep their weights and statistics") {
 }
 
 TEST_CASE("a batch norm is never left with one row") {
-  const Graph graph = small_network(true, false);
+  const Graph graph = two_layers(true, false);
   TrainingRun run(graph, aim_at_classes({5}, 3), 6);
   CHECK(run.step(batch_of(1), 0.1).rows == 1);
   CHECK(run.trainer.steps() == 1);
@@ -249,7 +250,7 @@ TEST_CASE("a dropout before the head drops, and one in the front does not") {
     const double at_rest = run.evaluate(batch_of(6)).loss;
     return std::fabs(run.step(batch_of(6), 0).loss - at_rest) > 1e-4;
   };
-  Graph graph = small_network(false, true);
+  Graph graph = two_layers(false, true);
   CHECK(drops(graph));
   std::swap(graph.nodes[1].op, graph.nodes[2].op);
   CHECK_FALSE(drops(graph));
@@ -272,7 +273,7 @@ TEST_CASE("a loss or a weight that is not finite stops the training") {
 }
 
 TEST_CASE("training goes on from a checkpoint to the same weights") {
-  const Graph graph = small_network(true, true);
+  const Graph graph = two_layers(true, true);
   Aim aim = aim_at_classes({5}, 3);
   aim.seed = {3, 4};
   aim.resets = true;
@@ -301,7 +302,7 @@ TEST_CASE("a checkpoint of version 1 holds what two steps give") {
   Aim aim = aim_at_classes({5}, 3);
   aim.seed = {3, 4};
   aim.resets = true;
-  const Graph graph = small_network(true, true);
+  const Graph graph = two_layers(true, true);
   TrainingRun again(graph, aim, 6, {{Method::Kind::sgd, 0, 0.9}});
   again.step(batch_of(6), 0.1);
   again.trainer.keep_best();
@@ -353,7 +354,9 @@ TEST_CASE("a checkpoint that is damaged, newer or another's is refused") {
 TEST_CASE("kept rows come back from memory and from a file") {
   const ScratchFolder folder;
   const int64_t width = 1 << 18;  // four such rows fill a block
-  const training::Rows rows{wave({7, width - 2}, 0), Tensor::of_ints({0, 1, 2, 3, 4, 5, 6})};
+  const training::Rows rows{Tensor(DType::f32, {7, width - 2}),
+                            Tensor::of_ints({0, 1, 2, 3, 4, 5, 6})};
+  std::iota(rows[0].data<float>(), rows[0].data<float>() + rows[0].count(), 0.0F);
   for (const int64_t most : {0, 5 << 20, 50 << 20}) {
     training::Machine machine(nullptr, nullptr, {});
     const std::string path = cat({folder.path(), "/rows", most});

@@ -13,7 +13,7 @@ Tensor wave(const Shape& shape, double phase, DType type) {
   return Tensor::of_reals(DType::f32, shape, values).converted(type);
 }
 
-Model model_of(const Graph& graph) {
+Model as_onnx_model(const Graph& graph) {
   Model model;
   model.graph = graph;
   model.origin = "onnx";
@@ -40,8 +40,8 @@ TrainingRun::TrainingRun(const Graph& graph, const training::Aim& aim, int64_t b
                   : nullptr,
               setup.kernels != nullptr ? setup.kernels->update_weights : nullptr,
               {setup.memory_limit, 0, [] { return os::kUnlimited; }}),
-      trainer(training::make_course(model_of(graph), aim, setup.threads), setup.method, aim.seed,
-              true, machine),
+      trainer(training::make_course(as_onnx_model(graph), aim, setup.threads), setup.method,
+              aim.seed, true, machine),
       outlook(trainer.plan(aim.examples, batch)) {}
 
 training::Rows TrainingRun::as_taken(training::Rows rows) {

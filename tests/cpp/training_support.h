@@ -9,7 +9,7 @@ namespace ferry::test {
 // Element i is sin(1.7 i + phase), rounded to float32.
 Tensor wave(const Shape& shape, double phase, DType type = DType::f32);
 
-Model model_of(const Graph& graph);
+Model as_onnx_model(const Graph& graph);
 
 // For a vector of indices of so many classes, or for numbers of that shape.
 training::Aim aim_at_classes(const Shape& example, int64_t classes);

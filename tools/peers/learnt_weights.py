@@ -20,7 +20,7 @@ from torch.nn import functional
 ROWS, BATCH, CLASSES, WIDTH = 12, 4, 5, 8
 
 
-class Standardized(nn.Module):
+class Standardized(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.shift = nn.Buffer(torch.randn(3, 1, 1))
@@ -48,7 +48,7 @@ def batch_norms() -> nn.Module:
     )
 
 
-class Patches(nn.Module):
+class Patches(nn.Module):  # type: ignore[misc]
     """A class token, learnt positions, and blocks with layer scales."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ class Patches(nn.Module):
         return scores
 
 
-class Words(nn.Module):
+class Words(nn.Module):  # type: ignore[misc]
     """Waves for positions, a mask, a layer used twice, and a tied output."""
 
     def __init__(self) -> None:
@@ -98,7 +98,7 @@ class Words(nn.Module):
         return functional.linear(x, self.table.weight).mean(1)
 
 
-class Recurrent(nn.Module):
+class Recurrent(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.first = nn.LSTM(3, 4, batch_first=True, bidirectional=True)
