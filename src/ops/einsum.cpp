@@ -249,9 +249,9 @@ void declare_einsum(Table& table) {
                    carry_einsum});
   table.back().expand = expand_einsum;
   table.back().gradient = [](const Call& call, Gradient& g) {
-    std::vector<std::string> gradients;
-    for (size_t i = 0; i < call.inputs.size(); ++i)
-      gradients.push_back(g.needs(i) ? einsum_gradient(call, g, i) : "");
+    std::vector<std::string> gradients(call.inputs.size());
+    for (size_t i = 0; i < gradients.size(); ++i)
+      gradients[i] = g.needs(i) ? einsum_gradient(call, g, i) : "";
     return gradients;
   };
 }

@@ -231,7 +231,7 @@ TEST_CASE("recurrent layers train on the fast path, in several blocks and panels
     const std::string small = g.node("Mul", {weights[1], scalar(g, 0.1)});
     const std::string y = g.node(op, {g.input({2, 4, 2}), weights[0], small, weights[2]});
     const GradientTrial trial(g.finish({y}), g.inputs, weights);
-    CHECK(trial.slow_operators() == "");
+    CHECK(trial.slow_operators().empty());
     trial.check_kernels(*cpu::usable_kernels().front(), 3);
   }
 }
@@ -248,7 +248,7 @@ TEST_CASE("embeddings, norms, attention and resizing train on the fast path") {
   x = g.node("Resize", {x, "", "", listed(g, {2, 1, 6, 32})},
              {{"mode", Attribute::of_string("linear")}});
   const GradientTrial trial(g.finish({g.node("LogSoftmax", {x})}), g.inputs, weights);
-  CHECK(trial.slow_operators() == "");
+  CHECK(trial.slow_operators().empty());
   trial.check_kernels(*cpu::usable_kernels().front(), 3);
 }
 

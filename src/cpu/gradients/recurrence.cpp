@@ -18,6 +18,7 @@ void lower_sweep(CpuLowering& lowering, const FusedOperation& fused) {
   std::vector<BufferId> inputs(ids.size(), kNoBuffer);
   for (size_t i = 2; i < ids.size(); ++i) inputs[i] = lowering.read(ids[i], Layout::plain);
   std::vector<BufferId> outputs;
+  outputs.reserve(fused.operation.outputs.size());
   for (const ValueId id : fused.operation.outputs)
     outputs.push_back(lowering.write(id, Layout::plain));
   const int64_t block = ceil_div(r.rows, round_up(ceil_div(r.rows, kTallest), lowering.threads()));
@@ -44,6 +45,6 @@ void lower_sweep(CpuLowering& lowering, const FusedOperation& fused) {
 
 }  // namespace
 
-extern const Rule kSweepRule{nullptr, lower_sweep};
+const Rule kSweepRule{nullptr, lower_sweep};
 
 }  // namespace ferry::cpu
