@@ -29,7 +29,7 @@ class OnnxRuntime:
         self.version = f"ONNX Runtime {onnxruntime.__version__}"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = args.threads
-        self.open = lambda: onnxruntime.InferenceSession(args.model, options)
+        self.open = functools.partial(onnxruntime.InferenceSession, args.model, options)
 
     def load(self, _: Inputs) -> Runner:
         return functools.partial(self.open().run, None)
