@@ -17,7 +17,7 @@ plan_moves <- function(augment, fields, outcome, model, task) {
     abort_task(
       task,
       x = "{.arg augment} needs examples that are images, of one size.",
-      i = "If they are, give their layout with {.code ferry_annotate(image = )}."
+      i = "If so, give their layout with {.code ferry_annotate(image = )}."
     )
   }
   if (length(outcome$shape) > 1) {
@@ -59,7 +59,7 @@ mask_axes <- function(shape, image, task) {
     abort_task(
       task,
       x = "{.arg augment} cannot move an outcome of {format_shape(shape)}.",
-      i = "A mask needs its image's layout, and its size of {format_shape(size)}."
+      i = "A mask needs its image's layout and size, {format_shape(size)}."
     )
   }
   axes

@@ -16,7 +16,7 @@ settle_outcome <- function(tally, model, arrays, loss, task) {
     if (wants_numbers) {
       abort_task(
         task,
-        x = "The loss {quoted(loss)} needs numbers, and the outcome has labels.",
+        x = "The loss {quoted(loss)} needs numbers, but these are labels.",
         i = "They include {format_names(tally$labels[tally$is_seen], 3)}."
       )
     }
@@ -143,7 +143,10 @@ class_indices <- function(tally, outcome, task) {
   if (length(unknown) > 0) {
     abort_task(
       task,
-      x = "{.arg validation} has classes that {.arg x} lacks: {format_names(unknown)}."
+      x = paste(
+        "{.arg validation} has classes that {.arg x} lacks:",
+        "{format_names(unknown)}."
+      )
     )
   }
   indices

@@ -21,7 +21,7 @@ memory_pass <- function(x, y, model, inputs, arg, task) {
         "but its outcome has {format_count(NROW(outcomes))}."
       ),
       i = if (rlang::is_string(x)) {
-        "For files of examples, leave out {.arg y}, and name the {.arg outcome}."
+        "For files, leave out {.arg y}, and name the {.arg outcome}."
       }
     )
   }

@@ -173,7 +173,7 @@ code_labels <- function(tally, values, task) {
     if (!tally$are_numbers) {
       abort_task(
         task,
-        x = "The outcome has over {format_count(most_classes)} different labels."
+        x = "The outcome has over {format_count(most_classes)} classes."
       )
     }
     return(double(length(values)))

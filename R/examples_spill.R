@@ -176,17 +176,18 @@ slots_for <- function(spill, ids) {
   replace(slots, which(slots < 1 | slots > target$rows), NA)
 }
 
+describe_fields <- function(fields) {
+  toString(vapply(fields, \(x) x$form %||% format_shape(x$shape), ""))
+}
+
 note_fields <- function(spill, fields) {
   spill$fields <- spill$fields %||% fields
   if (!identical(fields, spill$fields)) {
-    describe <- function(fields) {
-      toString(vapply(fields, \(x) x$form %||% format_shape(x$shape), ""))
-    }
     abort_task(
       spill$task,
       x = paste(
-        "These examples are {describe(fields)},",
-        "after some that are {describe(spill$fields)}."
+        "These examples are {describe_fields(fields)},",
+        "after some that are {describe_fields(spill$fields)}."
       ),
       i = "All examples need one shape and form. Pad lists to one length."
     )

@@ -8,7 +8,7 @@
 #' * `"match"` divides the rows into `n` strata of equal size, whose rows are
 #'   alike in the columns `by`, and takes one from each. With several columns,
 #'   it then trades rows within strata to bring each column's quantiles closer.
-#'   `NA` is a value like any other.
+#'   A missing value counts like any other.
 #' * `"balance"` takes equally many rows from each combination of the columns'
 #'   values. One that has too few gives all its rows, and the others make up the
 #'   rest. Numbers fall into ten bins of equal width, unless they have at most
@@ -117,7 +117,7 @@ draw_sample <- function(
   if (rows < n && !(at_most && rows > 0)) {
     abort_task(
       task,
-      x = "{.arg n} is {format_count(n)}, but there are {format_count(rows)} rows.",
+      x = "{.arg n} is too large: there are {format_count(rows)} rows.",
       i = "No row is taken twice."
     )
   }

@@ -4,7 +4,7 @@
 # Gives three functions:
 #   each(visit)  calls visit(frame) with the `columns`, for all rows in turn
 #   take(rows)   gives those rows, with every column, or writes them to `dest`
-#   close()
+#   close()      ends the reader, and deletes the files
 source_frames <- function(source, columns, csv, task, dest = NULL) {
   csv <- csv_settings(csv, task$frame)
   check_reading_options(task$frame)

@@ -2,7 +2,7 @@
 # in which neighbours are alike, and taken from it at even steps.
 #
 # A *pool* is a matrix of rows that are still in the running. Its columns are
-# their keys, as stratum_keys() gives them, and then their numbers in the source.
+# their keys, as stratum_keys() gives them, and then their row numbers.
 
 # Large enough that thinning moves the quantiles much less than a sample does.
 pool_rows <- function(n) max(chunk_bytes() / 2^8, 8 * n)

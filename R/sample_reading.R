@@ -256,11 +256,11 @@ write_saved_sample <- function(task, job) {
 }
 
 write_sample <- function(columns, dest, task) {
-  is_wide <- vapply(columns, is.array, NA)
-  if (any(is_wide)) {
+  arrays <- names(Filter(is.array, columns))
+  if (length(arrays) > 0) {
     abort_task(
       task,
-      x = "Parquet takes no arrays as columns: {format_names(names(columns)[is_wide])}.",
+      x = "Parquet takes no arrays as columns: {format_names(arrays)}.",
       i = "Make each a list, with an element for each row."
     )
   }

@@ -1,5 +1,5 @@
-# What the columns of a sample's strata hold, and evening them out. `each(visit)`
-# calls `visit(frame)` for the rows in turn, as R/sample_frames.R has it.
+# What the columns of a sample's strata hold, and evening them out. The rows
+# come from `each(visit)`, as R/sample_frames.R has it.
 
 most_strata <- 2^20
 

@@ -28,7 +28,7 @@ std::vector<float> floats_of_row(const data::Records& records, int64_t row) {
 }  // namespace
 
 TEST_CASE("records come back from any slots, of a small file or a large one") {
-  const ScratchFolder folder;
+  const test::ScratchFolder folder;
   CHECK(os::free_disk_bytes(folder.path()) > 0);
   for (const int64_t width : {3, 5000}) {
     const std::string path = cat({folder.path(), "/", width});
@@ -37,13 +37,14 @@ TEST_CASE("records come back from any slots, of a small file or a large one") {
     CHECK(floats_of_row(read, 0).front() == 100);
     CHECK(floats_of_row(read, 1).back() == static_cast<float>(400 + width - 1));
     CHECK(floats_of_row(read, 2)[1] == 301);
-    CHECK(error_of([&] { data::read_records(path, DType::f32, width, {4}); }).find("cut short") !=
-          std::string::npos);
+    CHECK(test::error_of([&] {
+            data::read_records(path, DType::f32, width, {4});
+          }).find("cut short") != std::string::npos);
   }
 }
 
 TEST_CASE("blobs keep their bytes, and an empty one is not an absent one") {
-  const ScratchFolder folder;
+  const test::ScratchFolder folder;
   const std::string path = folder.path() + "/blobs";
   const std::string_view with_zero("a\0b", 3);
   data::write_blobs(path, {"", "passed over", std::nullopt}, {1, -1, 2});

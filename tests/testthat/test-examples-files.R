@@ -169,10 +169,17 @@ test_that("a crash in a decoder costs one row", {
   skip_unless_posix()
   paths <- write_grey_images(file.path(withr::local_tempdir(), 1:4))
   writeBin(charToRaw("fault"), paths[[2]])
-  fault <- paste0(
-    "e<-asNamespace('ferry');real<-e$decode_image;unlockBinding('decode_image',e);",
-    "e$decode_image<-function(x)if(length(x)==5)tools::pskill(Sys.getpid(),11)else(real(x));"
+  fault <- withr::local_tempfile(
+    lines = c(
+      "real <- asNamespace('ferry')$decode_image",
+      "faulty <- function(x) {",
+      "  if (length(x) == 5) tools::pskill(Sys.getpid(), 11) else real(x)",
+      "}",
+      "unlockBinding('decode_image', asNamespace('ferry'))",
+      "assign('decode_image', faulty, asNamespace('ferry'))"
+    )
   )
+  fault <- sprintf("source('%s');", fault)
   command <- reader_command()
   command[[length(command)]] <- paste0(fault, command[[length(command)]])
   local_mocked_bindings(
