@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/limits.h"
 #include "core/progress.h"
+#include "cpu/chain.h"
 #include "cpu/convolution.h"
 #include "cpu/training/rules.h"
 
@@ -44,6 +46,7 @@ struct SpreadingStep {
   std::vector<Panel> panels;
   int64_t panels_each = 0;
   passes::Activation activation;
+  Tail tail;
   BufferId weights = kNoBuffer;
   BufferId bias = kNoBuffer;
   BufferId term_offsets = kNoBuffer;
@@ -69,7 +72,7 @@ struct SpreadingStep {
     lines_per_task = ceil_div(2 * kRows, width.output);
     for (const ops::WindowAxis& axis : outer) {
       lines *= axis.input;
-      lines_per_task = std::min(lines_per_task * axis.stride, lines + lines_per_task);
+      lines_per_task = std::min(lines_per_task * axis.stride, limits::kElements);
     }
     lines_per_task = ceil_div(lines, round_up(ceil_div(lines, lines_per_task), threads));
   }
@@ -116,7 +119,8 @@ struct SpreadingStep {
         spread_lines(frame, first, last, tap_line, frame.at(scratch) + thread * kRows * kColumns);
       if (residual != kNoBuffer)
         frame.kernels.combine(Arithmetic::add, y, 1, frame.at(residual) + start, 1, y, count);
-      frame.kernels.activate(activation, y, y, count);
+      if (!is_more_than_clamp(activation)) frame.kernels.activate(activation, y, y, count);
+      tail(frame, start, start + count);
     });
   }
 
@@ -217,6 +221,7 @@ void emit_spreading(CpuLowering& lowering, const FusedOperation& fused, const op
   step.input = lowering.read(fused.operation.inputs[0], Layout::channels_last);
   step.residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
   step.output = lowering.write(fused.epilogue.output, Layout::channels_last);
+  step.tail = Tail(lowering, fused, Layout::channels_last);
   step.scratch = lowering.scratch(
       DType::f32, SpreadingStep::kRows * SpreadingStep::kColumns * lowering.threads());
   lowering.count_product(fused.call.inputs[0].count() / fused.call.shape(0)[1],

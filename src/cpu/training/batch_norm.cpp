@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/progress.h"
+#include "cpu/chain.h"
 #include "cpu/kernels/training.h"
 #include "cpu/training/rules.h"
 
@@ -83,18 +84,20 @@ class ColumnTotals {
   BufferId totals_;
 };
 
-void scale_all_columns(const Frame& frame, const ColumnScaling& whole,
-                       const passes::Activation& activation = {}) {
+void scale_all_columns(const Frame& frame, const ColumnScaling& whole, const Tail* tail = nullptr) {
+  constexpr int64_t kCachedFloats = 1 << 14;  // so that the tail finds them near
+  const int64_t block = ceil_div(kCachedFloats, whole.columns);
   frame.pool.run_ranges(whole.rows, whole.columns, [&](int64_t first, int64_t last) {
-    ColumnScaling part = whole;
-    const int64_t at = first * whole.columns;
-    part.x += at;
-    part.y += at;
-    if (part.other != nullptr) part.other += at;
-    part.rows = last - first;
-    frame.kernels.training->scale_columns(part);
-    if (is_more_than_clamp(activation))
-      frame.kernels.activate(activation, part.y, part.y, part.rows * part.columns);
+    for (; first < last; first += block) {
+      ColumnScaling part = whole;
+      const int64_t at = first * whole.columns;
+      part.x += at;
+      part.y += at;
+      if (part.other != nullptr) part.other += at;
+      part.rows = std::min(block, last - first);
+      frame.kernels.training->scale_columns(part);
+      if (tail != nullptr) (*tail)(frame, at, at + part.rows * part.columns);
+    }
   });
 }
 
@@ -157,6 +160,7 @@ void lower_live_batch_norm(CpuLowering& lowering, const FusedOperation& fused) {
   const BufferId bias = lowering.read(fused.operation.inputs[2], Layout::plain);
   const BufferId residual = lowering.read(fused.epilogue.residual, Layout::channels_last);
   const BufferId output = lowering.write(fused.epilogue.output, Layout::channels_last);
+  const Tail tail(lowering, fused, Layout::channels_last);
   lowering.emit([=, after = fused.epilogue.affine,
                  activation = fused.epilogue.activation](const Frame& frame) {
     for (int64_t i = 0; i < in.channels; ++i) {
@@ -167,7 +171,7 @@ void lower_live_batch_norm(CpuLowering& lowering, const FusedOperation& fused) {
     scale_all_columns(frame,
                       {frame.at(in.x), frame.at(residual), frame.at(output), in.rows, in.channels,
                        frame.at(in.factors), low, high},
-                      activation);
+                      &tail);
   });
 }
 
@@ -178,6 +182,7 @@ void lower_norm_gradient(CpuLowering& lowering, const FusedOperation& fused) {
   const BufferId for_scale = write_if_listed(lowering, fused, 0);
   const BufferId for_bias = write_if_listed(lowering, fused, 1);
   const BufferId dx = write_if_listed(lowering, fused, 2);
+  if (dx != kNoBuffer) lowering.allow_overwriting(in.x, dx);
   lowering.emit([=](const Frame& frame) {
     const double* sums =
         totals.with_products(frame, frame.at(dy), frame.at(in.x), frame.at(in.mean));

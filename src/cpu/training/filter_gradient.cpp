@@ -102,6 +102,9 @@ struct FilterGradientStep {
       list_offsets(source.rows, first, product.terms, places.data());
       frame.kernels.training->pack_rows(frame.at(gradient) + first * filters + at.panel.column,
                                         filters, product.terms, at.panel.columns, slice);
+      // The next slice reads about as much of the image again, from where this one stops.
+      product.ahead = image + places[product.terms - 1] + product.row_offsets[rows.count - 1];
+      product.ahead_floats = std::max<int64_t>(places[product.terms - 1] - places[0], 0);
       frame.kernels.multiply_panel(product);
     }
   }

@@ -1,5 +1,6 @@
 // The gradients of windows that treat each channel on its own: pooling and depthwise convolution.
 #include <algorithm>
+#include <utility>
 
 #include "core/progress.h"
 #include "core/strided.h"
@@ -50,7 +51,10 @@ struct WindowSpreadStep {
     // Each line is begun just before a window first reaches it, so that it is still in cache.
     int64_t begun = 0;
     const auto begin_lines = [&](int64_t end) {
-      for (; begun < std::min(end, height.input) * row.width.input; ++begun) {
+      const int64_t last = std::min(end, height.input) * row.width.input;
+      if (bias == kNoBuffer && count == row.channels && begun < last)
+        std::fill(row.target + std::exchange(begun, last) * count, row.target + last * count, 0.0F);
+      for (; begun < last; ++begun) {
         float* pixel = row.target + begun * row.channels;
         bias == kNoBuffer ? std::fill_n(pixel, count, 0.0F)
                           : std::copy_n(frame.at(bias) + channel, count, pixel);
