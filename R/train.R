@@ -32,10 +32,10 @@
 #' Neither is overwritten.
 #'
 #' @section Memory and time:
-#' The model is placed as in [ferry_load()], counting its gradients and the
-#' optimiser's state. A batch that does not fit is run in parts, whose gradients
-#' add up. If batch norm then sees only a part, there is a
-#' `ferry_warning_batch_norm`.
+#' Training runs on the CPU, within the model's `memory_limit` and the memory
+#' that is free, which must also hold gradients and the optimiser's state. A
+#' batch that does not fit is run in parts, whose gradients add up. If batch
+#' norm then sees only a part, there is a `ferry_warning_batch_norm`.
 #'
 #' Frozen layers that come before all the trained ones run once, unless images
 #' are augmented. Their outputs are kept, in a temporary file if need be. So
@@ -135,7 +135,8 @@ training_arguments <- function() {
 # `model` has a worker that nothing else uses, which is ended. `adapt(rows)`
 # gives any arguments that follow from the count of training rows.
 train_model <- function(model, x, y, arguments, task, adapt = \(rows) list()) {
-  on.exit(end_worker(session_of(model)))
+  session <- session_of(model)
+  on.exit(end_worker(session))
   check_training_arguments(arguments, task$frame)
   checkpoint <- new_checkpoint(arguments$checkpoint, task)
   record <- read_checkpoint(checkpoint, model, task)
@@ -153,6 +154,7 @@ train_model <- function(model, x, y, arguments, task, adapt = \(rows) list()) {
   on.exit(close_examples(data), add = TRUE)
   adapted <- adapt(data$rows[["training"]])
   arguments[names(adapted)] <- adapted
+  arguments$batch_size <- min(arguments$batch_size, data$rows[["training"]])
   course <- training_course(arguments)
 
   fresh <- new_record(run_identity(model, data, course))

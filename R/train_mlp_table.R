@@ -97,7 +97,7 @@ describe_predictors <- function(frame, data, task) {
     formula_scope(envir, \() data, nrow(data), task, factors)
   )
   moments <- column_moments(matrix, columns, features, task)
-  # Nothing is learnt of a constant, so other values of it must count for nought.
+  # Nothing is learnt of a constant, so its other values must not count.
   scale <- ifelse(moments$is_constant, 1e15 * moments$size, moments$scale)
   list(
     design = design,

@@ -21,6 +21,8 @@ its first trial.
 waits for the hub.
 \item \code{options(ferry.chunk_bytes = 2^25)}: about how much it reads at a time, and
 the size of the parts that it writes.
+\item \code{options(ferry.spill_bytes)}: the most room that \code{\link[=ferry_train]{ferry_train()}} takes for
+its examples in R's temporary folder. By default, half of what is free.
 \item \code{options(cli.progress_show_after = 2)}: the seconds before a progress bar
 appears.
 \item \code{OMP_THREAD_LIMIT} and \code{OMP_NUM_THREADS} cap the default number of

@@ -62,7 +62,7 @@ are those of the standardised outcome.
 These arguments of \code{\link[=ferry_train]{ferry_train()}} follow the data, unless they are given:
 \itemize{
 \item \code{batch_size} is about 32, or 128 for more than 10,000 rows.
-\item \code{epochs} give about 1,000 steps, and are from 10 to 500.
+\item \code{epochs} give about 1,000 steps, and are from 10 to 300.
 \item \code{learn_rate} starts at 0.02, or lower for wide layers, and falls to zero
 along half a cosine. So a \code{checkpoint} cannot be given more \code{epochs}.
 \item AdamW's \code{penalty} is up to 1, and is larger the fewer rows there are for

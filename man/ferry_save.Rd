@@ -24,7 +24,9 @@ known.}
 \description{
 Writes a \code{.ferry} file, which names no device and holds no code: the graph,
 the weights, the annotations, checksums of them all, and one example with
-its float64 output. Python's \code{safetensors} can read the weights.
+its output, for \code{\link[=ferry_verify]{ferry_verify()}} to check. That output is worked out in
+float64, or in float32 for a large model, which the file then says. Python's
+\code{safetensors} can read the weights.
 }
 \details{
 Saving is atomic. Whatever goes wrong, \code{path} is either the old file or the

@@ -123,10 +123,10 @@ Neither is overwritten.
 
 \section{Memory and time}{
 
-The model is placed as in \code{\link[=ferry_load]{ferry_load()}}, counting its gradients and the
-optimiser's state. A batch that does not fit is run in parts, whose gradients
-add up. If batch norm then sees only a part, there is a
-\code{ferry_warning_batch_norm}.
+Training runs on the CPU, within the model's \code{memory_limit} and the memory
+that is free, which must also hold gradients and the optimiser's state. A
+batch that does not fit is run in parts, whose gradients add up. If batch
+norm then sees only a part, there is a \code{ferry_warning_batch_norm}.
 
 Frozen layers that come before all the trained ones run once, unless images
 are augmented. Their outputs are kept, in a temporary file if need be. So

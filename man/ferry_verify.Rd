@@ -25,8 +25,9 @@ default the model's kept example, or else a synthetic one.}
 }
 \value{
 A data frame with the columns \code{layer}, \code{operator}, \code{device},
-\code{against}, \code{error} and \code{ok}. \code{against} is \code{"reference"} for a layer, and
-\code{"saved example"} for an output that is compared with the file's.
+\code{against}, \code{error} and \code{ok}. \code{against} is \code{"reference"} for a layer,
+\code{"saved example"} for an output that is compared with the file's, and
+\code{"unquantised model"} for one that is compared with what it was.
 }
 \description{
 Runs the model where it is placed, and on the plain float64 reference path,
@@ -40,7 +41,9 @@ and 1e-9 in double precision. Layers that are fused count as one.
 
 In a quantised model, both paths round the same values to codes, so the
 limits hold there too. Its saved example is \code{ok} up to 0.2, and so are its
-layers if it quantises within a loop or a branch.
+layers if it quantises within a loop or a branch. A model from
+\code{\link[=ferry_quantize]{ferry_quantize()}} also keeps what its example gave before, which shows what
+quantising cost. That is always \code{ok}.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))

@@ -69,7 +69,7 @@ test_that("awkward columns are taken", {
   )
 })
 
-test_that("every activation trains and exports, and dropout ends with training", {
+test_that("each activation trains and exports, and only training drops out", {
   x <- as.matrix(iris[1:4])
   for (activation in names(mlp_activations)) {
     model <- fit_mlp(

@@ -113,6 +113,41 @@ test_that("a text model is tuned whole, and gains a head", {
   }
 })
 
+test_that("a mask holds the numbers of classes", {
+  withr::local_seed(1)
+  images <- array(rnorm(8 * 2 * 9), c(8, 2, 3, 3))
+  mask <- 1 * (images[, 2, , ] > images[, 1, , ])
+  path <- build_onnx(
+    \(op) op("Conv", "x", array(1:4 / 8, c(2, 2, 1, 1))),
+    onnx_port("x", c(NA, 2, 3, 3))
+  )
+  train <- function(mask) {
+    model <- ferry_load(path)
+    ferry_train(model, images, mask, loss = "cross_entropy", learn_rate = 0.1)
+  }
+  scores <- predict(train(mask), images)
+  expect_gt(mean((scores[, 2, , ] > scores[, 1, , ]) == mask), 0.9)
+  expect_input_error(train(mask / 2), "numbers of classes")
+})
+
+test_that("a batch norm that sees only part of a batch is warned of", {
+  build <- function(op) {
+    z <- op("Gemm", "x", some_weights(4, 2048))
+    ones <- rep(1, 2048)
+    z <- op("BatchNormalization", z, ones, 0 * ones, 0 * ones, ones)
+    op("Gemm", op("Relu", z), some_weights(2048, 3))
+  }
+  tight <- ferry_load(build_onnx(build), memory_limit = 6e7)
+  many <- blobs(4000)
+  warning <- expect_warning(
+    ferry_train(tight, many$x, many$y, batch_size = 4000, epochs = 1),
+    class = "ferry_warning_batch_norm"
+  )
+  expect_lt(warning$part, 4000)
+  # A batch is never larger than the data.
+  expect_no_warning(ferry_train(tight, x, y, batch_size = 1e9, epochs = 1))
+})
+
 test_that("set.seed() repeats a run", {
   answer <- function(seed) {
     withr::local_seed(seed)

@@ -20,11 +20,11 @@ report <- function(what, value, is_good) {
 # A folder for each class of the bundled pictures, and others to test on.
 write_pictures <- function(folder) {
   test <- readRDS(ferry_example("fashion-test"))
-  is_shoe <- grepl("sandal|sneaker|boot", tolower(test$labels))
+  is_shoe <- grepl("sandal|sneaker|boot", tolower(test$labels[1:60]))
   class <- ifelse(is_shoe, "shoe", "other")
-  part <- rep(c("train", "test"), c(70, 30))
-  path <- file.path(folder, part, class, paste0(1:100, ".png"))
-  for (i in 1:100) {
+  part <- rep(c("train", "test"), c(40, 20))
+  path <- file.path(folder, part, class, paste0(1:60, ".png"))
+  for (i in seq_along(path)) {
     dir.create(dirname(path[[i]]), showWarnings = FALSE, recursive = TRUE)
     png::writePNG(test$images[i, 1, , ] / 255, path[[i]])
   }
