@@ -25,11 +25,12 @@ message says so, and it is returned as it is.
 Gives the model with its large weights rounded to 8-bit integers. Its file is
 then little over a quarter of the size. Dense layers and convolutions also
 round their inputs, and multiply integers, which is fastest on processors
-with VNNI or Arm's dot product. No training data are needed.
+with VNNI or Arm's dot product. On others it is about as fast as before. No
+training data are needed.
 }
 \details{
-\strong{Answers move}, often by about a percent of the largest, and in some
-networks by much more. Give a few dozen real examples as \code{example} to see how
+\strong{Answers move}, often by a few percent of the largest, and in some networks
+by a tenth or more. Give a few dozen real examples as \code{example} to see how
 far. \code{\link[=ferry_verify]{ferry_verify()}} shows it again later, for the first of them.
 \itemize{
 \item Each filter, and each row of an embedding, has a scale of its own. So does

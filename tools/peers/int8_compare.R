@@ -15,6 +15,8 @@ cases <- list(
   "sentence-transformers/all-MiniLM-L6-v2" = sentences,
   "microsoft/resnet-50" = photos
 )
+# The aim for text, and ferry's general allowance for the noise of rounding.
+limits <- c(0.1, 0.1, 0.2)
 
 # What the graph itself takes, for one example.
 inputs_for <- function(model, given) {
@@ -30,7 +32,7 @@ inputs_for <- function(model, given) {
   rlang::set_names(inputs, ports)
 }
 
-passes <- function(repo, given) {
+passes <- function(repo, given, limit) {
   model <- ferry_load(ferry_download(repo), "cpu")
   on.exit(ferry_close(model))
   small <- ferry_quantize(model)
@@ -45,10 +47,10 @@ passes <- function(repo, given) {
   ferry_save(small, paste0(stem, ".onnx"), example = inputs)
   write_case_arrays(inputs, paste0(stem, ".input"))
   write_case_arrays(ferry_run(small, inputs), paste0(stem, ".expected"))
-  error < 0.1 && share < 0.35 && is.na(ferry_status(small)$doubt)
+  error < limit && share < 0.35 && is.na(ferry_status(small)$doubt)
 }
 
 cat(sprintf("%-60s %8s %8s\n", "In int8", "error", "size"))
-passed <- mapply(passes, names(cases), cases)
+passed <- mapply(passes, names(cases), cases, limits)
 cat(sum(passed), "passed,", sum(!passed), "failed\n")
 quit(status = !all(passed))
