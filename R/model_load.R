@@ -33,6 +33,21 @@
 #' A `.t7` file may hold a network of nn, cudnn or nngraph, with float, double
 #' or CUDA tensors. `docs/torch7.md`, in the package's source, has the details.
 #'
+#' @section bfloat16:
+#' With `precision = "bfloat16"`, dense layers, recurrent layers and most
+#' convolutions round their weights to 16 bits, which halves the memory that
+#' they take once prepared. Answers typically move by a relative 0.01, and
+#' [ferry_verify()] shows by how much. The model's file is not changed.
+#'
+#' A processor with AVX512-BF16, such as AMD's Zen 4 and later, also rounds
+#' those layers' inputs, and has an instruction that multiplies two pairs at
+#' once. On any other, only a few rows at a time run faster, and convolutions
+#' may be slower. The log of [ferry_status()] says which applies.
+#'
+#' Sums and all other layers stay in float32. So do depthwise, very narrow and
+#' strided transposed convolutions, training, and any model with a decision
+#' tree.
+#'
 #' @section Placement:
 #' `"auto"` takes the usable GPU with the most free memory. If the model does
 #' not fit there, it tries a smaller batch, then as many layers as fit with the
@@ -60,10 +75,11 @@
 #'   shrink to fit it, and to fit the memory that is free.
 #' @param precision `"single"` for the fast float32 path, or `"double"` for the
 #'   plain float64 one, which is far slower. `"tf32"` lets a GPU round the
-#'   operands of products to 10 bits; on the CPU it runs as `"single"`. The
-#'   default is `"single"`, but for the fits that [as_ferry()] makes `"double"`.
-#'   Whatever the precision, a decision tree compares in the type that the model
-#'   declares.
+#'   operands of products to 10 bits; on the CPU it runs as `"single"`.
+#'   `"bfloat16"` lets the CPU round them to 8 bits; on a GPU it runs as
+#'   `"single"`. The default is `"single"`, but for the fits that [as_ferry()]
+#'   makes `"double"`. Whatever the precision, a decision tree compares in the
+#'   type that the model declares.
 #' @param timeout The seconds to allow for loading.
 #' @returns A `ferry_model`.
 #' @seealso [as_ferry()] for models in R, [predict.ferry_model()],
@@ -119,7 +135,11 @@ new_load <- function(
   }
   is_stated <- !is.null(precision)
   precision <- precision %||% "single"
-  check_choice(precision, c("single", "double", "tf32"), call = .frame)
+  check_choice(
+    precision,
+    c("single", "double", "tf32", "bfloat16"),
+    call = .frame
+  )
   task <- new_task(.heading, timeout, .frame)
   check_device(device, precision, task)
   options <- new_options(device, threads, memory_limit, precision)

@@ -39,10 +39,11 @@ shrink to fit it, and to fit the memory that is free.}
 
 \item{precision}{\code{"single"} for the fast float32 path, or \code{"double"} for the
 plain float64 one, which is far slower. \code{"tf32"} lets a GPU round the
-operands of products to 10 bits; on the CPU it runs as \code{"single"}. The
-default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferry()}} makes \code{"double"}.
-Whatever the precision, a decision tree compares in the type that the model
-declares.}
+operands of products to 10 bits; on the CPU it runs as \code{"single"}.
+\code{"bfloat16"} lets the CPU round them to 8 bits; on a GPU it runs as
+\code{"single"}. The default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferry()}}
+makes \code{"double"}. Whatever the precision, a decision tree compares in the
+type that the model declares.}
 
 \item{timeout}{The seconds to allow for loading.}
 }
@@ -88,6 +89,23 @@ package's source, lists the layers.
 
 A \code{.t7} file may hold a network of nn, cudnn or nngraph, with float, double
 or CUDA tensors. \code{docs/torch7.md}, in the package's source, has the details.
+}
+
+\section{bfloat16}{
+
+With \code{precision = "bfloat16"}, dense layers, recurrent layers and most
+convolutions round their weights to 16 bits, which halves the memory that
+they take once prepared. Answers typically move by a relative 0.01, and
+\code{\link[=ferry_verify]{ferry_verify()}} shows by how much. The model's file is not changed.
+
+A processor with AVX512-BF16, such as AMD's Zen 4 and later, also rounds
+those layers' inputs, and has an instruction that multiplies two pairs at
+once. On any other, only a few rows at a time run faster, and convolutions
+may be slower. The log of \code{\link[=ferry_status]{ferry_status()}} says which applies.
+
+Sums and all other layers stay in float32. So do depthwise, very narrow and
+strided transposed convolutions, training, and any model with a decision
+tree.
 }
 
 \section{Placement}{

@@ -36,8 +36,10 @@ file keeps, which shows that this machine answers as the saving machine did.
 }
 \details{
 The error is \code{max(abs(a - b)) / max(abs(b))}, and includes what earlier
-layers passed on. It is \code{ok} up to 1e-3 in single precision, 5e-2 with TF32,
-and 1e-9 in double precision. Layers that are fused count as one.
+layers passed on. It is \code{ok} up to 1e-3 in single precision, 5e-2 with TF32 or
+bfloat16, and 1e-9 in double precision. Layers that are fused count as one.
+So for a model loaded with \code{precision = "bfloat16"}, the last layer's error
+is what that precision costs. Give \code{newdata} to measure it on real examples.
 
 In a quantised model, both paths round the same values to codes, so the
 limits hold there too. Its saved example is \code{ok} up to 0.2, and so are its
