@@ -6,6 +6,7 @@ from pathlib import Path
 
 import onnx
 import torch
+import torch_cnns
 from case_files import write_case
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -163,6 +164,16 @@ RECIPES |= {
     "narrow-unet": (NarrowUNet, (3, 48, 48)),
     "lstm": (Lstm, (100, 64)),
     "odd-widths": (odd_widths, (5, 45, 51)),
+    "vgg11": (torch_cnns.vgg, PHOTO),
+    "googlenet": (torch_cnns.googlenet, PHOTO),
+    "regnet-y": (models.regnet_y_400mf, PHOTO),
+    "squeezenet": (models.squeezenet1_1, PHOTO),
+    "deeplab": (torch_cnns.DeepLab, PHOTO),
+    "detector": (torch_cnns.Detector, (3, 320, 320)),
+    "local-response": (torch_cnns.local_response, PHOTO),
+    "signals": (torch_cnns.signals, (12, 1000)),
+    "volumes": (torch_cnns.volumes, (1, 32, 32, 32)),
+    "generator": (torch_cnns.generator, (100, 1, 1)),
 }
 
 
