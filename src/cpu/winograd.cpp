@@ -10,6 +10,8 @@
 namespace ferry::cpu {
 namespace {
 
+constexpr int64_t kCachedWeights = 1 << 18;  // in a core's own cache
+
 // A task is a block of patches times a range of filters. If a block has several ranges, its patches
 // are spread first, for all of them. Patches with a huge value are then made again, directly.
 struct WinogradStep : WinogradLayer {
@@ -45,7 +47,6 @@ struct WinogradStep : WinogradLayer {
   void choose_blocks(int64_t examples, int threads) {
     patches = examples * down() * across();
     // Weights that overflow the cache are read again for each block, so then blocks are taller.
-    constexpr int64_t kCachedWeights = 1 << 18;
     const int64_t tallest = layout.floats() > kCachedWeights ? 66 : 24;
     const int64_t tasks = threads == 1 ? 1 : 2 * int64_t{threads};
     const int64_t panels = ceil_div(layout.filters, layout.panel_columns);
@@ -178,10 +179,13 @@ int winograd_side(const ops::Window& window, const Filters& filters, int64_t exa
 
   // In multiply-adds: to fetch a weight, to pack one, and to transform one point of one channel.
   constexpr double kFetch = 8;
+  constexpr double kFetchFromMemory = 14;
   constexpr double kPack = 80;
   constexpr double kTransform = 14;
-  const double each_weight =
-      kFetch + (filters.is_live() ? kPack / static_cast<double>(examples) : 0);
+  const bool is_cached = filters.count * filters.terms() <= kCachedWeights;
+  const double each_weight = filters.is_live() ? kFetch + kPack / static_cast<double>(examples)
+                             : is_cached       ? kFetch
+                                               : kFetchFromMemory;
   const double transforms = kTransform / static_cast<double>(filters.count) +
                             kTransform / static_cast<double>(filters.channels);
   double least = 9 * (static_cast<double>(height.output * width.output) + each_weight);
