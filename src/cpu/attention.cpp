@@ -7,6 +7,7 @@
 #include "cpu/chain.h"
 #include "cpu/groups.h"
 #include "cpu/panels.h"
+#include "runtime/shares.h"
 #include "runtime/subnormal_mode.h"
 
 namespace ferry::cpu {
@@ -79,13 +80,14 @@ class HeadPanels {
 
 // The scores have no buffer, and each stage leaves its result in their place.
 std::vector<ChainRunner> stage_runners(CpuLowering& lowering,
-                                       const std::vector<passes::Attention::Stage>& stages) {
+                                       const std::vector<passes::Attention::Stage>& stages,
+                                       int64_t row_stride) {
   std::vector<ChainRunner> runners;
   for (const auto& [scores, chain] : stages) {
     const Order order = row_major(chain.shape.size());
-    View loose;
-    loose.shape = chain.shape;
-    loose.strides = dense_strides(chain.shape, order);
+    Shape padded = chain.shape;
+    padded.back() = row_stride;
+    const View loose{{chain.shape, dense_strides(padded, order)}, DType::f32, kNoBuffer, {}};
     std::vector<View> inputs;
     inputs.reserve(chain.inputs.size());
     for (const ValueId id : chain.inputs)
@@ -94,14 +96,6 @@ std::vector<ChainRunner> stage_runners(CpuLowering& lowering,
     runners.emplace_back(chain.instructions, inputs, results, order);
   }
   return runners;
-}
-
-void run_stages(const Frame& frame, const std::vector<ChainRunner>& stages, Loose scores,
-                int64_t count) {
-  if (stages.empty()) return;
-  const runtime::SubnormalMode mode(false);
-  for (const ChainRunner& stage : stages)
-    stage.run(frame, scores.first, scores.first + count, scores);
 }
 
 struct AttentionStep {
@@ -113,6 +107,7 @@ struct AttentionStep {
   std::vector<ChainRunner> after;
   float scale;
   int64_t length;  // of a row of scores
+  int64_t stride;  // from one to the next
   int64_t matrices;
   int64_t tile_rows = 0;
   int64_t task_rows = 0;
@@ -121,7 +116,7 @@ struct AttentionStep {
   void choose_tiles(int threads) {
     constexpr int64_t kCachedScores = 6144;
     const int64_t rows = queries.rows();
-    const int64_t tallest = std::clamp<int64_t>(kCachedScores / length, 48, 192);
+    const int64_t tallest = std::clamp<int64_t>(kCachedScores / stride, 48, 192);
     tile_rows = std::min(rows, round_up(ceil_div(rows, ceil_div(rows, tallest)), kTileRows));
     // Each task packs anew, so a head is divided only where threads would finish far apart.
     const int64_t parts = matrices % threads == 0 ? 1 : ceil_div(4 * int64_t{threads}, matrices);
@@ -129,12 +124,12 @@ struct AttentionStep {
   }
 
   int64_t floats_for_a_thread() const {
-    return round_up(keys.floats() + values.floats() + tile_rows * length, kWidestPanel);
+    return round_up(keys.floats() + values.floats() + tile_rows * stride, kWidestPanel);
   }
 
   void operator()(const Frame& frame) const {
     const int64_t parts = ceil_div(queries.rows(), task_rows);
-    frame.pool.run(matrices * parts, [&](int64_t task, int thread) {
+    run_in_shares(frame.pool, matrices * parts, [&](int64_t task, int thread) {
       const int64_t first = task % parts * task_rows;
       attend(frame, task / parts, first, std::min(first + task_rows, queries.rows()),
              frame.at(scratch) + thread * floats_for_a_thread());
@@ -154,19 +149,33 @@ struct AttentionStep {
     float* y = output.at(frame, matrix);
     for (int64_t row = first; row < last; row += tile_rows, progress::beat()) {
       const int64_t rows = std::min(tile_rows, last - row);
-      const Loose tile{scores, (matrix * queries.rows() + row) * length};
       keys.multiply(kernels,
                     {x + row * queries.row_stride(), queries.row_stride(), rows, queries.columns(),
-                     scores, length},
+                     scores, stride},
                     key_panels);
-      run_stages(frame, before, tile, rows * length);
-      kernels.softmax(scores, scores, rows, length, false);
-      run_stages(frame, after, tile, rows * length);
+      weigh(frame, scores, matrix * queries.rows() + row, rows);
       values.multiply(
           kernels,
-          {scores, length, rows, length, y + row * output.row_stride(), output.row_stride()},
+          {scores, stride, rows, length, y + row * output.row_stride(), output.row_stride()},
           value_panels);
     }
+  }
+
+  // Turns scores into weights. `row` counts the queries of all matrices.
+  void weigh(const Frame& frame, float* scores, int64_t row, int64_t rows) const {
+    const auto run = [&](const std::vector<ChainRunner>& stages) {
+      for (const ChainRunner& stage : stages) {
+        const runtime::SubnormalMode mode(false);
+        stage.run(frame, row * length, (row + rows) * length, {scores, row * stride});
+      }
+    };
+    run(before);
+    const float hidden = -HUGE_VALF;
+    frame.kernels.sweep(
+        Arithmetic::copy,
+        {{{&hidden, 0, 0}, {}, {}}, scores + length, stride, rows, stride - length});
+    frame.kernels.softmax(scores, scores, rows, stride, false);
+    run(after);
   }
 };
 
@@ -181,14 +190,20 @@ void emit_attention(CpuLowering& lowering, const passes::Attention& attention) {
   const View keys = lowering.view(attention.keys);
   const View values = lowering.view(attention.values);
   const View output = lowering.output(attention.output, attention.order);
+  // Reading a row waits for a store that overlaps it, so rows of scores are whole vectors. The
+  // softmax takes short rows in another way.
+  constexpr int64_t kShortRow = 16;
+  const int64_t stride =
+      round_up(scores.back(), scores.back() > kShortRow ? lowering.kernels().lanes : 1);
   AttentionStep step{{queries, scores},
                      {{keys, scores}, lowering.kernels()},
                      {{values, result}, lowering.kernels()},
                      {output, result},
-                     stage_runners(lowering, attention.before),
-                     stage_runners(lowering, attention.after),
+                     stage_runners(lowering, attention.before, stride),
+                     stage_runners(lowering, attention.after, stride),
                      static_cast<float>(attention.scale),
                      scores.back(),
+                     stride,
                      size_between(scores, 0, scores.size() - 2)};
   step.choose_tiles(lowering.threads());
   step.scratch = lowering.scratch(DType::f32, step.floats_for_a_thread() * lowering.threads());

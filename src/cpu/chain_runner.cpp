@@ -181,7 +181,7 @@ void ChainRunner::run_rows(const Frame& frame, int64_t row, int64_t rows, int64_
     for (size_t p = 0; p < places_.size(); ++p) {
       const lowering::View& place = places_[p];
       block.origins[p] = place.buffer == kNoBuffer
-                             ? reinterpret_cast<char*>(loose.values + (offsets[p] - loose.first))
+                             ? reinterpret_cast<char*>(loose.values + (offsets[p] - loose.offset))
                              : frame.at<char>(place) + offsets[p] * size_of(place.type);
     }
     for (block.row = 0; block.row < count; block.row += height) {

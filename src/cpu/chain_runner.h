@@ -7,10 +7,10 @@
 
 namespace ferry::cpu {
 
-// Where the views that have no buffer lie during one call: `values` has element number `first`.
+// Where the views that have no buffer lie during one call: `values` is what lies at `offset`.
 struct Loose {
   float* values = nullptr;
-  int64_t first = 0;
+  int64_t offset = 0;
 };
 
 class ChainRunner {
@@ -22,8 +22,8 @@ class ChainRunner {
 
   ChainRunner() = default;
 
-  // All views have one shape, whose elements are counted in `order`. Along its innermost axis each
-  // input has a stride of 1 or 0. Results are dense, and one may lie where an input does if no
+  // All views have one shape, whose elements are counted in `order`. Along its innermost axis a
+  // result has a stride of 1, and an input 1 or 0. A result may lie where an input does, if no
   // later instruction reads that. With `keeps_rows`, a row is one run of the innermost axis.
   ChainRunner(const ops::Instructions& instructions, const std::vector<lowering::View>& inputs,
               const std::vector<Result>& results, const Order& order, bool keeps_rows = false);
