@@ -415,7 +415,7 @@ TEST_CASE("values cross between back ends, and may be outputs as well as inputs"
   const std::string relu = g.node("Relu", {conv});
   const std::string flat = g.node("Flatten", {relu});
   const std::string joined =
-      g.node("Concat", {g.node("Sin", {relu}), conv}, {{"axis", Attribute::of_int(1)}});
+      g.node("Concat", {g.node("Atan", {relu}), conv}, {{"axis", Attribute::of_int(1)}});
   check_fast_path(g, {conv, relu, flat, flat, x, constant, g.node("Flatten", {x}),
                       g.node("Add", {joined, joined})});
 }

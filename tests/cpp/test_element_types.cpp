@@ -151,7 +151,7 @@ TEST_CASE("element types: masks choose on fast kernels, whatever stands for true
     CHECK(avoids_reference(g, {y}));
   }
   check_everywhere(g, g.node("Equal", {positive, g.weight(loose)}), DType::boolean, {1, 1, 1});
-  CHECK_FALSE(avoids_reference(g, {g.node("Sin", {x})}));
+  CHECK_FALSE(avoids_reference(g, {g.node("Atan", {x})}));
   NEED_GPU();  // without which a path was left out
 }
 

@@ -132,7 +132,7 @@ class RandomGraph {
         return b.node(
             "Transpose", {x},
             {{"perm", Attribute::of_ints(axis == 1 ? Ints{0, 2, 3, 1} : Ints{0, 3, 1, 2})}});
-      case 11: return b.node("Concat", {x, b.node("Sin", {x})}, on_axis);
+      case 11: return b.node("Concat", {x, b.node("Atan", {x})}, on_axis);
       case 12:
         return b.node("Slice", {x, ints({between(0, s[axis] - 1)}), ints({100}), ints({axis}),
                                 ints({between(1, 2)})});

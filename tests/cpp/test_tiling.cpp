@@ -52,8 +52,8 @@ Tensor exchange(channel::Channel& channel, const Tensor& x, int64_t columns, int
 TEST_CASE("tiles give the reference's rows in order, on any number of threads") {
   GraphBuilder g;
   const std::string hidden = g.node("MatMul", {g.input({1, 30}), g.weight({30, 70})});
-  // Sin has no fast kernel, so both back ends run side by side.
-  const Graph graph = g.finish({g.node("MatMul", {g.node("Sin", {hidden}), g.weight({70, 3})})});
+  // Atan has no fast kernel, so both back ends run side by side.
+  const Graph graph = g.finish({g.node("MatMul", {g.node("Atan", {hidden}), g.weight({70, 3})})});
   const Tensor x = random_tensor({9001, 30});
   const Tensor expected = reference_engine(graph).run({x})[0];
   for (const int threads : {1, 3, 16}) {
