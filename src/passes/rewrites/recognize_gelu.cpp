@@ -42,17 +42,18 @@ std::optional<Cubic> cubic_in(const NodeSite& site, const std::string& x, const 
   if (node == nullptr || depth == kDeepestGeluStep) return std::nullopt;
   std::optional<Cubic> a = cubic_in(site, x, node->inputs[0], depth + 1);
   if (!a) return a;
-  if (node->op == "Neg") return product_of_cubics(*a, {-1});
+  if (ops::is_one_of(*node, "Neg")) return product_of_cubics(*a, {-1});
   const std::optional<double> number = scalar_weight(site, node->inputs[1]);
-  if (node->op == "Div") return number ? product_of_cubics(*a, {1 / *number}) : std::nullopt;
-  if (node->op == "Pow") {
+  if (ops::is_one_of(*node, "Div"))
+    return number ? product_of_cubics(*a, {1 / *number}) : std::nullopt;
+  if (ops::is_one_of(*node, "Pow")) {
     const std::optional<Cubic> square = product_of_cubics(*a, *a);
     if (number == 2) return square;
     return number == 3 && square ? product_of_cubics(*square, *a) : std::nullopt;
   }
   const std::optional<Cubic> b = cubic_in(site, x, node->inputs[1], depth + 1);
   if (!b) return b;
-  if (node->op == "Mul") return product_of_cubics(*a, *b);
+  if (ops::is_one_of(*node, "Mul")) return product_of_cubics(*a, *b);
   for (size_t i = 0; i < b->size(); ++i) (*a)[i] += (*b)[i];
   return a;
 }
@@ -74,7 +75,7 @@ std::optional<std::string> gelu_form(const NodeSite& site, const std::string& x,
       curve = site.maker(sum->inputs[1 - side], "Erf Tanh");
   }
   if (curve == nullptr) return std::nullopt;
-  const bool is_tanh = curve->op == "Tanh";
+  const bool is_tanh = ops::is_one_of(*curve, "Tanh");
   const double slope = is_tanh ? std::sqrt(2 / M_PI) : (sum != nullptr ? 1 : -1) * std::sqrt(0.5);
   if (!is_near_cubic(cubic_in(site, x, curve->inputs[0]),
                      {0, slope, 0, is_tanh ? 0.044715 * slope : 0}))
