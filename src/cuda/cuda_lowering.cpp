@@ -77,7 +77,7 @@ void CudaLowering::map(FerryFunction function, const std::vector<View>& inputs,
     FerryMap launch = described;
     for (size_t i = 0; i + 1 < used.size(); ++i) launch.inputs[i].data = frame.at<char>(used[i]);
     launch.output.data = frame.at<char>(used.back());
-    frame.device.call(&FerryCuda::map, &launch);
+    frame.device.launch(&FerryKernels::map, launch);
   });
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/error.h"
-#include "cuda/plugin/api.h"
+#include "cuda/plugin/launches.h"
 #include "runtime/device.h"
 
 namespace ferry::cuda {
@@ -35,6 +35,11 @@ class Device final : public runtime::Device, public std::enable_shared_from_this
   template <class Function, class... Arguments>
   void call(Function FerryCuda::*function, Arguments... arguments) const {
     check((plugin_.*function)(context_, arguments...));
+  }
+
+  template <class Function, class Description>
+  void launch(Function FerryKernels::*kernel, const Description& description) const {
+    check((plugin_.kernels->*kernel)(context_, &description));
   }
 
   // For unwinding, where the failure is known already.

@@ -76,7 +76,7 @@ void Epilogue::emit(CudaLowering& lowering, const View& x, const View& y) const 
   lowering.emit({x, y, residual_},
                 [*this, x, y, channels, rows = y.count() / channels](const Frame& frame) {
                   const FerryFinish finish{frame.at(x), frame.at(y), rows, channels, at(frame)};
-                  frame.device.call(&FerryCuda::finish, &finish);
+                  frame.device.launch(&FerryKernels::finish, finish);
                 });
 }
 

@@ -21,7 +21,7 @@ void lower_gather(CudaLowering& lowering, const FusedOperation& fused) {
     const FerryGather gather{
         frame.at<char>(x),       frame.at<char>(y), outer,           x.shape[axis], count, inner,
         frame.at<char>(indices), index_type,        frame.bad_index, frame.step};
-    frame.device.call(&FerryCuda::gather, &gather);
+    frame.device.launch(&FerryKernels::gather, gather);
   });
 }
 

@@ -83,7 +83,7 @@ void emit_product(CudaLowering& lowering, const FusedOperation& fused, const Vie
                                a.at(frame),
                                b.at(frame),
                                {frame.at(y), 0, p.n, m * p.n}};
-    frame.device.call(&FerryCuda::multiply, &product);
+    frame.device.launch(&FerryKernels::multiply, product);
   });
 }
 

@@ -33,7 +33,7 @@ void emit_resamplings(CudaLowering& lowering, const FusedOperation& fused,
       resample.y = frame.at(y);
       resample.sources = frame.at<int64_t>(sources);
       resample.weights = frame.at(weights);
-      frame.device.call(&FerryCuda::resample, &resample);
+      frame.device.launch(&FerryKernels::resample, resample);
     });
     x = y;
   }

@@ -37,7 +37,7 @@ void emit_strands(CudaLowering& lowering, const FerryStrands& described, const V
     strands.y = frame.at(y);
     strands.scale = frame.at(scale);
     strands.shift = frame.at(shift);
-    frame.device.call(&FerryCuda::strands, &strands);
+    frame.device.launch(&FerryKernels::strands, strands);
   });
 }
 

@@ -50,7 +50,7 @@ void emit_depthwise(CudaLowering& lowering, const FusedOperation& fused, const V
     window.y = frame.at(y);
     window.weights = frame.at(weights);
     window.epilogue = epilogue.at(frame);
-    frame.device.call(&FerryCuda::window, &window);
+    frame.device.launch(&FerryKernels::window, window);
   });
 }
 
@@ -75,7 +75,7 @@ void emit_filters(CudaLowering& lowering, const FusedOperation& fused, const Vie
       part.pixels = std::min(step, all.pixels - part.first_pixel);
       part.x = frame.at(x);
       part.y = unfolds ? frame.at(unfolded) : frame.at(x) + part.first_pixel * row;
-      if (unfolds) frame.device.call(&FerryCuda::window, &part);
+      if (unfolds) frame.device.launch(&FerryKernels::window, part);
       const FerryProduct product{
           part.pixels,
           filters / groups,
@@ -86,7 +86,7 @@ void emit_filters(CudaLowering& lowering, const FusedOperation& fused, const Vie
           {part.y, 0, row, depth},
           {frame.at(weights), 1, depth, filters / groups * depth},
           {frame.at(y) + part.first_pixel * filters, 0, filters, filters / groups}};
-      frame.device.call(&FerryCuda::multiply, &product);
+      frame.device.launch(&FerryKernels::multiply, product);
     }
   });
 }
@@ -116,7 +116,7 @@ void lower_pooling(CudaLowering& lowering, const FusedOperation& fused) {
     FerryWindow window = described;
     window.x = frame.at(x);
     window.y = frame.at(y);
-    frame.device.call(&FerryCuda::window, &window);
+    frame.device.launch(&FerryKernels::window, window);
   });
 }
 

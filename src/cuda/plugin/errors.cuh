@@ -5,8 +5,9 @@
 #include <cuda_runtime.h>
 
 #include <cstdio>
+#include <new>
 
-#include "api.h"
+#include "launches.h"
 
 namespace ferry::plugin {
 
@@ -56,6 +57,20 @@ inline void check(cublasStatus_t status) {
                                : status == CUBLAS_STATUS_ARCH_MISMATCH ? FERRY_NO_KERNEL
                                                                        : FERRY_FAULT;
   fail(outcome, "cuBLAS", status, cublasGetStatusString(status));
+}
+
+// Gives a function that throws the form that the table needs.
+template <auto Function, class... Arguments>
+FerryOutcome guarded(Arguments... arguments) {
+  try {
+    Function(arguments...);
+    return FERRY_OK;
+  } catch (const Failure& failure) {
+    return failure.outcome;
+  } catch (const std::bad_alloc&) {
+    std::snprintf(error_text, sizeof error_text, "the host is out of memory");
+    return FERRY_OUT_OF_MEMORY;
+  }
 }
 
 }  // namespace ferry::plugin

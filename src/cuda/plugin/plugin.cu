@@ -1,33 +1,12 @@
 // The plug-in's table of functions. A process has one GPU open at a time, on one thread.
 #include <algorithm>
 #include <iterator>
-#include <new>
 
 #include "context.cuh"
-#include "lookup.cuh"
-#include "strands.cuh"
-#include "window.cuh"
-
-struct FerryContext : ferry::plugin::Context {
-  using Context::Context;
-};
+#include "kernels.cuh"
 
 namespace ferry::plugin {
 namespace {
-
-// Gives a function that throws the form that the table needs.
-template <auto Function, class... Arguments>
-FerryOutcome guarded(Arguments... arguments) {
-  try {
-    Function(arguments...);
-    return FERRY_OK;
-  } catch (const Failure& failure) {
-    return failure.outcome;
-  } catch (const std::bad_alloc&) {
-    std::snprintf(error_text, sizeof error_text, "the host is out of memory");
-    return FERRY_OUT_OF_MEMORY;
-  }
-}
 
 void describe_platform(FerryPlatform* platform) {
   *platform = {};
@@ -91,13 +70,6 @@ void wait_for(FerryContext* context, int slot) { context->wait(slot); }
 
 void synchronize(FerryContext* /*context*/) { check(cudaDeviceSynchronize()); }
 
-template <class Description>
-void enqueue(FerryContext* context, const Description* description) {
-  launch(*description, context->compute());
-}
-
-void multiply(FerryContext* context, const FerryProduct* product) { context->multiply(*product); }
-
 const char* last_error() { return error_text; }
 
 const FerryCuda kTable = {
@@ -114,13 +86,7 @@ const FerryCuda kTable = {
     guarded<download>,
     guarded<wait_for>,
     guarded<synchronize>,
-    guarded<enqueue<FerryMap>>,
-    guarded<enqueue<FerryFinish>>,
-    guarded<enqueue<FerryWindow>>,
-    guarded<enqueue<FerryStrands>>,
-    guarded<enqueue<FerryResample>>,
-    guarded<enqueue<FerryGather>>,
-    guarded<multiply>,
+    &kKernels,
 };
 
 }  // namespace
