@@ -11,6 +11,8 @@
 #   window_rows   how many fit
 #   pictures      for rows that are still to be decoded, R/examples_pictures.R
 #   classes       each of its labels' index among the outcome's classes
+#   outcome_places  of the outcome's columns among its own
+#   columns       the names of its inputs' columns, if they have any
 
 # Gives an environment, for close_examples() to end:
 #   rows         for "training" and "validation", with any unreadable images
@@ -53,6 +55,7 @@ open_examples <- function(
   data$moves <- plan_moves(augment, first$fields, data$outcome, model, task)
   for (set in data$sets) {
     set$classes <- class_indices(set$tally, data$outcome, task)
+    set$outcome_places <- places_like(set$tally$names, data$outcome$names)
     set$pictures <- new_picture_store(data, set)
   }
   share <- if (is.numeric(validation)) validation else 0
@@ -133,8 +136,16 @@ pass_for <- function(data, x, y, outcome, csv, arg = "x") {
   if (!is.null(y) && !is.null(outcome) && arg == "x") {
     abort_task(task, x = "Give {.arg y} or {.arg outcome}, and not both.")
   }
+  names_column <- is.data.frame(x) && nrow(x) > 1 && rlang::is_string(y)
+  if (names_column || rlang::is_formula(x) || rlang::is_formula(y)) {
+    abort_task(
+      task,
+      x = "{.arg x} and {.arg y} take data, and no name or formula.",
+      i = "Name a column as {.arg outcome}, or see {.fn ferry_mlp}."
+    )
+  }
   if (!is.null(y)) {
-    return(memory_pass(x, y, data$model, data$inputs, arg, task))
+    return(memory_pass(x, y, data, arg))
   }
   if (rlang::is_string(x) && nzchar(x)) {
     return(source_pass(as_location(x, arg, task), outcome, csv, data))
@@ -156,7 +167,15 @@ pass_for <- function(data, x, y, outcome, csv, arg = "x") {
   is_input <- outcome %in% stated_columns(data$model$annotations, NULL)
   x <- as.data.frame(x)
   rest <- x[setdiff(seq_along(x), places[!is_input])]
-  memory_pass(rest, x[places], data$model, data$inputs, arg, task)
+  memory_pass(rest, x[places], data, arg)
+}
+
+# The places that put `names` in the order of `like`, if both have the same.
+# Otherwise each stays where it is.
+places_like <- function(names, like) {
+  places <- match(like, names)
+  is_same <- identical(sort(places, na.last = TRUE), seq_along(names))
+  if (is_same) places else seq_along(names)
 }
 
 add_set <- function(data, pass, arg) {
@@ -199,7 +218,8 @@ check_alike <- function(training, validation, task) {
 examples_fingerprint <- function(data, augment) {
   of_set <- function(set) {
     shapes <- lapply(set$fields, \(field) field$shape)
-    sprintf("%.0f", c(set$rows, set$digest, unlist(shapes), set$classes))
+    moved <- if (is.unsorted(set$outcome_places)) set$outcome_places
+    sprintf("%.0f", c(set$rows, set$digest, unlist(shapes), set$classes, moved))
   }
   facts <- list(
     sets = lapply(data$sets, of_set),

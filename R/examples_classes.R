@@ -5,11 +5,11 @@
 #   kind          "classes" or "numbers"
 #   classes       their names, in the order of the model's scores
 #   keys          what stands for each class in the data
-#   shape, names  of one row of an array
-#   is_new        whether the model has named classes, and these are not they
+#   shape, names  of one row of an array, whose columns are read in that order
+#   is_new        whether the model was made for another outcome
 settle_outcome <- function(tally, model, arrays, loss, task) {
   own <- model$annotations[["classes"]]
-  wants_numbers <- !is.null(loss) && !identical(loss, "cross_entropy")
+  wants_numbers <- !is.null(loss) && loss != "cross_entropy"
   found <- if (length(tally$shape) > 0) {
     NULL
   } else if (!tally$are_numbers) {
@@ -20,7 +20,7 @@ settle_outcome <- function(tally, model, arrays, loss, task) {
         i = "They include {format_names(tally$labels[tally$is_seen], 3)}."
       )
     }
-    label_classes(tally, own)
+    label_classes(tally, own, !is.null(loss), task)
   } else if (!wants_numbers && !isTRUE(tally$has_fractions)) {
     number_classes(tally$wholes, model, arrays, !is.null(loss), task)
   }
@@ -36,14 +36,52 @@ settle_outcome <- function(tally, model, arrays, loss, task) {
     classes = found$classes,
     keys = found$keys %||% found$classes,
     shape = tally$shape,
-    names = tally$names,
-    is_new = !is.null(own) && !is.null(found) && !identical(found$classes, own)
+    names = tally$names[places_like(tally$names, own)],
+    is_new = is_new_outcome(found$classes, tally, model$annotations, loss)
   )
 }
 
-label_classes <- function(tally, own) {
+# One output suits both a regression and two classes, so shapes cannot tell.
+is_new_outcome <- function(classes, tally, annotations, loss) {
+  own <- annotations[["classes"]]
+  if (is.null(classes)) {
+    length(own) > 1 &&
+      length(tally$shape) == 0 &&
+      !rlang::is_string(loss, "cross_entropy")
+  } else if (is.null(own)) {
+    !is.null(annotations[["outcome"]]) && !is_link_stated(annotations)
+  } else {
+    !identical(classes, own)
+  }
+}
+
+label_classes <- function(tally, own, is_stated, task) {
   labels <- tally$levels %||% sorted_labels(tally$labels[tally$is_seen])
-  list(classes = if (all(labels %in% own)) own else labels)
+  if (all(labels %in% own)) {
+    return(list(classes = own))
+  }
+  # R, Python and files each spell these their own way.
+  are_flags <- \(x) length(x) == 2 && setequal(toupper(x), c("FALSE", "TRUE"))
+  if (are_flags(labels) && are_flags(own)) {
+    keys <- labels[match(toupper(own), toupper(labels))]
+    return(list(classes = own, keys = keys))
+  }
+  if (is.null(tally$levels) && !is_stated) {
+    check_not_quantities(labels, task)
+  }
+  list(classes = labels)
+}
+
+check_not_quantities <- function(labels, task) {
+  example <- spoilt_number(labels)
+  if (!is.null(example)) {
+    abort_task(
+      task,
+      x = "The outcome looks like quantities, but is text: {quoted(example)}.",
+      i = spoilt_number_remedy,
+      i = 'For classes, give a factor or {.code loss = "cross_entropy"}.'
+    )
+  }
 }
 
 # The same in any locale, and with "10" after "9".

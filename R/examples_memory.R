@@ -1,6 +1,15 @@
 # A pass over examples that are in R's memory.
 
-memory_pass <- function(x, y, model, inputs, arg, task) {
+memory_pass <- function(x, y, data, arg) {
+  model <- data$model
+  inputs <- data$inputs
+  task <- data$task
+  # A model with no features takes columns by place, so sets must agree on that.
+  columns <- if (length(dim(x)) == 2) colnames(x)
+  places <- places_like(columns, data$sets[[1]]$columns)
+  if (is.unsorted(places)) {
+    x <- x[, places, drop = FALSE]
+  }
   outcomes <- as_outcomes(y, output_shape(model, task), NULL, task)
   x <- with_tensor_columns(x, inputs, model$annotations, task)
   size <- if (!is.numeric(x)) rows_per_chunk(x, inputs, NULL)
@@ -35,7 +44,7 @@ memory_pass <- function(x, y, model, inputs, arg, task) {
         spill_rows(spill, some, some_rows_of(outcomes, taken))
       }
     }
-    spill_summary(spill)
+    c(spill_summary(spill), list(columns = columns))
   }
 }
 

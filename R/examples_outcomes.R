@@ -196,7 +196,9 @@ read_outcomes <- function(set, slots, moves, task) {
   on.exit(handle_release(batch))
   values <- batch_numbers(batch)
   dim(values) <- c(length(slots), shape)
-  if (is_array) {
+  if (is.unsorted(set$outcome_places)) {
+    values[, set$outcome_places, drop = FALSE]
+  } else if (is_array) {
     values
   } else if (is.null(set$classes)) {
     values[, 1]

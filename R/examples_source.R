@@ -11,6 +11,7 @@ source_pass <- function(source, outcome, csv, data) {
     source = source,
     outcome = outcome,
     csv = csv,
+    like = data$sets[[1]]$columns,
     model = model_facts(model, task),
     output_shape = output_shape(model, task)
   )
@@ -40,11 +41,12 @@ spill_source <- function(task, asked, target) {
   job <- reading_job(listing, asked$outcome, asked$csv)
   spill <- new_spill(target, task)
   if (listing$has_images) {
+    warn_of_other_images(listing)
     spill_image_files(spill, listing, job, annotations[["image"]])
   } else {
-    spill_shards(spill, listing, job, asked$model, asked$output_shape)
+    spill_shards(spill, listing, job, asked)
   }
-  c(spill_summary(spill), list(root = listing$root))
+  c(spill_summary(spill), list(root = listing$root, columns = spill$columns))
 }
 
 spill_image_files <- function(spill, listing, job, settings) {
@@ -65,8 +67,9 @@ spill_image_files <- function(spill, listing, job, settings) {
   spill_rows(spill, list(array), as_outcomes(columns, NULL, NULL, spill$task))
 }
 
-spill_shards <- function(spill, listing, job, model, output_shape) {
+spill_shards <- function(spill, listing, job, asked) {
   task <- spill$task
+  model <- asked$model
   check_installed("arrow", "Reading these files", task)
   if (is.null(job$keep)) {
     abort_task(
@@ -76,8 +79,9 @@ spill_shards <- function(spill, listing, job, model, output_shape) {
   }
   inputs <- do.call(new_inputs, model)
   needed <- stated_columns(model$annotations, job$keep)
-  feed_of <- \(shard) training_feed(shard, inputs, job, task)
+  feed_of <- \(shard) training_feed(shard, inputs, job, asked$like, task)
   job <- c(job, probe_columns(job, listing, needed, feed_of, task))
+  spill$columns <- job$feed$inputs
   has_pictures <- job$feed$encoder == "image"
   encoder <- if (has_pictures) {
     passing_encoder(\(span, ...) span_pictures(span, model$annotations$image))
@@ -87,7 +91,7 @@ spill_shards <- function(spill, listing, job, model, output_shape) {
   mark <- job$feed$decimal_mark
   visit <- function(piece) {
     columns <- new_frame(lapply(piece$kept, as_r_column), length(piece$row))
-    outcomes <- as_outcomes(columns, output_shape, mark, task)
+    outcomes <- as_outcomes(columns, asked$output_shape, mark, task)
     arrays <- piece$arrays
     if (has_pictures && arrays[[1]]$form == "bytes") {
       labels <- sprintf("%s, row %.0f", quoted(piece$file), piece$row)
@@ -103,13 +107,15 @@ spill_shards <- function(spill, listing, job, model, output_shape) {
 }
 
 # The outcome is hidden, so that no encoder takes it for the text or the image.
-# One that needs it by name still gets it.
-training_feed <- function(shard, inputs, job, task) {
+# One that needs it by name still gets it. The rest are put in the order of
+# `like`, the columns of an earlier set.
+training_feed <- function(shard, inputs, job, like, task) {
   partitions <- names(job$partitions)
   present <- c(shard$names, setdiff(partitions, shard$names))
   named_places(present, job$keep, "outcome", task)
   check_not_permuted(shard, job$keep, task)
   shard$names <- shard$names[!shard$names %in% job$keep]
+  shard$names <- shard$names[places_like(shard$names, like)]
   feed <- choose_feed(shard, inputs, NULL, setdiff(partitions, job$keep), task)
   if (length(feed$inputs) == 0) {
     abort_task(task, x = "It has no column but the outcome.")

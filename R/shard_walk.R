@@ -81,6 +81,16 @@ check_not_permuted <- function(shard, columns, task) {
   }
 }
 
+# Scoring lists the files that it ignores. Here nothing else would show them.
+warn_of_other_images <- function(listing) {
+  formats <- "[.](avif|bmp|gif|hei[cf]|jfif|p[bgp]m|tiff?|webp)$"
+  names <- listing$ignored[has_name(list(name = listing$ignored), formats)]
+  if (length(names) > 0) {
+    causes <- paste0(quoted(names), ": It is not named as a PNG or a JPEG.")
+    warn_of_unreadable(causes, NULL, "{?was/were} left out")
+  }
+}
+
 # The name that a folder of images gives to the column of its classes.
 folder_class <- "class"
 
@@ -102,26 +112,4 @@ image_file_columns <- function(files, columns, partitions) {
     unname(values)[match(folders, unique(folders))]
   }
   sapply(columns, column, simplify = FALSE)
-}
-
-# Whether each of a text file's fields could be a fraction or some thousands,
-# as "1,234" could where the usual decimal `mark` is a point.
-are_doubtful_fields <- function(texts, mark) {
-  other <- setdiff(c(".", ","), mark)
-  grepl(paste0("^[-+]?[1-9][0-9]{0,2}[", other, "][0-9]{3}$"), texts)
-}
-
-# With NA for what is not surely a number.
-text_numbers <- function(texts, mark) {
-  numbers <- suppressWarnings(as.double(chartr(",", ".", texts)))
-  replace(numbers, are_doubtful_fields(texts, mark), NA)
-}
-
-# Whether those fields are all numbers, or words for a missing one. Codes such
-# as "007", and those too long for a double, are not numbers.
-are_number_fields <- function(texts, numbers) {
-  words <- unique(texts[is.na(numbers) & !is.na(texts)])
-  !any(grepl("[0-9]|true|false", words, ignore.case = TRUE)) &&
-    all(read_as_numbers(words)) &&
-    !any(grepl("^[-+]?(0[0-9]+|[0-9]{16,})$", texts))
 }

@@ -18,7 +18,9 @@ check_training_arguments <- function(arguments, call) {
   check_flag(arguments$shuffle, "shuffle", call)
   check_flag(arguments$reset, "reset", call)
   check_count(arguments$patience, arg = "patience", call = call)
-  if (!is.null(arguments$patience) && is.null(arguments$validation)) {
+  held <- arguments$validation %||% 0
+  is_unjudged <- is_amount(held) && held == 0
+  if (!is.null(arguments$patience) && is_unjudged) {
     message <- "{.arg patience} needs {.arg validation} data to judge by."
     abort_ferry("input", message, call = call)
   }
@@ -62,15 +64,19 @@ rates_at <- function(learn_rate, steps, task) {
   if (!is.function(learn_rate)) {
     return(rep(as.double(learn_rate), length(steps)))
   }
-  rate_at <- function(step) {
-    rate <- learn_rate(step)
+  fail <- function(error) {
+    lines <- c(task$heading(), x = "The function `learn_rate` failed.")
+    signal_error("input", lines, parent = error, call = task$frame)
+  }
+  rates <- withCallingHandlers(lapply(steps, learn_rate), error = fail)
+  checked <- function(rate, step) {
     if (!is_amount(rate)) {
       arg <- sprintf("learn_rate(%.0f)", step)
       abort_argument(rate, "a number from 0 up", arg, task$frame)
     }
     rate
   }
-  vapply(steps, rate_at, 0)
+  as.double(Map(checked, rates, steps))
 }
 
 is_amount <- function(x, below = Inf) {

@@ -6,7 +6,7 @@
 #   classes      their names, if the rows are labelled
 #   are_indices  whether its numbers are those of classes, from 0
 #   shape        of one row
-#   is_new       whether the classes are not the model's
+#   is_new       whether the model was made for another outcome
 #   stored       the type in which it crosses to the worker
 #   scaling      the model's `outcome_scaling`, if that applies
 new_target <- function(outcome, loss, model, task) {
@@ -52,12 +52,8 @@ target_members <- function(target, annotations) {
 }
 
 target_array <- function(target, y, task) {
-  if (target$are_indices && is.null(target$classes) && !are_whole(y, 0)) {
-    abort_task(
-      task,
-      x = "{.arg y} must hold the numbers of classes, from 0.",
-      i = "Or give probabilities, in the shape of the model's output."
-    )
+  if (target$loss == "cross_entropy" && is.null(target$classes)) {
+    check_unlabelled(y, target$are_indices, task)
   }
   rows <- NROW(y)
   if (!is.null(target$scaling)) {
@@ -70,6 +66,24 @@ target_array <- function(target, y, task) {
     shape = as.double(c(rows, target$shape)),
     input = list(name = "y", stored = target$stored)
   )
+}
+
+check_unlabelled <- function(y, are_indices, task) {
+  if (are_indices && !are_whole(y, 0)) {
+    abort_task(
+      task,
+      x = "{.arg y} must hold the numbers of classes, from 0.",
+      i = "Or give probabilities, in the shape of the model's output."
+    )
+  }
+  # Probabilities that were computed in float32 may stray a little.
+  if (!are_indices && (min(y) < -1e-5 || max(y) > 1 + 1e-5)) {
+    abort_task(
+      task,
+      x = "For cross-entropy, {.arg y} must hold probabilities, from 0 to 1.",
+      i = "Scale a mask of 0 and 255 to that, or give another {.arg loss}."
+    )
+  }
 }
 
 # Numbers of another shape than the output are a mistake, unless a model that

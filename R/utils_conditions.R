@@ -37,7 +37,8 @@
 #' batch norm sees only `part` rows at once.
 #'
 #' `ferry_warning_rows` says that rows with `NA` were left out of training. Its
-#' fields count them: `inputs` and `outcomes`.
+#' fields count them: `inputs` and `outcomes`. `ferry_warning_labels` says that
+#' a `column` of text was taken as categories, though it looks like quantities.
 #'
 #' `ferry_warning_fallback` says that a GPU is present or was asked for, but
 #' that the work, or part of it, went to the CPU. It comes once for each change

@@ -44,7 +44,8 @@ are their \code{count}, and the \code{max_length} in tokens.
 batch norm sees only \code{part} rows at once.
 
 \code{ferry_warning_rows} says that rows with \code{NA} were left out of training. Its
-fields count them: \code{inputs} and \code{outcomes}.
+fields count them: \code{inputs} and \code{outcomes}. \code{ferry_warning_labels} says that
+a \code{column} of text was taken as categories, though it looks like quantities.
 
 \code{ferry_warning_fallback} says that a GPU is present or was asked for, but
 that the work, or part of it, went to the CPU. It comes once for each change

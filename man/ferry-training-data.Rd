@@ -25,7 +25,7 @@ counts, and no \code{outcome} is needed.
 
 A share for \code{validation} is drawn evenly from first row to last, so it has a
 sorted file's classes in proportion. A second data set may be in another form
-than the first.
+than the first, and have the same columns in another order.
 }
 
 \section{Classes or numbers}{
@@ -33,7 +33,10 @@ than the first.
 Factors, text and logical values are classes. If all are among the model's
 classes, they are matched by name. Otherwise they are new classes, in the
 order of their levels, or else sorted. Arrays, and numbers with fractions,
-are numbers. A text file's column is numbers if all of it can be.
+are numbers. A text file's column is numbers if all of it can be. Text that
+looks like quantities, as \verb{1,250.5} and \verb{12.5 kg} do, is an error unless the
+\code{loss} is \code{"cross_entropy"}. Columns that are named for the model's classes
+may be in any order.
 
 Whole numbers follow the first rule that fits, for a model with \code{k} classes
 or outputs. They are never shifted.

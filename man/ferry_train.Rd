@@ -98,10 +98,12 @@ Labels that are the model's classes, in any order, or only some of them, are
 matched by name. For any others, the last dense layer is made anew, and the
 result has the new classes. A model that has no such layer, such as a
 sentence encoder, gains one. A model whose classes have no names keeps its
-layer if it has as many.
+layer if it has as many, unless it was fitted to numbers.
 
 Numbers must have the shape of the model's output. But one number for each
 example turns a classifier, or a model of texts or images, into a regression.
+For a fit of \code{log(y) ~ x}, give \code{log(y)}. A fit's offset trains like any
+other term, and so does an intercept that it lacks.
 
 With \code{loss = "cross_entropy"}, an array holds probabilities in the output's
 shape. Without the axis of classes, as in a mask, it holds their numbers,

@@ -76,12 +76,25 @@ test_that("a text file's outcome is numbers only if all of it is", {
   expect_identical(read("1,5", "null", "NA", "", "2"), c(1.5, 2))
   expect_identical(read("none", "mild", "NA"), c("none", "mild"))
   expect_identical(read("007", "12"), c("007", "12"))
+  expect_identical(read("2D", "3D"), c("2D", "3D"))
+  expect_input_error(read("1.250,5", "99,5"), "looks like quantities")
   expect_identical(read("TRUE", "FALSE"), c("TRUE", "FALSE"))
   expect_error(read("1.234", "2"), "thousands", class = "ferry_error_input")
   expect_identical(read("1.234", csv = list(decimal_mark = ".")), 1.234)
   withr::local_options(ferry.chunk_bytes = 2^12)
   labels <- c(rep(1:2, 400), "other")
   expect_identical(read(labels), labels)
+})
+
+test_that("a second source's columns are matched to the first's", {
+  frame <- cbind(score_frame(6)[-1], y = 0.5)
+  sources <- list(frame, local_shards(frame, 1))
+  for (x in sources) {
+    second <- local_shards(frame[5:1], 1)
+    data <- local_examples(four, x, outcome = "y", validation = second)
+    held <- epoch_of(data, "validation")
+    expect_identical(held$x, unname(as.matrix(frame[1:4])))
+  }
 })
 
 test_that("a column of labels is not taken for the text", {
@@ -152,6 +165,15 @@ test_that("images come the same from folders, paths, bytes and shards", {
     class = "ferry_error_input"
   )
   expect_error(local_examples(grey, dirname(paths[[1]])), "not in folders")
+})
+
+test_that("images of other formats are reported", {
+  folder <- withr::local_tempdir()
+  write_grey_images(file.path(folder, c("a/1.png", "b/2.png", "b/3.webp")))
+  reads <- list(\() local_examples(grey, folder), \() ferry_sample(folder, 2))
+  for (read in reads) {
+    expect_warning(read(), "b/3.webp", class = "ferry_warning_image")
+  }
 })
 
 test_that("TFRecord's images are those that scoring sees", {

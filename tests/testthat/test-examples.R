@@ -142,6 +142,9 @@ test_that("labels are matched to the model's classes by name", {
   expect_true(found$is_new)
   expect_identical(outcome_of_y(pairs, c("10", "9"))$classes, c("9", "10"))
   expect_identical(outcome_of_y(pairs, c(TRUE, FALSE))$y, c(1, 0))
+  flagged <- ferry_annotate(pairs, classes = c("True", "False"))
+  found <- outcome_of_y(flagged, c(FALSE, TRUE))
+  expect_identical(found[c("is_new", "y")], list(is_new = FALSE, y = c(1, 0)))
   expect_error(outcome_of_y(pairs, c("a", "a")), "only one class")
   expect_error(outcome_of_y(pairs, c("a", "b"), loss = "mse"), "needs numbers")
 })
@@ -302,4 +305,44 @@ test_that("data that cannot be used are refused", {
   data <- local_examples(pairs, x, y)
   cut_file(rawToChar(spill_path(data$sets[[1]]$folder, 1)), 8)
   expect_error(epoch_of(data), "cut short", class = "ferry_error_io")
+})
+
+test_that("text that looks like quantities is not quietly taken for classes", {
+  spoilt <- list(
+    "1,250.5" = c("1,250.5", "99.75", "15.5"),
+    "#DIV/0!" = c("1.5", "#DIV/0!", "2"),
+    "2.5 kg" = c("2.5 kg", "3 kg"),
+    "(2.5)" = c("(2.5)", "1.5"),
+    "1 250" = c("1 250", "99"),
+    "n.a." = c(1:40, "n.a."),
+    "1.5" = c("1.5", "2.5")
+  )
+  for (shown in names(spoilt)) {
+    y <- spoilt[[shown]]
+    error <- expect_error(outcome_of_y(pairs, y), class = "ferry_error_input")
+    expect_match(conditionMessage(error), shown, fixed = TRUE)
+    expect_setequal(outcome_of_y(pairs, factor(y))$classes, y)
+    expect_setequal(outcome_of_y(pairs, y, loss = "cross_entropy")$classes, y)
+  }
+  codes <- list(c("v1.0", "v2.0"), c("1 star", "2 stars"), paste(101:150))
+  for (y in codes) {
+    expect_identical(outcome_of_y(pairs, y)$classes, y)
+  }
+})
+
+test_that("an outcome's columns are matched to classes by name", {
+  named <- ferry_annotate(identity_model(3), classes = c("z", "x", "y"))
+  y <- cbind(x = c(0.1, 1), y = c(0.2, 0), z = c(0.7, 0))
+  expect_identical(outcome_of_y(named, y)$y, unname(y[, c("z", "x", "y")]))
+  colnames(y)[[1]] <- "other"
+  expect_identical(outcome_of_y(named, y)$y, unname(y))
+})
+
+test_that("a second data set's columns are matched to the first's", {
+  x <- cbind(a = c(1, 2), b = c(3, 4))
+  y <- cbind(p = c(5, 6), q = c(7, 8))
+  second <- list(as.data.frame(x)[2:1], y[, 2:1])
+  data <- local_examples(pairs, x, y, validation = second)
+  held <- epoch_of(data, "validation")
+  expect_identical(held[c("x", "y")], list(x = unname(x), y = unname(y)))
 })
