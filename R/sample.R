@@ -9,11 +9,11 @@
 #'   alike in the columns `by`, and takes one from each. With several columns,
 #'   it then trades rows within strata to bring each column's quantiles closer.
 #'   A missing value counts like any other.
-#' * `"balance"` takes equally many rows from each combination of the columns'
-#'   values. One that has too few gives all its rows, and the others make up the
-#'   rest. Numbers fall into ten bins of equal width, unless they have at most
-#'   32 values, or at most 1,000 whole ones. Rows with `NA` in `by` are taken
-#'   only when no others are left.
+#' * `"balance"` takes equally many rows from each combination of values in
+#'   the columns. One that has too few gives all its rows, and the others make
+#'   up the rest. Numbers fall into ten bins of equal width, unless they have at
+#'   most 32 values, or at most 1,000 whole ones. Rows with `NA` in `by` are
+#'   taken only when no others are left.
 #'
 #' @section Images:
 #' A folder of images has the columns `path` and `class`, which is the name of
@@ -31,6 +31,8 @@
 #' A text file's column becomes numbers or logical values if all of it in the
 #' sample can. Codes such as `007` stay text, and a column with no name is left
 #' out. Tensors and encoded images become lists, which [ferry_train()] takes.
+#' Text in `by` is categories, with a `ferry_warning_labels` if it looks like
+#' quantities, as `1,250.5` and `12.5 kg` do.
 #'
 #' @inheritParams ferry_score
 #' @param source A data frame; or a file, a folder, a glob or an `s3://` URI.
@@ -82,6 +84,9 @@ ferry_sample <- function(
       draw_sample(source, n, task, by, method, csv)
     } else {
       check_string(dest)
+      if (grepl("[.](csv|tsv|txt|xlsx?)([.]gz)?$", dest, ignore.case = TRUE)) {
+        abort_argument(dest, "a Parquet file's name", "dest", current_env())
+      }
       check_installed("arrow", "Writing Parquet", task)
       draw_sample(
         source,

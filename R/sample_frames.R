@@ -79,6 +79,7 @@ frames_in_files <- function(job, reader, task) {
       visit(saved_in(job$folder, name))
     }
   }
+  relay_warnings(task, quote(ferry_sample()))
   report_unmeasured(found$causes, found$rows, task)
   # A text file's column is numbers only if all of it is.
   mark <- found$decimal_mark

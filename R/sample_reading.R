@@ -16,6 +16,9 @@ surveyed_source <- function(job, task) {
     listing <- list_source(source, NULL, TRUE, task)
   }
   check_sample_dest(job$dest, listing, task)
+  if (listing$has_images) {
+    warn_of_other_images(listing)
+  }
   plan <- reading_job(listing, NULL, job$csv)
   found <- if (listing$has_images) {
     list(names = c("path", folder_class))
@@ -25,7 +28,9 @@ surveyed_source <- function(job, task) {
     describe <- \(shard) describe_columns(shard, task)
     probe_columns(plan, listing, needed, describe, task)$feed
   }
-  found$names <- union(found[["names"]], names(plan$partitions))
+  # If no file can be read, reading them says why.
+  own <- found[["names"]] %||% job$columns
+  found$names <- union(own, names(plan$partitions))
   found <- c(
     found,
     list(listing = listing, units = plan_units(listing, default_layout()))

@@ -16,6 +16,9 @@ survey_strata <- function(each, method, task) {
   })
   settle <- function(column) {
     values <- column$values
+    if (isTRUE(column$has_text)) {
+      warn_of_spoilt_numbers(values, column$name, task)
+    }
     is_category <- isTRUE(column$has_labels) ||
       length(values) <= 32 ||
       (method == "balance" && all(values == trunc(values)))
@@ -31,17 +34,20 @@ survey_strata <- function(each, method, task) {
 
 # Text for labels, and doubles for what has an order and distances.
 stratum_values <- function(values) {
-  if (is_strings(values)) as.character(values) else as.double(values)
+  if (is_strings(values)) enc2utf8(as.character(values)) else as.double(values)
 }
 
 survey_column <- function(column, values, name, task) {
-  if (!is.atomic(values) || !is.null(dim(values)) || is.complex(values)) {
+  is_single <- is.atomic(values) || inherits(values, "POSIXlt")
+  if (!is_single || !is.null(dim(values)) || is.complex(values)) {
     abort_task(
       task,
       x = "Column {quoted(name)} is {.obj_type_friendly {values}}.",
       i = "{.arg by} takes columns that have one number or label in each row."
     )
   }
+  column$name <- name
+  column$has_text <- isTRUE(column$has_text) || is.character(values)
   values <- stratum_values(values)
   values <- values[!is.na(values)]
   column$has_labels <- isTRUE(column$has_labels) || is.character(values)

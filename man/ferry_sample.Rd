@@ -59,11 +59,11 @@ even that distribution out. Use \code{\link[=set.seed]{set.seed()}} to get the s
 alike in the columns \code{by}, and takes one from each. With several columns,
 it then trades rows within strata to bring each column's quantiles closer.
 A missing value counts like any other.
-\item \code{"balance"} takes equally many rows from each combination of the columns'
-values. One that has too few gives all its rows, and the others make up the
-rest. Numbers fall into ten bins of equal width, unless they have at most
-32 values, or at most 1,000 whole ones. Rows with \code{NA} in \code{by} are taken
-only when no others are left.
+\item \code{"balance"} takes equally many rows from each combination of values in
+the columns. One that has too few gives all its rows, and the others make
+up the rest. Numbers fall into ten bins of equal width, unless they have at
+most 32 values, or at most 1,000 whole ones. Rows with \code{NA} in \code{by} are
+taken only when no others are left.
 }
 }
 
@@ -86,6 +86,8 @@ the columns. Memory grows with \code{n}, and not with the source.
 A text file's column becomes numbers or logical values if all of it in the
 sample can. Codes such as \code{007} stay text, and a column with no name is left
 out. Tensors and encoded images become lists, which \code{\link[=ferry_train]{ferry_train()}} takes.
+Text in \code{by} is categories, with a \code{ferry_warning_labels} if it looks like
+quantities, as \verb{1,250.5} and \verb{12.5 kg} do.
 }
 
 \examples{

@@ -176,3 +176,29 @@ test_that("images are sampled by their class, intensity and contrast", {
   )
   expect_true(9 %in% number(some))
 })
+
+test_that("labels of any encoding, and times of either class, are strata", {
+  labels <- c("\u00e9", "\u00e9", "\u00e9", "b", "b")
+  frame <- data.frame(id = 1:5, kind = enc2native(labels))
+  Encoding(frame$kind) <- "unknown"
+  frame$time <- as.POSIXlt(.POSIXct(c(0, 0, 0, 9, 9), "UTC"))
+  for (by in c("kind", "time")) {
+    expect_identical(sum(ferry_sample(frame, 4, by, "balance")$id > 3), 2L)
+  }
+})
+
+test_that("what is wrong with a text file is said", {
+  path <- withr::local_tempfile(
+    lines = c("span,pay", '1d,"1,250.5"', "7d,99.5", "30d,12.25"),
+    fileext = ".csv"
+  )
+  expect_warning(
+    some <- ferry_sample(path, 3, "pay"),
+    "1,250.5",
+    class = "ferry_warning_labels"
+  )
+  expect_identical(some$span, c("1d", "7d", "30d"))
+  expect_input_error(ferry_sample(some, 1, dest = path), "Parquet")
+  writeBin(as.raw(0:255), path)
+  expect_error(ferry_sample(path, 1, "pay"), class = "ferry_error_format")
+})
