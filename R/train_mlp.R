@@ -6,7 +6,8 @@
 #'
 #' The formula may use what [as_ferry()] lists, but no offset. Factors are coded
 #' as in [lm()], and every column is then standardised. One that is constant is
-#' ignored. Rows with `NA` are left out, with a warning.
+#' ignored. Rows with `NA` are left out, with a warning. A level that no row has
+#' is unknown to the model, and gives `NA`.
 #'
 #' A factor, text or logical outcome makes a classifier, whose `"raw"` answer is
 #' a probability for each class. Numbers, or a matrix of them, make a
@@ -37,7 +38,8 @@
 #'   are left out, with a warning.
 #' @param hidden_units The width of each hidden layer. `integer()` gives a
 #'   linear model.
-#' @param ... Arguments of [ferry_train()], such as `epochs` or `validation`.
+#' @param ... Arguments of [ferry_train()], such as `epochs` or `validation`,
+#'   but not `outcome`, `layers` or `reset`.
 #' @param activation Of the hidden layers: `"relu"`, `"elu"`, `"gelu"`,
 #'   `"leaky_relu"`, `"linear"`, `"selu"`, `"sigmoid"`, `"silu"`, `"softplus"`
 #'   or `"tanh"`.
@@ -137,7 +139,8 @@ check_mlp_arguments <- function(formula, data, units, call = caller_env()) {
 
 # Those for ferry_train(), of which any that is NULL takes its default.
 given_arguments <- function(given, call = caller_env()) {
-  known <- setdiff(names(training_arguments()), c("outcome", "reset"))
+  fixed <- c("outcome", "layers", "reset")
+  known <- setdiff(names(training_arguments()), fixed)
   unknown <- given[!rlang::names2(given) %in% known]
   rlang::exec(check_no_dots, !!!unknown, call = call)
   Filter(Negate(is.null), given)
@@ -159,7 +162,7 @@ mlp_defaults <- function(rows, columns, hidden_units, given) {
     batch_size = batch_size,
     epochs = epochs,
     learn_rate = \(step) peak * cospi((step - 1) / (2 * epochs * batches))^2,
-    penalty = if (!identical(given[["optimizer"]], "sgd")) penalty
+    penalty = if (!rlang::is_string(given[["optimizer"]], "sgd")) penalty
   )
   defaults[!names(defaults) %in% names(given)]
 }

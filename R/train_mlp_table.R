@@ -9,10 +9,16 @@ describe_table <- function(formula, data, loss, csv, task) {
   if (is.character(data)) {
     data <- sample_of_source(data, response, csv, task)
   }
-  frame <- complete_frame(formula, data, task)
-  is_coded <- identical(loss, "cross_entropy") &&
-    is.vector(frame[[1]], "numeric")
-  y <- if (is_coded) factor(frame[[1]]) else frame[[1]]
+  frame <- complete_frame(formula, data, loss, task)
+  y <- frame[[1]]
+  is_coded <- rlang::is_string(loss, "cross_entropy") &&
+    is.vector(y, "numeric") &&
+    all(y == trunc(y))
+  if (is_coded) {
+    y <- factor(y, sort(unique(y)), whole_labels(sort(unique(y))))
+  }
+  # So that scale(y) means the same for validation data.
+  fitted_response <- attr(attr(frame, "terms"), "predvars")[[2]]
   c(
     describe_predictors(frame, data, task),
     list(
@@ -21,7 +27,8 @@ describe_table <- function(formula, data, loss, csv, task) {
         as.character(response)
       },
       response = function(data) {
-        in_formula(drop(eval(response, data, environment(formula))), task)
+        envir <- environment(formula)
+        in_formula(drop(eval(fitted_response, data, envir)), task)
       }
     )
   )
@@ -47,7 +54,7 @@ in_formula <- function(code, task) {
 }
 
 # The model frame of the rows that have no NA.
-complete_frame <- function(formula, data, task) {
+complete_frame <- function(formula, data, loss, task) {
   frame <- in_formula(
     stats::model.frame(formula, data, na.action = stats::na.pass),
     task
@@ -59,7 +66,6 @@ complete_frame <- function(formula, data, task) {
   }
   # As in `y ~ . - id`, a variable may be in no term.
   frame[-1][rowSums(uses)[-1] == 0] <- 0
-  frame[-1] <- lapply(frame[-1], as_predictor)
   is_complete <- stats::complete.cases(frame)
   if (!any(is_complete)) {
     abort_task(task, x = "{.arg data} has no row without NA.")
@@ -67,13 +73,25 @@ complete_frame <- function(formula, data, task) {
   # A class that only incomplete rows have is a class all the same.
   if (is.character(frame[[1]])) {
     frame[[1]] <- factor(frame[[1]])
+    if (is.null(loss)) {
+      check_not_quantities(levels(frame[[1]]), task)
+    }
   }
-  if (all(is_complete)) frame else frame[is_complete, , drop = FALSE]
+  if (!all(is_complete)) {
+    frame <- frame[is_complete, , drop = FALSE]
+  }
+  frame[-1] <- Map(\(...) as_predictor(..., task), frame[-1], names(frame)[-1])
+  frame
 }
 
-as_predictor <- function(x) {
+as_predictor <- function(x, name, task) {
   if (is.character(x)) {
     x <- factor(x)
+    warn_of_spoilt_numbers(levels(x), name, task)
+  }
+  # Nothing is learnt of a level that no row has, so it must stay unknown.
+  if (is.factor(x) && any(tabulate(x, nlevels(x)) == 0)) {
+    x <- droplevels(x)
   }
   # R has no contrasts for one level.
   if (is.factor(x) && nlevels(x) == 1) {
@@ -115,6 +133,7 @@ describe_outcome <- function(y, task) {
     return(list(center = moments$center, scale = scale))
   }
   classes <- if (is.logical(y)) c("FALSE", "TRUE") else levels(y)
+  classes <- classes[!is.na(classes)]
   if (length(classes) < 2 || is.matrix(y)) {
     abort_task(
       task,

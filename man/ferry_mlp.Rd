@@ -26,7 +26,8 @@ are left out, with a warning.}
 \item{hidden_units}{The width of each hidden layer. \code{integer()} gives a
 linear model.}
 
-\item{...}{Arguments of \code{\link[=ferry_train]{ferry_train()}}, such as \code{epochs} or \code{validation}.}
+\item{...}{Arguments of \code{\link[=ferry_train]{ferry_train()}}, such as \code{epochs} or \code{validation},
+but not \code{outcome}, \code{layers} or \code{reset}.}
 
 \item{activation}{Of the hidden layers: \code{"relu"}, \code{"elu"}, \code{"gelu"},
 \code{"leaky_relu"}, \code{"linear"}, \code{"selu"}, \code{"sigmoid"}, \code{"silu"}, \code{"softplus"}
@@ -50,7 +51,8 @@ frames with the formula's columns.
 \details{
 The formula may use what \code{\link[=as_ferry]{as_ferry()}} lists, but no offset. Factors are coded
 as in \code{\link[=lm]{lm()}}, and every column is then standardised. One that is constant is
-ignored. Rows with \code{NA} are left out, with a warning.
+ignored. Rows with \code{NA} are left out, with a warning. A level that no row has
+is unknown to the model, and gives \code{NA}.
 
 A factor, text or logical outcome makes a classifier, whose \code{"raw"} answer is
 a probability for each class. Numbers, or a matrix of them, make a

@@ -69,6 +69,39 @@ test_that("awkward columns are taken", {
   )
 })
 
+test_that("a level that was not trained on gives NA", {
+  model <- fit_mlp(Sepal.Length ~ Species, iris[51:150, ], 4, epochs = 40)
+  expect_warning(
+    found <- predict(model, iris[c(1, 51, 101), ]),
+    class = "ferry_warning_levels"
+  )
+  expect_identical(is.na(c(found)), c(TRUE, FALSE, FALSE))
+  expect_lt(max(abs(found[2:3] - c(5.936, 6.588))), 0.05)
+})
+
+test_that("a scaled outcome keeps its scale for validation", {
+  heavy <- mtcars$wt > 3.5
+  held <- mtcars[heavy, ]
+  model <- fit_mlp(scale(mpg) ~ wt, mtcars, 4, epochs = 5, validation = held)
+  y <- scale(mtcars$mpg)
+  errors <- (predict(model, mtcars) - y) / rms(y)
+  expect_equal(
+    tail(ferry_history(model)$validation_loss, 1),
+    mean(errors[heavy]^2),
+    tolerance = 1e-4
+  )
+})
+
+test_that("text that looks like quantities is reported", {
+  data <- transform(mtcars, weight = paste(wt, "t"))
+  expect_input_error(ferry_mlp(weight ~ mpg, data), "looks like quantities")
+  expect_warning(
+    fit_mlp(mpg ~ weight, data, 2, epochs = 1),
+    "weight",
+    class = "ferry_warning_labels"
+  )
+})
+
 test_that("each activation trains and exports, and only training drops out", {
   x <- as.matrix(iris[1:4])
   for (activation in names(mlp_activations)) {
@@ -112,6 +145,7 @@ test_that("what cannot be fitted is refused", {
   expect_input_error(ferry_mlp(mpg ~ wt, mtcars, 0), "`hidden_units`")
   expect_input_error(ferry_mlp(mpg ~ wt, mtcars, epoch = 1), "`epoch`")
   expect_input_error(ferry_mlp(mpg ~ wt, mtcars, dropout = 1), "`dropout`")
+  expect_input_error(ferry_mlp(mpg ~ wt, mtcars, layers = "head"), "`layers`")
   expect_input_error(ferry_mlp(mpg ~ weight, mtcars), "weight")
   expect_input_error(ferry_mlp(mpg ~ 1, mtcars), "predictors")
   expect_input_error(ferry_mlp(mpg ~ wt + offset(hp), mtcars), "offset")
