@@ -2,9 +2,11 @@
 # is "x", and its one output "y".
 
 # `weights` names the `arrays` that are values, and not parts of attributes.
-# `type` is that of the latest layer, which new weights must share.
-new_network <- function(input_type = "float64") {
+# `type` is that of the latest layer, which new weights must share. All
+# nodes take one `opset`, since an ONNX export has only one.
+new_network <- function(input_type = "float64", opset = 17) {
   rlang::new_environment(list(
+    opset = opset,
     nodes = list(),
     arrays = list(),
     weights = character(),
@@ -30,7 +32,7 @@ add_weight <- function(network, values) {
 }
 
 # An input is a value's name, or numbers to keep as a weight.
-add_node <- function(network, op, ..., .attributes = list(), .opset = 17) {
+add_node <- function(network, op, ..., .attributes = list(), .opset = NULL) {
   as_value <- \(x) if (is.character(x)) x else add_weight(network, x)
   inputs <- unlist(lapply(list(...), as_value))
   force(.attributes)
@@ -38,7 +40,7 @@ add_node <- function(network, op, ..., .attributes = list(), .opset = 17) {
   network$nodes[[name]] <- list(
     name = name,
     op = op,
-    opset = .opset,
+    opset = .opset %||% network$opset,
     inputs = I(inputs),
     outputs = I(name),
     attributes = rlang::set_names(.attributes, rlang::names2(.attributes))

@@ -2,11 +2,11 @@
 
 # Each adds its nodes after `x`.
 mlp_activations <- local({
-  node <- \(op, ...) \(network, x) add_node(network, op, x, ...)
+  node <- \(op) \(network, x) add_node(network, op, x)
   list(
     relu = node("Relu"),
     elu = node("Elu"),
-    gelu = node("Gelu", .opset = 20),
+    gelu = node("Gelu"),
     leaky_relu = node("LeakyRelu"),
     linear = \(network, x) x,
     selu = node("Selu"),
@@ -28,7 +28,7 @@ mlp_source <- function(table, hidden_units, activation, dropout) {
     hidden_units,
     length(outcome[["classes"]] %||% outcome$center)
   )
-  network <- new_network("float32")
+  network <- new_network("float32", if (activation == "gelu") 20 else 17)
   y <- "x"
   for (i in seq_along(widths)[-1]) {
     y <- add_dense(network, y, matrix(0, widths[[i - 1]] + 1, widths[[i]]))

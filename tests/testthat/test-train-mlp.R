@@ -126,6 +126,16 @@ test_that("each activation trains and exports, and only training drops out", {
   expect_gt(loss_with(0.8), 2 * loss_with(0))
 })
 
+test_that("a quantised network with GELU exports in one opset", {
+  model <- fit_mlp(mpg ~ wt, mtcars, c(64, 64), activation = "gelu", epochs = 1)
+  path <- withr::local_tempfile(fileext = ".onnx")
+  ferry_save(ferry_quantize(model), path)
+  bytes <- readBin(path, "raw", file.size(path))
+  # From opset 18, a reduction's axes are an input and no attribute.
+  expect_length(grepRaw("ReduceMax", bytes), 1)
+  expect_length(grepRaw("axes", bytes), 0)
+})
+
 test_that("a source is trained on, and resumed with any seed", {
   skip_if_not_installed("arrow")
   local_shared_reader()
