@@ -34,7 +34,7 @@ survey_strata <- function(each, method, task) {
 
 # Text for labels, and doubles for what has an order and distances.
 stratum_values <- function(values) {
-  if (is_strings(values)) enc2utf8(as.character(values)) else as.double(values)
+  if (is_strings(values)) as_utf8(as.character(values)) else as.double(values)
 }
 
 survey_column <- function(column, values, name, task) {

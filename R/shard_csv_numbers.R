@@ -29,7 +29,7 @@ are_number_fields <- function(texts, numbers) {
 # Labels that look like quantities would each become a class of their own. If
 # these do, gives one that shows why they were not read as numbers. Else NULL.
 spoilt_number <- function(labels) {
-  labels <- labels[!is.na(labels)]
+  labels <- as_utf8(labels[!is.na(labels)])
   group <- "[.,' \u00a0\u202f]"
   # With any signs, brackets or currency before it, and a unit after.
   amount <- paste0(

@@ -86,7 +86,7 @@ complete_frame <- function(formula, data, loss, task) {
 
 as_predictor <- function(x, name, task) {
   if (is.character(x)) {
-    x <- factor(x)
+    x <- factor(checked_utf8(x, 0, task))
     warn_of_spoilt_numbers(levels(x), name, task)
   }
   # Nothing is learnt of a level that no row has, so it must stay unknown.

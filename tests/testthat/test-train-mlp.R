@@ -157,6 +157,8 @@ test_that("what cannot be fitted is refused", {
   expect_input_error(ferry_mlp(mpg ~ wt, mtcars, dropout = 1), "`dropout`")
   expect_input_error(ferry_mlp(mpg ~ wt, mtcars, layers = "head"), "`layers`")
   expect_input_error(ferry_mlp(mpg ~ weight, mtcars), "weight")
+  garbled <- cbind(mtcars, make = `Encoding<-`(c("caf\xe9", "b"), "UTF-8"))
+  expect_input_error(ferry_mlp(mpg ~ make, garbled), "encoding")
   expect_input_error(ferry_mlp(mpg ~ 1, mtcars), "predictors")
   expect_input_error(ferry_mlp(mpg ~ wt + offset(hp), mtcars), "offset")
   expect_input_error(ferry_mlp(mpg ~ log(am), mtcars), "infinite.*log")
