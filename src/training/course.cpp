@@ -194,7 +194,7 @@ Course make_course(const Model& model, const Aim& aim, int threads) {
   }
   const Lineage lineage(stage.graph, stage.rows.input_shapes(stage.rows.base_batch()));
   const Tail tail(lineage, aim.target, aim.loss == LossKind::cross_entropy);
-  const Loss loss(aim.loss, aim.target, lineage, tail, aim.is_multilabel && !renewed);
+  const Loss loss(aim.loss, aim.target, lineage, tail, renewed ? "" : aim.link);
   const std::string output = aim.last_layer.empty() ? stage.graph.outputs[0].name : aim.output;
   Course course{std::move(graph), output, renewed.has_value(), loss, {}, stage, {}, {}, {}, {}};
   loss.bare_scores(course.back.graph, lineage, tail);

@@ -15,7 +15,7 @@ struct Aim {
   bool takes_text = false;
   Target target = {};
   LossKind loss = LossKind::mse;
-  bool is_multilabel = false;
+  std::string link = {};        // that the model states
   std::string output = {};      // "" for a classifier's scores, or else the first
   std::string last_layer = {};  // if the loss is taken there, and not at the output
   Scope scope = Scope::all;

@@ -67,18 +67,20 @@ void set_element(const Tensor& tensor, int64_t index, double value) {
 }  // namespace
 
 Loss::Loss(LossKind kind, Target target, const Lineage& lineage, const Tail& tail,
-           bool is_multilabel)
+           std::string_view link)
     : kind_(kind),
       target_(std::move(target)),
       example_(tail.scores.begin() + 1, tail.scores.end()),
       class_axis_(tail.class_axis),
       outer_(element_count(example_)) {
   if (kind != LossKind::cross_entropy) return;
-  gives_probabilities_ = tail.link != nullptr
-                             ? !tail.gives_logarithms
-                             : ops::output_meanings(lineage.graph())[0] != ops::Meaning::scores;
-  uses_sigmoid_ = tail.is_binary(target_) || tail.width() == 1 ||
-                  (tail.link != nullptr ? ops::is_one_of(*tail.link, "Sigmoid") : is_multilabel);
+  gives_probabilities_ =
+      tail.link != nullptr
+          ? !tail.gives_logarithms
+          : link == "identity" || ops::output_meanings(lineage.graph())[0] != ops::Meaning::scores;
+  uses_sigmoid_ =
+      tail.is_binary(target_) || tail.width() == 1 ||
+      (tail.link != nullptr ? ops::is_one_of(*tail.link, "Sigmoid") : link == "sigmoid");
   // With a sigmoid each, probabilities are so many separate questions.
   if (tail.is_binary(target_) || (uses_sigmoid_ && !target_.has_indices)) return;
   width_ = tail.width();

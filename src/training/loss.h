@@ -7,8 +7,9 @@ namespace ferry::training {
 
 class Loss {
  public:
-  // With `is_multilabel`, scores that no link follows stand for a sigmoid each.
-  Loss(LossKind kind, Target target, const Lineage& lineage, const Tail& tail, bool is_multilabel);
+  // `link` is the one that the model states, if any. It counts where the graph ends with none.
+  Loss(LossKind kind, Target target, const Lineage& lineage, const Tail& tail,
+       std::string_view link);
 
   // Makes the one output of a copy of the lineage's graph the scores that the loss takes.
   void bare_scores(Graph& graph, const Lineage& lineage, const Tail& tail) const;

@@ -36,7 +36,7 @@ Aim aim_in(const Json& command) {
                              : training::LossKind::cross_entropy;
   if (aim.target.has_indices && aim.loss != training::LossKind::cross_entropy)
     fail(ErrorKind::input, {"That loss needs numbers, and not classes."}, "Use cross-entropy.");
-  aim.is_multilabel = text_or_empty(command["link"]) == "sigmoid";
+  aim.link = text_or_empty(command["link"]);
   aim.output = text_or_empty(command["output"]);
   aim.last_layer = text_or_empty(command["scores"]);
   const std::string& scope = command.at("scope").string();

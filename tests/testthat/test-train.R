@@ -297,3 +297,16 @@ test_that("the progress bar shows the epoch, the loss and the time left", {
   )
   expect_true(any(startsWith(shown, expected) & endsWith(shown, " s left")))
 })
+
+test_that("a model that states that it gives probabilities trains on them", {
+  fit <- stats::glm(am ~ wt, stats::binomial("probit"), mtcars)
+  model <- as_ferry(fit)
+  same <- ferry_train(model, mtcars, outcome = "am", learn_rate = 0, epochs = 1)
+  expect_equal(ferry_history(same)$loss, fit$deviance / 64, tolerance = 1e-6)
+  expect_equal(
+    predict(same, mtcars, "prob")[, 2],
+    stats::fitted(fit),
+    tolerance = 1e-6,
+    ignore_attr = TRUE
+  )
+})
