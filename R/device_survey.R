@@ -13,13 +13,13 @@
 #' | `no_gpu` | There is no NVIDIA GPU, or this is Windows or macOS |
 #' | `no_driver` | There is one, but no driver runs it |
 #' | `old_driver` | The driver is older than the toolkit that built ferry |
-#' | `broken_driver` | The driver is a stub, or its parts do not match |
+#' | `broken_driver` | It is a stub, or its parts are mismatched or stopped |
 #' | `no_cuda` | ferry was built without CUDA |
 #' | `no_cublas` | cuBLAS is missing |
 #' | `architecture` | This build has no code for the GPU |
 #' | `hidden` | `CUDA_VISIBLE_DEVICES` hides every GPU |
 #' | `busy` | Another process has the GPU in exclusive mode |
-#' | `memory` | Too little memory is free |
+#' | `memory` | Too little memory is free, or `ulimit -v` is in the way |
 #' | `timeout` | It did not answer in time |
 #' | `fault` | It failed in some other way |
 #'

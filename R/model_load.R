@@ -52,7 +52,8 @@
 #' `"auto"` takes the usable GPU with the most free memory. If the model does
 #' not fit there, it tries a smaller batch, then as many layers as fit with the
 #' rest on the CPU, then the CPU alone. A GPU is trusted only once it has given
-#' the CPU's answer on an example. If it fails later, the call is finished on
+#' the CPU's answer on an example, and must do so again at each new batch size,
+#' in the precision that you chose. If it fails later, the call is finished on
 #' the CPU. Whenever there is a GPU and work goes to the CPU, a
 #' `ferry_warning_fallback` gives the reason.
 #'

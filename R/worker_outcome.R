@@ -50,7 +50,7 @@ gpu_failure <- function(outcome) {
     is_memory <- identical(error[["kind"]], "memory")
     lines <- c(error_cause(error), unlist(error[["details"]]))
     return(list(
-      status = if (is_memory) "memory" else "fault",
+      status = error[["status"]] %||% if (is_memory) "memory" else "fault",
       reason = paste(lines, collapse = " ")
     ))
   }

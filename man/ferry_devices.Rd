@@ -34,13 +34,13 @@ and where each model of this R session runs and why.
 | \code{no_gpu} | There is no NVIDIA GPU, or this is Windows or macOS |
 | \code{no_driver} | There is one, but no driver runs it |
 | \code{old_driver} | The driver is older than the toolkit that built ferry |
-| \code{broken_driver} | The driver is a stub, or its parts do not match |
+| \code{broken_driver} | It is a stub, or its parts are mismatched or stopped |
 | \code{no_cuda} | ferry was built without CUDA |
 | \code{no_cublas} | cuBLAS is missing |
 | \code{architecture} | This build has no code for the GPU |
 | \code{hidden} | \code{CUDA_VISIBLE_DEVICES} hides every GPU |
 | \code{busy} | Another process has the GPU in exclusive mode |
-| \code{memory} | Too little memory is free |
+| \code{memory} | Too little memory is free, or \code{ulimit -v} is in the way |
 | \code{timeout} | It did not answer in time |
 | \code{fault} | It failed in some other way |
 

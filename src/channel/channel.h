@@ -43,6 +43,8 @@ class Channel {
 
   progress::Record& record() const { return *reinterpret_cast<progress::Record*>(shared_.get()); }
 
+  Room shared_memory() const { return {shared_.get(), kSharedBytes}; }
+
   // Sends and receives what it can, and says whether anything moved. Garbage is a crash error.
   bool pump();
   bool is_closed() const { return closed_; }

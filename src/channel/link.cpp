@@ -81,8 +81,8 @@ void Link::write_rows(const Tensor& tensor, int64_t rows, char* spare) {
   write(tensor.dtype(), spare, leading_count(tensor, rows));
 }
 
-void Link::read(DType type, char* target, int64_t count) {
-  const DType crossing = stream_type(type);
+template <class Visit>
+void Link::for_each_arrival(DType crossing, int64_t count, Visit visit) {
   const int64_t unit = size_of(crossing);
   for (int64_t done = 0; done < count;) {
     const std::string_view arrived = channel_.readable();
@@ -92,15 +92,14 @@ void Link::read(DType type, char* target, int64_t count) {
     }
     const int64_t some = std::min(static_cast<int64_t>(arrived.size()) / unit, count - done);
     if (some == 0) fail(ErrorKind::crash, {"The stream was cut inside a number."});
-    convert_elements(crossing, arrived.data(), type, target + done * size_of(type), some);
-    if (type == DType::string) strings_.to_ids(target + done * unit, some);
+    visit(arrived.data(), done, some);
     channel_.consumed(some * unit);
     done += some;
   }
 }
 
-void Link::write(DType type, const char* source, int64_t count) {
-  const DType crossing = stream_type(type);
+template <class Visit>
+void Link::for_each_room(DType crossing, int64_t count, Visit visit) {
   const int64_t unit = size_of(crossing);
   for (int64_t done = 0; done < count;) {
     const Room room = channel_.writable(unit);
@@ -109,10 +108,54 @@ void Link::write(DType type, const char* source, int64_t count) {
       continue;
     }
     const int64_t some = std::min(room.bytes / unit, count - done);
-    convert_elements(type, source + done * size_of(type), crossing, room.data, some);
-    if (type == DType::string) strings_.to_codes(room.data, some);
+    visit(room.data, done, some);
     channel_.wrote(some * unit);
     done += some;
+  }
+}
+
+void Link::read(DType type, char* target, int64_t count) {
+  const DType crossing = stream_type(type);
+  for_each_arrival(crossing, count, [&](const char* arrived, int64_t done, int64_t some) {
+    convert_elements(crossing, arrived, type, target + done * size_of(type), some);
+    if (type == DType::string) strings_.to_ids(target + done * size_of(type), some);
+  });
+}
+
+void Link::write(DType type, const char* source, int64_t count) {
+  const DType crossing = stream_type(type);
+  for_each_room(crossing, count, [&](char* room, int64_t done, int64_t some) {
+    convert_elements(type, source + done * size_of(type), crossing, room, some);
+    if (type == DType::string) strings_.to_codes(room, some);
+  });
+}
+
+void Link::read_pieces(DType type, int64_t count,
+                       const std::function<void(const char*, int64_t)>& take) {
+  if (stream_type(type) == type) {
+    return for_each_arrival(type, count, [&](const char* arrived, int64_t, int64_t some) {
+      take(arrived, some * size_of(type));
+    });
+  }
+  const Tensor piece(type, {std::min(count, Channel::kSlotBytes)});
+  for (int64_t done = 0; done < count; done += piece.count()) {
+    const int64_t some = std::min(piece.count(), count - done);
+    read(type, piece.data(), some);
+    take(piece.data(), some * size_of(type));
+  }
+}
+
+void Link::write_pieces(DType type, int64_t count,
+                        const std::function<void(char*, int64_t)>& give) {
+  if (stream_type(type) == type) {
+    return for_each_room(
+        type, count, [&](char* room, int64_t, int64_t some) { give(room, some * size_of(type)); });
+  }
+  const Tensor piece(type, {std::min(count, Channel::kSlotBytes)});
+  for (int64_t done = 0; done < count; done += piece.count()) {
+    const int64_t some = std::min(piece.count(), count - done);
+    give(piece.data(), some * size_of(type));
+    write(type, piece.data(), some);
   }
 }
 

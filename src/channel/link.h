@@ -1,6 +1,8 @@
 // A worker's or a reader's end of the channel, which may block.
 #pragma once
 
+#include <functional>
+
 #include "channel/channel.h"
 #include "channel/string_codes.h"
 #include "core/tensor.h"
@@ -44,10 +46,24 @@ class Link {
   void read(DType type, char* target, int64_t count);
   void write(DType type, const char* source, int64_t count);
 
+  // The same, a piece at a time. Elements that cross as they are stored stay in shared memory.
+  void read_pieces(DType type, int64_t count,
+                   const std::function<void(const char* piece, int64_t bytes)>& take);
+  void write_pieces(DType type, int64_t count,
+                    const std::function<void(char* piece, int64_t bytes)>& give);
+
+  Room shared_memory() const { return channel_.shared_memory(); }
+
   StringCodes& strings() { return strings_; }
 
  private:
   void wait(double awake = 0);
+
+  // These call visit(elements, done, some) on each stretch of the ring.
+  template <class Visit>
+  void for_each_arrival(DType crossing, int64_t count, Visit visit);
+  template <class Visit>
+  void for_each_room(DType crossing, int64_t count, Visit visit);
 
   Channel& channel_;
   StringCodes strings_;

@@ -72,7 +72,6 @@ std::unique_ptr<runtime::Executable> CudaBackend::compile(const passes::Segment&
   lowering.lower(passes::fuse_operations(segment, channel_axis), [&](const FusedOperation& fused) {
     rule_for(fused.call)->rule->lower(lowering, fused);
   });
-  executable->lay_out();
   return executable;
 }
 

@@ -18,6 +18,7 @@ class CudaBackend final : public runtime::DeviceBackend {
     resources_.device = std::static_pointer_cast<Device>(device);
   }
   void allow_tf32(bool allowed) override { resources_.tf32 = allowed; }
+  void use_half() override { resources_.half = true; }
   void separate_buffers() { resources_.separate_buffers = true; }
 
   bool holds(DType stored) const override;

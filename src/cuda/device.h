@@ -23,14 +23,22 @@ class Device final : public runtime::Device, public std::enable_shared_from_this
   Device(const FerryCuda& plugin, int index);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
-  ~Device() override { plugin_.close(context_); }
+  ~Device() override;
 
   int index() const override { return index_; }
   int64_t free_bytes() const;
 
   // These keep the device open.
-  Memory allocate(int64_t bytes) const { return obtain(false, bytes); }
+  Memory allocate(int64_t bytes) const override { return obtain(false, bytes); }
   Memory allocate_pinned(int64_t bytes) const { return obtain(true, bytes); }
+
+  bool pin(char* memory, int64_t bytes) override;
+  void write(char* target, const char* host, int64_t bytes) const override;
+  void read(char* host, const char* source, int64_t bytes) const override;
+  void clear(float* target, int64_t count) const override;
+  void add(float* sums, const float* terms, int64_t count) const override;
+  bool update(const runtime::WeightUpdate& update,
+              const std::vector<runtime::WeightRun<float>>& runs) const override;
 
   template <class Function, class... Arguments>
   void call(Function FerryCuda::*function, Arguments... arguments) const {
@@ -52,6 +60,7 @@ class Device final : public runtime::Device, public std::enable_shared_from_this
   const FerryCuda& plugin_;
   int index_;
   FerryContext* context_ = nullptr;
+  std::vector<char*> pinned_;
 };
 
 }  // namespace ferry::cuda

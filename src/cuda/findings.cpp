@@ -57,7 +57,16 @@ Finding no_cuda() {
 }
 
 Finding unloadable(const std::string& loader_message) {
-  if (loader_message.find("libcublas") != std::string::npos) {
+  const auto mentions = [&](const char* words) {
+    return loader_message.find(words) != std::string::npos;
+  };
+  if (mentions("failed to map") || mentions("cannot map") || mentions("allocate memory")) {
+    return {"memory",
+            cat({"CUDA's libraries could not be mapped into memory (", loader_message, ")."}),
+            "Lift any `ulimit -v`, under which CUDA cannot start. Or move the libraries off a disk "
+            "that is mounted `noexec`."};
+  }
+  if (mentions("libcublas")) {
     return {"no_cublas", cat({"cuBLAS is missing (", loader_message, ")."}),
             "Install that version of cuBLAS, add its folder to `LD_LIBRARY_PATH`, or reinstall "
             "ferry with the toolkit that is here."};
@@ -85,6 +94,12 @@ Finding of_outcome(FerryOutcome outcome, const std::string& error, const std::st
                    const Survey& survey) {
   switch (outcome) {
     case FERRY_OLD_DRIVER:
+      if (survey.driver / 1000 >= survey.toolkit / 1000) {
+        return {"old_driver",
+                cat({"The NVIDIA driver, for CUDA ", version_text(survey.driver),
+                     ", lacks something that this build of ferry needs (", error, ")."}),
+                "Upgrade the driver, or reinstall ferry with a toolkit that is no newer than it."};
+      }
       return {"old_driver",
               cat({"The NVIDIA driver is too old: it supports CUDA ", version_text(survey.driver),
                    ", and ferry was built with CUDA ", version_text(survey.toolkit), "."}),
@@ -96,6 +111,11 @@ Finding of_outcome(FerryOutcome outcome, const std::string& error, const std::st
               cat({"The NVIDIA driver is a stub, or its parts do not match (", error, ")."}),
               "Take any `stubs` folder out of `LD_LIBRARY_PATH`. If the driver was just upgraded, "
               "restart the machine."};
+    case FERRY_NOT_READY:
+      return {"broken_driver",
+              cat({"A service that the NVIDIA driver needs is not running (", error, ")."}),
+              "GPUs that NVSwitch joins need the fabric manager of the driver's version. Start it "
+              "with `systemctl start nvidia-fabricmanager`."};
     case FERRY_BUSY:
       return {"busy", who + " is busy: another process has it in exclusive mode.",
               "End that process, which may be another model's worker, or run `nvidia-smi "

@@ -10,9 +10,6 @@
 namespace ferry::cuda {
 namespace {
 
-// For the CUDA runtime and cuBLAS.
-constexpr int64_t kHostBytes = 256 << 20;
-
 // The arguments are the plug-in's path and the GPU's index.
 int run_as_probe(int parent, const std::vector<std::string>& arguments) {
   if (arguments.size() != 2 || !os::become_subordinate(parent, kReportFd)) return EXIT_FAILURE;
@@ -34,7 +31,6 @@ std::shared_ptr<runtime::Device> open_device(const std::string& worker, int inde
 const runtime::Platform kPlatform{"cuda",
                                   survey_gpus,
                                   run_as_probe,
-                                  kHostBytes,
                                   has_kernel_for,
                                   make_backend,
                                   open_device,

@@ -1,11 +1,13 @@
 #include "cuda/probe.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/progress.h"
 #include "cuda/device.h"
 #include "cuda/platform.h"
 #include "os/environment.h"
+#include "os/files.h"
 #include "os/host.h"
 #include "os/socket.h"
 
@@ -18,6 +20,16 @@ void send_report(const os::Descriptor& socket, Json report, FerryOutcome outcome
   report.add("error", outcome == FERRY_OK ? "" : printable(error));
   // Three short lines always fit in a socket's buffer.
   os::send_some(socket, report.dump() + "\n");
+}
+
+// Of this process, or 0 if the system does not say.
+int64_t resident_bytes() {
+  const std::string status = os::read_small_file("/proc/self/status");
+  constexpr std::string_view kLabel = "VmRSS:";
+  const size_t at = status.find(kLabel);
+  return at == std::string::npos
+             ? 0
+             : 1024 * std::strtoll(status.c_str() + at + kLabel.size(), nullptr, 10);
 }
 
 }  // namespace
@@ -97,9 +109,10 @@ void run_probe(const std::string& plugin, int index) {
   // An integrated GPU shares the host's memory, and CUDA does not count reclaimable cache as free.
   // It gets half of what the host has free, since the host holds a copy of the weights too.
   if (outcome == FERRY_OK && device.integrated != 0) available = os::Host().free_memory() / 2;
+  const int64_t resident = resident_bytes();
   // Closed before the report, so that a GPU in exclusive mode is free for the worker.
   if (context != nullptr) cuda->close(context);
-  succeeds(outcome, Json::object({{"free", available}}));
+  succeeds(outcome, Json::object({{"free", available}, {"resident", resident}}));
 }
 
 }  // namespace ferry::cuda

@@ -120,6 +120,9 @@ class Surveyor {
     if (outcome != FERRY_OK)
       return findings::of_outcome(outcome, report.at("error").string(), gpu.title(), survey_);
     gpu.free_bytes = report.at("free").integer();
+    // The probe has started the driver and cuBLAS, but has loaded few of their kernels.
+    constexpr int64_t kForLaterKernels = 256 << 20;
+    gpu.host_bytes = report.at("resident").integer() + kForLaterKernels;
     if (runtime::without_margin(gpu.free_bytes) == 0)
       return runtime::too_small(gpu, "any model", runtime::with_margin(0));
     return compiles ? findings::compiled(gpu) : findings::ready(gpu);

@@ -61,15 +61,6 @@ int64_t Buffers::lay_out_temporaries(int64_t alignment) {
   return memory.bytes;
 }
 
-int64_t Buffers::lay_out_in_turn(Buffer::Kind kind, int64_t start, int64_t alignment) {
-  for (Buffer& buffer : all_) {
-    if (buffer.kind != kind) continue;
-    buffer.offset = start;
-    start += round_up(buffer.life.bytes, alignment);
-  }
-  return start;
-}
-
 std::vector<Weights*> Buffers::weights() const {
   std::set<const Weights*> seen;
   std::vector<Weights*> distinct;

@@ -18,8 +18,7 @@ struct Buffer {
   runtime::Lifetime life;
   ValueId value = passes::kNoValue;  // of an input or an output
   std::shared_ptr<Weights> weights = nullptr;
-  int64_t offset =
-      0;  // among the temporaries, or among the inputs and outputs if they are laid out
+  int64_t offset = 0;  // among the temporaries
   BufferId may_overwrite = kNoBuffer;
 };
 
@@ -39,10 +38,9 @@ class Buffers {
   // Lets one temporary lie where another does, if the step that first uses it is the other's last.
   void allow_overwriting(BufferId old, BufferId fresh) { all_[fresh].may_overwrite = old; }
 
-  // These set offsets, and give the size of the memory that the offsets count in. Temporaries that
-  // are never alive together share memory. Inputs or outputs go one after another, from `start` on.
+  // Sets their offsets, and gives the size of the memory that those count in. Temporaries that are
+  // never alive together share memory.
   int64_t lay_out_temporaries(int64_t alignment);
-  int64_t lay_out_in_turn(Buffer::Kind kind, int64_t start, int64_t alignment);
 
   // Each only once, though several buffers may have it.
   std::vector<Weights*> weights() const;

@@ -1,10 +1,12 @@
 // What a device must provide. A plan gives each operation to the first back end that supports
 // it, and each run of consecutive operations on one back end is compiled as a segment.
 //
-// Values that cross a segment's border lie in host memory, row-major, in their stored type.
+// Values that cross a segment's border lie in host memory, row-major, in their stored type, unless
+// a Crossing says otherwise.
 // Layouts, fusion and device memory inside a segment are the back end's own business.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "passes/fused_operations.h"
@@ -42,9 +44,32 @@ struct Layer {
 // The address of each border value, by ValueId.
 using Borders = std::vector<char*>;
 
+// A run's inputs and outputs as R has them: in the program's order, each column-major, and in
+// pieces that last only for the call that gets them. `type` is the stored one.
+class Conduit {
+ public:
+  using Taker = std::function<void(const char* piece, int64_t bytes)>;
+  using Giver = std::function<void(char* piece, int64_t bytes)>;
+
+  virtual ~Conduit() = default;
+  virtual void read_input(size_t index, const TensorType& type, const Taker& take) = 0;
+  virtual void write_output(size_t index, const TensorType& type, const Giver& give) = 0;
+};
+
+// How values get into and out of a segment on a GPU, other than through host memory.
+struct Crossing {
+  const passes::Program& program;
+  // By ValueId: those that stay in the GPU's memory, where their Borders point.
+  const std::vector<bool>& is_resident;
+  bool takes_conduit;  // for a segment that is the whole program
+};
+
 class Executable {
  public:
   virtual ~Executable() = default;
+
+  // For a GPU, once, before anything else.
+  virtual void arrange(const Crossing& /*crossing*/) {}
 
   virtual Needs needs() const = 0;
   virtual Effort effort() const { return {}; }
@@ -57,7 +82,11 @@ class Executable {
   virtual void start(const Borders& borders, char* workspace, Stopwatch* stopwatch) = 0;
   virtual void finish(const Borders& /*borders*/) {}
 
-  // After an error: drops the runs that are under way.
+  // The same, if it was arranged to take a conduit.
+  virtual void start_from(Conduit& /*conduit*/, Stopwatch* /*stopwatch*/) {}
+  virtual void finish_into(Conduit& /*conduit*/) {}
+
+  // After an error: drops the runs that are under way, and the memory that they had on a GPU.
   virtual void abandon() noexcept {}
 
   void add_layer(const passes::FusedOperation& fused) {

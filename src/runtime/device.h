@@ -3,8 +3,10 @@
 // there.
 #pragma once
 
+#include "core/error.h"
 #include "runtime/backend.h"
 #include "runtime/placement.h"
+#include "runtime/weight_update.h"
 
 namespace ferry::runtime {
 
@@ -28,7 +30,30 @@ class Device {
  public:
   virtual ~Device() = default;
   virtual int index() const = 0;
+
+  // Lets the GPU copy straight from and to this host memory, which must outlive the device. False
+  // if the system refuses; copies are then only slower.
+  virtual bool pin(char* memory, int64_t bytes) = 0;
+
+  // The rest is for values that stay in its memory. Each call comes after all earlier work.
+  virtual std::shared_ptr<char> allocate(int64_t bytes) const = 0;
+  virtual void write(char* target, const char* host, int64_t bytes) const = 0;
+  virtual void read(char* host, const char* source, int64_t bytes) const = 0;
+  virtual void clear(float* target, int64_t count) const = 0;
+  virtual void add(float* sums, const float* terms, int64_t count) const = 0;
+
+  // As an UpdateKernel, for several runs.
+  virtual bool update(const WeightUpdate& update,
+                      const std::vector<WeightRun<float>>& runs) const = 0;
 };
+
+// For a GPU that was in use when it did not give the CPU's answer.
+struct Mismatch : Error {
+  Mismatch(const Gpu& gpu, const Platform& platform, std::string_view subject, double error);
+};
+
+// `subject` is what was tried, and `error` is relative.
+Finding mismatch(const Gpu& gpu, const Platform& platform, std::string_view subject, double error);
 
 // Runs some of a graph's nodes on a GPU, in float32. Until it has a device, its plans can be
 // measured but not prepared.
@@ -39,6 +64,9 @@ class DeviceBackend : public Backend {
   // The device must come from this back end's platform.
   virtual void use(std::shared_ptr<Device> device) = 0;
   virtual void allow_tf32(bool allowed) = 0;
+
+  // Before its first plan.
+  virtual void use_half() = 0;
 };
 
 // `worker` is the path of the worker's executable.
@@ -49,8 +77,6 @@ struct Platform {
   // started as `worker PARENT NAME ARGUMENT...`, which call run_probe() and exit with its result.
   Survey (*survey)(const std::string& worker, double seconds);
   int (*run_probe)(int parent, const std::vector<std::string>& arguments);
-
-  int64_t host_bytes;  // what its libraries take of the host's memory, once a device is open
 
   bool (*has_kernel_for)(const ops::Call& call);
   std::shared_ptr<DeviceBackend> (*make_backend)(const Graph& graph, LayerRange layers);

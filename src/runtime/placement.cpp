@@ -28,12 +28,17 @@ Finding too_small(const Gpu& gpu, std::string_view what, int64_t needed) {
           "instance = \"all\")`."};
 }
 
+const Gpu* roomiest(const std::vector<Gpu>& gpus) {
+  const Gpu* best = nullptr;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.is_usable() && (best == nullptr || gpu.free_bytes > best->free_bytes)) best = &gpu;
+  }
+  return best;
+}
+
 Decision decide_placement(const Demand& demand, const std::vector<Gpu>& gpus) {
   Decision decision;
-  for (const Gpu& gpu : gpus) {
-    if (gpu.is_usable() && (decision.gpu == nullptr || gpu.free_bytes > decision.gpu->free_bytes))
-      decision.gpu = &gpu;
-  }
+  decision.gpu = roomiest(gpus);
   if (decision.gpu == nullptr) return decision;
   const auto fits = [&](LayerRange layers, int64_t batch) {
     return demand.device_bytes(layers, batch) <= without_margin(decision.gpu->free_bytes);

@@ -21,6 +21,7 @@ struct Gpu {
   int capability = 0;  // 10 x major + minor
   int64_t total_bytes = -1;
   int64_t free_bytes = -1;  // once a process has started on it
+  int64_t host_bytes = 0;   // what its libraries take of the host's memory then
   Finding finding;
 
   bool is_usable() const { return finding.status == "ready" || finding.status == "compiling"; }
@@ -64,7 +65,10 @@ int64_t with_margin(int64_t planned_bytes);
 // The most that a plan may take of this much free memory.
 int64_t without_margin(int64_t free_bytes);
 
-// Takes the usable GPU with the most free memory. On it, in order of preference: the wanted batch;
+// The usable GPU with the most free memory, or null.
+const Gpu* roomiest(const std::vector<Gpu>& gpus);
+
+// Takes the roomiest GPU. On it, in order of preference: the wanted batch;
 // a smaller one; as many of the first or of the last layers as fit; nothing.
 Decision decide_placement(const Demand& demand, const std::vector<Gpu>& gpus);
 

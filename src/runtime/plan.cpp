@@ -27,9 +27,10 @@ bool can_run(const Backend& backend, const passes::Program& program,
 }  // namespace
 
 Plan::Plan(passes::Program program, const std::vector<Backend*>& backends, SideBySide side_by_side,
-           bool is_body)
+           bool is_body, const std::vector<ValueId>& may_reside)
     : program_(std::move(program)), side_by_side_(side_by_side) {
   divide(backends);
+  arrange(is_body, may_reside);
   lay_out(is_body);
   needs_.weights += own_bytes();
   if (side_by_side.threads == 0) return;
@@ -86,6 +87,43 @@ void Plan::divide(const std::vector<Backend*>& backends) {
   }
 }
 
+bool Plan::stays_on_gpu(ValueId id) const {
+  const auto is_on_gpu = [&](size_t operation) {
+    return std::partition_point(stages_.begin(), stages_.end(),
+                                [&](const Stage& stage) { return stage.last <= operation; })
+        ->on_gpu;
+  };
+  const std::vector<size_t>& readers = program_.values[id].readers;
+  if (!std::all_of(readers.begin(), readers.end(), is_on_gpu)) return false;
+  if (std::count(program_.inputs.begin(), program_.inputs.end(), id) > 0)
+    return !program_.values[id].is_output;
+  for (size_t i = 0; i < program_.operations.size(); ++i) {
+    const std::vector<ValueId>& made = program_.operations[i].outputs;
+    if (std::count(made.begin(), made.end(), id) > 0) return is_on_gpu(i);
+  }
+  return false;
+}
+
+void Plan::arrange(bool is_body, const std::vector<ValueId>& may_reside) {
+  is_resident_.resize(program_.values.size());
+  for (const ValueId id : may_reside) is_resident_[id] = stays_on_gpu(id);
+  // An input that is also an output would be overwritten by the next batch.
+  overlaps_ = stages_.size() == 1 && stages_[0].on_gpu &&
+              std::none_of(program_.inputs.begin(), program_.inputs.end(),
+                           [&](ValueId id) { return program_.values[id].is_output; });
+  // A conduit waits for each of its copies, and a few bytes go with one wait for the whole run.
+  constexpr int64_t kFewBytes = 64 << 10;
+  int64_t bytes = 0;
+  for (const auto* ids : {&program_.inputs, &program_.outputs}) {
+    for (const ValueId id : *ids) bytes += std::min(program_.stored_bytes(id), kFewBytes);
+  }
+  takes_conduit_ = overlaps_ && !is_body && !program_.rest && bytes >= kFewBytes &&
+                   std::none_of(program_.outputs.begin(), program_.outputs.end(),
+                                [&](ValueId id) { return program_.tensor(id).has_data(); });
+  for (const Stage& stage : stages_)
+    stage.executable->arrange({program_, is_resident_, takes_conduit_});
+}
+
 // Step 0 fills the inputs, step s + 1 runs stage s, and the last step takes the outputs.
 void Plan::lay_out(bool is_body) {
   const size_t final_step = stages_.size() + 1;
@@ -106,7 +144,7 @@ void Plan::lay_out(bool is_body) {
   for (size_t i = 0; i < step_of.size(); ++i) {
     const Stage& stage = stages_[step_of[i] - 1];
     for (const ValueId id : program_.operations[i].outputs) {
-      if (passes::Segment{program_, stage.first, stage.last}.exports(id))
+      if (!is_resident_[id] && passes::Segment{program_, stage.first, stage.last}.exports(id))
         add_border(id, step_of[i]);
     }
   }
@@ -174,9 +212,13 @@ void Plan::run(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
   try {
     run_batches(arena, feed, batches, stopwatch);
   } catch (...) {
-    for (const Stage& stage : stages_) stage.executable->abandon();
+    abandon();
     throw;
   }
+}
+
+void Plan::abandon() noexcept {
+  for (const Stage& stage : stages_) stage.executable->abandon();
 }
 
 void Plan::run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch) {
@@ -184,7 +226,9 @@ void Plan::run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stop
   const auto lap = [&] {
     if (stopwatch != nullptr) stopwatch->lap(nullptr);
   };
+  Conduit* conduit = takes_conduit_ ? feed.conduit() : nullptr;
   const auto begin_batch = [&] {
+    if (conduit != nullptr) return stages_[0].executable->start_from(*conduit, stopwatch);
     for (size_t i = 0; i < program_.inputs.size(); ++i) {
       feed.fill_input(i, value_at(program_, program_.inputs[i], borders),
                       arena + input_spare_offset_);
@@ -197,24 +241,22 @@ void Plan::run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stop
       lap();
     }
   };
-  const auto end_batch = [&] {
+  const auto take_outputs = [&] {
+    if (conduit != nullptr) return stages_[0].executable->finish_into(*conduit);
     if (!stages_.empty()) stages_.back().executable->finish(borders);
     progress::set_layer("");
     for (size_t i = 0; i < program_.outputs.size(); ++i) {
       feed.take_output(i, value_at(program_, program_.outputs[i], borders),
                        arena + output_spare_offset_);
     }
-    feed.end_batch();
-    lap();
   };
-  // An input that is also an output would be overwritten by the next batch.
-  const bool overlaps = stages_.size() == 1 && stages_[0].on_gpu &&
-                        std::none_of(program_.inputs.begin(), program_.inputs.end(),
-                                     [&](ValueId id) { return program_.values[id].is_output; });
-  const int64_t lag = overlaps ? 1 : 0;
+  const int64_t lag = overlaps_ ? 1 : 0;
   for (int64_t batch = 0; batch < batches + lag; ++batch) {
     if (batch < batches) begin_batch();
-    if (batch >= lag) end_batch();
+    if (batch < lag) continue;
+    take_outputs();
+    feed.end_batch();
+    lap();
   }
 }
 

@@ -15,6 +15,9 @@ class Feed {
   virtual void fill_input(size_t index, const Tensor& input, char* spare) = 0;
   virtual void take_output(size_t index, const Tensor& output, char* spare) = 0;
   virtual void end_batch() {}
+
+  // If there is one, a plan that is wholly on a GPU may use it in place of the first two.
+  virtual Conduit* conduit() { return nullptr; }
 };
 
 // For a plan that each of several threads runs on its own.
@@ -33,9 +36,10 @@ Tensor value_at(const passes::Program& program, passes::ValueId id, const Border
 class Plan {
  public:
   // `backends` are in order of preference, and the last must support everything. The plan of a
-  // body has no room for its inputs, which it reads where they lie.
+  // body has no room for its inputs, which it reads where they lie. Those of its inputs and outputs
+  // that `may_reside` stay in a GPU's memory, if nothing else makes or reads them.
   Plan(passes::Program program, const std::vector<Backend*>& backends, SideBySide side_by_side = {},
-       bool is_body = false);
+       bool is_body = false, const std::vector<passes::ValueId>& may_reside = {});
   Plan(const Plan&) = delete;  // its executables point into its program
   Plan& operator=(const Plan&) = delete;
 
@@ -60,7 +64,11 @@ class Plan {
   // Runs `batches` times. A plan that is wholly on a GPU fills each batch while the last computes.
   void run(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch);
 
-  // For a body, whose caller adds the addresses of its inputs to the borders.
+  // Gives back the GPU's memory that plans run in.
+  void abandon() noexcept;
+
+  // For a body, whose caller adds the addresses of its inputs and resident values to the borders.
+  bool is_resident(passes::ValueId id) const { return is_resident_[id]; }
   Borders borders_in(char* arena) const;
   void run_as_body(const Borders& borders, char* arena) const;
 
@@ -77,6 +85,8 @@ class Plan {
   };
 
   void divide(const std::vector<Backend*>& backends);
+  bool stays_on_gpu(passes::ValueId id) const;
+  void arrange(bool is_body, const std::vector<passes::ValueId>& may_reside);
   void lay_out(bool is_body);
   void run_batches(char* arena, Feed& feed, int64_t batches, Stopwatch* stopwatch);
 
@@ -84,6 +94,9 @@ class Plan {
   SideBySide side_by_side_;
   int64_t thread_workspace_ = 0;
   std::vector<Stage> stages_;
+  std::vector<bool> is_resident_;
+  bool overlaps_ = false;  // its batches
+  bool takes_conduit_ = false;
   std::vector<std::pair<passes::ValueId, int64_t>> border_offsets_;
   int64_t input_spare_offset_ = 0;
   int64_t output_spare_offset_ = 0;

@@ -33,17 +33,6 @@ bool update_doubles(const runtime::WeightUpdate& update, const runtime::WeightRu
   return is_finite;
 }
 
-// AdamW's corrections for moments that start at zero go into the rate and epsilon.
-runtime::WeightUpdate update_at(const Method& method, int64_t step, double rate) {
-  if (method.kind == Method::Kind::sgd) return {rate, method.penalty, method.momentum};
-  constexpr double kSquareMomentum = 0.999;
-  constexpr double kEpsilon = 1e-8;
-  const auto steps = static_cast<double>(step);
-  const double root = std::sqrt(1 - std::pow(kSquareMomentum, steps));
-  return {rate * root / (1 - std::pow(method.momentum, steps)), rate * method.penalty,
-          method.momentum, kSquareMomentum, kEpsilon * root};
-}
-
 template <class Real>
 void add_run(const Real* __restrict terms, Real* __restrict sums, int64_t count) {
   for (int64_t i = 0; i < count; ++i) sums[i] += terms[i];
@@ -63,12 +52,10 @@ class HostOptimizer final : public Optimizer {
   }
 
   const std::vector<Tensor>& weights() const override { return state_[0]; }
-  std::vector<std::vector<Tensor>> state() const override { return state_; }
+  std::vector<Tensor> state(int kind) const override { return state_[kind]; }
 
-  void restore(const std::vector<std::vector<Tensor>>& state) override {
-    for (size_t kind = 0; kind < state_.size(); ++kind) {
-      for (size_t i = 0; i < state_[kind].size(); ++i) state_[kind][i].assign(state[kind][i]);
-    }
+  void restore(int kind, const std::vector<Tensor>& values) override {
+    for (size_t i = 0; i < values.size(); ++i) state_[kind][i].assign(values[i]);
   }
 
   void accumulate(const Gradients& gradients) override {
@@ -78,7 +65,7 @@ class HostOptimizer final : public Optimizer {
   }
 
   bool step(const Gradients& gradients, int64_t number, double rate) override {
-    const runtime::WeightUpdate update = update_at(method_, number, rate);
+    const runtime::WeightUpdate update = method_.update_at(number, rate);
     const runtime::UpdateKernel kernel = machine_.update_kernel();
     // The mean of a weight that no longer has a gradient decays into the slow numbers.
     const runtime::SubnormalMode mode(kernel != nullptr);
@@ -157,6 +144,17 @@ class HostOptimizer final : public Optimizer {
 };
 
 }  // namespace
+
+// AdamW's corrections for moments that start at zero go into the rate and epsilon.
+runtime::WeightUpdate Method::update_at(int64_t step, double rate) const {
+  if (kind == Kind::sgd) return {rate, penalty, momentum};
+  constexpr double kSquareMomentum = 0.999;
+  constexpr double kEpsilon = 1e-8;
+  const auto steps = static_cast<double>(step);
+  const double root = std::sqrt(1 - std::pow(kSquareMomentum, steps));
+  return {rate * root / (1 - std::pow(momentum, steps)), rate * penalty, momentum, kSquareMomentum,
+          kEpsilon * root};
+}
 
 std::unique_ptr<Optimizer> make_host_optimizer(const std::vector<Tensor>& weights, Method method,
                                                Machine& machine) {

@@ -14,18 +14,21 @@ class Plans {
   struct Entry {
     std::vector<Shape> shapes;
     passes::Differentiated source;  // a graph that does not train has only that, and its shapes
+    Residents residents;
     std::unique_ptr<runtime::Plan> plan;
   };
   using Maker = std::function<passes::Differentiated(const std::vector<Shape>& shapes)>;
 
   // `rows` says which batches the graph takes. `subject` is for memory errors.
-  Plans(Machine& machine, const runtime::RowModel& rows, std::string subject, Maker make);
+  Plans(Machine& machine, const runtime::RowModel& rows, std::string subject, Maker make,
+        Residents residents = {});
   Plans(Machine& machine, const runtime::RowModel& rows, std::string subject, Graph graph);
   Plans(const Plans&) = delete;
   Plans& operator=(const Plans&) = delete;
-  ~Plans() { machine_.release(weight_bytes_); }
+  ~Plans();
 
-  // How many of `count` such examples can run at once. Fewer than all need `extra` bytes as well.
+  // How many of `count` such examples can run at once. Fewer than all need `extra` bytes as well,
+  // where the weights are.
   int64_t part_for(const std::vector<Shape>& examples, int64_t count, int64_t extra = 0);
 
   // How many rows a plan has that takes `count`. The others are padding.
@@ -45,15 +48,18 @@ class Plans {
 
   Entry& find_or_make(const std::vector<Shape>& examples, int64_t count);
   int64_t lacking_for(const runtime::Plan& plan) const;
+  std::optional<Error> shortage_for(const runtime::Plan& plan, int64_t extra) const;
 
   Machine& machine_;
   int64_t least_batch_;
   int64_t most_batch_;
   std::string subject_;
   Maker make_;
+  Residents residents_;
   std::list<Entry> entries_;  // most recently used first
   std::map<std::vector<Shape>, Fit> fits_;
   int64_t weight_bytes_ = 0;  // which the plans share
+  int64_t gpu_weight_bytes_ = 0;
   int64_t peak_ = 0;
 };
 

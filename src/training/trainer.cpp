@@ -5,6 +5,7 @@
 
 #include "core/noise.h"
 #include "passes/simplify.h"
+#include "training/gpu_check.h"
 
 namespace ferry::training {
 namespace {
@@ -41,7 +42,12 @@ const Tensor& entry_like(const Checkpoint& checkpoint, const std::string& key, c
 }  // namespace
 
 Trainer::Trainer(Course course, Method method, Ints seed, bool keeps_best, Machine& machine)
-    : course_(std::move(course)), seed_(std::move(seed)), machine_(machine) {
+    : course_(std::move(course)),
+      moments_(method.moments()),
+      seed_(std::move(seed)),
+      machine_(machine),
+      must_check_front_(machine.gpu() != nullptr),
+      must_check_step_(must_check_front_) {
   std::vector<Tensor> weights;
   for (const std::string& name : course_.trained) {
     const Tensor& weight = weights.emplace_back(course_.graph.weights.at(name));
@@ -51,17 +57,26 @@ Trainer::Trainer(Course course, Method method, Ints seed, bool keeps_best, Machi
     course_.back.graph.weights[name] =
         Tensor::placeholder({at_least_single(weight.dtype()), weight.shape()});
   }
-  machine.hold(weight_bytes_ * (1 + method.moments() + (keeps_best ? 1 : 0)),
+  // With a GPU, the host has them only on their way to a checkpoint.
+  machine.hold(weight_bytes_ * (1 + moments_ + (keeps_best ? 1 : 0)),
                "Holding the weights and the optimiser's state");
-  optimizer_ = make_host_optimizer(weights, method, machine);
+  if (machine.gpu() != nullptr) {
+    machine.hold_on_gpu(weight_bytes_ * (2 + moments_),
+                        "Holding the weights, their gradients and the optimiser's state");
+    optimizer_ = make_gpu_optimizer(weights, method, machine);
+  } else {
+    optimizer_ = make_host_optimizer(weights, method, machine);
+  }
   if (course_.front)
     front_.emplace(machine, course_.front->rows, "Running the frozen layers", course_.front->graph);
-  training_.emplace(machine, course_.back.rows, "Training on one example at a time",
-                    [this](const std::vector<Shape>& shapes) {
-                      std::vector<std::string> varying = course_.trained;
-                      varying.insert(varying.end(), course_.held.begin(), course_.held.end());
-                      return passes::differentiate(course_.back.graph, shapes, varying);
-                    });
+  training_.emplace(
+      machine, course_.back.rows, "Training on one example at a time",
+      [this](const std::vector<Shape>& shapes) {
+        std::vector<std::string> varying = course_.trained;
+        varying.insert(varying.end(), course_.held.begin(), course_.held.end());
+        return passes::differentiate(course_.back.graph, shapes, varying);
+      },
+      Residents{course_.back.graph.inputs.size(), kFirstGradient, optimizer_->places()});
 }
 
 int64_t Trainer::peak() const { return std::max(training_->peak(), front_ ? front_->peak() : 0); }
@@ -73,7 +88,10 @@ const Tensor& Trainer::statistic(const std::string& name) {
 }
 
 void Trainer::make_room_for_sums() {
-  if (!has_room_for_sums_) machine_.hold(weight_bytes_, "Adding up a batch's gradients");
+  if (has_room_for_sums_) return;
+  constexpr std::string_view kSubject = "Adding up a batch's gradients";
+  machine_.gpu() != nullptr ? machine_.hold_on_gpu(weight_bytes_, kSubject)
+                            : machine_.hold(weight_bytes_, kSubject);
   has_room_for_sums_ = true;
 }
 
@@ -84,11 +102,14 @@ int64_t Trainer::part_for(const std::vector<Shape>& shapes, int64_t count) {
 }
 
 Trainer::Outlook Trainer::plan(const std::vector<Shape>& examples, int64_t batch) {
-  if (front_) front_->at(examples, front_->part_for(examples, 1));
+  std::vector<const runtime::Plan*> plans;
+  if (front_) plans.push_back(front_->at(examples, front_->part_for(examples, 1)).plan.get());
   std::vector<Shape> shapes = front_ ? course_.back.rows.examples : examples;
   for (Shape& shape : course_.loss.input_examples()) shapes.push_back(std::move(shape));
   const int64_t part = part_for(shapes, batch);
-  const passes::Differentiated& source = training_->at(shapes, part).source;
+  const Plans::Entry& entry = training_->at(shapes, part);
+  plans.push_back(entry.plan.get());
+  const passes::Differentiated& source = entry.source;
   for (const std::string& name : source.statistics) statistic(name);
   for (const std::string& name : course_.held) statistic(name);
   int64_t parameters = 0;
@@ -99,21 +120,30 @@ Trainer::Outlook Trainer::plan(const std::vector<Shape>& examples, int64_t batch
          "Choose other `layers`.");
   }
   const bool is_whole = training_->height_for(part) == batch;
-  return {part, !is_whole && !source.statistics.empty(), parameters, source.rewrites};
+  return {part, !is_whole && !source.statistics.empty(), parameters, source.rewrites, plans};
 }
 
 Rows Trainer::run_front(const Rows& inputs) {
   const int64_t count = count_of(inputs);
   std::vector<Shape> shapes;
   for (TensorType& type : examples_of(inputs)) shapes.push_back(std::move(type.shape));
-  const int64_t most = course_.front->rows.preferred_batch;
+  const runtime::RowModel& model = course_.front->rows;
+  const int64_t most =
+      machine_.gpu() != nullptr ? model.preferred_gpu_batch : model.preferred_batch;
   const int64_t part = front_->part_for(shapes, ceil_div(count, ceil_div(count, most)));
+  const auto fed = [&](int64_t first, int64_t some) {
+    Rows rows = some_rows(inputs, first, some);
+    for (Tensor& input : rows) input = padded_to(input, front_->height_for(some));
+    return rows;
+  };
+  if (std::exchange(must_check_front_, false)) {
+    check_on_cpu(machine_, *front_, shapes, part,
+                 [&](const Plans::Entry& /*entry*/, int64_t some) { return fed(0, some); });
+  }
   Rows results;
   for (int64_t first = 0; first < count; first += part) {
     const int64_t some = std::min(part, count - first);
-    Rows fed = some_rows(inputs, first, some);
-    for (Tensor& input : fed) input = padded_to(input, front_->height_for(some));
-    const Rows outputs = machine_.run(*front_->at(shapes, some).plan, fed);
+    const Rows outputs = machine_.run(*front_->at(shapes, some).plan, fed(first, some));
     if (results.empty()) results = make_rows(examples_of(outputs), count);
     for (size_t i = 0; i < outputs.size(); ++i)
       some_rows(results[i], first, some).assign(some_rows(outputs[i], 0, some));
@@ -129,8 +159,8 @@ std::vector<Shape> Trainer::shapes_for(const Rows& rows) const {
   return shapes;
 }
 
-std::vector<Tensor> Trainer::run(const Plans::Entry& entry, const Rows& rows, int64_t batch,
-                                 bool takes_weights, Totals& totals) {
+std::vector<Tensor> Trainer::inputs_for(const Plans::Entry& entry, const Rows& rows, int64_t batch,
+                                        bool takes_weights) {
   const int64_t height = entry.shapes[0][0];
   if (loss_inputs_.empty() || count_of(loss_inputs_) != height) {
     const std::vector<Shape> shapes = course_.loss.input_examples();
@@ -147,7 +177,13 @@ std::vector<Tensor> Trainer::run(const Plans::Entry& entry, const Rows& rows, in
     for (const std::string& name : course_.held) inputs.push_back(statistic(name));
     for (const std::string& name : entry.source.statistics) inputs.push_back(statistic(name));
   }
-  std::vector<Tensor> outputs = machine_.run(*entry.plan, inputs);
+  return inputs;
+}
+
+std::vector<Tensor> Trainer::run(const Plans::Entry& entry, const Rows& rows, int64_t batch,
+                                 bool takes_weights, Totals& totals) {
+  std::vector<Tensor> outputs =
+      machine_.run(*entry.plan, inputs_for(entry, rows, batch, takes_weights), entry.residents);
   if (outputs[1].count() != loss_inputs_[0].count())
     fail(ErrorKind::input, {"The model's output changes its shape from batch to batch."});
   totals.rows += count_of(rows);
@@ -198,6 +234,12 @@ void Trainer::step(const std::vector<Rows>& groups, double rate, Totals& totals)
     const std::vector<Shape> shapes = shapes_for(group);
     const int64_t count = count_of(group);
     const int64_t part = part_for(shapes, count);
+    if (std::exchange(must_check_step_, false)) {
+      check_on_cpu(machine_, *training_, shapes, part,
+                   [&](const Plans::Entry& entry, int64_t some) {
+                     return inputs_for(entry, some_rows(group, 0, some), batch, true);
+                   });
+    }
     for (int64_t first = 0, some = 0; first < count; first += some) {
       // A batch norm could make nothing of one row that was left over.
       some = std::min(part > 2 && count - first == part + 1 ? part - 1 : part, count - first);
@@ -215,7 +257,7 @@ void Trainer::step(const std::vector<Rows>& groups, double rate, Totals& totals)
 
 NamedTensors Trainer::present() const {
   NamedTensors tensors = statistics_;
-  const std::vector<Tensor> weights = optimizer_->state()[0];
+  const std::vector<Tensor> weights = optimizer_->state(0);
   for (size_t i = 0; i < weights.size(); ++i) tensors[course_.trained[i]] = weights[i];
   return tensors;
 }
@@ -249,10 +291,10 @@ Checkpoint Trainer::checkpoint() const {
   Checkpoint checkpoint;
   checkpoint.seed = seed_;
   checkpoint.step = steps_;
-  const std::vector<std::vector<Tensor>> state = optimizer_->state();
-  for (size_t kind = 0; kind < state.size(); ++kind) {
+  for (int kind = 0; kind <= moments_; ++kind) {
+    const std::vector<Tensor> state = optimizer_->state(kind);
     for (size_t i = 0; i < course_.trained.size(); ++i)
-      checkpoint.tensors[kStatePrefixes[kind] + course_.trained[i]] = state[kind][i];
+      checkpoint.tensors[kStatePrefixes[kind] + course_.trained[i]] = state[i];
   }
   for (const auto& [name, value] : statistics_)
     checkpoint.tensors[kStatePrefixes[0] + name] = value;
@@ -262,14 +304,12 @@ Checkpoint Trainer::checkpoint() const {
 
 void Trainer::restore(const Checkpoint& checkpoint) {
   evaluating_.reset();
-  std::vector<std::vector<Tensor>> state = optimizer_->state();
-  for (size_t kind = 0; kind < state.size(); ++kind) {
-    for (size_t i = 0; i < course_.trained.size(); ++i) {
-      Tensor& part = state[kind][i];
-      part = entry_like(checkpoint, kStatePrefixes[kind] + course_.trained[i], part);
-    }
+  for (int kind = 0; kind <= moments_; ++kind) {
+    std::vector<Tensor> state = optimizer_->weights();
+    for (size_t i = 0; i < state.size(); ++i)
+      state[i] = entry_like(checkpoint, kStatePrefixes[kind] + course_.trained[i], state[i]);
+    optimizer_->restore(kind, state);
   }
-  optimizer_->restore(state);
   for (const auto& [name, value] : statistics_)
     value.assign(entry_like(checkpoint, kStatePrefixes[0] + name, value));
   best_.clear();

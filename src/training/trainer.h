@@ -24,6 +24,7 @@ class Trainer {
     bool splits_statistics;
     int64_t parameters;
     passes::Tally rewrites;
+    std::vector<const runtime::Plan*> plans;  // which last until a batch is run
   };
 
   // With `keeps_best`, there is room for keep_best().
@@ -60,6 +61,8 @@ class Trainer {
   Graph result(bool is_best, bool keeps_types) const;
 
  private:
+  std::vector<Tensor> inputs_for(const Plans::Entry& entry, const Rows& rows, int64_t batch,
+                                 bool takes_weights);
   // The outputs of a plan for the `rows` of a batch, whose loss and metric go to the totals.
   std::vector<Tensor> run(const Plans::Entry& entry, const Rows& rows, int64_t batch,
                           bool takes_weights, Totals& totals);
@@ -73,11 +76,14 @@ class Trainer {
   NamedTensors present() const;
 
   Course course_;
+  int moments_;
   Ints seed_;
   Machine& machine_;
   int64_t steps_ = 0;
   int64_t weight_bytes_ = 0;
   bool has_room_for_sums_ = false;
+  bool must_check_front_;  // against the CPU
+  bool must_check_step_;
   std::unique_ptr<Optimizer> optimizer_;
   NamedTensors statistics_;  // of batch norms, and the course's held weights
   NamedTensors best_;

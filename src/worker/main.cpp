@@ -27,6 +27,8 @@ namespace {
       reply.add("result", std::move(result));
     } catch (const StalePlan&) {
       reply.add("error", Json::object({{"is_stale", true}}));
+    } catch (const runtime::Mismatch& error) {
+      reply.add("error", channel::error_to_json(error)).add("status", "mismatch");
     } catch (const std::exception&) {
       reply.add("error", channel::error_to_json(channel::current_error()));
     }

@@ -18,7 +18,7 @@ namespace {
 using runtime::Finding;
 
 [[noreturn]] void refuse(const Finding& finding, int64_t needed = -1, int64_t available = -1) {
-  Error error(needed < 0 ? ErrorKind::device : ErrorKind::memory, finding.reason);
+  Error error(finding.status == "memory" ? ErrorKind::memory : ErrorKind::device, finding.reason);
   error.remedy = finding.remedy + " Or use `device = \"auto\"`.";
   error.bytes_needed = needed;
   error.bytes_free = available;
@@ -86,8 +86,14 @@ double Placer::tolerance() const {
   if (!cpu_) return 1e-9;
   // Rounded weights are the same in every run. Rounded inputs may fall either way.
   const bool rounds_inputs =
-      settings_.precision == "tf32" || (!uses_gpu() && cpu_->rounding().pair_kernels != nullptr);
-  return rounds_inputs ? 5e-2 : 1e-3;
+      uses_gpu() ? gpu_rounds()
+                 : settings_.precision == "tf32" || cpu_->rounding().pair_kernels != nullptr;
+  return trusted_error(rounds_inputs);
+}
+
+// What feeds a tree's splits must keep the type that the model declares.
+bool Placer::uses_half() const {
+  return settings_.precision == "half" && !passes::has_splits(*graph_);
 }
 
 std::unique_ptr<runtime::Engine> Placer::cpu_engine() const {
@@ -159,6 +165,14 @@ void Placer::find_gpus() {
   survey_ = std::move(found);
 }
 
+void Placer::open_gpu(const runtime::Gpu& gpu) {
+  progress::set_gpu(gpu.id());
+  if (gpu_) return;
+  gpu_ = platform().open(settings_.executable, gpu.index);
+  if (!gpu_->pin(settings_.shared_memory.data, settings_.shared_memory.bytes))
+    log_line({"The system would not pin shared memory, so copies to the GPU are slower."});
+}
+
 Finding Placer::no_gpu_finding() const {
   const runtime::Survey& survey = survey_.value();
   if (survey.gpus.empty()) return survey.finding;
@@ -176,7 +190,8 @@ runtime::Engine& Placer::place(const Workload& workload) {
   if (!survey_) find_gpus();
   progress::set_phase("Planning");
   std::vector<runtime::Gpu>& gpus = survey_.value().gpus;
-  const runtime::Demand demand = gpu_demand(platform(), graph_, workload);
+  const runtime::Demand demand =
+      gpu_demand(platform(), graph_, workload, std::nullopt, uses_half());
   for (;;) {
     const runtime::Decision decision = runtime::decide_placement(demand, gpus);
     if (decision.gpu == nullptr) {
@@ -211,9 +226,10 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
     return std::nullopt;
   const runtime::Gpu& gpu = *decision.gpu;
   runtime::MemoryBudget budget = budget_;
-  budget.fixed += platform().host_bytes;
+  budget.fixed += gpu.host_bytes;
   budget.device_limit = runtime::without_margin(gpu.free_bytes);
   const auto backend = platform().make_backend(*graph_, decision.layers);
+  if (uses_half()) backend->use_half();
   use_cpu(finding_);
   engine_ = cpu_engine();  // frees the weights that an earlier shape had packed
   // Beside a GPU, and as its judge, the CPU keeps to float32.
@@ -227,26 +243,63 @@ std::optional<Finding> Placer::adopt(const runtime::Decision& decision, const Wo
     return Finding{"memory", error.message, error.remedy};
   }
   progress::set_phase("Checking the GPU");
-  progress::set_gpu(gpu.id());
-  if (!gpu_) gpu_ = platform().open(settings_.executable, gpu.index);
+  open_gpu(gpu);
   backend->use(gpu_);
-  if (std::find(trusted_.begin(), trusted_.end(), decision.layers) == trusted_.end()) {
+  const bool is_new =
+      std::find(trusted_.begin(), trusted_.end(), decision.layers) == trusted_.end();
+  if (is_new) {
     // The judge is the fast CPU path, or the reference path if there is no room to pack the
     // weights.
     std::unique_ptr<runtime::Engine> judge = fast_engine({}, single, budget_);
     if (!judge->fits(*judge->plan(*workload.smallest))) judge = reference_engine();
-    if (auto objection =
-            check_gpu(*engine, *judge, example_inputs(model_, *workload.smallest), gpu, platform()))
+    if (auto objection = check_gpu(*engine, *judge, example_inputs(model_, *workload.smallest),
+                                   uses_half(), gpu, platform()))
       return objection;
     trusted_.push_back(decision.layers);
   }
-  // TF32 is allowed only after the check, since its own error would hide a small fault.
-  backend->allow_tf32(settings_.precision == "tf32");
+  // TF32 is allowed only after that check, since its own error would hide a small fault.
+  const bool uses_tf32 = settings_.precision == "tf32";
+  backend->allow_tf32(uses_tf32);
   engine_ = std::move(engine);
   gpu_layers_ = decision.layers;
-  log_line({"Using ", gpu.title(), ": ", settings_.precision == "tf32" ? "TF32" : "float32",
+  plan_check_.emplace(
+      *engine_, [this] { return lean_engine(); }, gpu_rounds());
+  if (is_new && !uses_tf32) plan_check_->note_passed(*workload.smallest);
+  log_line({"Using ", gpu.title(), ": ",
+            uses_tf32     ? "TF32"
+            : uses_half() ? "half precision"
+                          : "float32",
             ". It gave the CPU's answer."});
   return std::nullopt;
+}
+
+void Placer::vouch_for(runtime::Plan& plan, const runtime::RowModel* rows,
+                       const PlanCheck::Sampler& sample) {
+  if (!plan_check_) return;
+  const auto made_up = [this](const std::vector<Shape>& shapes) {
+    return example_inputs(model_, shapes);
+  };
+  const std::optional<double> error =
+      plan_check_->failure_of(plan, rows, sample ? sample : made_up);
+  if (!error) return;
+  const Shape& shape = plan.program().tensor(plan.program().inputs.at(0)).shape();
+  throw runtime::Mismatch(survey_.value().gpus.front(), platform(),
+                          cat({"an input of shape ", format_shape(shape)}), *error);
+}
+
+std::optional<OpenGpu> Placer::claim_gpu() {
+  if (!cpu_ || settings_.device == "cpu") return std::nullopt;
+  if (!survey_) find_gpus();
+  std::vector<runtime::Gpu>& gpus = survey_.value().gpus;
+  const runtime::Gpu* best = runtime::roomiest(gpus);
+  if (best == nullptr && is_strict()) refuse(no_gpu_finding());
+  use_cpu(best != nullptr ? best->finding : no_gpu_finding());
+  placed_.reset();
+  if (best == nullptr) return std::nullopt;
+  gpus = {runtime::Gpu(*best)};
+  open_gpu(gpus.front());
+  device_name_ = gpus.front().id();
+  return OpenGpu{gpus.front(), &platform(), gpu_};
 }
 
 void Placer::describe(const runtime::Decision& decision, const runtime::Demand& demand,
@@ -285,14 +338,19 @@ void Placer::describe(const runtime::Decision& decision, const runtime::Demand& 
 }
 
 void Placer::review(const runtime::Plan& plan) {
-  if (!plan.program().rest || ends_with(device_name_, "cpu")) return;
-  const std::string lacking = operators_without_kernels(platform(), engine_->stages_of(plan));
+  if (plan.program().rest) note_plans(engine_->stages_of(plan));
+}
+
+void Placer::note_plans(const std::vector<const runtime::Plan*>& plans) {
+  if (ends_with(device_name_, "cpu")) return;
+  const std::string lacking = operators_without_kernels(platform(), plans);
   if (lacking.empty()) return;
   finding_ = lack_of_kernels(lacking, true);
   device_name_ += "+cpu";
 }
 
 void Placer::use_cpu(Finding finding) {
+  plan_check_.reset();
   if (gpu_layers_) engine_ = cpu_engine();
   gpu_layers_.reset();
   device_name_ = "cpu";

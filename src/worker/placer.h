@@ -1,7 +1,9 @@
 // Puts the worker's model on a device, and can say why there.
 #pragma once
 
+#include "channel/channel.h"
 #include "cpu/cpu_backend.h"
+#include "worker/plan_check.h"
 #include "worker/workload.h"
 
 namespace ferry::worker {
@@ -12,6 +14,14 @@ struct Settings {
   std::string precision;
   int threads = 1;
   double probe_seconds = 0;
+  channel::Room shared_memory{};  // which a GPU copies from and to
+};
+
+// A GPU that this process has open.
+struct OpenGpu {
+  runtime::Gpu gpu;
+  const runtime::Platform* platform;
+  std::shared_ptr<runtime::Device> device;
 };
 
 class Placer {
@@ -34,6 +44,15 @@ class Placer {
            !(placed_ && placed_->smallest == workload.smallest);
   }
 
+  // Call before each run of one of engine()'s plans. Throws a runtime::Mismatch unless a GPU gives
+  // the CPU's answer with it, on what `sample` makes or else on made-up inputs.
+  void vouch_for(runtime::Plan& plan, const runtime::RowModel* rows,
+                 const PlanCheck::Sampler& sample = nullptr);
+
+  // In place of place(), for a caller that makes its own plans. Nothing if the CPU is to be used.
+  std::optional<OpenGpu> claim_gpu();
+  void note_plans(const std::vector<const runtime::Plan*>& plans);
+
   // After a staged plan has run, which shows the operators of its later stages.
   void review(const runtime::Plan& plan);
 
@@ -45,6 +64,9 @@ class Placer {
 
   const Settings& settings() const { return settings_; }
   const runtime::MemoryBudget& budget() const { return budget_; }
+
+  // Whether a GPU runs it, or would, in half precision.
+  bool uses_half() const;
 
   // How far rounding may move an answer from one batch to another, as a relative error.
   double tolerance() const;
@@ -77,7 +99,9 @@ class Placer {
                                                const runtime::MemoryBudget& budget) const;
   bool is_strict() const { return settings_.device != "auto"; }
   const runtime::Platform& platform() const { return *survey_.value().platform; }
+  bool gpu_rounds() const { return settings_.precision == "tf32" || uses_half(); }
   void find_gpus();
+  void open_gpu(const runtime::Gpu& gpu);
   runtime::Finding no_gpu_finding() const;
   std::optional<runtime::Finding> adopt(const runtime::Decision& decision,
                                         const Workload& workload);
@@ -98,6 +122,7 @@ class Placer {
   std::optional<runtime::LayerRange> gpu_layers_;  // of the engine, if it is on the GPU
   std::vector<runtime::LayerRange> trusted_;
   std::unique_ptr<runtime::Engine> engine_;
+  std::optional<PlanCheck> plan_check_;  // of the engine, if it is on the GPU
 
   std::optional<Workload> placed_;
   std::string device_name_ = "cpu";

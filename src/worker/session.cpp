@@ -119,9 +119,12 @@ Json Session::open(const Json& command) {
     tokenizers_.add(others.at(i));
   budget.fixed = kBaseMemory + static_cast<int64_t>(bytes.view.size()) +
                  folded_bytes(*graph_, bytes.view) + tokenizers_.bytes();
-  const Settings settings{
-      executable_, command.at("device").string(), command.at("precision").string(),
-      static_cast<int>(command.at("threads").integer()), command.at("probe_timeout").real()};
+  const Settings settings{executable_,
+                          command.at("device").string(),
+                          command.at("precision").string(),
+                          static_cast<int>(command.at("threads").integer()),
+                          command.at("probe_timeout").real(),
+                          link_.shared_memory()};
   placer_ = std::make_unique<Placer>(model_, graph_, settings, budget);
   shapes_ = std::make_unique<ShapeReader>(graph_, placer_->threads());
   return Json::object(
@@ -289,6 +292,7 @@ std::shared_ptr<runtime::Plan> Session::run_rows(const runtime::RowModel& rows,
   }
   if (!division.doubt.empty()) {
     const Trial trial{model_, placer_->tolerance(), *division.rows_tried};
+    placer_->vouch_for(*runtime::plan_rows(engine, rows, division.batch), &rows);
     run_on_trial(engine, rows, division, trial, link_, stopwatch);
     return runtime::plan_rows(engine, rows, division.batch);
   }
@@ -296,6 +300,7 @@ std::shared_ptr<runtime::Plan> Session::run_rows(const runtime::RowModel& rows,
   const auto run_batches = [&](int64_t batches, int64_t count, int64_t done) {
     if (batches == 0 || count == 0) return;
     plan = runtime::plan_rows(engine, rows, count);
+    placer_->vouch_for(*plan, &rows);
     BatchFeed feed(link_, rows, count, done);
     engine.run(*plan, feed, batches, stopwatch);
   };
@@ -313,6 +318,7 @@ Json Session::ran(const runtime::Plan& plan) {
 Json Session::run_whole(const Workload& workload) {
   runtime::Engine& engine = placer_->engine();
   const std::shared_ptr<runtime::Plan> plan = engine.plan(workload.shapes_at(1));
+  placer_->vouch_for(*plan, nullptr);
   WholeFeed feed(link_, plan->program().rest != nullptr);
   engine.run(*plan, feed);
   unfetched_ = std::move(feed.kept);
@@ -336,10 +342,10 @@ Json Session::forecast(const Json& command) {
   if (!workload.smallest) return Json::object();
   const std::optional<int64_t> batch = command["batch_size"].optional_integer();
   placer_->choose_packing(workload);
-  return Json::object(
-      {{"gpus", forecast_gpus(gpu_demand(default_platform(), graph_, workload, batch),
-                              command.at("free").integers())},
-       {"cpu", forecast_cpu(*placer_, workload, batch)}});
+  return Json::object({{"gpus", forecast_gpus(gpu_demand(default_platform(), graph_, workload,
+                                                         batch, placer_->uses_half()),
+                                              command.at("free").integers())},
+                       {"cpu", forecast_cpu(*placer_, workload, batch)}});
 }
 
 void Session::read_strings(int64_t bytes) {

@@ -40,6 +40,7 @@ class Session {
   Json save(const Json& command);
   Json train(const std::string& name, const Json& command);
 
+  Training& begun_training() const;
   int64_t default_batch(const runtime::RowModel& rows) const;
   Json ran(const runtime::Plan& plan);
   Json planned(const runtime::Plan& plan) const;

@@ -194,6 +194,15 @@ void TextCall::run_alone(const TextBatch& batch, Window& window,
     return;
   }
   engine.require_fit(*plan, "Predicting one text");
+  // Made-up inputs would not do, since their masks may hide every token.
+  placer_.vouch_for(*plan, &model_->rows(), [&](const std::vector<Shape>& shapes) {
+    TextBatch some{{}, batch.length};
+    for (int64_t row = 0; row < shapes[0][0]; ++row)
+      some.texts.push_back(batch.texts[row % batch.texts.size()]);
+    std::vector<Tensor> inputs(shapes.size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = model_->input_for(i, some, pad_id_);
+    return inputs;
+  });
   Window::BatchFeed feed(window, batch);
   noise::begin_batch(batch.texts[0] - texts_.data(), 1);
   engine.run(*plan, feed, 1, stopwatch);

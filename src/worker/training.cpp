@@ -7,6 +7,7 @@
 #include "os/files.h"
 #include "passes/storage.h"
 #include "worker/describe.h"
+#include "worker/trust.h"
 
 namespace ferry::worker {
 namespace {
@@ -58,20 +59,17 @@ training::Method method_in(const Json& command) {
   return method;
 }
 
-Json placement_for(const Settings& settings) {
-  if (starts_with(settings.device, "gpu")) {
-    fail(ErrorKind::device, {"This version of ferry trains only on the CPU."},
-         "Load the model with `device = \"cpu\"` or `\"auto\"`.");
-  }
-  return Json::object({{"device", "cpu"},
-                       {"status", "chosen"},
-                       {"reason", "Training runs on the CPU."},
-                       {"remedy", ""},
-                       {"fallback", false}});
+// Half precision trains as single does.
+training::Accelerator accelerator_for(const OpenGpu& open, const Graph& graph, bool uses_tf32) {
+  const auto backend = open.platform->make_backend(graph, {0, graph.nodes.size()});
+  backend->use(open.device);
+  backend->allow_tf32(uses_tf32);
+  return {open.gpu, open.platform, open.device, backend, trusted_error(uses_tf32)};
 }
 
-std::unique_ptr<training::Machine> machine_for(const Settings& settings,
-                                               const runtime::MemoryBudget& budget) {
+std::unique_ptr<training::Machine> machine_for(Placer& placer, const Graph& graph) {
+  const Settings& settings = placer.settings();
+  const runtime::MemoryBudget& budget = placer.budget();
   if (settings.precision == "double")
     return std::make_unique<training::Machine>(nullptr, nullptr, budget);
   const cpu::Kernels& kernels = *cpu::usable_kernels().front();
@@ -80,9 +78,14 @@ std::unique_ptr<training::Machine> machine_for(const Settings& settings,
   const cpu::Packing packing = room / 16 > budget.fixed  ? cpu::Packing::roomy
                                : room / 2 > budget.fixed ? cpu::Packing::compact
                                                          : cpu::Packing::each_run;
+  std::optional<training::Accelerator> gpu;
+  if (const std::optional<OpenGpu> open = placer.claim_gpu())
+    gpu = accelerator_for(*open, graph, settings.precision == "tf32");
+  runtime::MemoryBudget left = budget;
+  left.fixed += gpu ? gpu->gpu.host_bytes : 0;
   return std::make_unique<training::Machine>(
       std::make_shared<cpu::CpuBackend>(kernels, settings.threads, packing), kernels.update_weights,
-      budget);
+      left, std::move(gpu));
 }
 
 // It has a placer of its own, so that the weights which its trial packs are freed.
@@ -151,11 +154,11 @@ void show_totals(const training::Totals& totals) {
 }  // namespace
 
 Training::Training(const Json& command, const Model& model,
-                   const std::shared_ptr<const Graph>& simplified, const Settings& settings,
-                   const runtime::MemoryBudget& budget, channel::Link& link)
+                   const std::shared_ptr<const Graph>& simplified, Placer& placer,
+                   channel::Link& link)
     : model_(model) {
   progress::set_phase("Planning");
-  outlook_.add("placement", placement_for(settings));
+  const Settings& settings = placer.settings();
   if (!command["shared"].is_null() && !command["shared"].items().empty()) {
     fail(ErrorKind::unsupported, {"An input that is one number for all examples cannot train."},
          "Give it a row for each example.");
@@ -165,24 +168,28 @@ Training::Training(const Json& command, const Model& model,
   if (command["text"].is_null()) {
     aim.examples = ShapeReader(simplified, 1).shapes_in(command.at("examples"));
   } else {
-    take_texts(text.emplace(text_input_for(command["text"], model, simplified, settings, budget)),
-               aim);
+    take_texts(
+        text.emplace(text_input_for(command["text"], model, simplified, settings, placer.budget())),
+        aim);
   }
   const int64_t batch = command.at("batch_size").integer();
   const training::Method method = method_in(command);
-  machine_ = machine_for(settings, budget);
-  trainer_ = std::make_unique<training::Trainer>(
-      training::make_course(model, aim, settings.threads), method, aim.seed,
-      command["keeps_best"].is_true(), *machine_);
+  training::Course fresh = training::make_course(model, aim, settings.threads);
+  machine_ = machine_for(placer, model.graph);
+  progress::set_phase("Planning");
+  trainer_ = std::make_unique<training::Trainer>(std::move(fresh), method, aim.seed,
+                                                 command["keeps_best"].is_true(), *machine_);
   rows_ = std::make_unique<TrainingRows>(link, *trainer_, *machine_,
                                          stored_examples(model.graph, aim, *machine_),
                                          std::move(text), batch);
   const training::Trainer::Outlook planned = trainer_->plan(aim.examples, batch);
+  placer.note_plans(planned.plans);
   const training::Course& course = trainer_->course();
   settings_ = settings_of(command, course, method);
   if (!command["checkpoint"].is_null()) resume(command["checkpoint"].string());
   const char* link_name = course.loss.link();
   for (const Json::Member& fact : std::initializer_list<Json::Member>{
+           {"placement", placer.report()},
            {"new_head", course.has_new_head},
            {"output", course.output.empty() ? Json() : Json(course.output)},
            {"link", link_name != nullptr ? Json(link_name) : Json()},

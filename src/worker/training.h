@@ -9,7 +9,7 @@ class Training {
  public:
   // For `train_begin`. The model must outlive it, and `simplified` is its graph as it predicts.
   Training(const Json& command, const Model& model, const std::shared_ptr<const Graph>& simplified,
-           const Settings& settings, const runtime::MemoryBudget& budget, channel::Link& link);
+           Placer& placer, channel::Link& link);
 
   // The reply to that command.
   const Json& outlook() const { return outlook_; }

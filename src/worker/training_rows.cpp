@@ -86,9 +86,9 @@ Rows TrainingRows::inputs_for(TextBatch batch) const {
 
 // The frozen layers take texts of like length together, as they would to predict.
 std::vector<Rows> TrainingRows::through_front(const text::Encoding* first, const Tensor& targets) {
-  constexpr int64_t kTokens = 512, kPadding = 64;
+  const int64_t tokens = machine_.gpu() != nullptr ? 16384 : 512;
   const int64_t count = targets.shape()[0];
-  const TextBatching batching{kTokens, count, text_->pads ? kPadding : 0,
+  const TextBatching batching{tokens, count, text_->pads ? tokens / 8 : 0,
                               text_->model->fixed_length()};
   Rows results;
   for (const TextBatch& batch : batches_of(first, first + count, batching)) {

@@ -1,27 +1,24 @@
 #include "worker/trust.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "runtime/comparison.h"
 #include "runtime/quantization_noise.h"
 
 namespace ferry::worker {
-namespace {
 
-// Two float32 engines differ by up to about 1e-4 on a deep network.
-constexpr double kTrustedError = 1e-3;
-
-std::string error_text(double error) {
-  char text[32];
-  std::snprintf(text, sizeof text, "%.1e", error);
-  return text;
+double error_between(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                     bool rounds) {
+  double error = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!rounds || is_float(expected[i].dtype()))
+      error = std::max(error, runtime::largest_error({actual[i]}, {expected[i]}));
+  }
+  return error;
 }
 
-}  // namespace
-
 std::optional<runtime::Finding> check_gpu(runtime::Engine& tested, runtime::Engine& cpu,
-                                          const std::vector<Tensor>& inputs,
+                                          const std::vector<Tensor>& inputs, bool rounds,
                                           const runtime::Gpu& gpu,
                                           const runtime::Platform& platform) {
   std::vector<Tensor> expected;
@@ -37,20 +34,18 @@ std::optional<runtime::Finding> check_gpu(runtime::Engine& tested, runtime::Engi
             ? "Save the model with `ferry_save(example = )`, and load that file."
             : error.remedy};
   }
-  const double error = runtime::largest_error(tested.run(inputs), expected);
-  if (error <= runtime::allowing_for_noise(cpu.graph(), kTrustedError)) return std::nullopt;
+  const double error = error_between(tested.run(inputs), expected, rounds);
+  if (error <= runtime::allowing_for_noise(cpu.graph(), trusted_error(rounds))) return std::nullopt;
   const std::vector<runtime::LayerError> layers = runtime::compare_layers(tested, cpu, inputs);
-  const auto first = std::find_if(layers.begin(), layers.end(), [](const runtime::LayerError& one) {
-    return one.error > kTrustedError;
-  });
-  return runtime::Finding{
-      "mismatch",
-      cat({gpu.title(), " did not give the CPU's answer on an example: the relative error is ",
-           error_text(error), ". ",
-           first == layers.end()
-               ? "A second run agreed, so the fault comes and goes."
-               : cat({"The first layer that differs is ", first->layer.nodes[0]->label(), "."})}),
-      cat({platform.testing_advice, " If it is sound, please report this with the model."})};
+  const auto first = std::find_if(
+      layers.begin(), layers.end(),
+      [&](const runtime::LayerError& one) { return one.error > trusted_error(rounds); });
+  runtime::Finding finding = runtime::mismatch(gpu, platform, "an example", error);
+  finding.reason +=
+      first == layers.end()
+          ? " A second run agreed, so the fault comes and goes."
+          : cat({" The first layer that differs is ", first->layer.nodes[0]->label(), "."});
+  return finding;
 }
 
 }  // namespace ferry::worker

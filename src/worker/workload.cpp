@@ -34,7 +34,7 @@ Workload Workload::of_rows(std::shared_ptr<const runtime::RowModel> rows) {
 
 runtime::Demand gpu_demand(const runtime::Platform& platform,
                            const std::shared_ptr<const Graph>& graph, const Workload& workload,
-                           std::optional<int64_t> batch) {
+                           std::optional<int64_t> batch, bool is_half) {
   const runtime::RowModel* rows = workload.rows.get();
   runtime::Demand demand{graph->nodes.size(), 1, 1, nullptr, [graph](runtime::LayerRange layers) {
                            return weight_bytes_in(*graph, layers) > 0;
@@ -47,12 +47,14 @@ runtime::Demand gpu_demand(const runtime::Platform& platform,
             : std::max(batch.value_or(rows->preferred_gpu_batch), rows->least_batch);
   }
   const auto known = std::make_shared<std::map<std::tuple<size_t, size_t, int64_t>, int64_t>>();
-  demand.device_bytes = [&platform, graph, workload, known](runtime::LayerRange layers,
-                                                            int64_t count) {
+  demand.device_bytes = [&platform, graph, workload, known, is_half](runtime::LayerRange layers,
+                                                                     int64_t count) {
     if (!workload.smallest) return weight_bytes_in(*graph, layers);
     const auto [entry, is_new] = known->try_emplace({layers.first, layers.last, count}, 0);
     if (is_new) {
-      runtime::Engine engine(graph, {platform.make_backend(*graph, layers)}, Precision::float32);
+      const auto backend = platform.make_backend(*graph, layers);
+      if (is_half) backend->use_half();
+      runtime::Engine engine(graph, {backend}, Precision::float32);
       entry->second = engine.plan(workload.shapes_at(count))->needs().device();
     }
     return entry->second;

@@ -22,7 +22,7 @@ struct Workload {
 // What the workload would take of a GPU, found without one. Unknown shapes count the weights alone.
 runtime::Demand gpu_demand(const runtime::Platform& platform,
                            const std::shared_ptr<const Graph>& graph, const Workload& workload,
-                           std::optional<int64_t> batch = std::nullopt);
+                           std::optional<int64_t> batch, bool is_half);
 
 // Reads the shapes in commands, and remembers what it found out about the latest.
 class ShapeReader {

@@ -36,14 +36,25 @@ bool is_emulated() {
   return std::getenv("FERRY_CUDA_PLUGIN") == nullptr && std::getenv("FERRY_EMULATOR") != nullptr;
 }
 
+const char* plugin_under_test() {
+  return std::getenv(is_emulated() ? "FERRY_EMULATOR" : "FERRY_CUDA_PLUGIN");
+}
+
 std::shared_ptr<cuda::Device> test_gpu() {
-  static const auto gpu = []() -> std::shared_ptr<cuda::Device> {
-    const char* path = std::getenv(is_emulated() ? "FERRY_EMULATOR" : "FERRY_CUDA_PLUGIN");
-    if (path == nullptr) return nullptr;
-    set_variable("FERRY_EMULATED_GPUS", "8192:8.0");
-    return std::make_shared<cuda::Device>(cuda::load_plugin(path), 0);
-  }();
+  // It is never closed, since CUDA may have unloaded by the time that statics are destroyed.
+  static const auto& gpu =
+      *new std::shared_ptr<cuda::Device>([]() -> std::shared_ptr<cuda::Device> {
+        if (plugin_under_test() == nullptr) return nullptr;
+        set_variable("FERRY_EMULATED_GPUS", "8192:8.0");
+        return std::make_shared<cuda::Device>(cuda::load_plugin(plugin_under_test()), 0);
+      }());
   return gpu;
+}
+
+emulator::Counts emulated_counts() {
+  return std::exchange(*reinterpret_cast<emulator::Counts* (*)()>(os::find_symbol(
+                           std::getenv("FERRY_EMULATOR"), "ferry_emulated_counts"))(),
+                       {});
 }
 
 int64_t emulated_peak() {

@@ -2,6 +2,7 @@
 // that FERRY_EMULATOR names. With neither, they skip.
 #pragma once
 
+#include "../emulator/counts.h"
 #include "cuda/cuda_backend.h"
 #include "support.h"
 
@@ -17,6 +18,10 @@ namespace ferry::test {
 
 std::shared_ptr<cuda::Device> test_gpu();
 bool is_emulated();
+const char* plugin_under_test();
+
+// What the emulator has seen since the last call.
+emulator::Counts emulated_counts();
 
 // The most memory that the emulated GPU has held since the last call.
 int64_t emulated_peak();

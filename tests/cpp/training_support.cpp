@@ -39,7 +39,7 @@ TrainingRun::TrainingRun(const Graph& graph, const training::Aim& aim, int64_t b
                   ? std::make_shared<cpu::CpuBackend>(*setup.kernels, setup.threads)
                   : nullptr,
               setup.kernels != nullptr ? setup.kernels->update_weights : nullptr,
-              {setup.memory_limit, 0, [] { return os::kUnlimited; }}),
+              {setup.memory_limit, 0, [] { return os::kUnlimited; }}, setup.gpu),
       trainer(training::make_course(as_onnx_model(graph), aim, setup.threads), setup.method,
               aim.seed, true, machine),
       outlook(trainer.plan(aim.examples, batch)) {}

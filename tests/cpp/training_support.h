@@ -20,6 +20,7 @@ struct TrainingSetup {
   const cpu::Kernels* kernels = cpu::usable_kernels().front();  // null for double precision
   int threads = 1;
   int64_t memory_limit = os::kUnlimited;
+  std::optional<training::Accelerator> gpu = std::nullopt;
 };
 
 class TrainingRun {

@@ -102,7 +102,8 @@ struct Gemm {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  if (emulator::start_context() != cudaSuccess) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (emulator::start_context() != cudaSuccess || !emulator::has_room_for_library())
+    return CUBLAS_STATUS_NOT_INITIALIZED;
   *handle = new cublasContext;
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -140,13 +141,12 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
                                          long long b_stride, const float* beta, float* c, int ldc,
                                          long long c_stride, int batches) {
   using namespace emulator;
-  const bool is_wrong =
-      injected("wrong-product") == k && machine().batches >= injected("wrong-from").value_or(0);
+  const float wrongness = wrongness_of_product(n, k, handle->math == CUBLAS_TF32_TENSOR_OP_MATH);
   const Gemm gemm{m,
                   n,
                   k,
                   batches,
-                  *alpha * (is_wrong ? 1.1F : 1),
+                  *alpha * wrongness,
                   *beta,
                   {a, a_operation != CUBLAS_OP_N, lda, a_stride},
                   {b, b_operation != CUBLAS_OP_N, ldb, b_stride},
@@ -160,8 +160,10 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
   if (!handle->has_workspace || cudaGetLastError() != cudaSuccess)
     return CUBLAS_STATUS_EXECUTION_FAILED;
   if (const cudaError_t error = load_kernels())
-    return error == cudaErrorMemoryAllocation ? CUBLAS_STATUS_ALLOC_FAILED
-                                              : CUBLAS_STATUS_ARCH_MISMATCH;
+    return error == cudaErrorMemoryAllocation
+               ? static_cast<cublasStatus_t>(
+                     injected("blas-status").value_or(CUBLAS_STATUS_ALLOC_FAILED))
+               : CUBLAS_STATUS_ARCH_MISMATCH;
   const cudaError_t queued = enqueue(handle->stream, [gemm] {
     if (!gemm.a.is_on_device(gemm.m, gemm.k, gemm.batches) ||
         !gemm.b.is_on_device(gemm.k, gemm.n, gemm.batches) ||

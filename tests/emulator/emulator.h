@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "counts.h"
+
 // For a function that uses __builtin_setjmp() or __builtin_longjmp(). GCC's callers would otherwise
 // keep values in registers that the function itself seems to leave alone.
 #ifdef __clang__
@@ -34,7 +36,9 @@ struct Machine {
   bool has_context = false;
   cudaError_t sticky = cudaSuccess;
   cudaError_t last_error = cudaSuccess;
-  int64_t batches = 0;  // uploads from pinned memory so far
+  bool sleeps = false;  // in waits for a stream or for the device
+  int64_t batches = 0;
+  bool has_launched = true;  // since the last batch began
   int64_t peak = 0;
   bool must_refuse_launch = false;
 };
@@ -46,10 +50,21 @@ std::optional<int64_t> injected(std::string_view name);
 
 cudaError_t start_driver();
 cudaError_t start_context();
+
+// Call once for each launch, which it counts.
 cudaError_t load_kernels();
 
-// Counts a batch, and gives whatever fault is due at it as work for the stream.
-std::function<void()> begin_batch();
+// For cuBLAS and cuBLASLt: whether there is memory for a handle, and the factor by which a product
+// is to be wrong, or 1. It `rounds` if it takes its operands in less than float32.
+bool has_room_for_library();
+float wrongness_of_product(int64_t rows, int64_t depth, bool rounds);
+
+// For each upload from pinned memory. The first since a launch begins a batch, and then this gives
+// whatever fault is due as work for the stream.
+std::function<void()> note_upload();
+
+// They lie in the file that FERRY_EMULATED_COUNTS names, if it is set.
+Counts& counts();
 
 // memory.cpp
 bool is_device_range(const void* start, size_t bytes);
@@ -60,6 +75,7 @@ void on_device(const std::function<void()>& work);
 
 // runtime.cpp: a stream's work waits until something synchronises with it.
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+cudaError_t finish_all();
 
 // threads.cpp
 void run_grid(dim3 grid, dim3 shape, const std::function<void()>& thread);

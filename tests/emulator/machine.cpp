@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +28,23 @@ std::vector<std::string> listed_in(const char* variable) {
   for (;;) ::pause();
 }
 
+// The real runtime unloads itself at some point after main(). A thread's objects are destroyed
+// before any static one, so this is the earliest such point.
+bool has_unloaded = false;
+struct Unloader {
+  ~Unloader() { has_unloaded = ::gettid() == ::getpid(); }
+};
+
+Counts* map_counts() {
+  const char* path = std::getenv("FERRY_EMULATED_COUNTS");
+  if (path == nullptr) return new Counts{};
+  const int file = ::open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0 || ::ftruncate(file, sizeof(Counts)) != 0) std::abort();
+  void* mapping = ::mmap(nullptr, sizeof(Counts), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  ::close(file);
+  return static_cast<Counts*>(mapping);
+}
+
 }  // namespace
 
 Machine::Machine() {
@@ -51,7 +70,17 @@ Machine::Machine() {
 }
 
 Machine& machine() {
-  static Machine only;
+  static Machine& only = *new Machine;
+  if (has_unloaded) {
+    std::fputs("CUDA was called after main() had ended.\n", stderr);
+    std::abort();
+  }
+  thread_local const Unloader unloader;
+  return only;
+}
+
+Counts& counts() {
+  static Counts& only = *map_counts();
   return only;
 }
 
@@ -70,6 +99,7 @@ cudaError_t start_driver() {
   if (injected("no-driver") || injected("old-driver")) return cudaErrorInsufficientDriver;
   if (injected("stub-driver")) return cudaErrorStubLibrary;
   if (injected("mismatched-driver")) return cudaErrorSystemDriverMismatch;
+  if (injected("no-fabric")) return cudaErrorSystemNotReady;
   return machine().gpus.empty() ? cudaErrorNoDevice : cudaSuccess;
 }
 
@@ -82,8 +112,10 @@ cudaError_t start_context() {
     return injected(fault) == -1 || injected(fault) == gpu.physical_index;
   };
   if (strikes("context-hang")) hang();
-  if (strikes("busy")) return cudaErrorDevicesUnavailable;
+  if (strikes("busy") || strikes("crowded")) return cudaErrorDevicesUnavailable;
   if (gpu.capacity == 0) return cudaErrorMemoryAllocation;
+  if (injected("older-minor")) return cudaErrorCallRequiresNewerDriver;
+  static const std::string host_memory(injected("host").value_or(0) << 20, 'x');
   m.has_context = true;
   return m.sticky;
 }
@@ -91,6 +123,8 @@ cudaError_t start_context() {
 cudaError_t load_kernels() {
   constexpr int kBuilt[] = {__CUDA_ARCH_LIST__};
   Machine& m = machine();
+  m.has_launched = true;
+  ++counts().launches;
   if (std::exchange(m.must_refuse_launch, false)) return cudaErrorMemoryAllocation;
   const int capability = m.gpus[m.current].capability;
   for (const int built : kBuilt) {
@@ -102,8 +136,21 @@ cudaError_t load_kernels() {
   return cudaSuccess;
 }
 
-std::function<void()> begin_batch() {
+bool has_room_for_library() {
+  const Gpu& gpu = machine().gpus[machine().current];
+  return gpu.capacity - gpu.taken >= injected("library").value_or(0) << 20;
+}
+
+float wrongness_of_product(int64_t rows, int64_t depth, bool rounds) {
+  const bool is_wrong = (injected("wrong-product") == depth || injected("wrong-rows") == rows ||
+                         (rounds && injected("wrong-rounded"))) &&
+                        machine().batches >= injected("wrong-from").value_or(0);
+  return is_wrong ? 1 + static_cast<float>(injected("wrong-by").value_or(10)) / 100 : 1;
+}
+
+std::function<void()> note_upload() {
   Machine& m = machine();
+  if (!std::exchange(m.has_launched, false)) return [] {};
   const int64_t batch = ++m.batches;
   m.must_refuse_launch =
       injected("oom") == batch || injected("oom-from").value_or(INT64_MAX) <= batch;
@@ -120,4 +167,8 @@ std::function<void()> begin_batch() {
 extern "C" __attribute__((visibility("default"))) int64_t ferry_emulated_peak() {
   emulator::Machine& m = emulator::machine();
   return std::exchange(m.peak, m.gpus.empty() ? 0 : m.gpus[m.current].taken);
+}
+
+extern "C" __attribute__((visibility("default"))) emulator::Counts* ferry_emulated_counts() {
+  return &emulator::counts();
 }

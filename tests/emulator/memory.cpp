@@ -28,6 +28,7 @@ struct Allocation {
 // By address. They are never destroyed, since a plug-in's user may free memory as it exits.
 auto& device_allocations = *new std::map<const char*, Allocation>;
 auto& pinned_allocations = *new std::map<const char*, Allocation>;
+auto& registrations = *new std::map<const char*, Allocation>;
 
 char* add_allocation(std::map<const char*, Allocation>& all, size_t bytes, int64_t charged,
                      int access) {
@@ -46,7 +47,7 @@ char* add_allocation(std::map<const char*, Allocation>& all, size_t bytes, int64
 
 cudaError_t remove_allocation(std::map<const char*, Allocation>& all, void* start) {
   if (start == nullptr) return cudaSuccess;
-  const cudaError_t pending = cudaDeviceSynchronize();
+  const cudaError_t pending = finish_all();
   const auto found = all.find(static_cast<char*>(start));
   if (found == all.end()) return cudaErrorInvalidValue;
   machine().gpus[machine().current].taken -= found->second.charged;
@@ -97,7 +98,7 @@ bool is_device_range(const void* start, size_t bytes) {
   return holds(device_allocations, start, bytes);
 }
 bool is_pinned_range(const void* start, size_t bytes) {
-  return holds(pinned_allocations, start, bytes);
+  return holds(pinned_allocations, start, bytes) || holds(registrations, start, bytes);
 }
 
 void on_device(const std::function<void()>& work) {
@@ -144,6 +145,35 @@ cudaError_t cudaFree(void* memory) {
 }
 cudaError_t cudaFreeHost(void* memory) {
   return emulator::remove_allocation(emulator::pinned_allocations, memory);
+}
+
+cudaError_t cudaHostRegister(void* memory, size_t bytes, unsigned flags) {
+  using emulator::registrations;
+  if (const cudaError_t error = emulator::start_context()) return error;
+  auto* start = static_cast<char*>(memory);
+  const auto next = registrations.lower_bound(start);
+  if (const auto refusal = emulator::injected("no-pinning"))
+    return machine().last_error = static_cast<cudaError_t>(*refusal);
+  if (start == nullptr || bytes == 0 || flags != cudaHostRegisterDefault ||
+      emulator::is_device_range(start, 1))
+    return machine().last_error = cudaErrorInvalidValue;
+  if (emulator::is_pinned_range(start, 1) ||
+      (next != registrations.end() && next->first < start + bytes))
+    return machine().last_error = cudaErrorHostMemoryAlreadyRegistered;
+  registrations[start] = {start, bytes, bytes, 0};
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* memory) {
+  const cudaError_t pending = emulator::finish_all();
+  return emulator::registrations.erase(static_cast<char*>(memory)) > 0
+             ? pending
+             : machine().last_error = cudaErrorHostMemoryNotRegistered;
+}
+
+cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t stream) {
+  if (!emulator::is_device_range(target, bytes)) return cudaErrorInvalidValue;
+  return emulator::enqueue(stream, [=] { std::memset(target, value, bytes); });
 }
 
 cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {

@@ -1,5 +1,6 @@
 // Devices, streams, events and launches. Work runs as late as CUDA's rules allow, so that a missing
 // wait gives a wrong answer every time.
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <deque>
@@ -29,6 +30,7 @@ struct CUstream_st {
 struct CUevent_st {
   cudaStream_t stream = nullptr;
   int64_t position = 0;
+  bool sleeps = false;
 };
 
 namespace emulator {
@@ -43,7 +45,26 @@ cudaError_t run_to(const CUevent_st& point) {
   return machine().sticky;
 }
 
+void count_wait(bool sleeps) { counts().busy_waits += sleeps ? 0 : 1; }
+
+void count_copy(bool up, bool pinned, size_t bytes, cudaStream_t stream) {
+  Counts& all = counts();
+  const auto amount = static_cast<double>(bytes);
+  (up       ? pinned ? all.pinned_up : all.pageable_up
+   : pinned ? all.pinned_down
+            : all.pageable_down) += amount;
+  const auto is_at_work = [&](cudaStream_t other) {
+    return other != stream && !other->queue.empty();
+  };
+  if (up && std::any_of(streams.begin(), streams.end(), is_at_work)) all.overlapped_up += amount;
+}
+
 }  // namespace
+
+cudaError_t finish_all() {
+  for (cudaStream_t stream : streams) run_to({stream, stream->end()});
+  return machine().sticky;
+}
 
 // The default stream is refused: the plug-in must never use it, since its own do not wait for it.
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
@@ -67,9 +88,10 @@ cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<voi
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = emulator::injected("no-driver")    ? 0
-             : emulator::injected("old-driver") ? 11040
-                                                : CUDART_VERSION;
+  *version = emulator::injected("no-driver")     ? 0
+             : emulator::injected("older-minor") ? CUDART_VERSION / 1000 * 1000
+             : emulator::injected("old-driver")  ? 11040
+                                                 : CUDART_VERSION;
   return cudaSuccess;
 }
 
@@ -95,6 +117,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int index) {
   cudaDeviceProp properties{};
   if (const cudaError_t error = cudaGetDeviceProperties(&properties, index)) return error;
+  if (attribute == cudaDevAttrComputeMode) {
+    *value = emulator::injected("busy") ? cudaComputeModeExclusiveProcess : cudaComputeModeDefault;
+    return cudaSuccess;
+  }
   *value = properties.major;
   return attribute == cudaDevAttrComputeCapabilityMajor ? cudaSuccess : cudaErrorNotSupported;
 }
@@ -106,8 +132,14 @@ cudaError_t cudaSetDevice(int index) {
   return emulator::start_context();
 }
 
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  if ((flags & ~cudaDeviceMask) != 0) return machine().last_error = cudaErrorInvalidValue;
+  machine().sleeps = (flags & cudaDeviceScheduleMask) == cudaDeviceScheduleBlockingSync;
+  return emulator::start_context();
+}
+
 cudaError_t cudaDeviceReset() {
-  machine().has_context = false;
+  machine().has_context = machine().sleeps = false;
   return machine().sticky;
 }
 
@@ -132,25 +164,26 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  const cudaError_t pending = cudaDeviceSynchronize();
+  const cudaError_t pending = emulator::finish_all();
   emulator::streams.erase(stream);
   delete stream;
   return pending;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  emulator::count_wait(machine().sleeps);
   return emulator::streams.count(stream) > 0 ? emulator::run_to({stream, stream->end()})
                                              : cudaErrorInvalidResourceHandle;
 }
 
 cudaError_t cudaDeviceSynchronize() {
-  for (cudaStream_t stream : emulator::streams) cudaStreamSynchronize(stream);
-  return machine().sticky;
+  emulator::count_wait(machine().sleeps);
+  return emulator::finish_all();
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   if (const cudaError_t error = emulator::start_context()) return error;
-  *event = new CUevent_st;
+  *event = new CUevent_st{nullptr, 0, (flags & cudaEventBlockingSync) != 0};
   return cudaSuccess;
 }
 
@@ -161,11 +194,21 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   if (emulator::streams.count(stream) == 0) return cudaErrorInvalidResourceHandle;
-  *event = {stream, stream->end()};
+  *event = {stream, stream->end(), event->sleeps};
   return machine().sticky;
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t event) { return emulator::run_to(*event); }
+// Asking makes no work run, so a program that only polls never ends.
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  if (machine().sticky != cudaSuccess) return machine().sticky;
+  const bool is_done = event->stream == nullptr || event->stream->done >= event->position;
+  return is_done ? cudaSuccess : machine().last_error = cudaErrorNotReady;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  emulator::count_wait(event->sleeps);
+  return emulator::run_to(*event);
+}
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   return emulator::enqueue(stream, [point = *event] {
@@ -185,6 +228,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
     return cudaErrorInvalidValue;
   }
   const bool pinned = emulator::is_pinned_range(host, bytes);
+  emulator::count_copy(up, pinned, bytes, stream);
   if (up && !pinned) {
     return emulator::enqueue(stream,
                              [target, copy = std::string(static_cast<const char*>(source), bytes)] {
@@ -192,7 +236,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
                              });
   }
   if (const cudaError_t error =
-          up ? emulator::enqueue(stream, emulator::begin_batch()) : cudaSuccess)
+          up ? emulator::enqueue(stream, emulator::note_upload()) : cudaSuccess)
     return error;
   if (const cudaError_t error =
           emulator::enqueue(stream, [=] { std::memcpy(target, source, bytes); }))

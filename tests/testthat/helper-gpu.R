@@ -16,6 +16,21 @@ local_gpus <- function(gpus, fault = NA, ..., env = parent.frame()) {
   )
 }
 
+# Gives a function that says what the emulator has seen, in workers that start
+# within `env`, since it was last called. See tests/emulator/counts.h.
+local_counts <- function(env = parent.frame()) {
+  path <- withr::local_tempfile(.local_envir = env)
+  withr::local_envvar(FERRY_EMULATED_COUNTS = path, .local_envir = env)
+  copies <- c("pinned_up", "pageable_up", "pinned_down", "pageable_down")
+  fields <- c("launches", copies, "overlapped_up", "busy_waits")
+  seen <- 0
+  function() {
+    before <- seen
+    seen <<- rlang::set_names(readBin(path, "double", length(fields)), fields)
+    seen - before
+  }
+}
+
 # `files` are the contents of files below /sys, by name.
 local_hardware <- function(files = list(), env = parent.frame()) {
   root <- withr::local_tempdir(.local_envir = env)

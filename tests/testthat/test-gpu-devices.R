@@ -41,6 +41,18 @@ test_that("the real plug-in yields to the CPU where there is no driver", {
   )
 })
 
+test_that("a limit on address space is not taken for a missing cuBLAS", {
+  skip_unless_linux()
+  plugin <- file.path(dirname(worker_path()), "ferry-cuda")
+  skip_if(!file.exists(plugin), "ferry was built without CUDA.")
+  withr::local_envvar(FERRY_CUDA_PLUGIN = plugin)
+  local_worker_script(
+    "ulimit -v 250000",
+    paste0("exec ", worker_path(), ' "$@"')
+  )
+  expect_finding("memory", "could not be mapped", "ulimit -v")
+})
+
 test_that("a driver without a plug-in means a build without CUDA", {
   local_gpus("", FERRY_CUDA_PLUGIN = NA)
   local_hardware(nvidia_card)
@@ -63,6 +75,10 @@ test_that("each other obstacle has its own reason and remedy", {
     "supports CUDA 11.4, and ferry was built with CUDA 1",
     "Upgrade"
   )
+  local_gpus("4096:8.0", "older-minor")
+  expect_finding("old_driver", "lacks something .*error 36", "Upgrade")
+  local_gpus("4096:8.0", "no-fabric")
+  expect_finding("broken_driver", "error 802", "fabric manager")
   local_gpus("4096:8.0", "stub-driver")
   expect_finding("broken_driver", "error 34", "stubs")
   local_gpus("4096:8.0", "mismatched-driver")
@@ -78,6 +94,12 @@ test_that("each other obstacle has its own reason and remedy", {
   local_gpus("100:8.0")
   expect_finding("memory", "100.7 MB is free, .* needs 134.2 MB", "End other")
   local_gpus("2:8.0")
+  expect_finding("memory", "to start", "nvidia-smi")
+  local_gpus("200:8.0", "library:300")
+  expect_finding("memory", "to start", "nvidia-smi")
+  local_gpus("4096:8.0", "library:5000")
+  expect_finding("fault", "cuBLAS error 1", "reinstall the driver")
+  local_gpus("4096:8.0", "crowded")
   expect_finding("memory", "to start", "nvidia-smi")
   local_gpus("4096:13.0")
   expect_finding("compiling", "driver compiles", "CUDA_CACHE_PATH")

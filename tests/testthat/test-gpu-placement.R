@@ -85,6 +85,11 @@ test_that("asking for a GPU shrinks the batch, but never falls back", {
   error <- expect_ferry_error(ferry_load(path, "gpu"), "memory")
   expect_s3_class(error, "ferry_error_device")
   expect_gt(error$needed, error$free)
+  # With too little memory for CUDA to start, or for cuBLAS.
+  for (gpus in c("0:7.5", "200:7.5")) {
+    local_gpus(gpus, "library:300")
+    expect_error(ferry_load(path, "gpu"), class = "ferry_error_memory")
+  }
 })
 
 test_that("the CPU and double precision never touch a GPU", {
@@ -174,6 +179,35 @@ test_that("a host limit with no room for CUDA keeps a model on the CPU", {
   )
   expect_placed(model, "cpu", "host memory")
   expect_dense_answer(model)
+})
+
+test_that("what CUDA takes of the host's memory is measured", {
+  local_gpus("4096:8.0")
+  path <- dense_case()$path
+  expect_placed(ferry_load(path, memory_limit = 4.5e8), "gpu:0", "is ready")
+  local_gpus("4096:8.0", "host:150")
+  expect_fallback(ferry_load(path, memory_limit = 4.5e8), "memory")
+})
+
+test_that("R's arrays go straight through pinned memory, if that is allowed", {
+  case <- dense_case()
+  bytes <- 4 * c(up = length(case$x), down = length(case$y))
+  # Each of the errors that a refusal may give.
+  for (fault in c(NA, "no-pinning:1", "no-pinning:2", "no-pinning:801")) {
+    counts <- local_counts()
+    local_gpus("4096:8.0", fault)
+    model <- ferry_load(case$path, "gpu")
+    expect_dense_answer(model)
+    counts()
+    expect_dense_answer(model)
+    seen <- counts()
+    pageable <- seen[c("pageable_up", "pageable_down")]
+    pinned <- seen[c("pinned_up", "pinned_down")]
+    expect_equal(pageable, bytes * !is.na(fault), ignore_attr = TRUE)
+    expect_lt(max(abs(pinned - bytes * is.na(fault))), 64)
+    expect_lte(seen[["launches"]], 2 + 4 * 2)
+    expect_identical(seen[["busy_waits"]], 0)
+  }
 })
 
 test_that("a model that is read back gives up a GPU that is not there", {

@@ -1,5 +1,5 @@
 # The emulator counts batches from 1. The first is the check of the GPU, at
-# load.
+# load, and each new batch size has a check of its own before it runs.
 
 test_that("a GPU with a wrong answer is not used, and the layer is named", {
   local_gpus("4096:8.0", "wrong-product:1020")
@@ -15,6 +15,45 @@ test_that("a GPU with a wrong answer is not used, and the layer is named", {
     "device",
     c("is [0-9.]+e-[0-9]+" = "is large")
   )
+})
+
+test_that("each batch size is checked before it runs", {
+  # The check at load has one row. The last batch here has five.
+  for (rows in c(32, 5)) {
+    local_gpus("4096:8.0", paste0("wrong-rows:", rows))
+    expect_no_warning(model <- ferry_load(dense_case()$path))
+    expect_no_warning(expect_dense_answer(model, batch_size = 20))
+    warning <- expect_fallback(
+      expect_dense_answer(model, batch_size = 32),
+      "mismatch"
+    )
+    expect_match(warning$reason, paste0("shape \\D?", rows, "\\D+1000"))
+  }
+  model <- ferry_load(dense_case()$path, "gpu")
+  x <- dense_case()$x[1:5, ]
+  expect_error(predict(model, x), class = "ferry_error_device")
+  expect_error(ferry_run(model, list(x = x)), class = "ferry_error_device")
+})
+
+test_that("TF32 is checked as well as float32", {
+  local_gpus("4096:8.0", "wrong-rounded")
+  expect_no_warning(expect_dense_answer(ferry_load(dense_case()$path)))
+  expect_no_warning(model <- ferry_load(dense_case()$path, precision = "tf32"))
+  expect_fallback(expect_dense_answer(model), "mismatch")
+})
+
+test_that("a full GPU is short of memory, whatever cuBLAS calls that", {
+  # The statuses are NOT_INITIALIZED, EXECUTION_FAILED, INTERNAL_ERROR and
+  # NOT_SUPPORTED. One row needs no reordering, so a product is launched first.
+  x <- dense_case()$x[1, , drop = FALSE]
+  for (status in c(1, 13, 14, 15)) {
+    local_gpus("400:8.0", paste0("oom-from:2,blas-status:", status))
+    model <- ferry_load(dense_case()$path, "gpu")
+    expect_error(predict(model, x), "cuBLAS", class = "ferry_error_memory")
+  }
+  expect_fallback(predict(ferry_load(dense_case()$path), x), "memory")
+  local_gpus("4096:8.0", "oom-from:2,blas-status:14")
+  expect_fallback(predict(ferry_load(dense_case()$path), x), "fault")
 })
 
 test_that("lack of memory in a run halves the batch", {
@@ -74,9 +113,9 @@ test_that("a GPU that fails while the model loads is a fall-back too", {
 test_that("under gpu, the same failures are errors, and the next call works", {
   withr::local_options(ferry.stall_timeout = 1)
   kinds <- c(
-    "fault:2" = "device",
-    "crash:2" = "crash",
-    "hang:2" = "timeout",
+    "fault:3" = "device",
+    "crash:3" = "crash",
+    "hang:3" = "timeout",
     "oom-from:2" = "memory"
   )
   for (fault in names(kinds)) {

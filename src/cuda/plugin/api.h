@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-enum { FERRY_CUDA_VERSION = 3, FERRY_SLOTS = 2 };
+enum { FERRY_CUDA_VERSION = 4, FERRY_SLOTS = 2 };
 
 typedef enum {
   FERRY_OK,
@@ -17,6 +17,7 @@ typedef enum {
   FERRY_NO_DRIVER,
   FERRY_OLD_DRIVER,
   FERRY_BROKEN_DRIVER,
+  FERRY_NOT_READY,  // a daemon of the driver is not running
   FERRY_NO_DEVICE,
   FERRY_NO_KERNEL,
   FERRY_BUSY,
@@ -38,6 +39,17 @@ typedef struct {
   int64_t total_bytes;
 } FerryDevice;
 
+// Neighbouring weights, and one step of their optimiser. SGD has no `squares`, and without momentum
+// no `means`. AdamW moves each of those by its share of the way to the gradient, or to its square.
+typedef struct {
+  float* weights;
+  const float* gradients;
+  float* means;
+  float* squares;
+  int64_t count;
+  float rate, decay, momentum, mean_share, square_share, epsilon;
+} FerryUpdate;
+
 typedef struct FerryContext FerryContext;
 typedef struct FerryKernels FerryKernels;  // in launches.h
 
@@ -58,16 +70,26 @@ typedef struct {
   FerryOutcome (*allocate)(FerryContext* context, int pinned, int64_t bytes, void** memory);
   void (*release)(FerryContext* context, int pinned, void* memory);
 
-  // Copies from any host memory, and waits.
+  // Makes host memory that exists already pinned, which a system may refuse.
+  FerryOutcome (*pin)(FerryContext* context, void* memory, int64_t bytes);
+  void (*unpin)(FerryContext* context, void* memory);
+
+  // These copy from and to any host memory. They wait for the copy, which overlaps any launches.
   FerryOutcome (*write)(FerryContext* context, void* target, const void* source, int64_t bytes);
+  FerryOutcome (*read)(FerryContext* context, void* target, const void* source, int64_t bytes);
 
   // A run is an upload, launches and a download, on three streams that each wait for the one
-  // before. Runs in different slots overlap. Only wait() and synchronize() block.
+  // before. Runs in different slots overlap. Only wait() and synchronize() block, asleep.
   FerryOutcome (*upload)(FerryContext* context, void* target, const void* pinned, int64_t bytes);
   FerryOutcome (*download)(FerryContext* context, int slot, void* pinned, const void* source,
                            int64_t bytes);
   FerryOutcome (*wait)(FerryContext* context, int slot);
   FerryOutcome (*synchronize)(FerryContext* context);
+
+  // These take their turn among the launches. An update waits, to say whether all is still finite.
+  FerryOutcome (*clear)(FerryContext* context, void* target, int64_t bytes);
+  FerryOutcome (*update)(FerryContext* context, const FerryUpdate* updates, int count,
+                         int* is_finite);
 
   const FerryKernels* kernels;
 } FerryCuda;

@@ -5,6 +5,7 @@
 
 #include "blas.cuh"
 #include "elementwise.cuh"
+#include "optimizer.cuh"
 
 namespace ferry::plugin {
 
@@ -24,14 +25,15 @@ class Context {
 
   cudaStream_t compute() const { return compute_.get(); }
 
-  void copy_and_wait(void* target, const void* source, size_t bytes, cudaMemcpyKind kind) const {
-    check(cudaMemcpyAsync(target, source, bytes, kind, compute()));
-    check(cudaStreamSynchronize(compute()));
+  // Beside the launches, and in no order with them.
+  void copy(void* target, const void* source, size_t bytes, cudaMemcpyKind kind) const {
+    check(cudaMemcpyAsync(target, source, bytes, kind, copies_.get()));
+    drain(copies_.get());
   }
 
   void upload(void* target, const void* pinned, size_t bytes) const {
-    check(cudaMemcpyAsync(target, pinned, bytes, cudaMemcpyHostToDevice, uploads_.get()));
-    order(uploads_.get(), compute());
+    check(cudaMemcpyAsync(target, pinned, bytes, cudaMemcpyHostToDevice, copies_.get()));
+    order(copies_.get(), compute());
   }
 
   void download(int slot, void* pinned, const void* source, size_t bytes) const {
@@ -40,7 +42,16 @@ class Context {
     check(cudaEventRecord(done_[slot].get(), downloads_.get()));
   }
 
-  void wait(int slot) const { check(cudaEventSynchronize(done_[slot].get())); }
+  void wait(int slot) const { wait_for(done_[slot]); }
+
+  // False if a result is not finite.
+  bool update(const FerryUpdate* updates, int count) {
+    if (!spoilt_) spoilt_ = make_memory(sizeof(int));
+    int* is_spoilt = static_cast<int*>(spoilt_.get());
+    check(cudaMemsetAsync(is_spoilt, 0, sizeof *is_spoilt, compute()));
+    for (int i = 0; i < count; ++i) launch(updates[i], is_spoilt, compute());
+    return result_at(is_spoilt) == 0;
+  }
 
   Blas& blas() { return *blas_; }
 
@@ -53,10 +64,21 @@ class Context {
     check(cudaStreamWaitEvent(second, marker_.get(), 0));
   }
 
+  void drain(cudaStream_t stream) const {
+    check(cudaEventRecord(marker_.get(), stream));
+    wait_for(marker_);
+  }
+
+  template <class T>
+  T result_at(const T* address) const {
+    drain(compute());
+    T value{};
+    copy(&value, address, sizeof value, cudaMemcpyDeviceToHost);
+    return value;
+  }
+
   void expect(const float* result, float expected) const {
-    float value = 0;
-    copy_and_wait(&value, result, sizeof value, cudaMemcpyDeviceToHost);
-    if (value != expected)
+    if (result_at(result) != expected)
       fail(FERRY_FAULT, "CUDA", cudaErrorUnknown, "a trial computation gave a wrong answer");
   }
 
@@ -73,11 +95,12 @@ class Context {
     expect(threes + 7, 18);
   }
 
-  Stream uploads_ = make_stream();
+  Stream copies_ = make_stream();
   Stream compute_ = make_stream();
   Stream downloads_ = make_stream();
   Event marker_ = make_event();
   Event done_[FERRY_SLOTS] = {make_event(), make_event()};
+  DeviceMemory spoilt_;  // an update's flag
   std::optional<Blas> blas_;
 };
 

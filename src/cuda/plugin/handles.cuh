@@ -1,6 +1,7 @@
 // Owners of what CUDA hands out.
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "errors.cuh"
@@ -28,8 +29,20 @@ inline Stream make_stream() {
 
 inline Event make_event() {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync));
   return Event(event);
+}
+
+// Waking costs more than a short copy or a small model's run, so this polls for as long as the
+// worker's channel does before it sleeps.
+inline void wait_for(const Event& event) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point awake_until = Clock::now() + std::chrono::microseconds(200);
+  cudaError_t state = cudaEventQuery(event.get());
+  while (state == cudaErrorNotReady && Clock::now() < awake_until)
+    state = cudaEventQuery(event.get());
+  static_cast<void>(cudaGetLastError());  // which "not ready" may have set
+  check(state == cudaErrorNotReady ? cudaEventSynchronize(event.get()) : state);
 }
 
 inline DeviceMemory make_memory(size_t bytes) {

@@ -28,8 +28,19 @@ void describe_device(int index, FerryDevice* device) {
   device->total_bytes = static_cast<int64_t>(properties.totalGlobalMem);
 }
 
+// A GPU is "unavailable" if its compute mode keeps this process out, and also if it is full.
+bool admits_everyone(int index) {
+  int mode = cudaComputeModeProhibited;
+  return cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, index) == cudaSuccess &&
+         mode == cudaComputeModeDefault;
+}
+
 void open_context(int index, FerryContext** context) {
-  check(cudaSetDevice(index));
+  const cudaError_t error = cudaSetDevice(index);
+  if (error == cudaErrorDevicesUnavailable && admits_everyone(index))
+    fail(FERRY_OUT_OF_MEMORY, "CUDA", error, cudaGetErrorString(error));
+  check(error);
+  check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
   *context = new FerryContext(index);
 }
 
@@ -54,8 +65,20 @@ void release(FerryContext* /*context*/, int pinned, void* memory) {
   static_cast<void>(pinned != 0 ? cudaFreeHost(memory) : cudaFree(memory));
 }
 
+void pin(FerryContext* /*context*/, void* memory, int64_t bytes) {
+  check(cudaHostRegister(memory, bytes, cudaHostRegisterDefault));
+}
+
+void unpin(FerryContext* /*context*/, void* memory) {
+  static_cast<void>(cudaHostUnregister(memory));
+}
+
 void write_memory(FerryContext* context, void* target, const void* source, int64_t bytes) {
-  context->copy_and_wait(target, source, bytes, cudaMemcpyHostToDevice);
+  context->copy(target, source, bytes, cudaMemcpyHostToDevice);
+}
+
+void read_memory(FerryContext* context, void* target, const void* source, int64_t bytes) {
+  context->copy(target, source, bytes, cudaMemcpyDeviceToHost);
 }
 
 void upload(FerryContext* context, void* target, const void* pinned, int64_t bytes) {
@@ -66,9 +89,17 @@ void download(FerryContext* context, int slot, void* pinned, const void* source,
   context->download(slot, pinned, source, bytes);
 }
 
-void wait_for(FerryContext* context, int slot) { context->wait(slot); }
+void wait_for_slot(FerryContext* context, int slot) { context->wait(slot); }
 
 void synchronize(FerryContext* /*context*/) { check(cudaDeviceSynchronize()); }
+
+void clear_memory(FerryContext* context, void* target, int64_t bytes) {
+  check(cudaMemsetAsync(target, 0, bytes, context->compute()));
+}
+
+void take_step(FerryContext* context, const FerryUpdate* updates, int count, int* is_finite) {
+  *is_finite = context->update(updates, count) ? 1 : 0;
+}
 
 const char* last_error() { return error_text; }
 
@@ -81,11 +112,16 @@ const FerryCuda kTable = {
     guarded<free_bytes>,
     guarded<allocate>,
     release,
+    guarded<pin>,
+    unpin,
     guarded<write_memory>,
+    guarded<read_memory>,
     guarded<upload>,
     guarded<download>,
-    guarded<wait_for>,
+    guarded<wait_for_slot>,
     guarded<synchronize>,
+    guarded<clear_memory>,
+    guarded<take_step>,
     &kKernels,
 };
 
