@@ -23,7 +23,7 @@
 #' from 0.
 #'
 #' @section Checkpoints:
-#' The same call goes on from its `checkpoint`, and on the same machine ends
+#' The same call goes on from its `checkpoint`, and on the same device ends
 #' with exactly the weights of an unbroken run. The file has the run's seed, so
 #' [set.seed()] need not be repeated. It is rewritten as training goes, also
 #' within an epoch, in about a twentieth of the time at most.
@@ -33,11 +33,22 @@
 #' model, other data or other settings is an error, and so is any other file.
 #' Neither is overwritten.
 #'
+#' @section Devices:
+#' Training goes where the model's `device` says. On a GPU, the weights, their
+#' gradients and the optimiser's state stay in its memory, and the first batch
+#' must give the CPU's outputs and gradients. `precision = "half"` trains in
+#' single precision.
+#'
+#' Under `"auto"`, the CPU takes over, with a `ferry_warning_fallback`, if those
+#' do not fit on the GPU or if it fails part-way. It goes on from the last
+#' checkpoint, of which ferry keeps a temporary one if you name none. Under
+#' `"gpu"` that is an error. A checkpoint from one device resumes on any other.
+#'
 #' @section Memory and time:
-#' Training runs on the CPU, within the model's `memory_limit` and the memory
-#' that is free, which must also hold gradients and the optimiser's state. A
-#' batch that does not fit is run in parts, whose gradients add up. If batch
-#' norm then sees only a part, there is a `ferry_warning_batch_norm`.
+#' Training stays within the model's `memory_limit` and the memory that is free,
+#' which must also hold gradients and the optimiser's state. A batch that does
+#' not fit is run in parts, whose gradients add up. If batch norm then sees only
+#' a part, there is a `ferry_warning_batch_norm`.
 #'
 #' Frozen layers that come before all the trained ones run once, unless images
 #' are augmented. Their outputs are kept, in a temporary file if need be. So
@@ -160,23 +171,34 @@ train_model <- function(model, x, y, arguments, task, adapt = \(rows) list()) {
   course <- training_course(arguments)
 
   fresh <- new_record(run_identity(model, data, course))
-  resumed <- if (!is.null(record)) {
+  if (!is.null(record)) {
     check_resumable(record, fresh$identity, course, checkpoint, task)
-    checkpoint$path
   }
-  record <- record %||% fresh
-  method <- training_method(arguments, record$seed, resumed)
-  trainer <- begin_training(model, data, method, task)
-  if (length(arguments$augment) == 0) {
-    is_source <- is.null(y) && is.character(x)
-    may_copy <- !is_source && course$epochs > 2
-    trainer$stores <- store_paths(trainer$begun, data, may_copy)
+  spare <- spare_checkpoint()
+  on.exit(unlink(spare$path, expand = FALSE), add = TRUE)
+  is_source <- is.null(y) && is.character(x)
+
+  # From the checkpoint that has this record, or with NULL from the start.
+  go_on <- function(record) {
+    resumed <- if (!is.null(record)) (checkpoint %||% spare)$path
+    record <- record %||% fresh
+    method <- training_method(arguments, record$seed, resumed)
+    trainer <- begin_training(model, data, method, task)
+    if (length(arguments$augment) == 0) {
+      may_copy <- !is_source && course$epochs > 2
+      trainer$stores <- store_paths(trainer$begun, data, may_copy)
+    }
+    on.exit(unlink(trainer$stores, expand = FALSE))
+    written <- checkpoint %||% if (may_hand_over(session)) spare
+    record <- run_epochs(trainer, data, course, record, written)
+    warn_of_left_out(data)
+    warn_of_truncation(sum(trainer$truncated), data$arrays[[1]], task)
+    trained_model(trainer, history_of(record, course))
   }
-  on.exit(unlink(trainer$stores, expand = FALSE), add = TRUE)
-  record <- run_epochs(trainer, data, course, record, checkpoint)
-  warn_of_left_out(data)
-  warn_of_truncation(sum(trainer$truncated), data$arrays[[1]], task)
-  trained_model(trainer, history_of(record, course))
+  while (is.null(trained <- unless_handed_over(go_on(record)))) {
+    record <- read_checkpoint(checkpoint %||% spare, model, task)
+  }
+  trained
 }
 
 # The same model, with no worker yet, and sharing none.
@@ -186,6 +208,7 @@ with_own_session <- function(model) {
   options$id <- new_options(NULL, NULL, NULL, NULL)$id
   anchor <- new.env(parent = emptyenv())
   session <- new_session(old$threads, old$device, old$may_move)
+  session$warned <- old$warned
   register_session(session, options$id, anchor)
   new_model(model$image, options, model$annotations, anchor)
 }

@@ -45,7 +45,12 @@ save_checkpoint <- function(checkpoint, trainer, record) {
   temporary <- paste0(dirname(path), "/.ferry-", basename(path), ".part")
   unlink(temporary, expand = FALSE)
   command <- list(command = "train_checkpoint", record = json_bytes(record))
-  write_through(trainer, command, path, temporary)
+  write <- \() write_through(trainer, command, path, temporary)
+  if (isTRUE(checkpoint$is_spare)) {
+    tryCatch(write(), ferry_error_io = \(error) NULL)
+  } else {
+    write()
+  }
   checkpoint$ended <- steady_seconds()
   checkpoint$cost <- checkpoint$cost + checkpoint$ended - began
 }

@@ -57,8 +57,9 @@ run_epochs <- function(trainer, data, course, record, checkpoint) {
   if (is_finished(record, course)) {
     return(record)
   }
+  is_asked_for <- !isTRUE(checkpoint$is_spare)
   # So that a path that cannot be written costs no work.
-  if (record$step == 0) {
+  if (is_asked_for && record$step == 0) {
     save_checkpoint(checkpoint, trainer, record)
   }
   for (part in names(trainer$stores)) {
@@ -70,7 +71,7 @@ run_epochs <- function(trainer, data, course, record, checkpoint) {
     record <- train_epoch(trainer, data, course, record, checkpoint, meter)
     record <- end_epoch(trainer, data, course, record, meter)
     is_last <- is_finished(record, course)
-    if (is_last || is_checkpoint_due(checkpoint)) {
+    if (if (is_last) is_asked_for else is_checkpoint_due(checkpoint)) {
       save_checkpoint(checkpoint, trainer, record)
     }
     if (is_last) {
@@ -124,7 +125,7 @@ end_epoch <- function(trainer, data, course, record, meter) {
     record$columns[[name]] <- c(record$columns[[name]], row[[name]])
   }
   if (!is.null(course$patience) && best_epoch(record) == epochs_done(record)) {
-    exchange(trainer$session, trainer$task, list(command = "train_keep"))
+    ask_trainer(trainer, list(command = "train_keep"))
   }
   record$position <- 0
   record$sums <- no_sums()

@@ -99,12 +99,12 @@ run_chunk <- function(trainer, command, chunk, part, meanwhile) {
       arrays <- c(unname(chunk$arrays), arrays)
     } else {
       texts <- list(command = "train_texts", text = parcel$text)
-      truncated <- exchange(session, task, texts, parcel$attachment)$truncated
+      truncated <- ask_trainer(trainer, texts, parcel$attachment)$truncated
     }
   }
   layout <- new_layout(list(batch = trainer$batch_size), by_rows = TRUE)
   send(session, task, command, arrays, layout)
-  reply <- result_of(receive(session, task, meanwhile = meanwhile), task)
+  reply <- await_training(trainer, meanwhile)
   reply$truncated <- truncated
   reply
 }
@@ -115,7 +115,7 @@ write_through <- function(trainer, command, path, temporary) {
   on.exit(unlink(temporary, expand = FALSE))
   command$path <- path_bytes(path)
   command$temporary <- path_bytes(temporary)
-  exchange(trainer$session, trainer$task, command)
+  ask_trainer(trainer, command)
 }
 
 # A worker holds one model, so the new one reaches its own through a file.
@@ -143,5 +143,13 @@ trained_model <- function(trainer, history) {
   device <- trainer$session$device
   load <- new_load("", device, .kept = model$options, .frame = task$frame)
   load$task <- task
-  load_source(file_source(path), load)
+  withCallingHandlers(
+    load_source(file_source(path), load),
+    ferry_warning_fallback = function(warning) {
+      placement <- c(warning$device, warning$status)
+      if (identical(placement, trainer$session$warned)) {
+        invokeRestart("muffleWarning")
+      }
+    }
+  )
 }

@@ -112,7 +112,7 @@ from 0.
 
 \section{Checkpoints}{
 
-The same call goes on from its \code{checkpoint}, and on the same machine ends
+The same call goes on from its \code{checkpoint}, and on the same device ends
 with exactly the weights of an unbroken run. The file has the run's seed, so
 \code{\link[=set.seed]{set.seed()}} need not be repeated. It is rewritten as training goes, also
 within an epoch, in about a twentieth of the time at most.
@@ -123,12 +123,25 @@ model, other data or other settings is an error, and so is any other file.
 Neither is overwritten.
 }
 
+\section{Devices}{
+
+Training goes where the model's \code{device} says. On a GPU, the weights, their
+gradients and the optimiser's state stay in its memory, and the first batch
+must give the CPU's outputs and gradients. \code{precision = "half"} trains in
+single precision.
+
+Under \code{"auto"}, the CPU takes over, with a \code{ferry_warning_fallback}, if those
+do not fit on the GPU or if it fails part-way. It goes on from the last
+checkpoint, of which ferry keeps a temporary one if you name none. Under
+\code{"gpu"} that is an error. A checkpoint from one device resumes on any other.
+}
+
 \section{Memory and time}{
 
-Training runs on the CPU, within the model's \code{memory_limit} and the memory
-that is free, which must also hold gradients and the optimiser's state. A
-batch that does not fit is run in parts, whose gradients add up. If batch
-norm then sees only a part, there is a \code{ferry_warning_batch_norm}.
+Training stays within the model's \code{memory_limit} and the memory that is free,
+which must also hold gradients and the optimiser's state. A batch that does
+not fit is run in parts, whose gradients add up. If batch norm then sees only
+a part, there is a \code{ferry_warning_batch_norm}.
 
 Frozen layers that come before all the trained ones run once, unless images
 are augmented. Their outputs are kept, in a temporary file if need be. So
