@@ -22,11 +22,11 @@ os::Descriptor squaring_model_file() {
 
 }  // namespace
 
-Worker::Worker(const os::Descriptor& model_file, const Json& source)
+Worker::Worker(const os::Descriptor& model_file, const Json& source, const char* device)
     : supervisor({os::variable("FERRY_TEST_WORKER").value_or(FERRY_WORKER)}, model_file) {
   const Json reply = ask(Json::object({{"command", "open"},
                                        {"source", source},
-                                       {"device", "cpu"},
+                                       {"device", device},
                                        {"precision", "single"},
                                        {"threads", 1},
                                        {"probe_timeout", 30}}));

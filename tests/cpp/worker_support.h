@@ -9,7 +9,8 @@ namespace ferry::test {
 class Worker {
  public:
   // Opens the model in the file, or else imports `source` into it. Throws if that fails.
-  explicit Worker(const os::Descriptor& model_file, const Json& source = {});
+  explicit Worker(const os::Descriptor& model_file, const Json& source = {},
+                  const char* device = "cpu");
 
   Json ask(const Json& command, std::unique_ptr<channel::Transfer> transfer = nullptr);
 
