@@ -10,7 +10,10 @@ MXNET = tools/with-python mxnet
 PLAIN_MXNET = MXNET_MKLDNN_ENABLED=0 MXNET_SUBGRAPH_BACKEND=NONE $(MXNET)
 BENCHMARKS = mlp lenet resnet18 resnet50 mobilenet-v2 encoder
 OTHER_NETWORKS = densenet121 efficientnet-b0 convnext-tiny shufflenet-v2 unet narrow-unet lstm \
-	odd-widths
+	odd-widths vgg11 googlenet regnet-y squeezenet deeplab detector local-response signals \
+	volumes generator
+TRANSFORMERS = distilbert gpt2-opset13 t5-encoder llama vit-opset13 dinov2 swin whisper-encoder \
+	wav2vec2
 FIXTURES = tests/testthat/fixtures
 
 FUZZ_SECONDS = 600
@@ -18,7 +21,7 @@ SOAK_PREDICTIONS = 10000
 
 .PHONY: demo test test-services test-windows test-macos cross test-full neon sanitize \
 	lint format docs bench bench-data conformance conformance-hub conformance-onnx \
-	conformance-importers soak fuzz example fixtures \
+	conformance-importers conformance-training soak fuzz example fixtures \
 	install clean cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
@@ -85,8 +88,10 @@ install:
 bench: install
 	$(TORCH) pip uninstall --quiet --yes openvino-telemetry
 	$(TORCH) python tools/peers/torch_models.py build/bench $(BENCHMARKS) $(OTHER_NETWORKS) --flops
+	$(TORCH) python tools/peers/transformer_models.py build/bench $(TRANSFORMERS)
 	$(TORCH) python bench/minilm_files.py build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
+	$(DEVELOP) $(TORCH) Rscript bench/training.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/text.R build/bench
 	$(TORCH) python bench/tree_models.py build/bench
@@ -94,12 +99,15 @@ bench: install
 	$(DEVELOP) Rscript bench/memory.R
 
 bench-data: install
-	$(TORCH) python tools/peers/torch_models.py build/bench mlp resnet18
+	$(TORCH) python tools/peers/torch_models.py build/bench mlp lenet resnet18
 	$(DEVELOP) $(SERVICES) $(DATA) Rscript bench/data.R build/bench build/bench-data
+	tools/need-debian dataset-fashion-mnist
+	$(DEVELOP) $(DATA) Rscript bench/training_data.R build/bench build/bench-data
 
-conformance: install conformance-hub conformance-onnx conformance-importers
+conformance: install conformance-hub conformance-onnx conformance-importers conformance-training
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
+	$(TORCH) python tools/peers/transformer_models.py build/peers
 	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
 	$(MXNET) python tools/peers/mxnet_models.py build/peers mkldnn --seed 2
 	$(PLAIN_MXNET) python tools/peers/mxnet_models.py build/peers plain --seed 2
@@ -154,10 +162,21 @@ conformance-importers: install
 	$(DEVELOP) Rscript tools/peers/compare.R build/torch7
 	$(TORCH) python tools/peers/check_exports.py build/torch7/exports
 
+# Training beside PyTorch's, and tuning pretrained models.
+conformance-training: install
+	$(TORCH) python tools/peers/training.py build/training
+	$(DEVELOP) Rscript tools/peers/training.R build/training
+	$(TORCH) python tools/peers/training_weights.py build/training
+	$(TORCH) python tools/peers/learnt_weights.py build/learnt
+	$(DEVELOP) Rscript tools/peers/learnt_weights.R build/learnt
+	$(DEVELOP) Rscript tools/peers/tuning.R
+
 # HUB_MODELS may name some of the repositories in hub_models.py.
 conformance-hub: install
 	$(TORCH) python tools/peers/hub_models.py build/hub $(HUB_MODELS)
 	$(DEVELOP) Rscript tools/peers/hub_compare.R build/hub
+	$(DEVELOP) Rscript tools/peers/int8_compare.R build/hub build/int8
+	$(TORCH) python tools/peers/check_exports.py build/int8
 	FERRY_PHOTOS=$(CURDIR)/build/hub $(DEVELOP) Rscript -e \
 		'knitr::opts_chunk$$set(error = FALSE); knitr::knit("vignettes/pretrained.Rmd", "build/pretrained.md")'
 
@@ -175,8 +194,8 @@ example:
 	$(MXNET) python tools/example/train.py inst/extdata build
 	$(USE) Rscript tools/example/pack.R build/fashion-test.csv inst/extdata/fashion-test.rds
 
-# The format-*, model-* and scores-* fixtures are not made here: a release wrote them. Nor are
-# Torch7's, which tools/peers/torch7_models.lua writes.
+# The format-*, model-*, scores-* and checkpoint-* fixtures are not made here: a release wrote them.
+# Nor are Torch7's, which tools/peers/torch7_models.lua writes.
 fixtures:
 	$(TORCH) python tools/peers/onnx_models.py $(FIXTURES)
 	$(TORCH) python tools/peers/torch_models.py $(FIXTURES) tiny-resnet
@@ -188,6 +207,7 @@ fixtures:
 	$(TORCH) python tools/peers/exported_models.py $(FIXTURES) scikit-learn
 	$(TORCH) python tools/peers/unicode_tables.py src/text/unicode_tables.inc
 	$(TORCH) python tools/peers/tokenizer_cases.py $(FIXTURES)
+	$(TORCH) python tools/peers/training.py $(FIXTURES)/training cnn lstm embedding --fixtures
 	$(TORCH) python tools/peers/classical_fixtures.py $(FIXTURES)
 	$(TORCH) python tools/peers/quantized_models.py $(FIXTURES)/quantized fixtures
 	$(TORCH) python tools/peers/pipelines.py $(FIXTURES)/pipelines table-and-text tree-missing \
