@@ -36,7 +36,7 @@ with_same_rows <- function(arrays, task) {
     arrays <- share_single_numbers(arrays)
   }
   rows <- vapply(arrays, \(array) array$shape[[1]], 0)
-  if (length(unique(rows)) != 1) {
+  if (length(rows) == 0 || any(rows != rows[[1]])) {
     abort_task(
       task,
       x = "The inputs must have the same number of examples.",
@@ -50,8 +50,11 @@ with_same_rows <- function(arrays, task) {
 # An input that takes just one number, such as a temperature, may be given once
 # for all the examples. It is repeated so that all arrays have the same rows.
 share_single_numbers <- function(arrays) {
-  rows <- vapply(arrays, \(array) array$shape[[1]], 0)
   takes_one <- vapply(arrays, \(x) all((x$input$shape %||% NA) %in% 1), NA)
+  if (!any(takes_one)) {
+    return(arrays)
+  }
+  rows <- vapply(arrays, \(array) array$shape[[1]], 0)
   lead <- order(takes_one, rows == 1)[[1]]
   for (i in setdiff(which(takes_one & rows == 1), lead)) {
     array <- arrays[[i]]

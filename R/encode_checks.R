@@ -4,7 +4,8 @@
 match_inputs <- function(values, inputs, arg, task) {
   wanted <- names(inputs)
   given <- rlang::names2(values)
-  if (!is.list(values) || !setequal(given, wanted) || anyDuplicated(given)) {
+  is_match <- length(given) == length(wanted) && all(wanted %in% given)
+  if (!is.list(values) || !is_match) {
     named <- is.list(values) && any(nzchar(given))
     abort_task(
       task,
