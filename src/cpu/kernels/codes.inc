@@ -11,29 +11,37 @@ FERRY_INLINE Vec steps_from_zero(Vec x, float scale, float zero) {
   return round_whole(clamp(x / scale, -zero, 255 - zero));
 }
 
-inline void quantize(ByteCoding coding, const float* x, uint8_t* codes, int64_t count) {
+FERRY_INLINE void quantize_some(ByteCoding coding, const float* x, uint8_t* codes, int64_t count) {
   const int32_t flip = sign_flip(coding);
   const float zero = coding.zero + static_cast<float>(flip);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Vec steps = steps_from_zero(load(x + i, count - i), coding.scale, zero);
-    const Words words = __builtin_convertvector((steps >= -255 ? steps : Vec{}) + zero, Words);
-    const Octets some =
-        __builtin_convertvector(__builtin_convertvector(words ^ flip, HalfWords), Octets);
-    count - i >= kLanes ? std::memcpy(codes + i, &some, kLanes)
-                        : std::memcpy(codes + i, &some, count - i);
-  }
+  const Vec steps = steps_from_zero(load(x, count), coding.scale, zero);
+  const Words words = __builtin_convertvector((steps >= -255 ? steps : Vec{}) + zero, Words);
+  const Octets some =
+      __builtin_convertvector(__builtin_convertvector(words ^ flip, HalfWords), Octets);
+  std::memcpy(codes, &some, count);
+}
+
+FERRY_INLINE void dequantize_some(ByteCoding coding, const uint8_t* codes, float* y,
+                                  int64_t count) {
+  const int32_t flip = sign_flip(coding);
+  const float zero = coding.zero + static_cast<float>(flip);
+  Octets some{};
+  std::memcpy(&some, codes, count);
+  const Words words = __builtin_convertvector(__builtin_convertvector(some, HalfWords), Words);
+  store(y, (__builtin_convertvector(words ^ flip, Vec) - zero) * coding.scale, count);
+}
+
+// The last few go apart, since a copy whose length is not known would be a call for each vector.
+inline void quantize(ByteCoding coding, const float* x, uint8_t* codes, int64_t count) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) quantize_some(coding, x + i, codes + i, kLanes);
+  if (i < count) quantize_some(coding, x + i, codes + i, count - i);
 }
 
 inline void dequantize(ByteCoding coding, const uint8_t* codes, float* y, int64_t count) {
-  const int32_t flip = sign_flip(coding);
-  const float zero = coding.zero + static_cast<float>(flip);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    Octets some{};
-    count - i >= kLanes ? std::memcpy(&some, codes + i, kLanes)
-                        : std::memcpy(&some, codes + i, count - i);
-    const Words words = __builtin_convertvector(__builtin_convertvector(some, HalfWords), Words);
-    store(y + i, (__builtin_convertvector(words ^ flip, Vec) - zero) * coding.scale, count - i);
-  }
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) dequantize_some(coding, codes + i, y + i, kLanes);
+  if (i < count) dequantize_some(coding, codes + i, y + i, count - i);
 }
 
 inline void round_to_codes(ByteCoding coding, const float* x, float* y, int64_t count) {
