@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "os/memory.h"
 #include "r_values.h"
 
 namespace ferry::bridge {
@@ -32,7 +33,18 @@ bool is_gap(double value) { return std::isnan(value); }
 
 template <class Stored>
 void widen(const char* source, int64_t count, double* values) {
-  for (int64_t i = 0; i < count; ++i, source += sizeof(Stored)) {
+  int64_t i = 0;
+  if constexpr (std::is_same_v<Stored, float>) {
+    using Floats = float __attribute__((vector_size(16)));
+    using Reals = double __attribute__((vector_size(32)));
+    for (; i + 4 <= count; i += 4, source += sizeof(Floats)) {
+      Floats floats;
+      std::memcpy(&floats, source, sizeof floats);
+      const Reals reals = __builtin_convertvector(floats, Reals);
+      std::memcpy(values + i, &reals, sizeof reals);
+    }
+  }
+  for (; i < count; ++i, source += sizeof(Stored)) {
     Stored stored;
     std::memcpy(&stored, source, sizeof stored);
     values[i] = static_cast<double>(stored);
@@ -54,6 +66,7 @@ OutputArrays::OutputArrays(SEXP layout, SEXP arrays, const channel::Planned& pla
   if (Rf_xlength(names) == results_.size()) Rf_setAttrib(results_, R_NamesSymbol, names);
   for (const channel::PlannedOutput& output : planned.outputs) {
     SEXP values = allocate_array(output.shape, row_names);
+    os::prefer_huge_pages(REAL(values), Rf_xlength(values) * size_of(DType::f64));
     SET_VECTOR_ELT(results_, static_cast<R_xlen_t>(outputs_.size()), values);
     outputs_.push_back({REAL(values), output.extent.rows, output.stored});
   }
@@ -65,14 +78,19 @@ void OutputArrays::fill(size_t index, channel::Patch patch, const char* source,
   const auto widen_run = output.stored == DType::f32   ? widen<float>
                          : output.stored == DType::f64 ? widen<double>
                                                        : widen<int64_t>;
-  const int64_t run_bytes = patch.rows * size_of(output.stored);
+  double* corner = output.values + patch.column * output.rows + patch.row;
+  // Whole columns lie end to end, and an image has very many short ones.
+  const int64_t runs = patch.rows == output.rows ? 1 : patch.columns;
+  const int64_t length = patch.rows * (patch.rows == output.rows ? patch.columns : 1);
+  for (int64_t run = 0; run < runs; ++run, source += length * size_of(output.stored)) {
+    double* values = corner + run * output.rows;
+    widen_run(source, length, values);
+    if (has_gaps_) std::replace_if(values, values + length, is_gap, NA_REAL);
+  }
   const int64_t flagged = std::min(patch.rows, static_cast<int64_t>(missing.size()) - patch.row);
-  for (int64_t column = patch.column; column < patch.column + patch.columns; ++column) {
-    double* values = output.values + column * output.rows + patch.row;
-    widen_run(std::exchange(source, source + run_bytes), patch.rows, values);
-    if (has_gaps_) std::replace_if(values, values + patch.rows, is_gap, NA_REAL);
+  for (int64_t column = 0; flagged > 0 && column < patch.columns; ++column) {
     for (int64_t i = 0; i < flagged; ++i) {
-      if (missing[patch.row + i]) values[i] = NA_REAL;
+      if (missing[patch.row + i]) corner[column * output.rows + i] = NA_REAL;
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "core/limits.h"
@@ -16,15 +17,19 @@ namespace {
 using Axis = StridedCopy::Axis;
 using Quad = uint32_t __attribute__((vector_size(16)));
 
-// Four runs of four 4-byte elements. Here the strides count bytes.
-inline void transpose_quads(const char* source, int64_t from, char* target, int64_t to) {
+constexpr int64_t kLine = 16;  // 4-byte elements in a cache line
+constexpr int64_t kPartElements = 1024;
+
+// Four runs of four 4-byte elements.
+inline void transpose_quads(const char* source, const int64_t* from, char* target,
+                            const std::array<int64_t, 4>& to) {
   const auto read = [=](int64_t i) {
     Quad quad;
-    std::memcpy(&quad, source + i * from, sizeof quad);
+    std::memcpy(&quad, source + from[i] * 4, sizeof quad);
     return quad;
   };
   const auto write = [=](int64_t i, Quad quad) {
-    std::memcpy(target + i * to, &quad, sizeof quad);
+    std::memcpy(target + to[i] * 4, &quad, sizeof quad);
   };
 #ifdef __clang__
   const auto low = [](Quad a, Quad b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
@@ -38,6 +43,27 @@ inline void transpose_quads(const char* source, int64_t from, char* target, int6
   write(1, high(low(a, c), low(b, d)));
   write(2, low(high(a, c), high(b, d)));
   write(3, high(high(a, c), high(b, d)));
+}
+
+// At least four rows and columns. A last quad that is short overlaps the one before it.
+void transpose_plane(const char* source, const int64_t* from, int64_t columns, char* target,
+                     const int64_t* to, int64_t rows) {
+  for (int64_t next_row = 0; next_row < rows; next_row += 4) {
+    const int64_t i = std::min(next_row, rows - 4);
+    const std::array<int64_t, 4> lines{to[i], to[i + 1], to[i + 2], to[i + 3]};
+    for (int64_t next_column = 0; next_column < columns; next_column += 4) {
+      const int64_t j = std::min(next_column, columns - 4);
+      transpose_quads(source + i * 4, from + j, target + j * 4, lines);
+    }
+  }
+}
+
+void transpose_singly(const char* source, const int64_t* from, int64_t columns, char* target,
+                      const int64_t* to, int64_t rows) {
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j)
+      std::memcpy(target + (to[i] + j) * 4, source + (from[j] + i) * 4, 4);
+  }
 }
 
 template <int64_t Size>
@@ -60,25 +86,39 @@ void copy_plane(const char* source, char* target, Axis outer, Axis inner) {
       std::memcpy(target + i * outer.to * Size, source + i * outer.from * Size, inner.size * Size);
     return;
   }
-  const bool has_quads = Size == 4 && outer.from == 1 && inner.to == 1 && inner.size >= 4;
-  const int64_t down = has_quads ? outer.size / 4 * 4 : 0;
-  const int64_t across = inner.size / 4 * 4;
-  const auto from = [&](int64_t i, int64_t j) {
-    return source + (i * outer.from + j * inner.from) * Size;
+  copy_singly<Size>(source, target, outer, inner);
+}
+
+// Elements that have no gaps between them on one side of a copy, and where they lie on the other.
+struct Stretch {
+  Axis axis;        // the last that it takes in, of which a part has `positions`
+  Ints offsets{0};  // of a part's elements
+  int64_t unit = 1;
+  int64_t positions = 1;
+};
+
+// Starts along `first`, and takes from `rest` the axes that continue it, until it fills a line.
+// A part has about `wanted` of its elements.
+Stretch stretch_from(Axis first, std::vector<Axis>& rest, int64_t Axis::*along,
+                     int64_t Axis::*across, int64_t wanted) {
+  Stretch stretch{first};
+  const auto repeat = [&](int64_t times) {
+    for (int64_t i = stretch.unit; i < stretch.unit * times; ++i)
+      stretch.offsets.push_back(stretch.offsets[i - stretch.unit] + stretch.axis.*across);
   };
-  const auto to = [&](int64_t i, int64_t j) {
-    return target + (i * outer.to + j * inner.to) * Size;
-  };
-  for (int64_t i = 0; i < down; i += 4) {
-    for (int64_t j = 0; j < across; j += 4)
-      transpose_quads(from(i, j), inner.from * Size, to(i, j), outer.to * Size);
+  for (int64_t length = first.size; length < kLine; length *= stretch.axis.size) {
+    const auto next =
+        std::find_if(rest.begin(), rest.end(), [&](Axis axis) { return axis.*along == length; });
+    if (next == rest.end()) break;
+    repeat(stretch.axis.size);
+    stretch.unit = length;
+    stretch.axis = *next;
+    rest.erase(next);
   }
-  if (down > 0 && across < inner.size) {
-    copy_singly<Size>(from(0, across), to(0, across), {down, outer.from, outer.to},
-                      {inner.size - across, inner.from, inner.to});
-  }
-  if (down < outer.size)
-    copy_singly<Size>(from(down, 0), to(down, 0), {outer.size - down, outer.from, outer.to}, inner);
+  stretch.positions = std::min(
+      stretch.axis.size, round_up(ceil_div(wanted, stretch.unit), stretch.unit % 4 == 0 ? 1 : 4));
+  repeat(stretch.positions);
+  return stretch;
 }
 
 // In the target's order, without axes of size 1, and with neighbours merged where both sides allow.
@@ -103,13 +143,25 @@ std::vector<Axis> merged_axes(const Shape& shape, const Ints& from, const Ints& 
 
 }  // namespace
 
-StridedCopy::StridedCopy(const Shape& shape, const Ints& from, const Ints& to, int64_t element_size)
-    : element_size_(element_size) {
-  if (element_count(shape) == 0) return;
-  steps_ = merged_axes(shape, from, to);
-  inner_ = steps_.back();
-  steps_.pop_back();
-  const auto is_denser = [](Axis a, Axis b) { return std::abs(a.from) < std::abs(b.from); };
+bool StridedCopy::choose_transposition() {
+  std::vector<Axis> rest = steps_;
+  const auto dense =
+      std::find_if(rest.begin(), rest.end(), [](Axis axis) { return axis.from == 1; });
+  if (element_size_ != 4 || inner_.to != 1 || inner_.from == 1 || dense == rest.end()) return false;
+  const Axis first = *dense;
+  rest.erase(dense);
+  Stretch across = stretch_from(inner_, rest, &Axis::to, &Axis::from, kLine);
+  Stretch down = stretch_from(first, rest, &Axis::from, &Axis::to, kPartElements / kLine);
+  if (across.offsets.size() < 4 || down.offsets.size() < 4) return false;
+  steps_ = std::move(rest);
+  std::tie(inner_, width_, inner_unit_) = std::tie(across.axis, across.positions, across.unit);
+  std::tie(outer_, height_, outer_unit_) = std::tie(down.axis, down.positions, down.unit);
+  source_offsets_ = std::move(across.offsets);
+  target_offsets_ = std::move(down.offsets);
+  return true;
+}
+
+void StridedCopy::choose_plane() {
   // The plane's other axis is the source's densest, unless that is too short to be worth a loop.
   const auto densest = std::min_element(steps_.begin(), steps_.end(), [](Axis a, Axis b) {
     return std::pair{a.size < 4, std::abs(a.from)} < std::pair{b.size < 4, std::abs(b.from)};
@@ -117,17 +169,25 @@ StridedCopy::StridedCopy(const Shape& shape, const Ints& from, const Ints& to, i
   std::iter_swap(densest, steps_.end() - 1);
   outer_ = steps_.back();
   steps_.pop_back();
-  // A transposition reads a few streams side by side, and writes whole cache lines.
-  constexpr int64_t kStreams = 16;
-  constexpr int64_t kPartElements = 1024;
-  const bool transposes = std::abs(inner_.from) > kStreams;
-  width_ = std::min(inner_.size, transposes ? kStreams : kPartElements);
+  // Elements that lie far apart are read in a few streams side by side.
+  width_ = std::min(inner_.size, std::abs(inner_.from) > kLine ? kLine : kPartElements);
   height_ = std::min(outer_.size, round_up(kPartElements / width_, 4));
+}
+
+StridedCopy::StridedCopy(const Shape& shape, const Ints& from, const Ints& to, int64_t element_size)
+    : element_size_(element_size) {
+  if (element_count(shape) == 0) return;
+  steps_ = merged_axes(shape, from, to);
+  inner_ = steps_.back();
+  steps_.pop_back();
+  if (!choose_transposition()) choose_plane();
+  // Each part lies near the last, on one side at least.
+  const auto reach = [](Axis axis) { return std::min(std::abs(axis.from), axis.to); };
   steps_.push_back({ceil_div(outer_.size, height_), outer_.from * height_, outer_.to * height_});
   steps_.push_back({ceil_div(inner_.size, width_), inner_.from * width_, inner_.to * width_});
   Order order = row_major(steps_.size());
   std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return is_denser(steps_[a], steps_[b]); });
+                   [&](size_t a, size_t b) { return reach(steps_[a]) < reach(steps_[b]); });
   const std::vector<Axis> unsorted = steps_;
   parts_ = 1;
   for (size_t i = 0; i < order.size(); ++i) {
@@ -155,10 +215,18 @@ void StridedCopy::run(const void* source, void* target, int64_t first_part,
     to += index[i] * steps_[i].to;
   }
   for (int64_t part = first_part; part < last_part; ++part) {
-    copy(static_cast<const char*>(source) + from * element_size_,
-         static_cast<char*>(target) + to * element_size_,
-         {std::min(height_, outer_.size - index[down_] * height_), outer_.from, outer_.to},
-         {std::min(width_, inner_.size - index[across_] * width_), inner_.from, inner_.to});
+    const char* read = static_cast<const char*>(source) + from * element_size_;
+    char* written = static_cast<char*>(target) + to * element_size_;
+    const int64_t height = std::min(height_, outer_.size - index[down_] * height_);
+    const int64_t width = std::min(width_, inner_.size - index[across_] * width_);
+    if (source_offsets_.empty()) {
+      copy(read, written, {height, outer_.from, outer_.to}, {width, inner_.from, inner_.to});
+    } else {
+      const int64_t columns = width * inner_unit_;
+      const int64_t rows = height * outer_unit_;
+      (columns < 4 || rows < 4 ? transpose_singly : transpose_plane)(
+          read, source_offsets_.data(), columns, written, target_offsets_.data(), rows);
+    }
     for (size_t i = 0; i < steps_.size(); ++i) {
       const int64_t moves = ++index[i] < steps_[i].size ? 1 : 1 - std::exchange(index[i], 0);
       from += moves * steps_[i].from;

@@ -19,6 +19,9 @@ Bytes map_whole(const Descriptor& file);
 // Zeroed, and given back to the system as soon as it is freed.
 Pages allocate_pages(int64_t bytes);
 
+// Where the system can, memory that is about to be filled then takes far fewer page faults.
+void prefer_huge_pages(void* memory, int64_t bytes);
+
 // A file that goes with its last descriptor. On Linux it takes no room in /dev/shm or the temporary
 // folder. Elsewhere it lies in the temporary folder, where no other process can open it.
 Descriptor create_memory_file(const char* label);

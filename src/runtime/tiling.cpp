@@ -74,10 +74,10 @@ std::optional<Tiling> plan_tiles(Engine& engine, const RowModel& rows, int64_t l
   const int64_t tiles =
       is_fixed ? 1
                : std::max<int64_t>(std::min({wanted, kMostBytes / tile_bytes, count / tile}), 1);
-  const int64_t slots = ceil_div(threads, tiles) + 1;
-  std::shared_ptr<Plan> plan = plan_rows(engine, rows, tile, {threads, slots * tiles * tile_bytes});
-  if (!engine.fits(*plan)) return std::nullopt;
-  return Tiling{std::move(plan), tile, tiles * tile, slots, std::move(row_bytes)};
+  Tiling tiling{nullptr, tile, tiles * tile, ceil_div(threads, tiles) + 1, std::move(row_bytes)};
+  const int64_t slots = tiling.slots + (tiling.parts_rows() ? 1 : 0);
+  tiling.plan = plan_rows(engine, rows, tile, {threads, slots * tiles * tile_bytes});
+  return engine.fits(*tiling.plan) ? std::optional(std::move(tiling)) : std::nullopt;
 }
 
 }  // namespace ferry::runtime

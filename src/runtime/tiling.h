@@ -12,6 +12,10 @@ struct Tiling {
   int64_t batch;               // rows that cross to and from R together: whole tiles
   int64_t slots;               // batches that the start of the arena has room for
   Ints row_bytes;              // of each input, and then of each output, as stored
+
+  // A lone row has one element in each of a batch's cache lines. So a batch of such tiles is first
+  // parted into its rows, by way of one more slot.
+  bool parts_rows() const { return tile == 1 && batch > 1; }
 };
 
 // The fewest rows of a tile, with which reading the weights takes little of its time.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/noise.h"
+#include "core/strided.h"
 
 namespace ferry::worker {
 namespace {
@@ -27,7 +28,9 @@ class BatchRing {
 
   channel::BatchRows rows_of(int64_t tile, size_t array) const {
     const int64_t batch = batch_of(tile);
-    return {at(batch, array), height(batch), tile * tiling_.tile - batch * tiling_.batch};
+    const int64_t row = tile * tiling_.tile - batch * tiling_.batch;
+    if (tiling_.parts_rows()) return {at(batch, array) + row * tiling_.row_bytes[array], 1, 0};
+    return {at(batch, array), height(batch), row};
   }
 
   // Returns when the tile's inputs have come, or with false once any tile has failed.
@@ -66,9 +69,10 @@ class BatchRing {
     return program.stored_type(array < inputs_ ? program.inputs[array]
                                                : program.outputs[array - inputs_]);
   }
-  int64_t count_of(int64_t batch, size_t array) const {
-    return height(batch) * tiling_.row_bytes[array] / size_of(type_of(array));
+  int64_t columns_of(size_t array) const {
+    return tiling_.row_bytes[array] / size_of(type_of(array));
   }
+  int64_t count_of(int64_t batch, size_t array) const { return height(batch) * columns_of(array); }
 
   // Writes the oldest batch if it is finished, or else reads another if there is room.
   bool move_batch(std::unique_lock<std::mutex>& lock) {
@@ -87,12 +91,29 @@ class BatchRing {
   }
 
   void read(int64_t batch) {
-    for (size_t i = 0; i < inputs_; ++i) link_.read(type_of(i), at(batch, i), count_of(batch, i));
+    for (size_t i = 0; i < inputs_; ++i) {
+      link_.read(type_of(i), streamed(batch, i), count_of(batch, i));
+      if (tiling_.parts_rows())
+        transpose(i, streamed(batch, i), at(batch, i), columns_of(i), height(batch));
+    }
   }
 
   void write(int64_t batch) {
-    for (size_t i = inputs_; i < tiling_.row_bytes.size(); ++i)
-      link_.write(type_of(i), at(batch, i), count_of(batch, i));
+    for (size_t i = inputs_; i < tiling_.row_bytes.size(); ++i) {
+      if (tiling_.parts_rows())
+        transpose(i, at(batch, i), streamed(batch, i), height(batch), columns_of(i));
+      link_.write(type_of(i), streamed(batch, i), count_of(batch, i));
+    }
+  }
+
+  // Where an array lies in the stream's order.
+  char* streamed(int64_t batch, size_t array) const {
+    return tiling_.parts_rows() ? memory_ + tiling_.slots * offsets_.back() : at(batch, array);
+  }
+
+  void transpose(size_t array, const char* source, char* target, int64_t runs,
+                 int64_t length) const {
+    gather_strided(source, {1, length}, target, {length, runs}, size_of(type_of(array)));
   }
 
   const runtime::Tiling& tiling_;

@@ -105,10 +105,10 @@ class RandomViews {
 
 TEST_CASE("a strided copy moves each element once, between any two orders and in any parts") {
   std::mt19937 generator(3);
-  for (int trial = 0; trial < 200; ++trial) {
+  for (int trial = 0; trial < 500; ++trial) {
     Shape shape;
-    while (shape.size() <= static_cast<size_t>(trial % 4))
-      shape.push_back(Ints{1, 2, 3, 4, 9, 17, shape.empty() ? 1100 : 5}[generator() % 7]);
+    while (shape.size() <= static_cast<size_t>(trial % 5) && element_count(shape) < 2000)
+      shape.push_back(Ints{1, 2, 3, 4, 9, 17, 37, shape.empty() ? 1100 : 5}[generator() % 8]);
     const auto shuffled_strides = [&] {
       Order order = row_major(shape.size());
       std::shuffle(order.begin(), order.end(), generator);

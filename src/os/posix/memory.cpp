@@ -55,11 +55,18 @@ Pages map_file(const Descriptor& file, int64_t bytes, Access access) {
 
 Pages allocate_pages(int64_t bytes) {
   Pages pages = map_pages(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1);
-#ifdef MADV_HUGEPAGE
-  constexpr int64_t kHugePage = 2 << 20;
-  if (bytes >= kHugePage) ::madvise(pages.get(), static_cast<size_t>(bytes), MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(pages.get(), bytes);
   return pages;
+}
+
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
+#ifdef MADV_HUGEPAGE
+  // Only whole ones can be huge, and the memory around them may be someone else's.
+  constexpr size_t kHugePage = 2 << 20;
+  auto room = static_cast<size_t>(bytes);
+  if (std::align(kHugePage, kHugePage, memory, room) != nullptr)
+    ::madvise(memory, room / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
 }
 
 Descriptor create_memory_file(const char* label) {

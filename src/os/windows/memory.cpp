@@ -40,6 +40,9 @@ Pages allocate_pages(int64_t bytes) {
 
 // Memory without a file cannot grow, as a model's must while it is imported. Windows keeps a
 // temporary file in RAM while there is room, and deletes this one however its holders end.
+// Large pages take a privilege here.
+void prefer_huge_pages(void* /*memory*/, int64_t /*bytes*/) {}
+
 Descriptor create_memory_file(const char* label) {
   static std::atomic<int64_t> made{0};
   const std::string folder = narrow(filled_text(
