@@ -23,6 +23,30 @@ test_that("tiles keep rows apart and in order, with NA and several outputs", {
   }
 })
 
+test_that("tiles of one row keep every axis in order", {
+  path <- write_onnx(
+    list(
+      onnx_node("MatMul", c("x", "w"), "y"),
+      onnx_node("Cast", "x", "whole", to = 7)
+    ),
+    onnx_port("x", c(NA, 3, 601, 20)),
+    c("y", "whole"),
+    list(w = weights)
+  )
+  model <- ferry_load(path, "cpu", threads = 2)
+  for (rows in c(8, 19)) {
+    x <- array(seq_len(rows * 3 * 601 * 20) %% 1009, c(rows, 3, 601, 20))
+    x[rows - 1, , , ] <- NA
+    result <- predict(model, x)
+    expect_equal(result$whole, x)
+    expect_equal(
+      result$y,
+      array(matrix(x, ncol = 20) %*% weights, c(rows, 3, 601, 3)),
+      tolerance = 1e-5
+    )
+  }
+})
+
 test_that("a fixed batch is tiled at its own size", {
   model <- ferry_load(linear_onnx(weights, batch = 4), "cpu")
   x <- many_rows[1:1001, ]
