@@ -3,41 +3,12 @@
 #include <algorithm>
 
 #include "cpu/rules.h"
+#include "lowering/chain_order.h"
 #include "passes/group.h"
 #include "runtime/subnormal_mode.h"
 
 namespace ferry::cpu {
 namespace {
-
-// The rank of the shape if all its sizes are 1.
-size_t innermost_axis(const Shape& shape, const Order& order) {
-  const auto axis =
-      std::find_if(order.rbegin(), order.rend(), [&](auto a) { return shape[a] > 1; });
-  return axis == order.rend() ? shape.size() : *axis;
-}
-
-bool is_stretched(const View& view) {
-  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] > 1 && view.strides[axis] == 0) return true;
-  }
-  return false;
-}
-
-// That of a full-sized operand, so that it need not be copied. One with another innermost axis than
-// the declared comes first, so that an image stays channels-last. Then comes one that is row-major.
-Order chain_order(CpuLowering& lowering, const passes::Chain& chain) {
-  const Order plain = row_major(chain.shape.size());
-  std::optional<Order> chosen;
-  for (const ValueId id : chain.inputs) {
-    if (lowering.tensor(id).has_data()) continue;
-    const View view = lowering.view(id).broadcast(chain.shape);
-    if (is_stretched(view)) continue;
-    Order order = view.order();
-    if (innermost_axis(chain.shape, order) != innermost_axis(chain.shape, plain)) return order;
-    if (!chosen || view.is_dense(plain)) chosen = view.is_dense(plain) ? plain : order;
-  }
-  return chosen.value_or(plain);
-}
 
 // `spare` is an input that nothing else needs, and that is dense in `order`.
 ChainRunner runner_for(CpuLowering& lowering, const passes::Chain& chain, const Order& order,
@@ -74,7 +45,7 @@ View chain_operand(CpuLowering& lowering, ValueId id, const Shape& shape, const 
   }
   const bool is_constant = lowering.tensor(id).has_data();
   View view = (is_constant ? lowering.dense(id, own) : lowering.view(id)).broadcast(shape);
-  const size_t innermost = innermost_axis(shape, order);
+  const size_t innermost = lowering::innermost_axis(shape, order);
   if (innermost < shape.size() && view.strides[innermost] != 0 && view.strides[innermost] != 1)
     view = lowering.dense(id, own).broadcast(shape);
   lowering.keep(view.buffer);
@@ -83,7 +54,7 @@ View chain_operand(CpuLowering& lowering, ValueId id, const Shape& shape, const 
 
 void emit_chain(CpuLowering& lowering, const passes::Chain& chain) {
   lowering.flush_subnormals(false);
-  emit_runner(lowering, runner_for(lowering, chain, chain_order(lowering, chain), false),
+  emit_runner(lowering, runner_for(lowering, chain, lowering::chain_order(lowering, chain), false),
               element_count(chain.shape));
 }
 
