@@ -41,6 +41,12 @@ class Draw {
   double uniform(int64_t element) const;
   double normal(int64_t element) const;
 
+  // For a device that works out the same numbers.
+  uint64_t key() const { return key_; }
+  int64_t first_row() const { return first_row_; }
+  int64_t row_elements() const { return row_elements_; }
+  bool is_still() const { return is_still_; }
+
  private:
   uint64_t bits(int64_t element) const;
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cuda/rules.h"
+#include "cuda/rules/rules.h"
 #include "lowering/view_rules.h"
 
 namespace ferry::cuda {
@@ -19,8 +19,16 @@ struct RuleRow {
 constexpr RuleRow kRules[] = {
     {"Gemm MatMul", &kProductRule},
     {"Conv", &kConvolutionRule},
+    {"ConvTranspose ferry.ConvInputGradient", &kTransposedConvolutionRule},
+    {"ferry.ConvWeightGradient", &kFilterGradientRule},
     {"BatchNormalization", &kBatchNormRule},
+    {"BatchNormalization ferry.MomentNorm", &kLiveBatchNormRule},
+    {"ferry.ChannelMoments", &kMomentsRule},
+    {"ferry.MomentNormGradient", &kNormGradientRule},
     {kAnyOperator, &kPoolingRule},
+    {"ferry.AveragePoolGradient ferry.MaxPoolGradient", &kPoolingGradientRule},
+    {"GRU LSTM RNN", &kRecurrentRule},
+    {"ferry.Recurrence ferry.RecurrenceGradient", &kSweepRule},
     {kAnyOperator, &kElementwiseRule},
     {kAnyOperator, &kCastRule},
     {kAnyOperator, &kReductionRule},
@@ -30,13 +38,33 @@ constexpr RuleRow kRules[] = {
     {kAnyOperator, &ViewRules::kStrided},
     {"Concat", &ViewRules::kConcat},
     {"Gather", &kGatherRule},
+    {"GatherElements", &kGatherElementsRule},
+    {"GatherND", &kGatherSlicesRule},
+    {"Scatter ScatterElements", &kScatterElementsRule},
+    {"ScatterND", &kScatterSlicesRule},
+    {"ConstantOfShape", &kFillingRule},
+    {"ferry.DropoutMask", &kDropoutMaskRule},
     {"Pad", &kPadRule},
     {kAnyOperator, &kResizeRule},
+    {kAnyOperator, &kChainRule},
 };
 
 const RuleRow* rule_for(const ops::Call& call) { return lowering::find_row(kRules, call); }
 
 bool has_few_axes(const Shape& shape) { return shape.size() <= FERRY_MOST_AXES; }
+
+void lower_on_gpu(CudaLowering& lowering, const FusedOperation& fused) {
+  if (!fused.group) {
+    rule_for(fused.call)->rule->lower(lowering, fused);
+  } else if (const auto* attention = std::get_if<passes::Attention>(&fused.group->kernel)) {
+    emit_attention(lowering, *attention);
+  } else if (const auto* norm = std::get_if<passes::Norm>(&fused.group->kernel)) {
+    emit_norm(lowering, *norm);
+  } else {
+    emit_chain(lowering, std::get<passes::Chain>(fused.group->kernel));
+  }
+  if (fused.tail) emit_chain(lowering, fused.tail->chain);
+}
 
 }  // namespace
 
@@ -65,13 +93,13 @@ bool CudaBackend::is_worth(const passes::Segment& segment) const {
 
 std::unique_ptr<runtime::Executable> CudaBackend::compile(const passes::Segment& segment) {
   auto executable = std::make_unique<CudaExecutable>(resources_);
-  CudaLowering lowering(segment, *executable, resources_.weights);
+  CudaLowering lowering(segment, *executable, resources_.weights, resources_.half);
   const auto channel_axis = [](const ops::Call& call) {
     return rule_for(call)->rule->channel_axis;
   };
-  lowering.lower(passes::fuse_operations(segment, channel_axis), [&](const FusedOperation& fused) {
-    rule_for(fused.call)->rule->lower(lowering, fused);
-  });
+  lowering.lower(passes::fuse_operations(segment, channel_axis, passes::Groups::run),
+                 [&](const FusedOperation& fused) { lower_on_gpu(lowering, fused); });
+  lowering.end_segment();
   return executable;
 }
 

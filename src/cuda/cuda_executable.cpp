@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/progress.h"
+#include "cuda/misfit.h"
 #include "cuda/reordering.h"
-#include "ops/movement.h"
 
 namespace ferry::cuda {
 namespace {
@@ -16,7 +16,7 @@ using lowering::kNoBuffer;
 using lowering::Weights;
 
 constexpr int64_t kAlignment = 256;  // cudaMalloc()'s own, which cuBLAS's fastest kernels expect
-constexpr int64_t kRecordBytes = sizeof(FerryBadIndex);
+constexpr int64_t kRecordBytes = sizeof(FerryMisfit);
 
 }  // namespace
 
@@ -142,7 +142,7 @@ Frame CudaExecutable::frame_for(int number, const runtime::Borders& borders) con
   return {{std::move(addresses)},
           *resources_.device,
           resources_.tf32,
-          reinterpret_cast<FerryBadIndex*>(slot(number) + record_offset_),
+          reinterpret_cast<FerryMisfit*>(slot(number) + record_offset_),
           0};
 }
 
@@ -164,11 +164,9 @@ void CudaExecutable::launch_steps(Frame& frame, runtime::Stopwatch* stopwatch) c
 
 void CudaExecutable::wait_for(int number, const char* record) const {
   resources_.device->call(&FerryCuda::wait, number);
-  FerryBadIndex bad{};
+  FerryMisfit bad{};
   std::memcpy(&bad, record, sizeof bad);
-  if (bad.step != 0)
-    in_layer(steps_.at(bad.step - 1).operation.label,
-             [&] { ops::resolve_index(bad.index, bad.length); });
+  if (bad.step != 0) in_layer(steps_.at(bad.step - 1).operation.label, [&] { raise_misfit(bad); });
 }
 
 void CudaExecutable::start(const runtime::Borders& borders, char* /*workspace*/,
@@ -186,7 +184,7 @@ void CudaExecutable::start(const runtime::Borders& borders, char* /*workspace*/,
   device.call(&FerryCuda::upload, slot(number), mirror(number), record_offset_ + kRecordBytes);
   Frame frame = frame_for(number, borders);
   launch_steps(frame, stopwatch);
-  device.call(&FerryCuda::download, number, record, frame.bad_index, slot_bytes_ - record_offset_);
+  device.call(&FerryCuda::download, number, record, frame.misfit, slot_bytes_ - record_offset_);
 }
 
 void CudaExecutable::finish(const runtime::Borders& borders) {
@@ -212,7 +210,7 @@ void CudaExecutable::start_from(runtime::Conduit& conduit, runtime::Stopwatch* s
     });
   }
   std::memset(mirror(number), 0, kRecordBytes);
-  device.call(&FerryCuda::upload, frame.bad_index, mirror(number), kRecordBytes);
+  device.call(&FerryCuda::upload, frame.misfit, mirror(number), kRecordBytes);
 
   const auto in_slot = [&](const Port& port) { return slot(number) + slot_offsets_[port.buffer]; };
   for (const auto* ports : {&inputs_, &outputs_}) {
@@ -229,7 +227,7 @@ void CudaExecutable::start_from(runtime::Conduit& conduit, runtime::Stopwatch* s
     if (port.twin != kNoBuffer)
       to_column_major(device, port.type, frame.at<char>(port.twin), in_slot(port));
   }
-  device.call(&FerryCuda::download, number, mirror(number), frame.bad_index, kRecordBytes);
+  device.call(&FerryCuda::download, number, mirror(number), frame.misfit, kRecordBytes);
 }
 
 void CudaExecutable::finish_into(runtime::Conduit& conduit) {

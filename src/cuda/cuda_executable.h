@@ -1,7 +1,7 @@
 // A segment compiled for the GPU: launches over numbered buffers, with no wait between them.
 //
 // The arena holds two slots and then the temporaries. A slot is the segment's inputs, a
-// FerryBadIndex and its outputs; pinned memory has a mirror of each. So one copy takes the inputs
+// FerryMisfit and its outputs; pinned memory has a mirror of each. So one copy takes the inputs
 // up and clears the record, one brings the record and the outputs down, and runs alternate slots.
 //
 // With a conduit, a slot has the values column-major, and they cross piece by piece with no mirror.
@@ -17,7 +17,7 @@ namespace ferry::cuda {
 struct Frame : lowering::Addresses {
   const Device& device;
   bool tf32;
-  FerryBadIndex* bad_index;
+  FerryMisfit* misfit;
   unsigned long long step;  // counted from 1
 };
 

@@ -15,7 +15,7 @@ struct Reserve {
 struct Resources {
   std::shared_ptr<Device> device;  // null for plans that are only measured
   bool tf32 = false;
-  bool half = false;
+  bool half = false;              // whether products take their factors as 16-bit floats
   bool separate_buffers = false;  // for checkers, from which one arena would hide an overrun
   lowering::WeightCache weights;
   Reserve arena;

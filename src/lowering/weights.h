@@ -30,8 +30,9 @@ struct Weights {
   DType type;
   int64_t count;
   bool is_verbatim;
-  Packer pack;                   // dropped once it has run
-  std::shared_ptr<char> memory;  // the device's, and null until a plan is prepared
+  Packer pack;                        // dropped once it has run
+  std::shared_ptr<const float> unit;  // what a stored 1 stands for, if the packer chooses that
+  std::shared_ptr<char> memory;       // the device's, and null until a plan is prepared
 };
 
 // Gives equal requests the same Weights, for as long as any plan has them.

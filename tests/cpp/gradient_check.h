@@ -5,8 +5,8 @@
 
 #include "core/noise.h"
 #include "cpu/cpu_backend.h"
+#include "gpu_support.h"
 #include "passes/differentiate.h"
-#include "support.h"
 
 namespace ferry::test {
 
@@ -89,6 +89,21 @@ struct GradientTrial {
     for (size_t i = 1; i < expected.size(); ++i) {
       CAPTURE(kernels.name, threads, i);
       CHECK(relative_error(actual[i], expected[i]) < 2e-5);
+    }
+  }
+
+  // Twice, to the same bits, with an allocation for each tensor.
+  void check_gpu() const {
+    const std::vector<Tensor> expected = outputs();
+    GpuEngine gpu(result.graph);
+    gpu.backend->separate_buffers();
+    const std::vector<Tensor> actual = run(gpu.engine, inputs);
+    run(gpu.engine, inputs, 2);
+    const std::vector<Tensor> again = run(gpu.engine, inputs);
+    for (size_t i = 1; i < expected.size(); ++i) {
+      CAPTURE(i);
+      CHECK(relative_error(actual[i], expected[i]) < 2e-5);
+      CHECK(again[i].to_reals() == actual[i].to_reals());
     }
   }
 

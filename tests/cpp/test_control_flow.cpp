@@ -1,4 +1,5 @@
 // Loops and sequences: how they are planned, proved and bounded. ONNX's cases check their meaning.
+#include <algorithm>
 #include <cmath>
 
 #include "core/network_builder.h"

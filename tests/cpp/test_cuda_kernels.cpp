@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gpu_support.h"
+#include "gpu_rules_support.h"
+#include "runtime/comparison.h"
 
 using namespace ferry;
 using namespace ferry::test;
@@ -133,6 +134,167 @@ TEST_CASE("a GPU convolution unfolds in bounded parts", "[gpu]") {
   CHECK(GpuEngine(b.finish({y})).engine.plan(runtime::shapes_of(b.inputs))->needs().device() <
         50e6);
   check_gpu_path(b, {y});
+}
+
+TEST_CASE("GPU transposed convolutions", "[gpu]") {
+  NEED_GPU();
+  const std::vector<std::pair<Ints, Attributes>> windows = {
+      {{1, 1}, {}},
+      {{2, 2}, {{"strides", list({2, 2})}}},
+      {{1, 3},
+       {{"strides", list({3, 2})}, {"pads", list({0, 2, 1, 0})}, {"output_padding", list({2, 1})}}},
+      {{3, 2}, {{"dilations", list({2, 3})}, {"auto_pad", text("SAME_LOWER")}}}};
+  check_on_images(
+      {{1, 1, 5, 7}, {2, 12, 4, 3}, {0, 4, 5, 6}},
+      [&](GraphBuilder& b, const std::string& x, const Shape& shape) {
+        std::vector<std::string> outputs;
+        const int64_t channels = shape[1];
+        for (const Ints& split :
+             std::vector<Ints>{{1, 7}, {channels % 3 == 0 ? 3 : 1, 4}, {channels, 1}}) {
+          const int64_t filters = split[0] * split[1];
+          for (auto [kernel, settings] : windows) {
+            settings["group"] = one(split[0]);
+            const std::string y = b.node(
+                "ConvTranspose",
+                {x, b.weight({channels, split[1], kernel[0], kernel[1]}), b.weight({filters})},
+                settings);
+            outputs.push_back(b.node("Relu", {b.batch_norm(y, filters)}));
+          }
+        }
+        return outputs;
+      });
+}
+
+TEST_CASE("a GPU's transposed convolution folds a few images at a time", "[gpu]") {
+  NEED_GPU();
+  GraphBuilder b;
+  // Whole, its windows would take 69 MB.
+  const std::string y = b.node("ConvTranspose", {b.input({3, 1, 40, 40}), b.weight({1, 4, 30, 30})},
+                               {{"pads", list({30, 30, 30, 30})}});
+  const Graph graph = b.finish({b.node("Add", {y, b.input({3, 4, 9, 9})})});
+  GpuEngine gpu(graph);
+  CHECK(gpu.engine.plan(runtime::shapes_of(b.inputs))->needs().device() < 50e6);
+  CHECK(relative_error(gpu.engine.run(b.inputs)[0], reference_engine(graph).run(b.inputs)[0]) <
+        1e-5);
+}
+
+TEST_CASE("GPU layers whose weights are not constants", "[gpu]") {
+  NEED_GPU();
+  GraphBuilder b;
+  const std::string image = b.input({2, 4, 5, 3});
+  std::vector<std::string> outputs;
+  for (const int64_t groups : {1, 2, 4}) {
+    for (const char* op : {"Conv", "ConvTranspose"}) {
+      const std::string y = b.node(op, {image, b.input({4, 4 / groups, 2, 2}), b.input({4})},
+                                   {{"group", one(groups)}});
+      outputs.push_back(b.node("Relu", {groups == 2 ? y : b.batch_norm(y, 4)}));
+    }
+  }
+  for (const Shape& bias : std::vector<Shape>{{}, {7}, {1, 7}, {3, 1}, {3, 7}}) {
+    for (const double beta : {1.0, -2.0}) {
+      const std::string y = b.node("Gemm", {b.input({3, 5}), b.input({5, 7}), b.input(bias)},
+                                   {{"beta", Attribute::of_real(beta)}});
+      outputs.push_back(beta == 1 ? y : b.batch_norm(y, 7));
+    }
+  }
+  outputs.push_back(b.node("BatchNormalization", {image, b.input({4}), b.input({4}), b.weight({4}),
+                                                  b.node("Exp", {b.input({4})})}));
+  check_gpu_path(b, outputs);
+}
+
+TEST_CASE("GPU recurrent layers", "[gpu]") {
+  NEED_GPU();
+  for (const auto& [op, gates, resets_product] :
+       {std::tuple{"LSTM", 4, 0}, {"GRU", 3, 0}, {"GRU", 3, 1}, {"RNN", 1, 0}}) {
+    for (const int variant : {0, 1, 2, 3}) {
+      CAPTURE(op, resets_product, variant);
+      const bool batch_first = variant % 2 == 1, is_full = variant > 1;
+      const int64_t directions = is_full ? 2 : 1, hidden = 3 + variant, span = gates * hidden;
+      TerseGraph b;
+      Attributes settings{{"layout", one(batch_first)},
+                          {"direction", text(is_full       ? "bidirectional"
+                                             : batch_first ? "reverse"
+                                                           : "forward")}};
+      if (resets_product != 0) settings["linear_before_reset"] = one(1);
+      if (variant == 3) {
+        std::vector<std::string> names{"HardSigmoid", "Softsign", "Elu"};
+        names.resize(std::max(gates - 1, 1));
+        settings["activations"] = Attribute::of_strings(names);
+      }
+      const std::string x =
+          is_full ? b.turned(b.input(batch_first ? Shape{4, 3, 7} : Shape{3, 4, 7}), {1, 0, 2})
+                  : b.input(batch_first ? Shape{3, 4, 7} : Shape{4, 3, 7});
+      std::vector inputs{x, b.weight({directions, span, 7}), b.weight({directions, span, hidden})};
+      const Shape state = batch_first ? Shape{3, directions, hidden} : Shape{directions, 3, hidden};
+      if (is_full) {
+        inputs.insert(inputs.end(),
+                      {b.weight({directions, 2 * span}),
+                       b.given(Tensor::of_reals(DType::i32, {3}, {2, 4, 0})), b.input(state)});
+        if (gates == 4) inputs.push_back(b.weight(state));
+      }
+      const std::string y = b.node(op, inputs, settings);
+      check_gpu_path(b, {y});
+
+      Graph graph = b.finish({y});
+      for (int i = 0; i < (gates == 4 ? 2 : 1); ++i) {
+        graph.nodes.back().outputs.push_back(cat({"state", i}));
+        graph.outputs.push_back({cat({"state", i}), DType::f32, std::nullopt});
+      }
+      CHECK(runtime::largest_error(GpuEngine(graph).engine.run(b.inputs),
+                                   reference_engine(graph).run(b.inputs)) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("a recurrent layer takes two launches a step, and checks its lengths", "[gpu]") {
+  NEED_EMULATOR();
+  TerseGraph b;
+  const std::string y =
+      b.node("LSTM", {b.input({10, 2, 3}), b.weight({1, 16, 3}), b.weight({1, 16, 4}), "",
+                      b.given(Tensor::of_ints({10, 7}))});
+  // The inputs' product and the two first states come before.
+  CHECK(launches_of(b, {y}) == 3 + 2 * 10);
+  b.inputs[1] = Tensor::of_ints({3, 11});
+  CHECK(error_of([&] { GpuEngine(b.finish({y})).engine.run(b.inputs); }) ==
+        "input: \"v0\" (LSTM): A sequence cannot have length 11.");
+}
+
+TEST_CASE("GPU gathering and scattering by element and by slice", "[gpu]") {
+  NEED_GPU();
+  TerseGraph b;
+  const auto indices = [&](const Shape& shape, int64_t limit) {
+    std::vector<double> values = random_tensor(shape).to_reals();
+    for (double& value : values) value = std::floor(value * static_cast<double>(limit));
+    return b.given(Tensor::of_reals(DType::i64, shape, values));
+  };
+  const std::string x = b.input({3, 4, 5});
+  std::vector outputs{b.node("GatherElements", {x, indices({2, 7, 5}, 4)}, {{"axis", one(1)}}),
+                      b.node("GatherND", {x, indices({6, 2}, 3)}),
+                      b.node("GatherND", {x, indices({3, 2, 1}, 4)}, {{"batch_dims", one(1)}})};
+  for (const char* reduction : {"none", "add"}) {
+    outputs.push_back(b.node("ScatterElements", {x, indices({3, 9, 4}, 4), b.input({3, 9, 4})},
+                             {{"axis", one(1)}, {"reduction", text(reduction)}}));
+    outputs.push_back(b.node("ScatterND", {x, indices({2, 150, 2}, 3), b.input({2, 150, 5})},
+                             {{"reduction", text(reduction)}}));
+  }
+  check_gpu_path(b, outputs);
+  TerseGraph bad;
+  const std::string y = bad.node(
+      "ScatterND",
+      {bad.input({3, 4}), bad.given(Tensor::of_ints({0, -4}).reshaped({2, 1})), bad.input({2, 4})});
+  CHECK(error_of([&] { GpuEngine(bad.finish({y})).engine.run(bad.inputs); }) ==
+        "input: \"v0\" (ScatterND): The index -4 is outside a table of 3 entries.");
+}
+
+TEST_CASE("a filling that is too large to fold takes no memory on the GPU", "[gpu]") {
+  NEED_GPU();
+  TerseGraph b;
+  const std::string filled =
+      b.node("ConstantOfShape", {b.ints({300, 301})},
+             {{"value", Attribute::of_tensor(Tensor::of_reals(DType::f32, {1}, {2.5}))}});
+  const std::string y = b.node("Mul", {filled, b.input({301})});
+  check_gpu_path(b, {y});
+  CHECK(GpuEngine(b.finish({y})).engine.plan({{301}})->needs().device_weights == 0);
 }
 
 TEST_CASE("GPU epilogues", "[gpu]") {

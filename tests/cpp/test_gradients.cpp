@@ -315,6 +315,7 @@ TEST_CASE("each gradient agrees with finite differences, on both paths") {
       const GradientTrial trial = trial_of(one);
       trial.check_differences();
       trial.check_kernels(kWideKernels, number++ % 2 == 0 ? 1 : 3);
+      if (test_gpu()) trial.check_gpu();
       // Another form must give the same answer.
       if (!ops::operator_of(trial.source.nodes[0]).differentiable_form) return;
       CHECK(relative_error(trial.outputs()[0], reference_engine(trial.source).run({})[0]) < 1e-6);

@@ -1,4 +1,5 @@
 // ONNX's own back-end test cases, unpacked in the folder that FERRY_ONNX_CASES names.
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <iostream>

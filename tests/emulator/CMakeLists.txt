@@ -10,8 +10,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_compile_options(-O2 -U_FORTIFY_SOURCE -Wall -Wextra -Wshadow -Wno-unknown-pragmas)
 include_directories(SYSTEM ${CUDA_INCLUDE})
 
-add_library(emulator OBJECT blas.cpp machine.cpp memory.cpp runtime.cpp threads.cpp)
-set_source_files_properties(blas.cpp PROPERTIES COMPILE_OPTIONS -O3)
+add_library(emulator OBJECT blas.cpp blas_lt.cpp blas_product.cpp
+  machine.cpp memory.cpp runtime.cpp threads.cpp)
+set_source_files_properties(blas_product.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 set(plugin ../../src/cuda/plugin/plugin.cu)
 set_source_files_properties(${plugin} planted_bugs.cu PROPERTIES LANGUAGE CXX COMPILE_OPTIONS

@@ -91,7 +91,7 @@ class Context {
 
   void try_product(float* threes) {
     const FerryMatrices square{threes, 0, 2, 0};
-    blas_->multiply({2, 2, 2, 1, 1, 0, square, square, {threes + 4, 0, 2, 0}});
+    blas_->multiply({2, 2, 2, 1, 1, 0, square, square, {threes + 4, 0, 2, 0}, 0, 0, {}});
     expect(threes + 7, 18);
   }
 

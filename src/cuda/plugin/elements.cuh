@@ -1,5 +1,5 @@
-// Reading and writing one element whose type is known only at run time. All threads of a launch
-// take the same branch.
+// Reading and writing one element whose type is known only at run time, and reporting a bad one.
+// All threads of a launch take the same branch on the type.
 #pragma once
 
 #include "launch.cuh"
@@ -31,6 +31,23 @@ __device__ inline void store_integer(FerryType type, void* data, int64_t offset,
     case FERRY_UINT32: static_cast<uint32_t*>(data)[offset] = static_cast<uint32_t>(value); break;
     default: static_cast<int64_t*>(data)[offset] = value;
   }
+}
+
+// Only the first report of a run is kept.
+__device__ inline void report(FerryReporter reporter, FerryMisfitKind kind, float real,
+                              int64_t whole, int64_t length) {
+  if (atomicCAS(&reporter.first->step, 0ULL, reporter.step) != 0) return;
+  reporter.first->kind = kind;
+  reporter.first->real = real;
+  reporter.first->whole = whole;
+  reporter.first->length = length;
+}
+
+// Counts a negative index from the end. One outside the table is reported, and gives -1.
+__device__ inline int64_t resolve_index(int64_t index, int64_t length, FerryReporter reporter) {
+  if (index >= -length && index < length) return index < 0 ? index + length : index;
+  report(reporter, FERRY_BAD_INDEX, 0, index, length);
+  return -1;
 }
 
 }  // namespace ferry::plugin

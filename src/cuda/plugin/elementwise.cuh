@@ -49,6 +49,13 @@ __device__ inline int64_t as_integer(float value) {
 }
 
 template <class T>
+__device__ void write_as(const FerryOperand& operand, int64_t offset, T value) {
+  if (operand.type != FERRY_FLOAT32)
+    return store_integer(operand.type, operand.data, offset, as_integer(value));
+  static_cast<float*>(operand.data)[offset] = static_cast<float>(value);
+}
+
+template <class T>
 __global__ void map_elements(const Walk walk) {
   const int64_t number = thread_number();
   if (number >= walk.threads) return;
@@ -56,12 +63,7 @@ __global__ void map_elements(const Walk walk) {
   walk.locate(number, 0, at);
   const T result = apply(walk.function, read_as<T>(walk.operands[0], at[0]),
                          read_as<T>(walk.operands[1], at[1]), read_as<T>(walk.operands[2], at[2]));
-  const FerryOperand& y = walk.operands[3];
-  if (y.type != FERRY_FLOAT32) {
-    store_integer(y.type, y.data, at[3], as_integer(result));
-  } else {
-    static_cast<float*>(y.data)[at[3]] = static_cast<float>(result);
-  }
+  write_as(walk.operands[3], at[3], result);
 }
 
 // Along the innermost axis, each operand advances by a pack or stays on one number.
@@ -154,15 +156,24 @@ inline int axis_to_transpose(const FerryMap& map) {
   return -1;
 }
 
-inline bool moves_in_packs(const Walk& walk, int64_t length) {
+// For an operand whose axes are innermost first, and whose rows are a whole number of packs.
+inline bool lies_in_packs(const FerryOperand& operand, int rank) {
+  if (operand.type != FERRY_FLOAT32 || operand.strides[0] != 1) return false;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (pack_width(axis == 0 ? 4 : operand.strides[axis], {operand.data}) != 4) return false;
+  }
+  return true;
+}
+
+// Gives each thread a pack of the innermost axis, if the operands allow that.
+inline bool walk_in_packs(Walk& walk, int64_t length) {
   if (walk.operands[3].strides[0] != 1 || length % 4 != 0) return false;
   for (const FerryOperand& operand : walk.operands) {
-    if (operand.strides[0] == 0) continue;
-    if (operand.type != FERRY_FLOAT32 || operand.strides[0] != 1) return false;
-    for (int axis = 0; axis < walk.rank; ++axis) {
-      if (pack_width(axis == 0 ? length : operand.strides[axis], {operand.data}) != 4) return false;
-    }
+    if (operand.strides[0] != 0 && !lies_in_packs(operand, walk.rank)) return false;
   }
+  walk.threads /= 4;
+  walk.sizes[0] = Divisor(length / 4);
+  for (FerryOperand& operand : walk.operands) operand.strides[0] *= 4;
   return true;
 }
 
@@ -178,12 +189,7 @@ inline void launch(const FerryMap& map, cudaStream_t stream) {
                          walk.threads / length / map.sizes[second] * tiles[0] * tiles[1], p,
                          stream);
   }
-  if (moves_in_packs(walk, length)) {
-    walk.threads /= 4;
-    walk.sizes[0] = Divisor(length / 4);
-    for (FerryOperand& operand : walk.operands) operand.strides[0] *= 4;
-    return launch_threads(map_packs, walk, stream);
-  }
+  if (walk_in_packs(walk, length)) return launch_threads(map_packs, walk, stream);
   bool integers = true;
   for (const FerryOperand& operand : walk.operands)
     integers = integers && operand.type != FERRY_FLOAT32;

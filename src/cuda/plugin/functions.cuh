@@ -37,6 +37,7 @@ static __device__ __attribute__((noinline)) float apply_costly(FerryFunction f, 
     case FERRY_COS: return cosf(x);
     case FERRY_FLOOR: return floorf(x);
     case FERRY_CEIL: return ceilf(x);
+    case FERRY_ROUND: return rintf(x);
     case FERRY_ELU: return f.b * (x < 0 ? f.a * expm1f(x) : x);
     case FERRY_SOFTPLUS: return softplus(x);
     case FERRY_SOFTSIGN: return x / (1 + fabsf(x));
@@ -105,10 +106,12 @@ template <int Width>
 __device__ Pack<Width> apply_epilogue(const FerryEpilogue& epilogue, Pack<Width> x, int64_t channel,
                                       int64_t position) {
   using Floats = Pack<Width>;
-  const Floats scale = Floats::load(epilogue.scale + channel);
-  const Floats shift = Floats::load(epilogue.shift + channel);
-  const Floats residual =
-      epilogue.residual != nullptr ? Floats::load(epilogue.residual + position) : Floats::all(0);
+  const auto load = [](const float* all, int64_t place, float otherwise) {
+    return all != nullptr ? Floats::load(all + place) : Floats::all(otherwise);
+  };
+  const Floats scale = load(epilogue.scale, channel, 1);
+  const Floats shift = load(epilogue.shift, channel, 0);
+  const Floats residual = load(epilogue.residual, position, 0);
   for (int i = 0; i < Width; ++i)
     x.at[i] = activate(epilogue.activation, x.at[i] * scale.at[i] + shift.at[i] + residual.at[i]);
   return x;

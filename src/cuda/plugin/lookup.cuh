@@ -41,16 +41,10 @@ __global__ void gather_axis(const Lookup<FerryGather> p) {
   const FerryGather& it = p.it;
   Unit& target = reinterpret_cast<Unit*>(it.y)[number];
   const int64_t within = p.packs.peel(number);
-  const int64_t index = load_integer(it.index_type, it.indices, p.positions.peel(number));
-  if (index >= -it.length && index < it.length) {
-    const int64_t row = number * it.length + (index < 0 ? index + it.length : index);
-    target = reinterpret_cast<const Unit*>(it.x + row * it.inner)[within];
-    return;
-  }
-  target = Unit{};
-  if (atomicCAS(&it.bad->step, 0ULL, it.step) != 0) return;
-  it.bad->index = index;
-  it.bad->length = it.length;
+  const int64_t index = resolve_index(
+      load_integer(it.index_type, it.indices, p.positions.peel(number)), it.length, it.reporter);
+  const int64_t row = number * it.length + index;
+  target = index < 0 ? Unit{} : reinterpret_cast<const Unit*>(it.x + row * it.inner)[within];
 }
 
 // A pack is `width` of what `inner` counts.

@@ -7,11 +7,40 @@ namespace ferry::plugin {
 
 constexpr int kWarp = 32;
 
+// A strand may be cut into parts, each of which then counts as a strand.
 struct Teams {
+  explicit Teams(const FerryStrands& whole, int64_t cuts = 1)
+      : strands(whole),
+        count(whole.outer * cuts * whole.inner),
+        share(ceil_div(whole.length, cuts)),
+        inner(whole.inner),
+        parts(cuts) {
+    const int most = whole.inner == 1 ? (share > 2048 ? kBlock : kWarp)
+                                      : (count < kWarp ? kBlock : kBlock / kWarp);
+    while (size < most && size * 4 < share) size *= 2;
+  }
+
+  int64_t blocks() const { return ceil_div(count, kBlock / size); }
+
   FerryStrands strands;
-  int size;  // a power of two, up to the block
+  int64_t count;
+  int64_t share;  // the length of a part
+  int size = 1;   // a power of two, up to the block
   Divisor inner;
+  Divisor parts;
 };
+
+template <class Description>
+struct Teamwork {
+  Description it;
+  Teams teams;
+};
+
+template <class Description>
+void launch_teams(void (*kernel)(Teamwork<Description>), const Description& it, const Teams& teams,
+                  cudaStream_t stream) {
+  launch_blocks(kernel, teams.blocks(), Teamwork<Description>{it, teams}, stream);
+}
 
 // One thread's share of a strand. If strands are contiguous, a team's members are neighbours. If
 // not, neighbours belong to neighbouring strands. Either way, neighbours read neighbouring
@@ -26,11 +55,12 @@ class Member {
     strand = static_cast<int64_t>(blockIdx.x) * per_block +
              (inner_ == 1 ? thread / size_ : thread % per_block);
     // Threads past the last strand still take part in every barrier.
-    has_strand = strand < teams.strands.outer * inner_;
-    length_ = has_strand ? teams.strands.length : 0;
+    has_strand = strand < teams.count;
     int64_t outer = strand;
-    start_ = teams.inner.peel(outer);
-    start_ += outer * length_ * inner_;
+    column = teams.inner.peel(outer);
+    const int64_t first = teams.parts.peel(outer) * teams.share;
+    length_ = has_strand ? smaller(teams.share, teams.strands.length - first) : 0;
+    start_ = (outer * teams.strands.length + first) * inner_ + column;
   }
 
   // Calls visit(offset in the tensor, position in the strand) for this member's elements.
@@ -68,6 +98,7 @@ class Member {
   }
 
   int64_t strand;
+  int64_t column;  // the position on `inner`
   int rank;
   bool has_strand;
 
@@ -99,68 +130,73 @@ class Member {
   int64_t start_;
 };
 
-static __global__ void reduce_strands(const Teams teams) {
-  const Member member(teams);
-  const FerryStrandKind kind = teams.strands.kind;
-  const float* x = teams.strands.x;
+static __global__ void reduce_strands(const Teamwork<FerryReduction> p) {
+  const Member member(p.teams);
+  const FerryReductionKind kind = p.it.kind;
+  const float* x = p.it.x;
   float result;
-  if (kind == FERRY_STRAND_MAXIMUM || kind == FERRY_STRAND_MINIMUM) {
-    const float sign = kind == FERRY_STRAND_MAXIMUM ? 1 : -1;
+  if (kind == FERRY_REDUCE_MAXIMUM || kind == FERRY_REDUCE_MINIMUM) {
+    const float sign = kind == FERRY_REDUCE_MAXIMUM ? 1 : -1;
     result = sign * member.maximum([=](int64_t at) { return sign * x[at]; });
   } else {
-    const bool squares = kind == FERRY_STRAND_L2 || kind == FERRY_STRAND_SUM_OF_SQUARES;
+    const float center = p.it.centers != nullptr ? p.it.centers[member.column] : 0;
+    const float* factors = p.it.factors;
     result = member.sum([=](int64_t at) {
-      return squares ? x[at] * x[at] : kind == FERRY_STRAND_L1 ? fabsf(x[at]) : x[at];
+      const float value = x[at] - center;
+      if (kind == FERRY_REDUCE_SQUARES) return value * value;
+      if (kind == FERRY_REDUCE_MAGNITUDES) return fabsf(value);
+      return factors != nullptr ? value * factors[at] : value;
     });
   }
-  if (kind == FERRY_STRAND_MEAN) result /= static_cast<float>(teams.strands.length);
-  if (kind == FERRY_STRAND_L2) result = sqrtf(result);
-  if (member.has_strand && member.rank == 0) teams.strands.y[member.strand] = result;
+  result /= p.it.divisor;
+  if (member.has_strand && member.rank == 0)
+    p.it.y[member.strand] = p.it.takes_root != 0 ? sqrtf(result) : result;
 }
 
-static __global__ void softmax_strands(const Teams teams) {
-  const Member member(teams);
-  const float* x = teams.strands.x;
-  float* y = teams.strands.y;
+// Calls store(offset, result) for each of this member's elements.
+template <class Store>
+__device__ void take_softmax(const Member& member, const float* x, bool logarithm, Store store) {
   const float largest = member.maximum([=](int64_t at) { return x[at]; });
   const float sum = member.sum([=](int64_t at) { return expf(x[at] - largest); });
-  const bool logarithm = teams.strands.kind == FERRY_STRAND_LOG_SOFTMAX;
   const float factor = logarithm ? logf(sum) : 1 / sum;
   member.each([=](int64_t at, int64_t) {
-    y[at] = logarithm ? x[at] - largest - factor : expf(x[at] - largest) * factor;
+    store(at, logarithm ? x[at] - largest - factor : expf(x[at] - largest) * factor);
   });
 }
 
-static __global__ void standardize_strands(const Teams teams) {
-  const Member member(teams);
-  const float* x = teams.strands.x;
-  const float* scale = teams.strands.scale;
-  const float* shift = teams.strands.shift;
-  float* y = teams.strands.y;
-  const auto length = static_cast<float>(teams.strands.length);
-  const float mean = teams.strands.kind == FERRY_STRAND_STANDARDIZE
-                         ? member.sum([=](int64_t at) { return x[at]; }) / length
-                         : 0;
+static __global__ void softmax_strands(const Teamwork<FerrySoftmax> p) {
+  float* y = p.it.y;
+  take_softmax(Member(p.teams), p.it.x, p.it.gives_logarithms != 0,
+               [=](int64_t at, float result) { y[at] = result; });
+}
+
+static __global__ void standardize_strands(const Teamwork<FerryStandardization> p) {
+  const Member member(p.teams);
+  const float* x = p.it.x;
+  const float* scale = p.it.scale;
+  const float* shift = p.it.shift;
+  float* y = p.it.y;
+  const auto length = static_cast<float>(p.it.strands.length);
+  const float mean = p.it.centers != 0 ? member.sum([=](int64_t at) { return x[at]; }) / length : 0;
   const float variance =
       member.sum([=](int64_t at) { return (x[at] - mean) * (x[at] - mean); }) / length;
-  const float factor = 1 / sqrtf(variance + teams.strands.epsilon);
+  const float factor = 1 / sqrtf(variance + p.it.epsilon);
   member.each([=](int64_t at, int64_t i) {
     y[at] = (x[at] - mean) * factor * (scale != nullptr ? scale[i] : 1) +
             (shift != nullptr ? shift[i] : 0);
   });
 }
 
-inline void launch(const FerryStrands& strands, cudaStream_t stream) {
-  const int64_t count = strands.outer * strands.inner;
-  const int most = strands.inner == 1 ? (strands.length > 2048 ? kBlock : kWarp)
-                                      : (count < kWarp ? kBlock : kBlock / kWarp);
-  int size = 1;
-  while (size < most && size * 4 < strands.length) size *= 2;
-  const auto kernel = strands.kind >= FERRY_STRAND_STANDARDIZE ? standardize_strands
-                      : strands.kind >= FERRY_STRAND_SOFTMAX   ? softmax_strands
-                                                               : reduce_strands;
-  launch_blocks(kernel, ceil_div(count, kBlock / size),
-                Teams{strands, size, Divisor(strands.inner)}, stream);
+inline void launch(const FerryReduction& it, cudaStream_t stream) {
+  launch_teams(reduce_strands, it, Teams(it.strands, it.parts), stream);
+}
+
+inline void launch(const FerrySoftmax& it, cudaStream_t stream) {
+  launch_teams(softmax_strands, it, Teams(it.strands), stream);
+}
+
+inline void launch(const FerryStandardization& it, cudaStream_t stream) {
+  launch_teams(standardize_strands, it, Teams(it.strands), stream);
 }
 
 }  // namespace ferry::plugin

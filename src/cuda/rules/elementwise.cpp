@@ -1,6 +1,9 @@
-// Element-wise operators, and casts.
-#include "cuda/epilogue.h"
-#include "cuda/rules.h"
+// Element-wise operators, alone and in chains, and casts.
+#include <algorithm>
+
+#include "cuda/rules/formula.h"
+#include "cuda/rules/rules.h"
+#include "lowering/chain_order.h"
 
 namespace ferry::cuda {
 namespace {
@@ -98,9 +101,39 @@ void lower_cast(CudaLowering& lowering, const FusedOperation& fused) {
                lowering.output(fused.epilogue.output, order_for({x}, x.shape)));
 }
 
+// Kernels would take the upper half of uint64 for negative numbers.
+bool is_chain_of_one(const ops::Call& call) {
+  return passes::is_chainable(call) &&
+         std::none_of(call.inputs.begin(), call.inputs.end(),
+                      [](const Tensor& input) { return input.dtype() == DType::u64; });
+}
+
+void lower_chain_of_one(CudaLowering& lowering, const FusedOperation& fused) {
+  const Shape& shape = lowering.tensor(fused.epilogue.output).shape();
+  emit_chain(lowering, passes::chain_of(fused.operation, fused.call, shape));
+}
+
+void lower_filling(CudaLowering& lowering, const FusedOperation& fused) {
+  const ValueId result = fused.epilogue.output;
+  View number{{}, lowering.type_of(result), kNoBuffer, {}};
+  if (fused.call.node.has("value"))
+    number.number = fused.call.node.attribute("value", Attribute::Type::tensor).tensor;
+  lowering.define(result, number.broadcast(lowering.tensor(result).shape()));
+}
+
 }  // namespace
+
+void emit_chain(CudaLowering& lowering, const passes::Chain& chain) {
+  const Order order = lowering::chain_order(lowering, chain);
+  Formula formula(lowering, chain);
+  for (const auto& [id, instruction] : chain.outputs)
+    formula.output(instruction, lowering.output(id, order));
+  formula.emit(lowering, order);
+}
 
 const Rule kElementwiseRule{is_elementwise, lower_elementwise};
 const Rule kCastRule{is_plain_cast, lower_cast};
+const Rule kChainRule{is_chain_of_one, lower_chain_of_one};
+const Rule kFillingRule{nullptr, lower_filling};
 
 }  // namespace ferry::cuda

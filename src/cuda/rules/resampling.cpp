@@ -1,5 +1,5 @@
 // Pad and Resize, one axis at a time, in whatever order the input lies.
-#include "cuda/rules.h"
+#include "cuda/rules/rules.h"
 #include "ops/padding.h"
 #include "ops/resize.h"
 
