@@ -42,6 +42,7 @@ new_answer <- function(session, reply, results, decoder, arrays, task) {
     # A model that is planned as it runs is placed anew by each run.
     note_placement(session, reply$placement)
   }
+  warn_of_half(session, task, arrays)
   warn_of_fallback(session, task)
   if (length(decoder$integers) > 0) {
     results <- with_own_types(results, decoder$integers, reply$strings, task)

@@ -52,6 +52,10 @@ recovers <- function(session, outcome, was_running) {
   if (is.null(failure)) {
     return(FALSE)
   }
+  if (identical(outcome[["error"]][["kind"]], "input")) {
+    leave_half(session, outcome$error)
+    return(TRUE)
+  }
   can_halve <- was_running && isTRUE(session$batch_size > session$least_batch)
   if (failure$status == "memory" && can_halve) {
     session$most_batch <- session$batch_size %/% 2
@@ -85,6 +89,7 @@ recovers <- function(session, outcome, was_running) {
 
 # Once for each change of placement, and not at every call.
 warn_of_fallback <- function(session, task) {
+  warn_of_half(session, task)
   placement <- session$placement
   notice <- session$notice
   warned <- session$warned

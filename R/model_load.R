@@ -48,6 +48,20 @@
 #' strided transposed convolutions, training, and any model with a decision
 #' tree.
 #'
+#' @section Half precision:
+#' With `precision = "half"`, a GPU multiplies 16-bit numbers in dense layers,
+#' attention and most convolutions, on tensor cores if it has them. Those
+#' layers' weights take half the memory. Answers typically move by less than a
+#' relative 0.01, and [ferry_verify()] shows by how much.
+#'
+#' Sums and all other layers stay in float32. So do depthwise convolutions,
+#' those with up to 16,384 weights, training, and any model with a decision
+#' tree.
+#'
+#' Weights may have any size. If such a layer gets a finite number beyond 65504,
+#' or only numbers below 6e-5, the call is made again in single precision, with
+#' a `ferry_warning_precision`. The model stays so until [ferry_close()].
+#'
 #' @section Placement:
 #' `"auto"` takes the usable GPU with the most free memory. If the model does
 #' not fit there, it tries a smaller batch, then as many layers as fit with the
@@ -78,9 +92,10 @@
 #'   plain float64 one, which is far slower. `"tf32"` lets a GPU round the
 #'   operands of products to 10 bits; on the CPU it runs as `"single"`.
 #'   `"bfloat16"` lets the CPU round them to 8 bits; on a GPU it runs as
-#'   `"single"`. The default is `"single"`, but for the fits that [as_ferry()]
-#'   makes `"double"`. Whatever the precision, a decision tree compares in the
-#'   type that the model declares.
+#'   `"single"`. `"half"` lets a GPU store them as 16-bit floats; on the CPU it
+#'   runs as `"single"`. The default is `"single"`, but for the fits that
+#'   [as_ferry()] makes `"double"`. Whatever the precision, a decision tree
+#'   compares in the type that the model declares.
 #' @param timeout The seconds to allow for loading.
 #' @returns A `ferry_model`.
 #' @seealso [as_ferry()] for models in R, [predict.ferry_model()],
@@ -138,7 +153,7 @@ new_load <- function(
   precision <- precision %||% "single"
   check_choice(
     precision,
-    c("single", "double", "tf32", "bfloat16"),
+    c("single", "double", "tf32", "bfloat16", "half"),
     call = .frame
   )
   task <- new_task(.heading, timeout, .frame)

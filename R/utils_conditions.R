@@ -25,7 +25,10 @@
 #' An error that arose in a layer has the field `layer`.
 #'
 #' `ferry_warning_precision` says that a finite input became infinite or zero in
-#' single precision. Its fields are `input`, and the first such `value`.
+#' single precision. Its fields are `input`, and the first such `value`. With
+#' `precision = "half"`, it may say that the model now runs in single precision,
+#' since a `layer` got numbers that do not fit. It then has those two fields
+#' only if such a number was given.
 #'
 #' `ferry_warning_preprocessing` says that an ONNX file lacks a model's
 #' [preprocessing][ferry-preprocessing].

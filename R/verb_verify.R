@@ -5,9 +5,9 @@
 #' file keeps, which shows that this machine answers as the saving machine did.
 #'
 #' The error is `max(abs(a - b)) / max(abs(b))`, and includes what earlier
-#' layers passed on. It is `ok` up to 1e-3 in single precision, 5e-2 with TF32 or
-#' bfloat16, and 1e-9 in double precision. Layers that are fused count as one.
-#' So for a model loaded with `precision = "bfloat16"`, the last layer's error
+#' layers passed on. It is `ok` up to 1e-3 in single precision, 5e-2 with TF32,
+#' bfloat16 or half precision, and 1e-9 in double. Layers that are fused count
+#' as one. So with `precision = "bfloat16"` or `"half"`, the last layer's error
 #' is what that precision costs. Give `newdata` to measure it on real examples.
 #'
 #' In a quantised model, both paths round the same values to codes, so the
@@ -58,7 +58,10 @@ ferry_verify <- function(model, newdata = NULL) {
   warn_of_fallback(session_of(model), task)
   layers <- layer_table(c(reply$layers, reply$example), "error")
   against <- \(layer) layer[["against"]] %||% "reference"
-  tolerance <- layer_tolerance(model$options$precision, reply$placement$device)
+  tolerance <- layer_tolerance(
+    worker_precision(session_of(model), model$options),
+    reply$placement$device
+  )
   noise <- vapply(c(reply$layers, reply$example), \(layer) layer$noise, 0)
   structure(
     data.frame(
@@ -73,10 +76,10 @@ ferry_verify <- function(model, newdata = NULL) {
 }
 
 layer_tolerance <- function(precision, device) {
-  if (precision == "bfloat16" && device != "cpu") {
+  if (precision == (if (device == "cpu") "half" else "bfloat16")) {
     precision <- "single"
   }
-  c(single = 1e-3, tf32 = 5e-2, bfloat16 = 5e-2, double = 1e-9)[[precision]]
+  switch(precision, single = 1e-3, double = 1e-9, 5e-2)
 }
 
 #' @rdname ferry_verify

@@ -55,7 +55,7 @@ start_worker <- function(session, options, task, bytes = NULL, source = NULL) {
     device = session$retreat$device %||% session$device,
     probe_timeout = probe_timeout(task),
     threads = session$threads,
-    precision = options$precision,
+    precision = worker_precision(session, options),
     memory_limit = whole_memory_limit(options),
     tokenizers = unname(session$tokenizers)
   )

@@ -27,6 +27,9 @@ new_session <- function(threads, device, may_move = FALSE) {
     # After a GPU's failure: the placement on the CPU, or a cap on the batch.
     retreat = NULL,
     most_batch = NULL,
+    # After numbers that half precision cannot hold; see R/device_half.R.
+    needs_single = FALSE,
+    half_misfit = NULL,
     batch_size = NA_real_,
     memory = NA_real_,
     restarts = 0L,

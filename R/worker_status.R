@@ -58,6 +58,7 @@ ferry_close <- function(model) {
   end_worker(session)
   end_reader()
   session$retreat <- NULL
+  session$needs_single <- FALSE
   session$most_batch <- NULL
   invisible(model)
 }

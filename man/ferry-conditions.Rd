@@ -32,7 +32,10 @@ fault.
 An error that arose in a layer has the field \code{layer}.
 
 \code{ferry_warning_precision} says that a finite input became infinite or zero in
-single precision. Its fields are \code{input}, and the first such \code{value}.
+single precision. Its fields are \code{input}, and the first such \code{value}. With
+\code{precision = "half"}, it may say that the model now runs in single precision,
+since a \code{layer} got numbers that do not fit. It then has those two fields
+only if such a number was given.
 
 \code{ferry_warning_preprocessing} says that an ONNX file lacks a model's
 \link[=ferry-preprocessing]{preprocessing}.

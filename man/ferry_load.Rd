@@ -41,9 +41,10 @@ shrink to fit it, and to fit the memory that is free.}
 plain float64 one, which is far slower. \code{"tf32"} lets a GPU round the
 operands of products to 10 bits; on the CPU it runs as \code{"single"}.
 \code{"bfloat16"} lets the CPU round them to 8 bits; on a GPU it runs as
-\code{"single"}. The default is \code{"single"}, but for the fits that \code{\link[=as_ferry]{as_ferry()}}
-makes \code{"double"}. Whatever the precision, a decision tree compares in the
-type that the model declares.}
+\code{"single"}. \code{"half"} lets a GPU store them as 16-bit floats; on the CPU it
+runs as \code{"single"}. The default is \code{"single"}, but for the fits that
+\code{\link[=as_ferry]{as_ferry()}} makes \code{"double"}. Whatever the precision, a decision tree
+compares in the type that the model declares.}
 
 \item{timeout}{The seconds to allow for loading.}
 }
@@ -106,6 +107,22 @@ may be slower. The log of \code{\link[=ferry_status]{ferry_status()}} says which
 Sums and all other layers stay in float32. So do depthwise, very narrow and
 strided transposed convolutions, training, and any model with a decision
 tree.
+}
+
+\section{Half precision}{
+
+With \code{precision = "half"}, a GPU multiplies 16-bit numbers in dense layers,
+attention and most convolutions, on tensor cores if it has them. Those
+layers' weights take half the memory. Answers typically move by less than a
+relative 0.01, and \code{\link[=ferry_verify]{ferry_verify()}} shows by how much.
+
+Sums and all other layers stay in float32. So do depthwise convolutions,
+those with up to 16,384 weights, training, and any model with a decision
+tree.
+
+Weights may have any size. If such a layer gets a finite number beyond 65504,
+or only numbers below 6e-5, the call is made again in single precision, with
+a \code{ferry_warning_precision}. The model stays so until \code{\link[=ferry_close]{ferry_close()}}.
 }
 
 \section{Placement}{

@@ -36,9 +36,9 @@ file keeps, which shows that this machine answers as the saving machine did.
 }
 \details{
 The error is \code{max(abs(a - b)) / max(abs(b))}, and includes what earlier
-layers passed on. It is \code{ok} up to 1e-3 in single precision, 5e-2 with TF32 or
-bfloat16, and 1e-9 in double precision. Layers that are fused count as one.
-So for a model loaded with \code{precision = "bfloat16"}, the last layer's error
+layers passed on. It is \code{ok} up to 1e-3 in single precision, 5e-2 with TF32,
+bfloat16 or half precision, and 1e-9 in double. Layers that are fused count
+as one. So with \code{precision = "bfloat16"} or \code{"half"}, the last layer's error
 is what that precision costs. Give \code{newdata} to measure it on real examples.
 
 In a quantised model, both paths round the same values to codes, so the

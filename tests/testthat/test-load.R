@@ -142,7 +142,7 @@ test_that("arguments are checked", {
   expect_ferry_error(ferry_load("fashion", "cpu", 2), "input")
   expect_ferry_error(ferry_load("fashion", threads = 0.5), "input")
   expect_ferry_error(ferry_load("fashion", memory_limit = "1GB"), "input")
-  expect_ferry_error(ferry_load("fashion", precision = "half"), "input")
+  expect_ferry_error(ferry_load("fashion", precision = "quarter"), "input")
   expect_ferry_error(ferry_load("fashion", "tpu"), "input")
   expect_ferry_error(ferry_load("fashion", "cpu", precision = "tf32"), "input")
   expect_ferry_error(
