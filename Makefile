@@ -108,6 +108,7 @@ bench-data: install
 conformance: install conformance-hub conformance-onnx conformance-importers conformance-training
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
+	$(TORCH) python tools/peers/torch_models.py build/peers $(OTHER_NETWORKS)
 	$(TORCH) python tools/peers/transformer_models.py build/peers
 	$(MXNET) python tools/peers/mxnet_models.py build/peers zoo
 	$(MXNET) python tools/peers/mxnet_models.py build/peers mkldnn --seed 2
