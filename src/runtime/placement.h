@@ -21,8 +21,8 @@ struct Gpu {
   int capability = 0;  // 10 x major + minor
   int64_t total_bytes = -1;
   int64_t free_bytes = -1;  // once a process has started on it
-  int64_t host_bytes = 0;   // what its libraries take of the host's memory then
   Finding finding;
+  int64_t host_bytes = 0;  // what its libraries take of the host's memory
 
   bool is_usable() const { return finding.status == "ready" || finding.status == "compiling"; }
   std::string id() const { return "gpu:" + std::to_string(index); }
