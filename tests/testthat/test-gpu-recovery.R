@@ -35,11 +35,25 @@ test_that("each batch size is checked before it runs", {
   expect_error(ferry_run(model, list(x = x)), class = "ferry_error_device")
 })
 
-test_that("TF32 is checked as well as float32", {
+test_that("a batch of texts is checked too", {
+  local_gpus("4096:8.0")
+  model <- ferry_load(hub_folder("sentence-mean"), "cpu")
+  texts <- rep("the ferry sails", 7)
+  expected <- predict(model, texts)
+  tokens <- nrow(ferry_tokenize(model, texts))
+  local_gpus("4096:8.0", paste0("wrong-by:100,wrong-rows:", tokens))
+  expect_no_warning(model <- ferry_load(hub_folder("sentence-mean")))
+  expect_no_warning(predict(model, texts[1:3]))
+  expect_fallback(actual <- predict(model, texts), "mismatch")
+  expect_equal(actual, expected, tolerance = 1e-5)
+})
+
+test_that("TF32 and half precision are checked as well as float32", {
   local_gpus("4096:8.0", "wrong-rounded")
   expect_no_warning(expect_dense_answer(ferry_load(dense_case()$path)))
   expect_no_warning(model <- ferry_load(dense_case()$path, precision = "tf32"))
   expect_fallback(expect_dense_answer(model), "mismatch")
+  expect_fallback(ferry_load(dense_case()$path, precision = "half"), "mismatch")
 })
 
 test_that("a full GPU is short of memory, whatever cuBLAS calls that", {
