@@ -80,6 +80,7 @@ void lower_movement(CpuLowering& lowering, const FusedOperation& fused) {
   ops::Types types;
   for (const ValueId id : fused.operation.outputs) types.push_back(lowering.tensor(id).type());
   std::vector<Operand> outputs;
+  outputs.reserve(types.size());
   for (const ValueId id : fused.operation.outputs)
     outputs.push_back(operand(id, lowering.write(id, Layout::plain)));
   lowering.emit([inputs, outputs, types, declared = fused.call](const Frame& frame) {

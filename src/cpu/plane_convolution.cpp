@@ -118,8 +118,9 @@ bool prefers_planes(const Kernels& kernels, const ops::Window& window, const Fil
     return false;
   // Most layers want their input with channels last, so this one is charged for reordering it.
   const int64_t inputs = input == Layout::plain ? -filters.channels : filters.channels;
+  const int64_t outputs = filters.count / filters.groups;
   const auto moved = static_cast<double>(element_count(window.output_shape(1, 1))) *
-                     static_cast<double>(inputs + filters.count / filters.groups);
+                     static_cast<double>(inputs + outputs);
   return cost_with_planes(kernels, window, filters) + kTransposeCost * moved <
          cost_with_channels_last(kernels, window, filters, side);
 }

@@ -21,7 +21,7 @@ bool is_below(T a, T b) {
 // first.
 template <class T, class Visit>
 void rank_typed(const Tensor& x, const Strands& strands, int64_t count, bool largest,
-                bool last_wins, Visit visit) {
+                bool last_wins, const Visit& visit) {
   Ints positions(strands.length);
   for (int64_t strand = 0; strand < strands.count(); ++strand) {
     const T* values = x.data<T>() + strands.start(strand);

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "ops/quantized/coding.h"
+#include "passes/rewrite_table.h"
 #include "passes/rewriter.h"
 
 namespace ferry::passes {
 
-extern const Rewrite kDropUnused, kFoldConstants, kQuantizeLayer, kQuantizeTable, kQuantizeWeights;
+extern const Rewrite kQuantizeLayer, kQuantizeTable, kQuantizeWeights;
 
 namespace {
 

@@ -3,11 +3,10 @@
 namespace ferry::passes {
 
 // Each is defined in the file of its name, in rewrites/.
-extern const Rewrite kUpgradeOpset6, kCompactTrees, kDropUnused, kTrimOutputs, kSkipIdentity,
-    kFoldConstants, kCountTextNgrams, kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded,
-    kMultiplyCodes, kDecodeWeights, kRecognizeGelu, kUseTrainingForm, kAddGradient, kFuseScaling,
-    kFuseResidual, kFuseActivation, kFuseSwish, kFuseAttention, kFuseLayerNorm, kFuseGroupNorm,
-    kFuseChain;
+extern const Rewrite kUpgradeOpset6, kCompactTrees, kTrimOutputs, kSkipIdentity, kCountTextNgrams,
+    kJoinDynamicScale, kJoinDynamicProduct, kKeepWeightsCoded, kMultiplyCodes, kDecodeWeights,
+    kRecognizeGelu, kUseTrainingForm, kAddGradient, kFuseScaling, kFuseResidual, kFuseActivation,
+    kFuseSwish, kFuseAttention, kFuseLayerNorm, kFuseGroupNorm, kFuseChain;
 
 namespace {
 

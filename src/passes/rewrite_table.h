@@ -15,6 +15,9 @@ enum class RewriteStage {
   chain,          // and then at those that are left, from the last to the first
 };
 
+// Quantising, which has a list of its own, starts with these.
+extern const Rewrite kDropUnused, kFoldConstants;
+
 // Both are in the order in which they are tried.
 Rewrites all_rewrites();
 Rewrites rewrites_for(RewriteStage stage);

@@ -79,7 +79,7 @@ Value with_constant(Translation& net, const Module& module, const Value& x) {
 Value dropout(Translation& net, const Module& module, const Value& x) {
   if (module.flag("stochastic_inference")) module.refuse({"with stochastic inference"});
   // Only dropout of single elements has an operator, for training to find.
-  const Value kept =
+  Value kept =
       module.kind() == "Dropout" ? net.step("Dropout", {x, net.number(module.real("p", 0.5))}) : x;
   if (module.flag("v2")) return kept;
   return net.layer(module.name(), "Mul", {kept, net.scalar(1 - module.real("p"))});
