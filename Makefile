@@ -98,6 +98,7 @@ bench: install
 	$(TORCH) python bench/tree_models.py build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/trees.R build/bench
 	$(DEVELOP) Rscript bench/memory.R
+	$(DEVELOP) Rscript bench/lean.R build/bench
 
 bench-data: install
 	$(TORCH) python tools/peers/torch_models.py build/bench mlp lenet resnet18

@@ -75,6 +75,18 @@ load_model <- function(name, threads) {
   ferry_load(file.path(folder, paste0(name, ".onnx")), "cpu", threads = threads)
 }
 
+saving <- function() {
+  model <- load_model("resnet50", threads)
+  on.exit(ferry_close(model))
+  saved <- withr::local_tempfile(fileext = ".ferry")
+  copy <- withr::local_tempfile()
+  seconds <- alternate(
+    \() seconds_of(ferry_save(model, saved)),
+    \() seconds_of(file.copy(saved, copy, overwrite = TRUE))
+  )
+  compare("Save ResNet-50, ms: ferry_save() | a copy", seconds)
+}
+
 timer <- \(model, x) \() second_run(\() predict(model, x))
 
 more_rows <- function() {
@@ -123,6 +135,7 @@ two_workers <- function() {
 cat("\nMedian (quartiles) of", rounds, "rounds; the second over the first.\n")
 against_nnet()
 first_answer()
+saving()
 more_rows()
 more_threads()
 two_workers()

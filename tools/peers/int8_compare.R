@@ -9,7 +9,7 @@ arguments <- commandArgs(trailingOnly = TRUE)
 photos <- list.files(arguments[[1]], "[.](jpg|png)$", full.names = TRUE)
 folder <- arguments[[2]]
 dir.create(folder, showWarnings = FALSE)
-sentences <- readLines("tools/peers/int8_sentences.txt")
+sentences <- readLines("tools/peers/review_sentences.txt")
 cases <- list(
   "distilbert/distilbert-base-uncased-finetuned-sst-2-english" = sentences,
   "sentence-transformers/all-MiniLM-L6-v2" = sentences,
