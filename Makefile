@@ -68,7 +68,7 @@ gpu-kit:
 	$(DEVELOP) tools/gpu-kit
 
 gpu-check:
-	tools/gpu-check $(BENCHMARKS)
+	tools/gpu-check $(STAGES)
 
 lint: install
 	$(DEVELOP) tools/lint
