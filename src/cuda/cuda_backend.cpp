@@ -25,7 +25,7 @@ constexpr RuleRow kRules[] = {
     {"BatchNormalization ferry.MomentNorm", &kLiveBatchNormRule},
     {"ferry.ChannelMoments", &kMomentsRule},
     {"ferry.MomentNormGradient", &kNormGradientRule},
-    {kAnyOperator, &kPoolingRule},
+    {"AveragePool MaxPool", &kPoolingRule},
     {"ferry.AveragePoolGradient ferry.MaxPoolGradient", &kPoolingGradientRule},
     {"GRU LSTM RNN", &kRecurrentRule},
     {"ferry.Recurrence ferry.RecurrenceGradient", &kSweepRule},

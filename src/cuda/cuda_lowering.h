@@ -58,7 +58,8 @@ class CudaLowering final : public lowering::Lowering {
 
   // A step of one launch, which `describe` makes from the frame.
   template <class Kernel, class Describe>
-  void launch(Kernel FerryKernels::*kernel, const std::vector<View>& used, Describe describe) {
+  void launch(Kernel FerryKernels::*kernel, const std::vector<View>& used,
+              const Describe& describe) {
     emit(used, [=](const Frame& frame) { frame.device.launch(kernel, describe(frame)); });
   }
 

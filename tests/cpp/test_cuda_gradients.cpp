@@ -55,7 +55,10 @@ TEST_CASE("GPU gradients of convolutions and their transposes", "[gpu]") {
                         {{2, 6, 3, 4}, {6, 2, 1, 1}, 3, {1, 1}, {0, 0, 0, 0}},
                         {{2, 8, 9, 8}, {8, 4, 2, 3}, 2, {3, 2}, {1, 0, 0, 2}},
                         {{3, 12, 19, 21}, {12, 1, 3, 3}, 12, {2, 1}, {1, 1, 1, 1}},
-                        {{2, 3, 20}, {3, 1, 4}, 3, {3}, {2, 0}}}) {
+                        {{2, 3, 20}, {3, 1, 4}, 3, {3}, {2, 0}},
+                        {{2, 4, 5, 4, 6}, {4, 2, 3, 1, 2}, 2, {2, 1, 3}, {1, 0, 0, 0, 0, 1}},
+                        {{2, 3, 4, 3, 2}, {3, 3, 2, 1, 1}, 1, {1, 1, 1}, {0, 0, 0, 0, 0, 0}},
+                        {{1, 4, 6, 3, 5}, {4, 1, 2, 3, 2}, 4, {3, 1, 2}, {1, 1, 0, 0, 1, 1}}}) {
     for (const char* op : {"Conv", "ConvTranspose"}) {
       CAPTURE(op, c.input, c.weights);
       GraphBuilder g;
@@ -101,6 +104,22 @@ TEST_CASE("GPU gradients of pooling", "[gpu]") {
     outputs.push_back(g.node("AveragePool", {x}, settings));
     check_training(g, outputs);
   }
+}
+
+TEST_CASE("GPU pooling over three axes, and its gradients", "[gpu]") {
+  NEED_GPU();
+  GraphBuilder g;
+  const Shape shape{2, 4, 7, 4, 5};
+  const std::string x = g.node("Add", {g.input(shape), g.weight(shape)});
+  Attributes settings{{"kernel_shape", Attribute::of_ints({3, 2, 2})},
+                      {"strides", Attribute::of_ints({2, 1, 3})},
+                      {"pads", Attribute::of_ints({1, 0, 1, 0, 1, 0})},
+                      {"ceil_mode", Attribute::of_int(1)}};
+  std::vector outputs{g.node("MaxPool", {x}, settings), g.node("AveragePool", {x}, settings)};
+  settings["count_include_pad"] = Attribute::of_int(1);
+  outputs.push_back(g.node("AveragePool", {x}, settings));
+  check_gpu_path(g, outputs);
+  check_training(g, outputs);
 }
 
 TEST_CASE("batch norm trains on the GPU", "[gpu][shared]") {

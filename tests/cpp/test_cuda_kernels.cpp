@@ -133,7 +133,8 @@ TEST_CASE("a GPU convolution unfolds in bounded parts", "[gpu]") {
   // Unfolded whole, it would take 80 MB.
   CHECK(GpuEngine(b.finish({y})).engine.plan(runtime::shapes_of(b.inputs))->needs().device() <
         50e6);
-  check_gpu_path(b, {y});
+  // Each part takes its own share of the residual.
+  check_gpu_path(b, {b.node("Add", {y, b.input({3, 2, 131, 101})})});
 }
 
 TEST_CASE("GPU transposed convolutions", "[gpu]") {

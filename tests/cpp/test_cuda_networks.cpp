@@ -31,7 +31,17 @@ TEST_CASE("no benchmark network leaves the GPU, or takes more launches than it d
                                  {"unet", {33, 43}},
                                  {"narrow-unet", {23, 23}},
                                  {"lstm", {407, 412}},
-                                 {"odd-widths", {10, 16}}}) {
+                                 {"odd-widths", {10, 16}},
+                                 {"vgg11", {24, 34}},
+                                 {"googlenet", {129, 163}},
+                                 {"regnet-y", {174, 219}},
+                                 {"squeezenet", {56, 68}},
+                                 {"deeplab", {122, 150}},
+                                 {"detector", {142, 160}},
+                                 {"local-response", {15, 20}},
+                                 {"signals", {14, 20}},
+                                 {"volumes", {16, 19}},
+                                 {"generator", {10, 15}}}) {
     CAPTURE(network.name);
     const std::string path = cat({folder, "/", network.name, ".onnx"});
     if (!std::filesystem::exists(path)) continue;

@@ -11,8 +11,8 @@ namespace {
 
 // What lies in the library's opaque structures.
 struct Description {
-  cublasComputeType_t compute;
-  cudaDataType scale_type;
+  cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
+  cudaDataType scale_type = CUDA_R_32F;
   int32_t a_operation = CUBLAS_OP_N;
   int32_t b_operation = CUBLAS_OP_N;
   uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;

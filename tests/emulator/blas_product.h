@@ -21,7 +21,7 @@ struct Gemm {
   int64_t m, n, k, batches;
   float alpha, beta;
   Operand a, b, c, d;
-  cublasComputeType_t compute;
+  cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
   const float* bias = nullptr;
   uint32_t activation = 0;  // a cublasLtEpilogue_t
 

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-enum { FERRY_CUDA_VERSION = 5, FERRY_SLOTS = 2 };
+enum { FERRY_CUDA_VERSION = 6, FERRY_SLOTS = 2 };
 
 typedef enum {
   FERRY_OK,

@@ -209,7 +209,7 @@ typedef struct {
   const void* x;
   void* y;
   int64_t first_pixel, pixels, channels, groups;
-  FerryAxis height, width;
+  FerryAxis depth, height, width;
   const float* weights;
   FerryEpilogue epilogue;
 } FerryWindow;

@@ -11,24 +11,16 @@ struct Spreading {
   FerryWindow window;
   int64_t group_channels;
   Divisor packs;  // in a group
-  Divisor groups, columns, rows, column_stride, row_stride;
+  Divisor groups;
+  Divisors pixels, strides;
 };
 
 // Which window along an axis has this tap on this position, or -1.
 __device__ inline int64_t window_over(const FerryAxis& axis, const Divisor& stride,
-                                      int64_t position, int tap) {
+                                      int64_t position, int64_t tap) {
   int64_t window = position + axis.pad_before - tap * axis.dilation;
   if (window < 0) return -1;
   return stride.peel(window) == 0 && window < axis.output ? window : -1;
-}
-
-__device__ inline int cells_in(const FerryAxis& axis, int64_t window, bool counts_padding) {
-  int cells = 0;
-  for (int tap = 0; tap < static_cast<int>(axis.kernel); ++tap) {
-    const int64_t position = window * axis.stride - axis.pad_before + tap * axis.dilation;
-    cells += counts_padding ? position < axis.input + axis.pad_after : is_inside(axis, position);
-  }
-  return cells;
 }
 
 template <int Width>
@@ -41,38 +33,34 @@ __global__ void spread_windows(const Spreading p) {
   const int64_t within = p.packs.peel(number) * Width;
   const int64_t group = p.groups.peel(number);
   const int64_t channel = group * p.group_channels + within;
-  const int64_t column = p.columns.peel(number);
-  const int64_t row = p.rows.peel(number);
-  const int64_t taps = w.height.kernel * w.width.kernel;
+  const Point pixel = peel_point(p.pixels, number);
   Floats total = Floats::all(0);
-  for (int down = 0; down < static_cast<int>(w.height.kernel); ++down) {
-    const int64_t top = window_over(w.height, p.row_stride, row, down);
-    for (int across = 0; top >= 0 && across < static_cast<int>(w.width.kernel); ++across) {
-      const int64_t left = window_over(w.width, p.column_stride, column, across);
-      if (left < 0) continue;
-      const int64_t window = (number * w.height.output + top) * w.width.output + left;
-      const int64_t tap = down * w.width.kernel + across;
-      const int64_t at =
-          w.kind == FERRY_WINDOW_UNFOLD
-              ? ((window * w.groups + group) * taps + tap) * p.group_channels + within
-              : window * w.channels + channel;
-      Floats x = Floats::load(static_cast<const float*>(w.x) + at);
-      if (w.kind == FERRY_WINDOW_DEPTHWISE) {
-        const Floats weights = Floats::load(w.weights + tap * w.channels + channel);
-        for (int i = 0; i < Width; ++i) x.at[i] *= weights.at[i];
-      } else if (w.kind == FERRY_WINDOW_MAXIMUM) {
-        const Floats best = Floats::load(w.weights + at);
-        for (int i = 0; i < Width; ++i)
-          x.at[i] = best.at[i] == static_cast<float>(tap) ? x.at[i] : 0;
-      } else if (w.kind != FERRY_WINDOW_UNFOLD) {
-        const bool counts_padding = w.kind == FERRY_WINDOW_MEAN_WITH_PADDING;
-        const float share = 1 / static_cast<float>(cells_in(w.height, top, counts_padding) *
-                                                   cells_in(w.width, left, counts_padding));
-        for (int i = 0; i < Width; ++i) x.at[i] *= share;
-      }
-      for (int i = 0; i < Width; ++i) total.at[i] += x.at[i];
+  each_tap(w, [&](Point tap, int count) {
+    const Point over{window_over(w.depth, p.strides.depth, pixel.plane, tap.plane),
+                     window_over(w.height, p.strides.height, pixel.row, tap.row),
+                     window_over(w.width, p.strides.width, pixel.column, tap.column)};
+    if (over.plane < 0 || over.row < 0 || over.column < 0) return;
+    const int64_t window =
+        ((number * w.depth.output + over.plane) * w.height.output + over.row) * w.width.output +
+        over.column;
+    const int64_t at =
+        w.kind == FERRY_WINDOW_UNFOLD
+            ? ((window * w.groups + group) * taps_of(w) + count) * p.group_channels + within
+            : window * w.channels + channel;
+    Floats x = Floats::load(static_cast<const float*>(w.x) + at);
+    if (w.kind == FERRY_WINDOW_DEPTHWISE) {
+      const Floats weights = Floats::load(w.weights + count * w.channels + channel);
+      for (int i = 0; i < Width; ++i) x.at[i] *= weights.at[i];
+    } else if (w.kind == FERRY_WINDOW_MAXIMUM) {
+      const Floats best = Floats::load(w.weights + at);
+      for (int i = 0; i < Width; ++i)
+        x.at[i] = best.at[i] == static_cast<float>(count) ? x.at[i] : 0;
+    } else if (w.kind != FERRY_WINDOW_UNFOLD) {
+      const float share = 1 / cells_in(w, over);
+      for (int i = 0; i < Width; ++i) x.at[i] *= share;
     }
-  }
+    for (int i = 0; i < Width; ++i) total.at[i] += x.at[i];
+  });
   apply_epilogue(w.epilogue, total, channel, position).store(static_cast<float*>(w.y) + position);
 }
 
@@ -84,10 +72,8 @@ inline void launch_spreading(const FerryWindow& w, cudaStream_t stream) {
                     group_channels,
                     Divisor(group_channels / width),
                     Divisor(w.groups),
-                    Divisor(w.width.input),
-                    Divisor(w.height.input),
-                    Divisor(w.width.stride),
-                    Divisor(w.height.stride)};
+                    Divisors(w, &FerryAxis::input),
+                    Divisors(w, &FerryAxis::stride)};
   launch_threads(width == 4 ? spread_windows<4> : spread_windows<1>, p, stream);
 }
 

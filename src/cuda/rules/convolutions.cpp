@@ -20,11 +20,11 @@ bool is_pointwise(const FerryWindow& window) {
     return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 &&
            axis.input == axis.output;
   };
-  return keeps(window.height) && keeps(window.width);
+  return keeps(window.depth) && keeps(window.height) && keeps(window.width);
 }
 
 int64_t unfolded_width(const FerryWindow& window) {
-  return window.channels * window.height.kernel * window.width.kernel;
+  return window.channels * window.depth.kernel * window.height.kernel * window.width.kernel;
 }
 
 // The size of equal parts, of at most `most` each unless that is none.
@@ -115,7 +115,7 @@ DType type_for_filters(const CudaLowering& lowering, const ops::Call& call) {
 }
 
 bool is_convolution(const ops::Call& call) {
-  return has_planar_input(call) && call.inputs[1].count() <= INT32_MAX;
+  return has_few_window_axes(call) && call.inputs[1].count() <= INT32_MAX;
 }
 
 void lower_convolution(CudaLowering& lowering, const FusedOperation& fused) {
@@ -199,7 +199,7 @@ void lower_transposed_convolution(CudaLowering& lowering, const FusedOperation& 
 }
 
 bool is_filter_gradient(const ops::Call& call) {
-  return has_planar_input(call) && call.inputs[1].count() > 0 &&
+  return has_few_window_axes(call) && call.inputs[1].count() > 0 &&
          element_count(ops::infer(call)[0].shape) <= INT32_MAX;
 }
 

@@ -31,6 +31,12 @@ FerryWindowKind pooling_kind(const Node& node, bool takes_maximum) {
                                                    : FERRY_WINDOW_MEAN;
 }
 
+// With no indices as a second output.
+bool is_pooling(const ops::Call& call) {
+  return has_few_window_axes(call) && call.node.outputs.size() == 1 &&
+         is_float(call.inputs[0].dtype());
+}
+
 void lower_pooling(CudaLowering& lowering, const FusedOperation& fused) {
   const Node& node = fused.call.node;
   const FerryWindowKind kind =
@@ -59,15 +65,18 @@ void lower_pooling_gradient(CudaLowering& lowering, const FusedOperation& fused)
 
 }  // namespace
 
-bool has_planar_input(const ops::Call& call) { return call.inputs[0].rank() <= 4; }
+bool has_few_window_axes(const ops::Call& call) { return call.inputs[0].rank() <= 5; }
 
 FerryWindow describe_window(FerryWindowKind kind, const ops::Window& window, const Shape& image,
                             int64_t groups) {
   FerryWindow described{};
   described.kind = kind;
-  described.height = axis_of(window.axes.size() == 2 ? window.axes[0] : ops::WindowAxis{});
-  described.width = axis_of(window.axes.back());
-  described.pixels = image[0] * described.height.output * described.width.output;
+  std::vector<ops::WindowAxis> axes = window.axes;
+  axes.insert(axes.begin(), 3 - axes.size(), {});
+  described.depth = axis_of(axes[0]);
+  described.height = axis_of(axes[1]);
+  described.width = axis_of(axes[2]);
+  described.pixels = image[0] * axes[0].output * axes[1].output * axes[2].output;
   described.channels = image[1];
   described.groups = groups;
   return described;
@@ -84,7 +93,7 @@ void emit_spreading(CudaLowering& lowering, FerryWindow described, const View& x
   launch_window(lowering, &FerryKernels::spread, described, x, y, weights, epilogue);
 }
 
-const Rule kPoolingRule{ops::is_planar_pooling, lower_pooling};
-const Rule kPoolingGradientRule{has_planar_input, lower_pooling_gradient};
+const Rule kPoolingRule{is_pooling, lower_pooling};
+const Rule kPoolingGradientRule{has_few_window_axes, lower_pooling_gradient};
 
 }  // namespace ferry::cuda

@@ -6,8 +6,8 @@
 
 namespace ferry::cuda {
 
-// Whether the call's first input has only one or two axes for a window.
-bool has_planar_input(const ops::Call& call);
+// Whether the call's first input has at most three axes for a window.
+bool has_few_window_axes(const ops::Call& call);
 
 // Over all the windows of `image`, with no addresses yet.
 FerryWindow describe_window(FerryWindowKind kind, const ops::Window& window, const Shape& image,
