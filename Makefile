@@ -17,7 +17,7 @@ TRANSFORMERS = distilbert gpt2-opset13 t5-encoder llama vit-opset13 dinov2 swin 
 FIXTURES = tests/testthat/fixtures
 
 FUZZ_SECONDS = 600
-SOAK_PREDICTIONS = 10000
+SOAK_CALLS = 10000
 
 .PHONY: demo test test-services test-windows test-macos cross test-full neon sanitize \
 	lint format docs bench bench-data conformance conformance-hub conformance-onnx \
@@ -185,7 +185,7 @@ conformance-hub: install
 
 # A shell's background job ignores interrupts, and the soak sends some.
 soak: install
-	$(DEVELOP) env --default-signal=INT Rscript tools/soak.R $(SOAK_PREDICTIONS)
+	$(DEVELOP) env --default-signal=INT Rscript tools/soak/storm.R $(SOAK_CALLS)
 
 fuzz:
 	tools/need-debian clang-14 libclang-rt-14-dev
