@@ -42,11 +42,17 @@ uint32_t update_by_tables(uint32_t crc, std::string_view bytes) {
 #ifdef __x86_64__
 __attribute__((target("sse4.2"))) uint32_t update_by_instruction(uint32_t crc,
                                                                  std::string_view bytes) {
+  constexpr size_t kLine = 64;
+  // The processor does not fetch ahead across a page's end by itself.
+  constexpr size_t kAhead = 2048;
   uint64_t state = crc;
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes.data(), 8);
-    state = __builtin_ia32_crc32di(state, word);
+  for (; bytes.size() >= kLine; bytes.remove_prefix(kLine)) {
+    if (bytes.size() > kAhead) __builtin_prefetch(&bytes[kAhead]);
+    for (size_t i = 0; i < kLine; i += 8) {
+      uint64_t word = 0;
+      std::memcpy(&word, &bytes[i], 8);
+      state = __builtin_ia32_crc32di(state, word);
+    }
   }
   return update_by_tables(static_cast<uint32_t>(state), bytes);
 }

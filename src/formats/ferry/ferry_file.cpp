@@ -1,6 +1,7 @@
 #include "formats/ferry/ferry_file.h"
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 
 #include "core/byte_reader.h"
@@ -97,8 +98,22 @@ NamedTensors read_tensors(const Json& header, std::string_view data, const Bytes
 void verify_tensors(const NamedTensors& tensors, const Json& checksums) {
   std::map<std::string_view, std::string_view> stated;
   for (const auto& [key, checksum] : checksums.members()) stated.emplace(key, checksum.string());
+  std::vector<std::string_view> contents;
+  contents.reserve(tensors.size());
+  for (const auto& [key, tensor] : tensors) contents.push_back(contents_of(tensor));
+  // One core cannot read as fast as the memory allows.
+  std::vector<std::string> found(contents.size());
+  std::atomic<size_t> next{0};
+  const auto take_turns = [&] {
+    for (size_t i = next++; i < contents.size(); i = next++) found[i] = crc32c_text(contents[i]);
+  };
+  std::future<void> helper = std::async(take_turns);
+  take_turns();
+  helper.get();
+
+  auto checksum = found.begin();
   for (const auto& [key, tensor] : tensors) {
-    if (crc32c_text(contents_of(tensor)) == stated[key]) continue;
+    if (*checksum++ == stated[key]) continue;
     fail(ErrorKind::format, {"Tensor ", quote(key), " is damaged: its checksum does not match."});
   }
 }
