@@ -219,25 +219,19 @@ void StridedCopy::run(const void* source, void* target, int64_t first_part,
     char* written = static_cast<char*>(target) + to * element_size_;
     const int64_t height = std::min(height_, outer_.size - index[down_] * height_);
     const int64_t width = std::min(width_, inner_.size - index[across_] * width_);
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      const int64_t moves = ++index[i] < steps_[i].size ? 1 : 1 - std::exchange(index[i], 0);
-      from += moves * steps_[i].from;
-      to += moves * steps_[i].to;
-      if (moves == 1) break;
-    }
     if (source_offsets_.empty()) {
       copy(read, written, {height, outer_.from, outer_.to}, {width, inner_.from, inner_.to});
     } else {
       const int64_t columns = width * inner_unit_;
       const int64_t rows = height * outer_unit_;
-      // A part's source is many short runs, which the processor does not foresee.
-      const char* next = static_cast<const char*>(source) + from * 4;
-      for (int64_t j = 0; j < columns; ++j) {
-        for (int64_t i = 0; i < rows; i += kLine)
-          __builtin_prefetch(next + (source_offsets_[j] + i) * 4, 0, 2);
-      }
       (columns < 4 || rows < 4 ? transpose_singly : transpose_plane)(
           read, source_offsets_.data(), columns, written, target_offsets_.data(), rows);
+    }
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const int64_t moves = ++index[i] < steps_[i].size ? 1 : 1 - std::exchange(index[i], 0);
+      from += moves * steps_[i].from;
+      to += moves * steps_[i].to;
+      if (moves == 1) break;
     }
     constexpr int64_t kPartsToABeat = 4096;
     if (part % kPartsToABeat == kPartsToABeat - 1) progress::beat();
