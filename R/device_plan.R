@@ -1,16 +1,17 @@
 #' See whether a model fits, here or on EC2
 #'
 #' Works out the memory that a model needs, and compares it with what is free
-#' on each device here, or on EC2's GPU instance types. It needs no GPU, and
-#' places nothing.
+#' on each device here, or on EC2's GPU instance types. It needs no GPU, so you
+#' can choose an instance before you rent it. See `vignette("ec2")`.
 #'
 #' A GPU's `needed` includes a margin of 128 MiB and 5%. For EC2, `free` is an
 #' estimate: the listed memory of one GPU, less a sixteenth and 512 MiB.
 #'
 #' @param model A model from [ferry_load()], or a path as for that function.
 #' @param ... Must be empty.
-#' @param batch_size The batch to plan for. By default, one that suits the
-#'   device. A CPU with memory to spare may divide many rows differently.
+#' @param batch_size How many rows to run at once. By default, a number that
+#'   suits the device. A CPU with memory to spare may choose another when it
+#'   predicts many rows.
 #' @param input_shape The shape of one example, if the model does not know it.
 #' @param instance `NULL` for this machine; EC2 types or families, such as
 #'   `"g4dn.xlarge"` or `"g6"`; or `"all"`, which ranks them with the smallest

@@ -1,13 +1,17 @@
 #' List the devices, and say why a GPU is or is not used
 #'
-#' `ferry_devices()` tries each NVIDIA GPU, outside R and with a time limit.
-#' `ferry_sitrep()` prints the same as a report, with the build, the machine,
-#' and where each model of this R session runs and why.
+#' Start here if a model is not using your GPU. `ferry_sitrep()` prints a report
+#' on how ferry was built, on this machine, on each NVIDIA GPU, and on where
+#' each of your models runs. If a GPU cannot be used, it says what to do.
+#' `ferry_devices()` gives the devices as a data frame.
+#'
+#' Each GPU is tested in a separate process, with a time limit, so a broken
+#' driver cannot harm R.
 #'
 #' @section Statuses:
 #' | Status | Meaning |
 #' |---|---|
-#' | `ready` | It ran a kernel and a product rightly |
+#' | `ready` | It passed a small test |
 #' | `compiling` | Ready, but newer than this build: the driver compiles for it
 #' |
 #' | `no_gpu` | There is no NVIDIA GPU, or this is Windows or macOS |
@@ -28,9 +32,9 @@
 #' could be run) or `operators` (some have no GPU kernel).
 #'
 #' @returns `ferry_devices()` returns a data frame with the CPU and then each
-#'   GPU. If what stands in the way hides the GPUs themselves, one row `"gpu"`
-#'   stands for them. The columns are `device`, `name`, `capability`, `total`
-#'   and `free` (bytes), `usable`, `status`, `reason` and `remedy`.
+#'   GPU. If the GPUs cannot even be listed, as when there is no driver, one row
+#'   `"gpu"` stands for them. The columns are `device`, `name`, `capability`,
+#'   `total` and `free` (bytes), `usable`, `status`, `reason` and `remedy`.
 #'
 #'   `ferry_sitrep()` returns that data frame, invisibly.
 #' @seealso [ferry_plan()] for whether a given model fits.

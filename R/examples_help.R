@@ -1,8 +1,7 @@
 #' Data to train on
 #'
-#' [ferry_train()] takes data in memory, and files of any size. Either way it
-#' uses little memory of its own, and each epoch's order is a shuffle of all the
-#' rows, so files that are sorted by class mix fully.
+#' [ferry_train()] takes data in memory, or files of any size. It shuffles all
+#' the rows for each epoch, so it does no harm if files are sorted by class.
 #'
 #' @section Forms:
 #' * `x` is whatever [predict()][predict.ferry_model()] takes, and `y` has a row
@@ -13,31 +12,36 @@
 #' * `x` is one string with no `y`: a file, folder, glob or `s3://` URI, which
 #'   is read as [ferry_score()] reads it. `outcome` names a column or a
 #'   partition. A damaged file is an error.
-#' * `x` is a folder of images, with a folder for each class. The topmost folder
-#'   counts, and no `outcome` is needed.
+#' * `x` is a folder of images, with a subfolder for each class, as in
+#'   `photos/cats/1.jpg`. Deeper folders do not change the class, and no
+#'   `outcome` is needed.
 #'
-#' A share for `validation` is drawn evenly from first row to last, so it has a
-#' sorted file's classes in proportion. A second data set may be in another form
-#' than the first, and have the same columns in another order.
+#' A share for `validation` is drawn evenly from first row to last, so even a
+#' file that is sorted by class gives each class its share. Separate validation
+#' data may be in another of these forms, with their columns in any order.
 #'
 #' @section Classes or numbers:
-#' Factors, text and logical values are classes. If all are among the model's
-#' classes, they are matched by name. Otherwise they are new classes, in the
-#' order of their levels, or else sorted. Arrays, and numbers with fractions,
-#' are numbers. A text file's column is numbers if all of it can be. Text that
-#' looks like quantities, as `1,250.5` and `12.5 kg` do, is an error unless the
-#' `loss` is `"cross_entropy"`. Columns that are named for the model's classes
-#' may be in any order.
+#' ferry must decide whether your outcome is classes or numbers. To leave no
+#' doubt, give classes as a factor, or state the `loss`.
 #'
-#' Whole numbers follow the first rule that fits, for a model with `k` classes
-#' or outputs. They are never shifted.
+#' * Factors, text and logical values are classes. If the model knows them all,
+#'   they are matched by name. Otherwise they are new classes, in the order of
+#'   their levels, or else sorted.
+#' * Arrays, and numbers with fractions, are numbers. Columns that are named for
+#'   the model's classes may be in any order.
+#' * A CSV or TSV file's column is numbers if all of it can be read as numbers.
+#' * Text that looks like quantities, as `1,250.5` and `12.5 kg` do, is an error
+#'   unless the `loss` is `"cross_entropy"`.
+#'
+#' Whole numbers could be either. For a model with `k` classes or outputs, the
+#' first of these rules that fits decides.
 #'
 #' 1. With `loss = "mse"` or `"mae"`, they are numbers.
 #' 2. With no `loss`, they are numbers for a model that has one output and no
 #'    named classes, unless it gives a probability and they are 0 and 1.
 #' 3. If all are names of the model's classes, they are matched by name.
-#' 4. If they lie from 0 to `k - 1`, and reach the upper half, they count the
-#'    model's classes from 0.
+#' 4. If they lie from 0 to `k - 1`, and some are in the upper half of that
+#'    range, they are the model's classes, counted from 0.
 #' 5. If they run without a gap from 0 or 1, or the `loss` is
 #'    `"cross_entropy"`, they are the names of new classes.
 #' 6. Anything else is an error, which asks for the `loss`.
@@ -55,9 +59,10 @@
 #' validation. An outcome with the image's height and width, such as a mask,
 #' moves with it. Other outcomes, such as the corners of a box, do not.
 #'
-#' An array's layout is that of the model's `image` annotation. Without one,
-#' just one of an example's first and last axes must be as short as 4, and that
-#' has the channels.
+#' To augment an array, ferry must know which dimension has the colour channels.
+#' It goes by the model's `image` annotation. Without one, it takes whichever of
+#' an example's first and last dimensions has a length of 4 or less, and exactly
+#' one of them must.
 #'
 #' @section Temporary files:
 #' The rows are encoded once, into files in [tempdir()] that are deleted when

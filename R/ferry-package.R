@@ -1,14 +1,14 @@
 #' @section Options and environment variables:
-#' * `options(ferry.stall_timeout = 300)`: the seconds that a worker may go
-#'   without any progress before it is ended with a `ferry_error_timeout`.
-#'   `Inf` turns the check off.
+#' * `options(ferry.stall_timeout = 300)`: the seconds that a model may go
+#'   without any progress before ferry takes it to have hung, and gives a
+#'   `ferry_error_timeout`. `Inf` turns the check off.
 #' * `options(ferry.probe_timeout = 30)`: the seconds that a GPU has to pass
-#'   its first trial.
+#'   ferry's first test of it.
 #' * `options(ferry.retry_timeout = 120)`: the seconds for which
 #'   [ferry_score()] retries a request that S3 fails, and [ferry_download()]
 #'   waits for the hub.
-#' * `options(ferry.chunk_bytes = 2^25)`: about how much it reads at a time, and
-#'   the size of the parts that it writes.
+#' * `options(ferry.chunk_bytes = 2^25)`: about how many bytes [ferry_score()]
+#'   reads at a time, and the size of the files that it writes.
 #' * `options(ferry.spill_bytes)`: the most room that [ferry_train()] takes for
 #'   its examples in R's temporary folder. By default, half of what is free.
 #' * `options(cli.progress_show_after = 2)`: the seconds before a progress bar
@@ -27,7 +27,7 @@
 #' * Outside Linux, `TMPDIR` is where shared memory is kept.
 #' * For tests: `FERRY_CUDA_PLUGIN` names another CUDA plug-in, and
 #'   `FERRY_SYSTEM_ROOT` a folder whose `sys` and `dev` describe the hardware.
-#' @seealso [ferry_load()] to start, and [ferry-conditions] for what can go
+#' @seealso `vignette("ferry")` to start, and [ferry-conditions] for what can go
 #'   wrong.
 #' @keywords internal
 #' @useDynLib ferry, .registration = TRUE

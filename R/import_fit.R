@@ -2,15 +2,16 @@
 #'
 #' Converts a fit of `lm()`, `glm()`, glmnet, xgboost, ranger, lightgbm, nnet or
 #' neuralnet, or a model from MXNet's `mx.serialize()`. The result needs none of
-#' those packages, and can be saved with [ferry_save()]. Given a ferry model, it
-#' places a copy anew.
+#' those packages, and can be saved with [ferry_save()]. `vignette("models")`
+#' has examples. Given a ferry model, it makes a copy with another `device` or
+#' other settings.
 #'
 #' A fitted workflow, a parsnip fit or a caret model brings its preprocessing
 #' along; see [ferry-preprocessing].
 #'
-#' A class that merely inherits from one of these, such as `gam`, is a
-#' `ferry_error_unsupported`, since it may predict in another way. So are models
-#' from R's torch, luz and brulee.
+#' Other kinds of model give a `ferry_error_unsupported`. That includes those of
+#' R's torch, luz and brulee, and those that only build on one of the above, as
+#' `gam` builds on `glm`.
 #'
 #' @section What a fit predicts:
 #' `type = "raw"` is on the scale of the outcome, like the library's own
@@ -28,8 +29,9 @@
 #' so on; [ferry_annotate()] renames them.
 #'
 #' @section Linear models:
-#' These default to `precision = "double"`, also once saved, since coefficients
-#' of unscaled data may be large and cancel. A GPU needs `"single"`.
+#' These compute in double precision by default, also once saved, because large
+#' coefficients that nearly cancel would lose digits otherwise. To use a GPU,
+#' give `precision = "single"`.
 #'
 #' * `lm()`, `aov()`, `glm()` and `MASS::glm.nb()` may have offsets and aliased
 #'   coefficients, and any link of [make.link()] or [power()].
@@ -37,9 +39,10 @@
 #'   is a last column, `offset`, or `offset1` and so on for several outcomes.
 #'
 #' @section Trees:
-#' Splits compare as the library's do, and `NA` goes where the library sends it.
-#' So does an unseen level, with a `ferry_warning_levels`. Answers are rounded
-#' to float32. Columns are matched by name, if the fit has their names.
+#' Each row takes the same branches as in the original library. That includes a
+#' row with `NA`, and one with a level that the model has not seen, which also
+#' gives a `ferry_warning_levels`. Answers are rounded to single precision,
+#' about seven digits. Columns are matched by name, if the fit has their names.
 #'
 #' * **xgboost**, from version 3, may have any booster and any built-in
 #'   objective. `multi:softmax` gives probabilities too, and `binary:logitraw`
@@ -52,10 +55,11 @@
 #' * **lightgbm**'s linear trees are refused. It spells a space in a column's
 #'   name as `_`, which `ferry_annotate(features = )` can undo.
 #'
-#' xgboost and lightgbm keep no labels for categories, so give `levels` to match
-#' factors and text by label. For `xgboost::xgboost()`, they are taken from its
-#' `x`, if that is still at hand. Without labels, xgboost takes a factor by the
-#' order of its levels, and both take codes.
+#' xgboost and lightgbm remember a factor only as numbers. Give `levels`, and
+#' the model takes factors and text, matched by label. For `xgboost::xgboost()`,
+#' ferry finds the levels itself if the fit's `x` still exists. Without levels,
+#' give the numbers. xgboost then also takes a factor, whose levels must be in
+#' the same order as in training.
 #'
 #' Trees and glmnet also take a sparse matrix, which is made dense in memory.
 #'
@@ -83,19 +87,21 @@
 #'
 #' Any other is a `ferry_error_unsupported` that names it.
 #'
-#' Whatever uses no column, such as `cutoff` in `I(x > cutoff)`, is worked out
-#' once, in the formula's environment, and its value is kept. As in R, a column
-#' of that name in new data takes the place of a single value.
+#' A few cases need care:
 #'
-#' Levels that are numbers match however R prints them, so `100000` is
-#' `"1e+05"`. If `NA` is a level, a missing value in a file is that level. In a
-#' data frame it must be a level too, as for the fit's own `predict()`.
-#'
-#' To keep what `I(size >= "medium")` needs, the order of `size`, `as_ferry()`
-#' evaluates the fit's `data` argument again, where the formula was written or
-#' else where it is called. If those data are gone, the order must come from new
-#' data. A text file has none, and is refused, unless the levels are numbers:
-#' those are compared as such, with a `ferry_warning_levels`.
+#' * A variable from outside the data, such as `cutoff` in `I(x > cutoff)`, is
+#'   looked up once, by `as_ferry()`, and its value is kept. As in R, if it is a
+#'   single value, a column of that name in new data takes its place.
+#' * Levels that are numbers match however R prints them, so `100000` matches
+#'   `"1e+05"`.
+#' * If `NA` is a level, a missing value in a file is that level. In a data
+#'   frame it must be a level too, as for the fit's own `predict()`.
+#' * A comparison such as `I(size >= "medium")` needs the order of the levels,
+#'   which the fit does not keep. So `as_ferry()` looks for the training data,
+#'   by evaluating the fit's `data` argument again. If they are gone, `size`
+#'   must be an ordered factor in new data. A CSV file cannot say the order, and
+#'   is an error unless the levels are numbers. Those are compared as numbers,
+#'   with a `ferry_warning_levels`.
 #'
 #' @param x One of those fits, or a model from [ferry_load()].
 #' @inheritParams ferry_load

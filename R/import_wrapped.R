@@ -2,8 +2,8 @@
 #'
 #' [as_ferry()] takes a fitted workflow, a parsnip fit or a caret model, with
 #' its preprocessing. The result takes the same raw data as the fit's own
-#' `predict()`, in every verb. The preprocessing is saved as data, never as
-#' code, and runs without recipes, hardhat, parsnip or caret.
+#' `predict()`, and no longer needs tidymodels or caret. This page lists the
+#' engines and the steps that ferry supports.
 #'
 #' @section Engines:
 #' * parsnip: `"lm"`, `"glm"`, `"glmnet"`, `"nnet"`, `"xgboost"`, `"ranger"`,
@@ -43,9 +43,11 @@
 #'   `spline_b`, `spline_natural`, `spline_nonnegative`, `spline_monotone`,
 #'   `spline_convex` and `poly_bernstein`. Periodic splines are refused.
 #'
-#' Any other is a `ferry_error_unsupported` that names them all, unless it has
-#' `skip = TRUE`. As in `bake()`, such a step is skipped. So after
-#' `step_log(y, skip = TRUE)`, answers are logs, as the workflow's are.
+#' Any other step gives a `ferry_error_unsupported` that names it. Do that work
+#' on your data before the recipe, both when you fit and when you predict.
+#'
+#' A step with `skip = TRUE` is always allowed, and is skipped, as in `bake()`.
+#' So after `step_log(y, skip = TRUE)`, answers are logs, as the workflow's are.
 #'
 #' @section caret's preProcess:
 #' `"center"`, `"scale"`, `"range"`, `"BoxCox"`, `"YeoJohnson"`, `"expoTrans"`,
@@ -60,11 +62,11 @@
 #' A missing value is imputed where the fit imputes it, and otherwise goes to
 #' trees that take one, or gives `NA` for its row. No row is dropped.
 #'
-#' A level that the fit has not seen is missing too, with a
-#' `ferry_warning_levels`, unless `step_novel()` or `step_other()` takes it in.
-#' As in the workflow, those see it only if the column was text in training, or
-#' the blueprint has `allow_novel_levels = TRUE`. Where the fit's own
-#' `predict()` stops at such a level, its row gives `NA`.
+#' A level that the fit has not seen counts as missing, with a
+#' `ferry_warning_levels`, unless `step_novel()` or `step_other()` handles it.
+#' As in tidymodels, those steps do so only if the column was text in training,
+#' or the blueprint has `allow_novel_levels = TRUE`. Where the fit's own
+#' `predict()` would stop with an error at such a level, its row gives `NA`.
 #'
 #' @section ONNX:
 #' An ONNX file has no place for the preprocessing. [ferry_save()] writes a

@@ -1,8 +1,11 @@
 #' Attach facts to a model
 #'
-#' Annotations say what a model's inputs and outputs mean. They are used by
-#' [predict()][predict.ferry_model()], and saved by [ferry_save()]. An argument
-#' that is left out keeps its value, and `NULL` clears it.
+#' A model's file often leaves out what you need to use it: the names of its
+#' columns and classes, or how to prepare a photo or a text. Add those facts
+#' here, as *annotations*. [predict()][predict.ferry_model()] then uses them,
+#' and [ferry_save()] keeps them.
+#'
+#' An argument that you leave out keeps its value, and `NULL` clears it.
 #'
 #' @inheritParams ferry_save
 #' @param features The names of the input's columns, in the model's order.
@@ -12,45 +15,49 @@
 #'   columns. A model with one column has two classes, and scores the second.
 #'   Without names, classes are `"1"` to `"k"`. Names that repeat go through
 #'   [make.unique()], so that a second `"crane"` is `"crane.1"`.
-#' @param center,scale The model is given `(x - center) / scale`, computed in
-#'   double precision. Each is one number, one for each feature or channel, or
-#'   an array that stretches to the shape of one example. Named values are
-#'   matched to `features`.
+#' @param center,scale How the data were standardised for training. The model is
+#'   given `(x - center) / scale`, computed in double precision. Each is one
+#'   number, one for each feature or colour channel, or an array that can be
+#'   repeated to fill one example. Named values are matched to `features`.
 #' @param input_shape The shape of one example, or a named list of them for
 #'   several inputs.
 #' @param output The name or number of the output that holds the class scores.
-#' @param link What turns scores into probabilities: `"softmax"`, `"sigmoid"`,
-#'   `"identity"` or `"auto"`. That is identity if the layers keep the output
-#'   between 0 and 1, as a softmax or a mean of sigmoids does, and otherwise
-#'   softmax, or sigmoid for one column. `print()` shows which. An output that
-#'   is only built as probabilities are, such as a sum of some, is taken as it
-#'   is too, and a value outside 0 to 1 is then an error.
-#' @param image How to turn images into examples: a list with any of the
-#'   following, so that `list()` takes every default. `center` and `scale` apply
-#'   afterwards.
+#' @param link How to turn the model's scores into probabilities: `"softmax"`,
+#'   `"sigmoid"`, `"identity"` (they are probabilities already) or `"auto"`.
+#'   `print()` shows which is used.
+#'
+#'   `"auto"` chooses `"identity"` if the last layers keep the output between 0
+#'   and 1, as a softmax does. It also does so if they combine probabilities,
+#'   say by adding them; a value outside 0 to 1 is then an error. Otherwise it
+#'   chooses `"softmax"`, or `"sigmoid"` for one column.
+#' @param image How to prepare image files, which must match how the model's
+#'   training images were prepared; see `vignette("images")`. It is a list with
+#'   any of the following, and `list()` takes every default. `center` and
+#'   `scale` apply afterwards.
 #'   * `size`: the height and width. By default the model's own.
-#'   * `resize`: `"stretch"` to that size, or `"crop"` the centre after resizing
-#'     in proportion. Both smooth as they shrink.
-#'   * `filter`: `"bilinear"`, or `"bicubic"`, which gives Pillow's pixels.
-#'   * `shorter_side`: to crop, what the shorter side is first resized to. By
-#'     default the image just covers `size`.
-#'   * `stretch_to`: to crop, a height and width to stretch to first instead.
-#'   * `convention`: whose rounding to follow. With `"torchvision"`, the
-#'     default, a crop's margins are rounded and bilinear pixels are not. With
-#'     `"transformers"`, margins are rounded down, and pixels are Pillow's.
+#'   * `resize`: `"stretch"` to that size, or `"crop"` to keep the proportions
+#'     and cut out the centre.
+#'   * `filter`: how to resample: `"bilinear"`, or `"bicubic"` as Python's
+#'     Pillow does it. Both smooth an image as they shrink it.
+#'   * `shorter_side`: before a crop, resize until the shorter side has this
+#'     many pixels. By default, until the image just covers `size`.
+#'   * `stretch_to`: before a crop, stretch to this height and width instead.
+#'   * `convention`: which Python library's rounding to copy. `"torchvision"`,
+#'     the default, rounds a crop's margins and leaves bilinear pixels as they
+#'     are. `"transformers"` rounds margins down, and gives Pillow's pixels.
 #'   * `channels`: `"rgb"`, `"bgr"`, `"grey"` or `"rgba"`. By default, as many
 #'     as the model takes. Transparency is dropped unless it is asked for.
 #'   * `layout`: `"channels_first"` or `"channels_last"`.
 #'   * `range`: the values for black and white, by default `c(0, 1)`.
-#'   * `orient`: whether first to turn and flip each image as its EXIF data say,
-#'     as cameras expect. By default `FALSE`.
+#'   * `orient`: whether to turn each photo the right way up, as its camera
+#'     recorded in the EXIF data. By default `FALSE`.
 #'   * `column`: the column of a data frame or data set that holds the paths or
 #'     the encoded images. By default the only one that could, or else the one
 #'     called `image`, `path` or `file`.
-#' @param text How to turn texts into token ids: the path of a Hugging Face
-#'   `tokenizer.json` or `vocab.txt`, or of their folder, or else a list with
-#'   any of the following. Without a `tokenizer`, the list changes the settings
-#'   that the model has.
+#' @param text The model's *tokeniser*, which splits texts into the numbered
+#'   pieces that it reads. A Hugging Face model has one already. Give the path
+#'   of a `tokenizer.json`, a `vocab.txt` or their folder, or a list with any of
+#'   the following. A list without `tokenizer` changes only those settings.
 #'   * `tokenizer`: such a path. The tokeniser is copied into the model. It may
 #'     be WordPiece, BPE or Unigram, and any part that ferry lacks is refused by
 #'     name.

@@ -1,9 +1,9 @@
-#' Cut a model short
+#' Cut a model short, to get its features
 #'
-#' Gives the model up to one of its layers. By default that is up to what its
-#' last dense layer receives, which for a classifier is a row of features for
-#' each example. Use them to search for similar images, or to fit a model of
-#' your own.
+#' Removes a model's last layers, so that you get what it computes on the way to
+#' its answer. For a classifier, the default gives a row of numbers that
+#' describes each example: what its last dense layer receives. Use those
+#' features to search for similar images, or to fit a model of your own.
 #'
 #' The new model takes the same data as the old. It has no classes, and holds
 #' only the weights that it needs.

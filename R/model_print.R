@@ -1,9 +1,9 @@
 #' Print or summarise a model
 #'
-#' `print()` shows a model's inputs, outputs, annotations and device, and the
-#' link that turns its scores into probabilities.
-#' `summary()` lists its layers, with their output shapes if the input shape is
-#' known. In a shape, `n` counts examples and `?` is a size that is left open.
+#' `print()` shows what a model takes and gives, its annotations, and where it
+#' runs. `summary()` lists its layers, with the shape of each one's output if
+#' the input shape is known. In a shape, `n` is the number of examples, and `?`
+#' is a size that may vary.
 #'
 #' @section Rewrites:
 #' ferry rewrites a model so that it runs faster, in ways that change its
@@ -12,12 +12,10 @@
 #'
 #' * When a model is loaded, layers that are not needed, change nothing or do
 #'   not depend on the data are taken out. They are not among the layers listed.
-#' * When it is planned for an input shape, rewrites whose names start with
-#'   `fuse_` merge neighbouring layers, so that they run as one step. On the CPU
-#'   that includes attention, a layer norm, and any run of element-wise layers.
-#'   All are still listed, and [ferry_profile()] shows the steps. These
-#'   rewrites are counted only if the input shape is known, and for the device
-#'   that the model is on. `precision = "double"` uses none of them.
+#' * Once the input shape is known, rewrites whose names start with `fuse_`
+#'   merge neighbouring layers, so that they run as one step. All the layers are
+#'   still listed, and [ferry_profile()] shows the steps. Which are merged
+#'   depends on the device, and with `precision = "double"` none are.
 #'
 #' @param x,object A model from [ferry_load()].
 #' @param ... Ignored by `print()`; must be empty for `summary()`.

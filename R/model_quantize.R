@@ -1,19 +1,19 @@
-#' Make a model smaller and faster with int8
+#' Make a model smaller
 #'
-#' Gives the model with its large weights rounded to 8-bit integers. Its file is
-#' then little over a quarter of the size. Dense layers and convolutions also
-#' round their inputs, and multiply integers, which is fastest on processors
-#' with VNNI or Arm's dot product. On others it is about as fast as before. No
-#' training data are needed.
+#' Rounds a network's weights to 8-bit integers, which makes its file little
+#' over a quarter of the size. This is called *quantising*, and needs no
+#' training data.
+#'
+#' Dense layers and convolutions then round their inputs too, and multiply
+#' integers. Processors with VNNI or Arm's dot product have fast instructions
+#' for that. On others, the model is about as fast as before.
 #'
 #' **Answers move**, often by a few percent of the largest, and in some networks
 #' by a tenth or more. Give a few dozen real examples as `example` to see how
 #' far. [ferry_verify()] shows it again later, for the first of them.
 #'
-#' * Each filter, and each row of an embedding, has a scale of its own. So does
-#'   each row of a layer's input, or for a convolution each example. So other
-#'   rows never change an answer, and a row that reaches such a layer with an
-#'   infinity gives `NaN`.
+#' * Each row is rounded by itself, so the other rows never change its answer.
+#'   A row that reaches a quantised layer with an infinite value gives `NaN`.
 #' * Recurrent layers and transposed convolutions are stored as int8, but
 #'   compute in floats.
 #' * Depthwise convolutions, layers within loops, and those with under 4,096

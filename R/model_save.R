@@ -1,31 +1,35 @@
 #' Save a model in one portable file
 #'
-#' Writes a `.ferry` file, which names no device and holds no code: the graph,
-#' the weights, the annotations, checksums of them all, and one example with
-#' its output, for [ferry_verify()] to check. That output is worked out in
-#' float64, or in float32 for a large model, which the file then says. Python's
-#' `safetensors` can read the weights.
+#' Writes a `.ferry` file, which [ferry_load()] opens on any machine, with or
+#' without a GPU. It holds all that turns your data into an answer: the model,
+#' and any formula, recipe, tokeniser, image settings and class names. It holds
+#' no code, and has checksums that reveal any damage.
 #'
-#' Saving is atomic. Whatever goes wrong, `path` is either the old file or the
-#' whole new one. Windows does not allow a file to be replaced while another
-#' program has it open, which is then an error.
+#' The file also keeps one example with its answer, so that [ferry_verify()] can
+#' check another machine. That answer is computed in double precision, or in
+#' single for a large model. Python's `safetensors` can read the weights.
+#'
+#' If saving fails, any old file at `path` is left whole. On Windows, it is an
+#' error to replace a file that another program has open.
 #'
 #' @section ONNX:
-#' A path that ends in `.onnx` writes ONNX, for other engines. Scaling becomes
-#' the graph's first nodes, and other annotations go in its metadata, where
-#' [ferry_load()] finds them. A model from a formula takes the design matrix,
-#' and one with [preprocessing][ferry-preprocessing] the processed columns.
-#' Models from MXNet, nnet and neuralnet are written in float32. Weights past
-#' 2 GB go in a second file, with `.data` added to the name; each file is
-#' written atomically, but not the pair.
+#' A path that ends in `.onnx` writes an ONNX file, for use outside ferry.
+#'
+#' * `center` and `scale` become the model's first layers. Other annotations go
+#'   in its metadata, where [ferry_load()] finds them.
+#' * ONNX cannot hold a formula or a [recipe][ferry-preprocessing]. The saved
+#'   model takes the design matrix or the processed columns instead.
+#' * Models from MXNet, nnet and neuralnet are written in single precision.
+#' * Weights past 2 GB go in a second file, with `.data` added to the name. A
+#'   failure may then leave one file new and the other old.
 #'
 #' @param model A model from [ferry_load()] or [as_ferry()].
 #' @param path The file to write.
 #' @param ... Must be empty.
-#' @param example Data as for [predict()][predict.ferry_model()], whose first
-#'   complete example is kept in the file. By default the model keeps the one
-#'   that it was loaded with, or gets a synthetic one if its input shape is
-#'   known.
+#' @param example Data as for [predict()][predict.ferry_model()]. Their first
+#'   complete example is stored in the file, so do not use private data if you
+#'   will share it. By default the model keeps the example that it was loaded
+#'   with, or gets a made-up one if its input shape is known.
 #' @returns `model`, invisibly.
 #' @export
 #' @examples

@@ -6,7 +6,9 @@ generics::tidy
 #' @export
 generics::glance
 
-#' A model's layers, or the whole model, as a data frame
+#' Describe a model in a data frame
+#'
+#' `tidy()` lists a model's layers, and `glance()` sums it up in one row.
 #'
 #' @param x A model from [ferry_load()] or [as_ferry()].
 #' @param ... Must be empty.

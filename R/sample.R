@@ -1,19 +1,20 @@
-#' Draw a sample that looks like its source
+#' Draw a representative or balanced sample
 #'
-#' Takes `n` distinct rows from a data set of any size. The sample can follow
-#' the distribution of some columns far more closely than a random one would, or
-#' even that distribution out. Use [set.seed()] to get the same rows again.
+#' Takes `n` different rows from a data set of any size, without loading it all.
+#' The sample can follow the distribution of some columns far more closely than
+#' a random one would. Or it can give rare classes as many rows as common ones.
+#' Use [set.seed()] to get the same rows again.
 #'
 #' @section Methods:
-#' * `"match"` divides the rows into `n` strata of equal size, whose rows are
-#'   alike in the columns `by`, and takes one from each. With several columns,
-#'   it then trades rows within strata to bring each column's quantiles closer.
-#'   A missing value counts like any other.
-#' * `"balance"` takes equally many rows from each combination of values in
-#'   the columns. One that has too few gives all its rows, and the others make
-#'   up the rest. Numbers fall into ten bins of equal width, unless they have at
-#'   most 32 values, or at most 1,000 whole ones. Rows with `NA` in `by` are
-#'   taken only when no others are left.
+#' * `"match"` makes the sample look like the source in the columns `by`. It
+#'   divides the rows into `n` equal groups of similar rows, and takes one from
+#'   each. With several columns, it then swaps rows within those groups to bring
+#'   each column's quantiles closer. A missing value counts like any other.
+#' * `"balance"` takes equally many rows for each combination of values in `by`.
+#'   A combination that has too few gives all its rows, and the others make up
+#'   the rest. Numbers are first cut into ten bins of equal width, unless they
+#'   have at most 32 values, or at most 1,000 whole ones. Rows with `NA` in `by`
+#'   are taken only when no others are left.
 #'
 #' @section Images:
 #' A folder of images has the columns `path` and `class`, which is the name of
@@ -28,11 +29,11 @@
 #' twice: first the columns `by`, which wait in a temporary folder, and then all
 #' the columns. Memory grows with `n`, and not with the source.
 #'
-#' A text file's column becomes numbers or logical values if all of it in the
-#' sample can. Codes such as `007` stay text, and a column with no name is left
-#' out. Tensors and encoded images become lists, which [ferry_train()] takes.
-#' Text in `by` is categories, with a `ferry_warning_labels` if it looks like
-#' quantities, as `1,250.5` and `12.5 kg` do.
+#' A CSV or TSV file's column becomes numbers or logical values if all of its
+#' sampled values can. Codes such as `007` stay text, and a column with no name
+#' is left out. Arrays and images become list columns, which [ferry_train()]
+#' takes. Text in `by` is treated as categories, with a `ferry_warning_labels`
+#' if it looks like quantities, as `1,250.5` and `12.5 kg` do.
 #'
 #' @inheritParams ferry_score
 #' @param source A data frame; or a file, a folder, a glob or an `s3://` URI.

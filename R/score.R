@@ -1,35 +1,40 @@
 #' Score a data set that is larger than memory
 #'
-#' Streams files through the model into a Parquet data set, a few megabytes at a
-#' time. Files are read in a guarded process, by the arrow package. If the call
-#' is killed or fails, the same call goes on from where it stopped, and every
-#' row appears once. `vignette("large-data")` shows it at work.
+#' Predicts for every row of a set of files, and writes the answers to a folder
+#' of Parquet files. It reads a few megabytes at a time, so the data may be of
+#' any size. It needs the arrow package. See `vignette("large-data")`.
+#'
+#' If the call is killed or fails, run it again. It carries on from where it
+#' stopped, and every row appears once.
 #'
 #' @section Sources:
-#' Formats are told by content: Parquet, Arrow IPC, CSV and TSV (plain or
-#' gzipped), and TFRecord files of `tf.Example` (plain, gzip or zlib). PNG and
-#' JPEG files, and columns that hold their bytes, need an `image` annotation.
-#' Folders are searched at every depth, and those named `column=value` give
-#' columns. Names that start with `.` or `_` are passed over.
+#' ferry reads Parquet, Arrow IPC, CSV and TSV (plain or gzipped), and TFRecord
+#' files of `tf.Example` (plain, gzip or zlib), whatever their names end in. An
+#' image model also reads PNG and JPEG files, and columns that hold their bytes.
+#'
+#' Subfolders are read too, and one with a name such as `year=2024` adds that
+#' column. Files and folders whose names start with `.` or `_` are ignored.
 #'
 #' S3 takes its credentials as arrow does: from the environment, from `~/.aws`
 #' or from the instance. A URI may end in arrow's options, as in
 #' `s3://bucket/data?region=eu-west-1`.
 #'
 #' @section Columns:
-#' * A model that knows its features (see [ferry_annotate()]), or came from a
-#'   formula, takes those columns.
-#' * A model with a tokeniser takes a column of text, as [ferry_annotate()]
-#'   describes. Its embeddings are written as one fixed-size list, `.pred`, and
-#'   its spans as a list, `.pred_class`.
+#' The model decides which columns are read:
+#'
+#' * One that knows its columns' names, from a formula, a recipe or
+#'   [ferry_annotate()], takes those.
+#' * A text model takes a column of text, as [ferry_annotate()] describes.
+#'   Embeddings are written as one list column, `.pred`, and labelled stretches
+#'   of text as a list column, `.pred_class`.
 #' * A model with several inputs takes the columns that are named as they are,
 #'   and so does one that takes a single number, if there is such a column.
 #' * Otherwise it takes the one list column, or else all columns but `keep`,
 #'   UUIDs and JSON, in the order of the first file.
 #'
-#' A list column holds one tensor in each row, nested or flat. A flat one is
-#' row-major, as Python writes it. Arrow's fixed-shape tensors have their own
-#' shape and permutation. A row with a null gives `NA`.
+#' A list column holds one array in each row, nested or flat. In a flat one the
+#' last dimension varies fastest, as Python writes it. Arrow's fixed-shape
+#' tensors are read as they describe themselves. A row with a null gives `NA`.
 #'
 #' @section GPUs and clusters:
 #' A model on `"auto"` or `"gpu"` runs on every usable GPU. Under a
@@ -46,9 +51,9 @@
 #'   Those of a text file stay text, and those of Arrow's extension types, such
 #'   as UUIDs, have the type that they are stored as.
 #' @inheritParams augment.ferry_model
-#' @param overwrite Whether to replace scores that came from another model,
-#'   other options or other input, or from this call if it has finished. Files
-#'   that ferry did not write are never deleted.
+#' @param overwrite Whether to start again if `dest` has the scores of another
+#'   model, other options or other input, or of this call once it has finished.
+#'   Files that ferry did not write are never deleted.
 #' @param on_error What to do about a damaged file: `"stop"`, or `"skip"` all of
 #'   its rows, with a `ferry_warning_skipped`. An image that cannot be decoded
 #'   always gives `NA`, with a `ferry_warning_image`.

@@ -1,92 +1,100 @@
 #' Train or fine-tune a model
 #'
-#' Gives a new model, with weights that are fitted to your data. It is an
-#' ordinary model, which predicts, scores, saves and trains again. The work is
-#' done by a worker of its own, so `model` stays as it was, also after an
-#' interrupt, a crash, or a `ferry_error_training` for a loss that is not
-#' finite.
+#' Fits a model's weights to your data, and returns the result as a new model.
+#' The usual job is to teach a pretrained network your own classes, with
+#' `layers = "head"`. `vignette("training")` shows how, and what the settings
+#' mean.
+#'
+#' `model` itself never changes, even if training is interrupted or fails. The
+#' result is an ordinary model, which you can predict with, save or train again.
 #'
 #' @section Outcomes:
-#' Labels that are the model's classes, in any order, or only some of them, are
-#' matched by name. For any others, the last dense layer is made anew, and the
-#' result has the new classes. A model that has no such layer, such as a
-#' sentence encoder, gains one. A model whose classes have no names keeps its
-#' layer if it has as many, unless it was fitted to numbers.
+#' **Classes.** If the model already knows all of your labels, it keeps its
+#' classes. Otherwise ferry replaces its last dense layer with one for your
+#' classes, or adds such a layer if it has none, as an embedding model does not.
+#' A classifier whose classes have no names keeps its layer if you have as many
+#' classes as it does.
 #'
-#' Numbers must have the shape of the model's output. But one number for each
-#' example turns a classifier, or a model of texts or images, into a regression.
-#' For a fit of `log(y) ~ x`, give `log(y)`. A fit's offset trains like any
-#' other term, and so does an intercept that it lacks.
+#' **Numbers** must have the shape of the model's output. The exception is one
+#' number for each example, which turns a classifier, or a model of texts or
+#' images, into a regression. For a fit of `log(y) ~ x`, give `log(y)`. A fit's
+#' offset is trained like any other term, and one without an intercept gains
+#' one.
 #'
-#' With `loss = "cross_entropy"`, an array holds probabilities in the output's
-#' shape. Without the axis of classes, as in a mask, it holds their numbers,
-#' from 0.
+#' **Arrays**, with `loss = "cross_entropy"`, hold either probabilities in the
+#' shape of the output, or class numbers counted from 0, as in a mask that
+#' labels each pixel.
 #'
 #' @section Checkpoints:
-#' The same call goes on from its `checkpoint`, and on the same device ends
-#' with exactly the weights of an unbroken run. The file has the run's seed, so
-#' [set.seed()] need not be repeated. It is rewritten as training goes, also
-#' within an epoch, in about a twentieth of the time at most.
+#' With a `checkpoint`, ferry saves its progress to that file as it goes, which
+#' takes about 5% of the time at most. If training is cut off, run the same call
+#' again. It carries on, and on the same device ends with exactly the weights of
+#' an unbroken run. You need not repeat [set.seed()].
 #'
-#' The file stays when training ends. The same call then gives the same model
-#' without a step, and one with more `epochs` trains on. A checkpoint of another
-#' model, other data or other settings is an error, and so is any other file.
-#' Neither is overwritten.
+#' The file stays when training ends. The same call then returns the same model
+#' without training, and one with more `epochs` trains further. If the file is
+#' from another model, other data or other settings, or is not a checkpoint, you
+#' get an error, and the file is left alone.
 #'
 #' @section Devices:
-#' Training goes where the model's `device` says. On a GPU, the weights, their
-#' gradients and the optimiser's state stay in its memory, and the first batch
-#' must give the CPU's outputs and gradients. `precision = "half"` trains in
-#' single precision.
+#' Training uses the `device` that the model was loaded with. A GPU needs room
+#' for the weights, their gradients and the optimiser's state, and must give the
+#' CPU's results for the first batch. `precision = "half"` trains in single
+#' precision. ferry's GPU code has so far run only on an emulator.
 #'
-#' Under `"auto"`, the CPU takes over, with a `ferry_warning_fallback`, if those
-#' do not fit on the GPU or if it fails part-way. It goes on from the last
-#' checkpoint, of which ferry keeps a temporary one if you name none. Under
-#' `"gpu"` that is an error. A checkpoint from one device resumes on any other.
+#' With `"auto"`, if the GPU has too little memory or fails part-way, the CPU
+#' takes over, with a `ferry_warning_fallback`. It carries on from the last
+#' checkpoint, which is a temporary one if you named none. With `"gpu"`, you get
+#' an error instead. A checkpoint from one device resumes on any other.
 #'
 #' @section Memory and time:
-#' Training stays within the model's `memory_limit` and the memory that is free,
-#' which must also hold gradients and the optimiser's state. A batch that does
-#' not fit is run in parts, whose gradients add up. If batch norm then sees only
-#' a part, there is a `ferry_warning_batch_norm`.
+#' Training stays within the model's `memory_limit` and the memory that is free.
+#' A batch that does not fit is run in parts. That changes the result only if
+#' the model has batch normalisation, and you then get a
+#' `ferry_warning_batch_norm`.
 #'
-#' Frozen layers that come before all the trained ones run once, unless images
-#' are augmented. Their outputs are kept, in a temporary file if need be. So
-#' `layers = "head"` takes about as long as one [predict()].
+#' Layers that come before all the trained ones run only once for each example,
+#' unless images are augmented. Their outputs are kept, in a temporary file if
+#' need be. So `layers = "head"` takes about as long as one [predict()].
 #'
 #' Training has no time limit. Only a worker that makes no progress is ended;
 #' see `ferry.stall_timeout` in [ferry-package].
 #'
 #' @inheritParams ferry_save
-#' @param x Whatever [predict()][predict.ferry_model()] takes, with `y`; or a
-#'   data frame, or any source that [ferry_score()] reads, with `outcome`. See
-#'   [ferry-training-data].
-#' @param y A factor, vector or array, with a row for each example.
+#' @param x The data. Either anything that [predict()][predict.ferry_model()]
+#'   takes, together with `y`; or a data frame or the path of files, together
+#'   with `outcome`; or a folder of images. See [ferry-training-data].
+#' @param y The right answers: a factor, vector or array, with a row for each
+#'   example.
 #' @param outcome The name of the column to predict. A folder of images, with a
 #'   folder for each class, needs none.
 #' @param layers What to train: `"all"`; `"head"`, the last dense layer; or
 #'   layers' names, as `summary(model)` lists them. Only weights train, and not
 #'   constants, masks or running statistics.
-#' @param loss `"cross_entropy"`, `"mse"` or `"mae"`: the mean over a batch's
-#'   elements, as in PyTorch. By default the first for classes, and the second
-#'   for numbers. A final softmax or sigmoid is taken into the cross-entropy.
-#' @param optimizer `"adamw"` or `"sgd"`, as PyTorch has them.
-#' @param learn_rate A number, or a function that gives one for the number of a
-#'   step. A step is one batch, and they count from 1 through all the epochs.
-#' @param penalty The weight decay. By default 0.01 for AdamW, and 0 for SGD.
+#' @param loss How to measure error: `"cross_entropy"`, the default for classes;
+#'   `"mse"` (mean squared error), the default for numbers; or `"mae"` (mean
+#'   absolute error). Each is a mean over a batch's elements, as in PyTorch.
+#'   Cross-entropy allows for a model that ends with a softmax or a sigmoid.
+#' @param optimizer `"adamw"` or `"sgd"`, which work as in PyTorch.
+#' @param learn_rate How far each step moves the weights: a number, or a
+#'   function of the step's number. A step is one batch, and they count from 1
+#'   through all the epochs.
+#' @param penalty The weight decay, which pulls weights towards zero to limit
+#'   overfitting. By default 0.01 for AdamW, and 0 for SGD.
 #' @param momentum By default 0.9 for AdamW, where it is the first beta, and 0
 #'   for SGD.
 #' @param epochs How many times to go through the data.
 #' @param batch_size The rows for one step. An epoch's last may have fewer.
 #' @param shuffle Whether each epoch takes the rows in a new order. That, and
 #'   all else that is random, follows [set.seed()].
-#' @param augment For images, any of `"flip"` and `"crop"`, done at random.
-#' @param validation Data on which to measure the loss after each epoch: a share
-#'   of the rows, which are then not trained on; a `list(x, y)`; or a data frame
-#'   or source with the same `outcome`.
-#' @param patience Stop after this many epochs in which the validation loss has
-#'   not fallen below its least, and keep the weights that gave that. Without
-#'   it, the last weights are kept.
+#' @param augment For images, any of `"flip"` and `"crop"`. They mirror or shift
+#'   each image at random, so that the model sees more variety.
+#' @param validation Data to test on after each epoch: a share of the rows to
+#'   hold back, such as `0.2`; a `list(x, y)`; or a data frame or path with the
+#'   same `outcome`.
+#' @param patience Stop after this many epochs with no new lowest validation
+#'   loss, and keep the weights that gave the lowest. Without it, the last
+#'   weights are kept.
 #' @param reset Whether the layers that train start from fresh random weights.
 #' @param checkpoint The path of a file, from which the same call resumes.
 #' @param csv How to read text files, as for [ferry_score()].

@@ -1,7 +1,8 @@
-#' The loss and metrics of a model's training
+#' See how training went
 #'
-#' A model keeps the history of the latest [ferry_train()] or [ferry_mlp()] that
-#' made it, also once it is saved.
+#' Gives the loss, which measures how wrong the model was, for each epoch of the
+#' latest [ferry_train()] or [ferry_mlp()]. The history is saved with the model.
+#' `vignette("training")` says how to read it.
 #'
 #' @param model A trained model.
 #' @param x What `ferry_history()` gave.

@@ -1,8 +1,8 @@
 #' Fit a neural network to a table
 #'
-#' Makes a multilayer perceptron for a formula, and trains it with
-#' [ferry_train()]. The result is an ordinary ferry model, which takes data
-#' frames with the formula's columns.
+#' Fits a new neural network (a multilayer perceptron) from a formula and a data
+#' frame, much as [lm()] fits a linear model. The result is an ordinary ferry
+#' model, which takes data frames with the formula's columns.
 #'
 #' The formula may use what [as_ferry()] lists, but no offset. Factors are coded
 #' as in [lm()], and every column is then standardised. One that is constant is
@@ -19,8 +19,9 @@
 #'
 #' * `batch_size` is about 32, or 128 for more than 10,000 rows.
 #' * `epochs` give about 1,000 steps, and are from 10 to 300.
-#' * `learn_rate` starts at 0.02, or lower for wide layers, and falls to zero
-#'   along half a cosine. So a `checkpoint` cannot be given more `epochs`.
+#' * `learn_rate` starts at 0.02, or lower for wide layers, and falls smoothly
+#'   to zero by the last epoch. Since it depends on `epochs`, you cannot resume
+#'   a `checkpoint` with more of them.
 #' * AdamW's `penalty` is up to 1, and is larger the fewer rows there are for
 #'   each column. Lower it for data that have little noise.
 #'

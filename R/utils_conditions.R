@@ -1,8 +1,12 @@
 #' Errors and warnings that ferry signals
 #'
-#' Every error inherits from `ferry_error`, and from one of the classes below.
-#' After any of them the model still works: if its worker was lost, the next
-#' call starts another.
+#' Each of ferry's errors and warnings has a class, so that [tryCatch()] can
+#' tell them apart. Some also carry details as fields, such as `error$layer`.
+#'
+#' @section Errors:
+#' Every error has the class `ferry_error`, and one of those below. After any of
+#' them the model still works. If its *worker*, the process that runs it, was
+#' lost, the next call starts another.
 #'
 #' * `ferry_error_input`: wrong arguments, shape, columns or values.
 #' * `ferry_error_format`: a file is missing, damaged, not a model, or past a
@@ -18,37 +22,37 @@
 #'   fault.
 #' * `ferry_error_timeout`: the time limit passed, or the worker stalled.
 #' * `ferry_error_cancelled`: a request was given up; see [ferry_submit()].
-#' * `ferry_error_training`: the loss or a weight is no longer finite; see
-#'   [ferry_train()].
+#' * `ferry_error_training`: the loss or a weight became infinite or `NaN` in
+#'   [ferry_train()]. Try a lower `learn_rate`.
 #' * `ferry_error_io`: a write or a remote read failed.
 #'
 #' An error that arose in a layer has the field `layer`.
 #'
-#' `ferry_warning_precision` says that a finite input became infinite or zero in
-#' single precision. Its fields are `input`, and the first such `value`. With
-#' `precision = "half"`, it may say that the model now runs in single precision,
-#' since a `layer` got numbers that do not fit. It then has those two fields
-#' only if such a number was given.
-#'
-#' `ferry_warning_preprocessing` says that an ONNX file lacks a model's
-#' [preprocessing][ferry-preprocessing].
-#'
-#' `ferry_warning_truncation` says that some texts were cut short. Its fields
-#' are their `count`, and the `max_length` in tokens.
-#'
-#' `ferry_warning_batch_norm` says that a batch is trained in parts, so that
-#' batch norm sees only `part` rows at once.
-#'
-#' `ferry_warning_rows` says that rows with `NA` were left out of training. Its
-#' fields count them: `inputs` and `outcomes`. `ferry_warning_labels` says that
-#' a `column` of text was taken as categories, though it looks like quantities.
-#'
-#' `ferry_warning_fallback` says that a GPU is present or was asked for, but
-#' that the work, or part of it, went to the CPU. It comes once for each change
-#' of placement. Its fields are `device`, `reason` and `status`, which
-#' [ferry_devices()] lists. `ferry_warning_levels` and `ferry_warning_image` say
-#' why some rows gave `NA`, `ferry_warning_skipped` which files [ferry_score()]
-#' left out, and `ferry_warning_layout` is from the [mxnet] stand-ins.
+#' @section Warnings:
+#' * `ferry_warning_fallback`: there is a GPU, or you asked for one, but some or
+#'   all of the work went to the CPU. It comes once each time that the model
+#'   moves. The fields are `device`, `reason` and `status`, whose values
+#'   [ferry_devices()] lists.
+#' * `ferry_warning_levels`: a factor has levels that the model has not seen.
+#' * `ferry_warning_image`: some images could not be read.
+#' * `ferry_warning_truncation`: some texts were too long, and were cut short.
+#'   The fields are their `count`, and the `max_length` in tokens.
+#' * `ferry_warning_precision`: a number was too large or too small for single
+#'   precision, and became infinite or zero. The fields are `input`, and the
+#'   first such `value`. With `precision = "half"`, it may instead say that the
+#'   model now runs in single precision, because a `layer` got numbers that do
+#'   not fit; it then has those two fields only if your data had such a number.
+#' * `ferry_warning_skipped`: [ferry_score()] left out damaged files.
+#' * `ferry_warning_rows`: rows with `NA` were left out of training. The fields
+#'   `inputs` and `outcomes` count them.
+#' * `ferry_warning_labels`: a `column` of text was taken as categories, though
+#'   it looks like quantities.
+#' * `ferry_warning_batch_norm`: a batch is trained in parts, so batch
+#'   normalisation sees only `part` rows at once.
+#' * `ferry_warning_preprocessing`: an ONNX file was saved without the model's
+#'   [preprocessing][ferry-preprocessing].
+#' * `ferry_warning_layout`: the [mxnet] functions had to work out whether a
+#'   matrix has its examples in rows or in columns.
 #'
 #' @name ferry-conditions
 #' @examples

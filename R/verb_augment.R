@@ -4,6 +4,9 @@ generics::augment
 
 #' Add a model's predictions to its data
 #'
+#' Like [predict()][predict.ferry_model()], but returns your data with the
+#' predictions as new columns, named as tidymodels names them.
+#'
 #' @param x A model from [ferry_load()] or [as_ferry()].
 #' @param newdata,new_data Data as for [predict()][predict.ferry_model()].
 #' @param ... Must be empty.

@@ -1,50 +1,56 @@
 #' Predict with a model
 #'
-#' Runs the examples in `newdata` through the model, in batches that fit in
-#' memory. As many rows come out as went in, in order. A row with `NA` gives
-#' `NA`, and disturbs no other, unless the model says what to do with it.
+#' Gives the model's answer for each example in `newdata`, in order. Depending
+#' on the model, the examples are the rows of a data frame or an array, texts,
+#' or image files. ferry runs them in batches that fit in memory.
+#'
+#' A row with `NA` gives `NA`, unless the model has a rule for missing values.
+#' It never affects the other rows.
 #'
 #' @section Rows:
-#' An answer must not depend on the other rows, or on how many there are. ferry
-#' follows the examples through the layers, with one of three outcomes:
+#' ferry splits your rows into batches, so a row's answer must not depend on the
+#' other rows, or on how many there are. That is true of nearly every model.
+#' ferry checks it by reading the layers, and finds one of three things:
 #'
-#' * They are independent, as in nearly every network, and are batched freely.
-#' * They mix, as in a softmax along the first axis or a division by the number
-#'   of rows. The model is refused; use [ferry_run()].
-#' * The layers cannot tell, as when rows are sorted and sorted back. The model
-#'   then goes on trial: some of the rows are also run alone, reordered and in
-#'   other batches, and it is refused if their answers move. A trial can miss,
-#'   so all the rows run at once if memory allows. [ferry_status()] says why.
+#' * The rows are independent, and it batches them as it likes.
+#' * They affect each other, as when a layer divides by the number of rows.
+#'   That is an error; use [ferry_run()] for such a model.
+#' * It cannot tell, as when rows are sorted and sorted back. It then makes a
+#'   *trial*: it also runs some rows alone, in another order and in other
+#'   batches, and gives an error if their answers change. A trial can miss a
+#'   fault, so all the rows run at once if memory allows. The `doubt` of
+#'   [ferry_status()] says why there was a trial.
 #'
-#' A dynamically quantised model takes its scales over a whole batch, so its
-#' answers move with the other rows by quantisation noise, often a few percent.
-#' That is accepted. `batch_size = 1` gives each row scales of its own.
+#' One exception is allowed. A dynamically quantised ONNX model rounds each
+#' batch as a whole, so a row's answer moves with the other rows, often by a few
+#' percent. `batch_size = 1` prevents that.
 #'
 #' @section Random numbers:
-#' A model that draws random numbers, or drops out as in training, follows
-#' [set.seed()], whatever seed its file has. That holds in [ferry_run()],
+#' A model that draws random numbers, for example by keeping dropout on, follows
+#' [set.seed()] and not any seed in its file. That holds in [ferry_run()],
 #' [ferry_submit()] and [ferry_score()] too, though not on Spark. Each call, and
 #' each row, gets new numbers. Other models leave R's generator alone.
 #'
 #' @section Arrays:
-#' Examples are on the first axis, in and out. `x[n, c, h, w]` is the element
-#' that Python calls `x[n-1, c-1, h-1, w-1]`; layout is never guessed. Index
-#' values, such as token ids, are never shifted.
+#' Put the examples in the first dimension, and the other dimensions in the
+#' order that the model was trained with. R's `x[n, c, h, w]` is Python's
+#' `x[n-1, c-1, h-1, w-1]`. Results have the examples first too. Ids, such as
+#' those of tokens, go to the model as they are, so count them from 0.
 #'
 #' A plain vector is one example, or many if the model takes one number. Among
 #' several inputs, one that takes a single number, such as a temperature, may be
 #' given once for all the examples. An output that the model flattens over its
 #' examples comes back with a row for each.
 #'
-#' A finite number that single precision turns into infinity or zero gives a
-#' `ferry_warning_precision`.
+#' A number that is too large or too small for single precision, and so becomes
+#' infinite or zero, gives a `ferry_warning_precision`.
 #'
 #' @section Columns:
-#' If the model knows its features (see [ferry_annotate()]) or came from a
-#' formula, named columns are matched by name, and others are ignored. A
-#' formula's factors match factor and character columns by label. A level that
-#' the model has not seen gives `NA` for its row, and one
-#' `ferry_warning_levels`. See [as_ferry()] for more on formulas.
+#' If the model knows its columns' names, from a formula, a recipe or
+#' [ferry_annotate()], they are matched by name, and other columns are ignored.
+#' You may give a factor as a factor or as text. A level that the model has not
+#' seen gives `NA` for its row, and one `ferry_warning_levels` for the call. See
+#' [as_ferry()] for more on formulas.
 #'
 #' A model with an input for each column, as a scikit-learn pipeline has, takes
 #' them by name. `Sepal.Length` is found for `Sepal_Length`, which is how
@@ -52,22 +58,25 @@
 #' a factor. Numbers are never taken for strings, nor factors for numbers.
 #'
 #' @section Missing values:
-#' A column's `NA` reaches the model if all that reads the column says what
-#' becomes of it: an imputer, a tree with a direction for missing values, or a
-#' test for `NaN`. For strings and integers, it becomes the value that their
-#' imputer replaces, or scikit-learn's category for missing values. Any other
-#' `NA` gives `NA` for its row.
+#' Some models have a rule for a missing value: an imputer, a tree that knows
+#' which branch to take, or a test for `NaN`. If every layer that reads a column
+#' has such a rule, the model gets that column's `NA`s. For strings and
+#' integers, which have no `NaN`, it gets the value that its imputer replaces,
+#' or scikit-learn's category for missing values. Any other `NA` gives `NA` for
+#' its row.
 #'
 #' @section Text:
 #' A model with a tokeniser (see [ferry_annotate()]) takes a character vector in
 #' any encoding, or a data frame with a column of texts or a pair of them. Texts
 #' that are too long are truncated, with one `ferry_warning_truncation`.
 #'
-#' An output with a place for each token is as long as the longest text, with
-#' `NA` past the end of the others. For such scores, `"class"` gives a data
-#' frame of spans: the `.row`, the `.start` and `.end` characters, and their
-#' `.text`, `.class` and `.prob`. Neighbouring tokens of a class make one span,
-#' unless a label that starts with `B-` begins another, and `O` is left out.
+#' Some models answer for each token, such as those that find names. Their
+#' output is as long as the longest text, with `NA` past the end of the others.
+#' For these, `type = "class"` gives a data frame with a row for each labelled
+#' stretch of text: the `.row` that it is in, its `.start` and `.end`
+#' characters, and its `.text`, `.class` and `.prob`. Neighbouring tokens of one
+#' class are joined, unless a label that starts with `B-` begins a new stretch.
+#' Tokens labelled `O`, for "none", are left out.
 #'
 #' @section Images:
 #' A model with an `image` annotation takes paths of PNG and JPEG files, their
@@ -76,28 +85,29 @@
 #' the png and jpeg packages. An image that cannot be read gives `NA` for its
 #' row, and one `ferry_warning_image`.
 #'
-#' @param object A model from [ferry_load()].
+#' @param object A model from [ferry_load()] or [as_ferry()].
 #' @param newdata,new_data A numeric array, matrix, vector or data frame; texts;
 #'   or paths of image files. For a model with several inputs, a named list of
 #'   arrays. Give it by either name.
 #' @param type What to return:
-#'   * `"raw"`: the model's output, or a named list if it has several.
-#'   * `"prob"`: a matrix with a column for each class.
-#'   * `"class"`: a factor with every class as a level. Ties take the first.
-#'     A classifier that gives its own labels is followed, even where that is
-#'     not the most probable class. If it has only margins or votes, `"prob"`
-#'     is refused.
+#'   * `"raw"`: the model's own output, or a named list if it has several. That
+#'     is a regression's predictions, an embedding model's embeddings, or a
+#'     classifier's scores, which need not be probabilities.
+#'   * `"prob"`: a matrix of probabilities, with a column for each class. It is
+#'     an error for a classifier that has only margins or votes.
+#'   * `"class"`: a factor with the likeliest class, or the first of those that
+#'     tie. If the model outputs a label of its own, you get that label.
 #'   * `"response"`: `"prob"` if the model knows its classes and has their
 #'     probabilities, and else `"raw"`.
 #' @param ... Must be empty.
-#' @param batch_size The most rows to run at once. It changes answers by
-#'   rounding at most. `NULL` is usually fastest on a CPU, where each thread
-#'   can then take rows of its own. A model with a fixed batch always runs at
-#'   its own size, and one on trial runs all the rows at once if they fit.
+#' @param batch_size The most rows to run at once. Leave it `NULL`, which is
+#'   usually fastest. It changes answers by rounding at most. It has no effect
+#'   on a model whose file fixes the batch size, or on one that needs a trial
+#'   (see "Rows") if all the rows fit in memory.
 #' @param timeout The seconds to allow for the whole call.
-#' @param top A number of classes. Whatever the `type`, the result is then a
-#'   data frame with that many rows for each example, or one for each class if
-#'   there are fewer: its `.row`, and the `.rank`, `.class` and `.prob`.
+#' @param top How many of the likeliest classes to list for each example.
+#'   Whatever the `type`, the result is then a data frame with the columns
+#'   `.row` (which example), `.rank`, `.class` and `.prob`.
 #' @returns See `type`. Row names are kept.
 #' @seealso [ferry_submit()] to predict in the background,
 #'   [augment()][augment.ferry_model()] to add predictions to the data,

@@ -1,8 +1,9 @@
 #' Time each layer of a model
 #'
-#' Predicts `newdata`, and says where each layer ran and how long it took.
-#' Layers that are fused count as one. A GPU is made to wait after each layer,
-#' so the total is longer than a plain prediction.
+#' Finds out where a prediction's time goes. It predicts `newdata`, and says
+#' where each layer ran and how long it took. Layers that ferry has merged into
+#' one step count as one. A GPU is made to wait after each layer, so its total
+#' is longer than a plain prediction's.
 #'
 #' @inheritParams ferry_save
 #' @param newdata Data as for [predict()][predict.ferry_model()].

@@ -1,8 +1,9 @@
 #' Run a model once, exactly as given
 #'
-#' The low-level counterpart of [predict()][predict.ferry_model()], for models
-#' whose inputs or outputs have no axis of examples. There is no batching, and
-#' `NA` gets no special treatment.
+#' Gives arrays to the model as they are, and returns all of its outputs. Use it
+#' where [predict()][predict.ferry_model()] will not do: when the inputs or
+#' outputs do not have one row for each example, or the rows affect each other.
+#' The data are not split into batches, and `NA` gets no special treatment.
 #'
 #' @inheritParams ferry_save
 #' @inheritParams predict.ferry_model
@@ -12,11 +13,11 @@
 #'   doubles, narrower integers are integers, booleans are logical, and
 #'   strings are characters. A `ZipMap` is a matrix with column names.
 #' @section Sequences and optional values:
-#' An input or output that is a sequence is a list of arrays, which may differ
-#' in shape. An optional one that is absent is `NULL`, and such an input may
-#' also be left out. A sequence has at most 100,000 items. A model with such
-#' inputs or outputs has no rows, so [predict()][predict.ferry_model()] refuses
-#' it. Sequences and loops within a model are no obstacle.
+#' Some ONNX models take or give a *sequence*. In R that is a list of up to
+#' 100,000 arrays, which may differ in shape. An optional input or output that
+#' is absent is `NULL`, and such an input may also be left out.
+#' [predict()][predict.ferry_model()] refuses models with such inputs or
+#' outputs, but not those that only use sequences or loops inside.
 #' @export
 #' @examples
 #' model <- ferry_load(ferry_example("fashion"))

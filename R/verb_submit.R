@@ -1,31 +1,33 @@
 #' Predict in the background
 #'
-#' `ferry_submit()` is [predict()][predict.ferry_model()] without the wait. It
-#' checks and copies the data, and returns a request. The whole prediction then
-#' runs while R does something else.
+#' `ferry_submit()` starts a [prediction][predict.ferry_model()] and returns at
+#' once, so that R can do other work, such as serving an app's other visitors.
+#' It gives you a *request*, from which to collect the answer later. See
+#' `vignette("serving")`.
 #'
-#' * `ferry_ready()` says whether the request has ended, well or badly.
-#' * `ferry_collect()` waits for it, and gives its result or signals its error,
-#'   as often as it is called. Interrupting the wait does not end the request.
-#' * `ferry_cancel()` gives it up, so that collecting it is a
-#'   `ferry_error_cancelled`. That also happens to a request that R drops.
+#' * `ferry_ready()` says whether the request has finished or failed.
+#' * `ferry_collect()` waits for it, and gives its result or its error. You may
+#'   call it more than once. Interrupting the wait does not end the request.
+#' * `ferry_cancel()` stops it; collecting it is then a `ferry_error_cancelled`.
+#'   A request that you no longer hold is cancelled at garbage collection.
 #' * `promises::as.promise()` takes a request, so Shiny's `ExtendedTask` and a
 #'   plumber endpoint can return one. Examples of both are in
 #'   `system.file("examples", package = "ferry")`.
 #'
 #' @section Order:
-#' A model serves its requests in order, and they may be collected in any. A
-#' call such as `predict()` takes its turn behind them. To let short requests
-#' pass long ones, load the model twice.
+#' A model answers its requests in the order that they came, and `predict()`
+#' waits its turn too. You may collect them in any order. To let short requests
+#' overtake long ones, load the model twice.
 #'
-#' Requests that wait together run as one batch of up to 256 rows, if the rows
-#' are proved independent. If that batch fails, each is tried again alone.
+#' To save time, requests that are waiting run as one batch of up to 256 rows,
+#' if ferry knows that the model's rows do not affect each other. If that batch
+#' fails, each request is tried again alone.
 #'
 #' @section Failures:
-#' A crash or a time limit fails only the request that was running, and
-#' cancelling one that is running ends the worker. The others go to a new worker
-#' at the next call that submits, polls, collects or predicts. A promise polls
-#' by itself.
+#' A crash or a time limit fails only the request that was running. The others
+#' carry on in a new worker, as they do if you cancel the running one. That
+#' worker starts when you next submit, predict, collect or call `ferry_ready()`.
+#' A promise does so by itself.
 #'
 #' The input of a model's open requests may take half of the free memory, and no
 #' more than its `memory_limit`. Past that, `ferry_submit()` gives a

@@ -1,8 +1,10 @@
 #' See the tokens that a model gets
 #'
-#' Runs a text model's tokeniser alone. The ids are those of Hugging Face's
-#' tokenizers library, with the special tokens added, and with long texts
-#' truncated as [predict()][predict.ferry_model()] truncates them.
+#' A text model reads *tokens*, which are words or pieces of words. This shows
+#' how it splits your texts, for example to count their tokens or to see where a
+#' long one is cut off. The result is just what
+#' [predict()][predict.ferry_model()] gives the model, with any special tokens
+#' that mark the start and the end.
 #'
 #' @param model A model with a tokeniser; see [ferry_annotate()].
 #' @param text A character vector, or a data frame with a column of texts or a

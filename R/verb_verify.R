@@ -1,20 +1,25 @@
 #' Check a model's answers, layer by layer
 #'
-#' Runs the model where it is placed, and on the plain float64 reference path,
-#' and compares them after each layer. It also runs the example that a `.ferry`
-#' file keeps, which shows that this machine answers as the saving machine did.
+#' Use this after you move a model to another machine or to a GPU, or lower its
+#' `precision`. It makes two checks:
 #'
-#' The error is `max(abs(a - b)) / max(abs(b))`, and includes what earlier
-#' layers passed on. It is `ok` up to 1e-3 in single precision, 5e-2 with TF32,
-#' bfloat16 or half precision, and 1e-9 in double. Layers that are fused count
-#' as one. So with `precision = "bfloat16"` or `"half"`, the last layer's error
-#' is what that precision costs. Give `newdata` to measure it on real examples.
+#' * It compares each layer's output with the *reference*: a slow, simple
+#'   calculation in double precision.
+#' * If the model came from a `.ferry` file, it runs the example in that file,
+#'   and compares the answer with that of the machine that saved it.
 #'
-#' In a quantised model, both paths round the same values to codes, so the
-#' limits hold there too. Its saved example is `ok` up to 0.2, and so are its
-#' layers if it quantises within a loop or a branch. A model from
-#' [ferry_quantize()] also keeps what its example gave before, which shows what
-#' quantising cost. That is always `ok`.
+#' Each `error` is `max(abs(a - b)) / max(abs(b))`. It is `ok` up to 1e-3 in
+#' single precision, 5e-2 with TF32, bfloat16 or half precision, and 1e-9 in
+#' double. Errors build up from layer to layer, so the last is that of the whole
+#' model. Give `newdata` to measure it on real examples. Layers that ferry has
+#' merged into one step count as one.
+#'
+#' @section Quantised models:
+#' The reference rounds the same values as the model does, so the same limits
+#' hold. But the saved example is `ok` up to 0.2, and so are the layers if the
+#' model rounds inside a loop or a branch. For a model from [ferry_quantize()],
+#' one more row shows how far quantising moved the example's answer. That row is
+#' always `ok`.
 #'
 #' @inheritParams ferry_save
 #' @param newdata Data as for [predict()][predict.ferry_model()], of which up to

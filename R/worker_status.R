@@ -1,9 +1,11 @@
-#' Look at a model's worker, or end it
+#' See where a model runs, or free its memory
 #'
-#' `ferry_status()` says where and how a model runs in this process. It never
-#' starts a worker. `ferry_close()` ends the worker and frees its memory now,
-#' rather than when the model is collected. The next prediction starts another,
-#' and places the model anew. Requests that are still open are cancelled.
+#' Each model runs in a separate process, called its worker. `ferry_status()`
+#' describes that worker, and never starts one.
+#'
+#' `ferry_close()` ends the worker, which frees its memory without waiting for
+#' garbage collection, and cancels any unfinished requests. The model still
+#' works: the next prediction starts another worker, and chooses a device anew.
 #'
 #' @inheritParams ferry_save
 #' @returns `ferry_status()` returns a list:
@@ -12,13 +14,14 @@
 #'   * `reason`: why there.
 #'   * `pid`: the worker's process id, or `NA` if there is no worker.
 #'   * `threads`: its number of threads.
-#'   * `batch_size`: the rows in a batch, as last planned; `NA` before any plan.
-#'   * `memory`: the host's bytes planned for the worker; `NA` if there is none.
+#'   * `batch_size`: how many rows it runs at once; `NA` until that is known.
+#'   * `memory`: the bytes that it plans to use, not counting a GPU's; `NA` if
+#'     there is no worker.
 #'   * `restarts`: how often a new worker has replaced one that was lost to a
 #'     crash, a time limit, an interrupt or a cancelled request.
 #'   * `log`: the last lines that the latest worker wrote.
-#'   * `doubt`: why the rows that were last planned could not be proved
-#'     independent, and so went on trial; otherwise `NA`. See
+#'   * `doubt`: usually `NA`. If ferry could not tell whether the model's rows
+#'     affect each other, and had to try, the reason. See "Rows" in
 #'     [predict()][predict.ferry_model()].
 #'
 #'   `ferry_close()` returns `model`, invisibly.
