@@ -34,7 +34,22 @@ is_regression <- function(description, annotations) {
     !is_link_stated(annotations)
 }
 
+# sentence-transformers gives its output this name.
+is_embedding <- function(description, annotations) {
+  identical(names(description$outputs), "sentence_embedding") &&
+    !is.null(annotations[["text"]]) &&
+    is.null(annotations[["classes"]]) &&
+    !is_link_stated(annotations)
+}
+
 check_has_classes <- function(description, annotations, task) {
+  if (is_embedding(description, annotations)) {
+    abort_task(
+      task,
+      x = "The model gives embeddings, and has no classes or probabilities.",
+      i = "Use {.code type = \"raw\"}, or teach it some with {.fn ferry_train}."
+    )
+  }
   if (is_regression(description, annotations)) {
     abort_task(
       task,
@@ -72,6 +87,9 @@ check_presumed <- function(scores, scoring, type, task) {
 describe_link <- function(description, annotations) {
   if (is_regression(description, annotations)) {
     return("none (a numeric outcome)")
+  }
+  if (is_embedding(description, annotations)) {
+    return(NULL)
   }
   output <- scored_output(description, annotations)
   if (is.null(output)) {

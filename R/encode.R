@@ -14,6 +14,13 @@ encode <- function(inputs, newdata, task, arg = "newdata") {
   if (missing(newdata)) {
     abort_task(task, x = "{.arg newdata} is absent; a model keeps no data.")
   }
+  if (inherits(newdata, c("ArrowObject", "arrow_dplyr_query"))) {
+    abort_task(
+      task,
+      x = "The data must be in R's memory, and not in arrow's.",
+      i = "Use {.fn as.data.frame}, or give {.fn ferry_score} the files' path."
+    )
+  }
   encode_all <- attr(inputs, "encode_all")
   arrays <- if (!is.null(encode_all)) encode_all(newdata, inputs, task)
   if (!is.null(arrays)) {
@@ -93,7 +100,30 @@ data_by_input <- function(newdata, inputs, arg, task) {
   } else if (length(inputs) == 1) {
     return(list(newdata))
   }
+  if (!is.list(newdata) || !any(names(newdata) %in% names(inputs))) {
+    explain_usual_data(newdata, inputs, task)
+  }
   match_inputs(newdata, inputs, arg, task)
+}
+
+# The inputs' names mean little to someone whose model takes texts or columns.
+explain_usual_data <- function(data, inputs, task) {
+  input <- if (length(inputs) > 0) inputs[[1]]
+  if (!is.null(input$encoders[["text"]])) {
+    abort_task(
+      task,
+      x = "The model takes texts, not {.obj_type_friendly {data}}.",
+      i = "Give a character vector, or a data frame with a column of texts.",
+      i = "For token ids, give a list named {format_names(names(inputs))}."
+    )
+  }
+  if (isTRUE(input$names_columns) && length(inputs) == 1) {
+    abort_task(
+      task,
+      x = "The model takes a data frame, not {.obj_type_friendly {data}}.",
+      i = "Convert it with {.fn as.data.frame}."
+    )
+  }
 }
 
 # A list usually has an element for each input, but an encoder may claim it.

@@ -3,7 +3,7 @@
 # Puts a named list in the order of the model's inputs.
 match_inputs <- function(values, inputs, arg, task) {
   wanted <- names(inputs)
-  given <- rlang::names2(values)
+  given <- if (is.list(values)) rlang::names2(values)
   is_match <- length(given) == length(wanted) && all(wanted %in% given)
   if (!is.list(values) || !is_match) {
     named <- is.list(values) && any(nzchar(given))

@@ -83,7 +83,11 @@ check_number_columns <- function(columns, task, allow_matrix = FALSE) {
       i = if (length(text) > 0) {
         "{quoted(names(wrong)[[1]])} holds the text {quoted(text)}."
       },
-      i = "Convert or drop them, or name features with {.fn ferry_annotate}."
+      i = if (is.character(wrong[[1]]) && length(text) == 0) {
+        "Convert numbers that are held as text with {.fn as.numeric}."
+      } else {
+        "Convert or drop them, or name features with {.fn ferry_annotate}."
+      }
     )
   }
 }

@@ -36,8 +36,11 @@ decode_images <- function(images, settings) {
 }
 
 read_image_file <- function(path) {
+  if (dir.exists(path)) {
+    stop("It is a folder. Give its files, from list.files(full.names = TRUE).")
+  }
   size <- file.size(path)
-  if (is.na(size) || dir.exists(path) || file.access(path, 4) != 0) {
+  if (is.na(size) || file.access(path, 4) != 0) {
     stop("It does not exist, or is not a file that may be read.")
   }
   if (size > 0) readBin(path, "raw", size) else raw()

@@ -73,7 +73,7 @@ read_image_settings <- function(x, description, annotations, task) {
   check_image_numbers(settings, task)
   settings$size <- as.double(rep_len(settings$size, 2))
   settings$stretch_to <- read_stretch(settings, task)
-  check_image_shape(image_shape(settings), description, annotations, task)
+  check_image_shape(settings, description, annotations, task)
   Filter(length, settings)
 }
 
@@ -130,7 +130,9 @@ read_stretch <- function(settings, task) {
   as.double(rep_len(sides, 2))
 }
 
-check_image_shape <- function(shape, description, annotations, task) {
+check_image_shape <- function(settings, description, annotations, task) {
+  shape <- image_shape(settings)
+  is_keras <- description$origin == "keras"
   required <- if (length(description$inputs) > 0) {
     required_shape(description$inputs[[1]], annotations)
   }
@@ -141,7 +143,10 @@ check_image_shape <- function(shape, description, annotations, task) {
         "Images would have shape {format_shape(shape)},",
         "but one example has {format_shape(required[-1])}."
       ),
-      i = "Set their {.field size}, {.field channels} or {.field layout}."
+      i = "Set their {.field size}, {.field channels} or {.field layout}.",
+      i = if (is_keras && settings$layout != "channels_last") {
+        "Keras's models usually need {.code layout = \"channels_last\"}."
+      }
     )
   }
 }

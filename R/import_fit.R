@@ -148,7 +148,14 @@ as_ferry.default <- function(
       "a fitted workflow, parsnip or caret model; a serialized Keras or MXNet",
       "model; or a ferry model"
     )
-    abort_argument(x, expected, "x", current_env())
+    hint <- if (is.character(x)) {
+      "For a model in a file, use `ferry_load()`."
+    } else if (inherits(x, "last_fit")) {
+      "Take its workflow with `tune::extract_workflow()`."
+    } else if (inherits(x, c("recipe", "model_spec"))) {
+      "Put it in a workflow, and `fit()` that first."
+    }
+    abort_argument(x, expected, "x", current_env(), hint)
   }
   settings <- list(penalty = penalty, trees = trees, levels = levels)
   convert_fit(x, device, ..., .settings = settings, .caller = caller_env())

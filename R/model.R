@@ -45,7 +45,10 @@ check_model <- function(
   call = caller_env()
 ) {
   if (missing(model) || !inherits(model, "ferry_model") || !is.list(model)) {
-    abort_argument(model, "a model from `ferry_load()`", arg, call)
+    hint <- if (!missing(model) && is.object(model)) {
+      "Convert a model that was fitted in R with `as_ferry()` first."
+    }
+    abort_argument(model, "a model from `ferry_load()`", arg, call, hint)
   }
   model <- unclass(model)
   version <- model$options$version

@@ -7,7 +7,7 @@
 #' The model runs in a separate process, called its *worker*, so a crash is an
 #' ordinary R error. ferry starts and ends workers for you.
 #'
-#' Treat the result like any R object. You can keep it with [saveRDS()], send it
+#' Treat the result like any R object. You can keep it with `saveRDS()`, send it
 #' to parallel workers, or delete the file that it came from.
 #'
 #' @section Hugging Face folders:
@@ -133,6 +133,10 @@ ferry_load <- function(
   timeout = Inf
 ) {
   check_no_dots(...)
+  if (!missing(path) && is.list(path)) {
+    hint <- "For a model that is already in R, use `as_ferry()`."
+    abort_argument(path, "a file's path", "path", current_env(), hint)
+  }
   check_string(path)
   check_count(iteration, least = 0)
   load <- new_load(

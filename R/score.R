@@ -124,8 +124,7 @@ ferry_score <- function(
     if (!missing(source) && inherits(source, "tbl_spark")) {
       score_in_spark(model, source, !missing(dest), settings, task)
     } else {
-      check_string(source)
-      check_string(dest)
+      check_score_paths(source, dest)
       asked <- list(
         source = as_location(source, "source", task),
         dest = as_location(dest, "dest", task),
@@ -136,6 +135,24 @@ ferry_score <- function(
       score_files(model, c(asked, settings), task)
     }
   })
+}
+
+check_score_paths <- function(source, dest, call = caller_env()) {
+  is_path <- \(x) !missing(x) && rlang::is_string(x) && nzchar(x)
+  if (!is_path(source)) {
+    hint <- if (missing(source)) {
+      NULL
+    } else if (is.data.frame(source)) {
+      "For data in memory, use `predict()` or `augment()`."
+    } else {
+      'For several files, give their folder, or a pattern such as "data/*.csv".'
+    }
+    expected <- "the path of one file or folder"
+    abort_argument(source, expected, "source", call, hint)
+  }
+  if (!is_path(dest)) {
+    abort_argument(dest, "the path of a folder for the scores", "dest", call)
+  }
 }
 
 # A backtrace would show the call as it was typed, with a URI's credentials.

@@ -55,7 +55,7 @@
 #'
 #' Layers that come before all the trained ones run only once for each example,
 #' unless images are augmented. Their outputs are kept, in a temporary file if
-#' need be. So `layers = "head"` takes about as long as one [predict()].
+#' need be. So `layers = "head"` takes about as long as one `predict()`.
 #'
 #' Training has no time limit. Only a worker that makes no progress is ended;
 #' see `ferry.stall_timeout` in [ferry-package].

@@ -17,7 +17,7 @@ check_no_dots <- function(..., call = caller_env()) {
   )
 }
 
-abort_argument <- function(x, expected, arg, call) {
+abort_argument <- function(x, expected, arg, call, hint = NULL) {
   given <- if (missing(x)) {
     "absent"
   } else if (rlang::is_string(x)) {
@@ -31,7 +31,10 @@ abort_argument <- function(x, expected, arg, call) {
   }
   signal_error(
     "input",
-    paste0("`", arg, "` must be ", expected, ", not ", given, "."),
+    c(
+      paste0("`", arg, "` must be ", expected, ", not ", given, "."),
+      i = hint
+    ),
     call = call
   )
 }

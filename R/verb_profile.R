@@ -8,7 +8,7 @@
 #' @inheritParams ferry_save
 #' @param newdata Data as for [predict()][predict.ferry_model()].
 #' @param x The result of `ferry_profile()`.
-#' @param ... Passed to [barplot()], or to [print()].
+#' @param ... Passed to [graphics::barplot()], or to [print()].
 #' @returns A data frame with the columns `layer`, `operator`, `device`,
 #'   `seconds` and `share`. Its last row is the time spent moving data, between
 #'   R, the worker and the GPU. The plot shows the 20 slowest rows.

@@ -10,9 +10,9 @@
 #'
 #' Each `error` is `max(abs(a - b)) / max(abs(b))`. It is `ok` up to 1e-3 in
 #' single precision, 5e-2 with TF32, bfloat16 or half precision, and 1e-9 in
-#' double. Errors build up from layer to layer, so the last is that of the whole
-#' model. Give `newdata` to measure it on real examples. Layers that ferry has
-#' merged into one step count as one.
+#' double. It includes what earlier layers passed on, so the last is that of the
+#' whole model. Give `newdata` to measure it on real examples. Layers that ferry
+#' has merged into one step count as one.
 #'
 #' @section Quantised models:
 #' The reference rounds the same values as the model does, so the same limits
@@ -26,7 +26,7 @@
 #'   four complete examples are used, since the reference path is slow. By
 #'   default the model's kept example, or else a synthetic one.
 #' @param x The result of `ferry_verify()`.
-#' @param ... Passed to [plot()], or to [print()].
+#' @param ... Passed to [base::plot()], or to [print()].
 #' @returns A data frame with the columns `layer`, `operator`, `device`,
 #'   `against`, `error` and `ok`. `against` is `"reference"` for a layer,
 #'   `"saved example"` for an output that is compared with the file's, and

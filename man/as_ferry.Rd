@@ -41,16 +41,17 @@ A \code{ferry_model}.
 \description{
 Converts a fit of \code{lm()}, \code{glm()}, glmnet, xgboost, ranger, lightgbm, nnet or
 neuralnet, or a model from MXNet's \code{mx.serialize()}. The result needs none of
-those packages, and can be saved with \code{\link[=ferry_save]{ferry_save()}}. Given a ferry model, it
-places a copy anew.
+those packages, and can be saved with \code{\link[=ferry_save]{ferry_save()}}. \code{vignette("models")}
+has examples. Given a ferry model, it makes a copy with another \code{device} or
+other settings.
 }
 \details{
 A fitted workflow, a parsnip fit or a caret model brings its preprocessing
 along; see \link{ferry-preprocessing}.
 
-A class that merely inherits from one of these, such as \code{gam}, is a
-\code{ferry_error_unsupported}, since it may predict in another way. So are models
-from R's torch, luz and brulee.
+Other kinds of model give a \code{ferry_error_unsupported}. That includes those of
+R's torch, luz and brulee, and those that only build on one of the above, as
+\code{gam} builds on \code{glm}.
 }
 \section{What a fit predicts}{
 
@@ -71,8 +72,9 @@ so on; \code{\link[=ferry_annotate]{ferry_annotate()}} renames them.
 
 \section{Linear models}{
 
-These default to \code{precision = "double"}, also once saved, since coefficients
-of unscaled data may be large and cancel. A GPU needs \code{"single"}.
+These compute in double precision by default, also once saved, because large
+coefficients that nearly cancel would lose digits otherwise. To use a GPU,
+give \code{precision = "single"}.
 \itemize{
 \item \code{lm()}, \code{aov()}, \code{glm()} and \code{MASS::glm.nb()} may have offsets and aliased
 coefficients, and any link of \code{\link[=make.link]{make.link()}} or \code{\link[=power]{power()}}.
@@ -83,9 +85,10 @@ is a last column, \code{offset}, or \code{offset1} and so on for several outcome
 
 \section{Trees}{
 
-Splits compare as the library's do, and \code{NA} goes where the library sends it.
-So does an unseen level, with a \code{ferry_warning_levels}. Answers are rounded
-to float32. Columns are matched by name, if the fit has their names.
+Each row takes the same branches as in the original library. That includes a
+row with \code{NA}, and one with a level that the model has not seen, which also
+gives a \code{ferry_warning_levels}. Answers are rounded to single precision,
+about seven digits. Columns are matched by name, if the fit has their names.
 \itemize{
 \item \strong{xgboost}, from version 3, may have any booster and any built-in
 objective. \code{multi:softmax} gives probabilities too, and \code{binary:logitraw}
@@ -99,10 +102,11 @@ where ranger draws lots.
 name as \verb{_}, which \code{ferry_annotate(features = )} can undo.
 }
 
-xgboost and lightgbm keep no labels for categories, so give \code{levels} to match
-factors and text by label. For \code{xgboost::xgboost()}, they are taken from its
-\code{x}, if that is still at hand. Without labels, xgboost takes a factor by the
-order of its levels, and both take codes.
+xgboost and lightgbm remember a factor only as numbers. Give \code{levels}, and
+the model takes factors and text, matched by label. For \code{xgboost::xgboost()},
+ferry finds the levels itself if the fit's \code{x} still exists. Without levels,
+give the numbers. xgboost then also takes a factor, whose levels must be in
+the same order as in training.
 
 Trees and glmnet also take a sparse matrix, which is made dense in memory.
 }
@@ -135,19 +139,22 @@ functions to its columns:
 
 Any other is a \code{ferry_error_unsupported} that names it.
 
-Whatever uses no column, such as \code{cutoff} in \code{I(x > cutoff)}, is worked out
-once, in the formula's environment, and its value is kept. As in R, a column
-of that name in new data takes the place of a single value.
-
-Levels that are numbers match however R prints them, so \code{100000} is
-\code{"1e+05"}. If \code{NA} is a level, a missing value in a file is that level. In a
-data frame it must be a level too, as for the fit's own \code{predict()}.
-
-To keep what \code{I(size >= "medium")} needs, the order of \code{size}, \code{as_ferry()}
-evaluates the fit's \code{data} argument again, where the formula was written or
-else where it is called. If those data are gone, the order must come from new
-data. A text file has none, and is refused, unless the levels are numbers:
-those are compared as such, with a \code{ferry_warning_levels}.
+A few cases need care:
+\itemize{
+\item A variable from outside the data, such as \code{cutoff} in \code{I(x > cutoff)}, is
+looked up once, by \code{as_ferry()}, and its value is kept. As in R, if it is a
+single value, a column of that name in new data takes its place.
+\item Levels that are numbers match however R prints them, so \code{100000} matches
+\code{"1e+05"}.
+\item If \code{NA} is a level, a missing value in a file is that level. In a data
+frame it must be a level too, as for the fit's own \code{predict()}.
+\item A comparison such as \code{I(size >= "medium")} needs the order of the levels,
+which the fit does not keep. So \code{as_ferry()} looks for the training data,
+by evaluating the fit's \code{data} argument again. If they are gone, \code{size}
+must be an ordered factor in new data. A CSV file cannot say the order, and
+is an error unless the levels are numbers. Those are compared as numbers,
+with a \code{ferry_warning_levels}.
+}
 }
 
 \examples{

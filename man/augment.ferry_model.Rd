@@ -31,7 +31,8 @@ matrix becomes a data frame, a vector its column \code{x}, and image files its
 column \code{file}. Arrays and lists of inputs give the new columns alone.
 }
 \description{
-Add a model's predictions to its data
+Like \link[=predict.ferry_model]{predict()}, but returns your data with the
+predictions as new columns, named as tidymodels names them.
 }
 \examples{
 \dontshow{if (rlang::is_installed("nnet")) withAutoprint(\{ # examplesIf}

@@ -4,11 +4,14 @@
 \alias{ferry-conditions}
 \title{Errors and warnings that ferry signals}
 \description{
-Every error inherits from \code{ferry_error}, and from one of the classes below.
-After any of them the model still works: if its worker was lost, the next
-call starts another.
+Each of ferry's errors and warnings has a class, so that \code{\link[=tryCatch]{tryCatch()}} can
+tell them apart. Some also carry details as fields, such as \code{error$layer}.
 }
-\details{
+\section{Errors}{
+
+Every error has the class \code{ferry_error}, and one of those below. After any of
+them the model still works. If its \emph{worker}, the process that runs it, was
+lost, the next call starts another.
 \itemize{
 \item \code{ferry_error_input}: wrong arguments, shape, columns or values.
 \item \code{ferry_error_format}: a file is missing, damaged, not a model, or past a
@@ -24,39 +27,44 @@ that is for lack of memory, it is a \code{ferry_error_memory} too.
 fault.
 \item \code{ferry_error_timeout}: the time limit passed, or the worker stalled.
 \item \code{ferry_error_cancelled}: a request was given up; see \code{\link[=ferry_submit]{ferry_submit()}}.
-\item \code{ferry_error_training}: the loss or a weight is no longer finite; see
-\code{\link[=ferry_train]{ferry_train()}}.
+\item \code{ferry_error_training}: the loss or a weight became infinite or \code{NaN} in
+\code{\link[=ferry_train]{ferry_train()}}. Try a lower \code{learn_rate}.
 \item \code{ferry_error_io}: a write or a remote read failed.
 }
 
 An error that arose in a layer has the field \code{layer}.
-
-\code{ferry_warning_precision} says that a finite input became infinite or zero in
-single precision. Its fields are \code{input}, and the first such \code{value}. With
-\code{precision = "half"}, it may say that the model now runs in single precision,
-since a \code{layer} got numbers that do not fit. It then has those two fields
-only if such a number was given.
-
-\code{ferry_warning_preprocessing} says that an ONNX file lacks a model's
-\link[=ferry-preprocessing]{preprocessing}.
-
-\code{ferry_warning_truncation} says that some texts were cut short. Its fields
-are their \code{count}, and the \code{max_length} in tokens.
-
-\code{ferry_warning_batch_norm} says that a batch is trained in parts, so that
-batch norm sees only \code{part} rows at once.
-
-\code{ferry_warning_rows} says that rows with \code{NA} were left out of training. Its
-fields count them: \code{inputs} and \code{outcomes}. \code{ferry_warning_labels} says that
-a \code{column} of text was taken as categories, though it looks like quantities.
-
-\code{ferry_warning_fallback} says that a GPU is present or was asked for, but
-that the work, or part of it, went to the CPU. It comes once for each change
-of placement. Its fields are \code{device}, \code{reason} and \code{status}, which
-\code{\link[=ferry_devices]{ferry_devices()}} lists. \code{ferry_warning_levels} and \code{ferry_warning_image} say
-why some rows gave \code{NA}, \code{ferry_warning_skipped} which files \code{\link[=ferry_score]{ferry_score()}}
-left out, and \code{ferry_warning_layout} is from the \link{mxnet} stand-ins.
 }
+
+\section{Warnings}{
+
+\itemize{
+\item \code{ferry_warning_fallback}: there is a GPU, or you asked for one, but some or
+all of the work went to the CPU. It comes once each time that the model
+moves. The fields are \code{device}, \code{reason} and \code{status}, whose values
+\code{\link[=ferry_devices]{ferry_devices()}} lists.
+\item \code{ferry_warning_levels}: a factor has levels that the model has not seen.
+\item \code{ferry_warning_image}: some images could not be read.
+\item \code{ferry_warning_truncation}: some texts were too long, and were cut short.
+The fields are their \code{count}, and the \code{max_length} in tokens.
+\item \code{ferry_warning_precision}: a number was too large or too small for single
+precision, and became infinite or zero. The fields are \code{input}, and the
+first such \code{value}. With \code{precision = "half"}, it may instead say that the
+model now runs in single precision, because a \code{layer} got numbers that do
+not fit; it then has those two fields only if your data had such a number.
+\item \code{ferry_warning_skipped}: \code{\link[=ferry_score]{ferry_score()}} left out damaged files.
+\item \code{ferry_warning_rows}: rows with \code{NA} were left out of training. The fields
+\code{inputs} and \code{outcomes} count them.
+\item \code{ferry_warning_labels}: a \code{column} of text was taken as categories, though
+it looks like quantities.
+\item \code{ferry_warning_batch_norm}: a batch is trained in parts, so batch
+normalisation sees only \code{part} rows at once.
+\item \code{ferry_warning_preprocessing}: an ONNX file was saved without the model's
+\link[=ferry-preprocessing]{preprocessing}.
+\item \code{ferry_warning_layout}: the \link{mxnet} functions had to work out whether a
+matrix has its examples in rows or in columns.
+}
+}
+
 \examples{
 tryCatch(
   ferry_load(tempfile()),

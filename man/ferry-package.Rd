@@ -11,16 +11,16 @@ Loads neural networks, trees and linear models from 'Hugging Face' folders, from
 \section{Options and environment variables}{
 
 \itemize{
-\item \code{options(ferry.stall_timeout = 300)}: the seconds that a worker may go
-without any progress before it is ended with a \code{ferry_error_timeout}.
-\code{Inf} turns the check off.
+\item \code{options(ferry.stall_timeout = 300)}: the seconds that a model may go
+without any progress before ferry takes it to have hung, and gives a
+\code{ferry_error_timeout}. \code{Inf} turns the check off.
 \item \code{options(ferry.probe_timeout = 30)}: the seconds that a GPU has to pass
-its first trial.
+ferry's first test of it.
 \item \code{options(ferry.retry_timeout = 120)}: the seconds for which
 \code{\link[=ferry_score]{ferry_score()}} retries a request that S3 fails, and \code{\link[=ferry_download]{ferry_download()}}
 waits for the hub.
-\item \code{options(ferry.chunk_bytes = 2^25)}: about how much it reads at a time, and
-the size of the parts that it writes.
+\item \code{options(ferry.chunk_bytes = 2^25)}: about how many bytes \code{\link[=ferry_score]{ferry_score()}}
+reads at a time, and the size of the files that it writes.
 \item \code{options(ferry.spill_bytes)}: the most room that \code{\link[=ferry_train]{ferry_train()}} takes for
 its examples in R's temporary folder. By default, half of what is free.
 \item \code{options(cli.progress_show_after = 2)}: the seconds before a progress bar
@@ -43,7 +43,7 @@ architectures (\code{all-major}).
 }
 
 \seealso{
-\code{\link[=ferry_load]{ferry_load()}} to start, and \link{ferry-conditions} for what can go
+\code{vignette("ferry")} to start, and \link{ferry-conditions} for what can go
 wrong.
 }
 \author{

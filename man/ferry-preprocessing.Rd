@@ -6,8 +6,8 @@
 \description{
 \code{\link[=as_ferry]{as_ferry()}} takes a fitted workflow, a parsnip fit or a caret model, with
 its preprocessing. The result takes the same raw data as the fit's own
-\code{predict()}, in every verb. The preprocessing is saved as data, never as
-code, and runs without recipes, hardhat, parsnip or caret.
+\code{predict()}, and no longer needs tidymodels or caret. This page lists the
+engines and the steps that ferry supports.
 }
 \section{Engines}{
 
@@ -55,9 +55,11 @@ These are taken, each with \code{step_} before its name:
 \code{spline_convex} and \code{poly_bernstein}. Periodic splines are refused.
 }
 
-Any other is a \code{ferry_error_unsupported} that names them all, unless it has
-\code{skip = TRUE}. As in \code{bake()}, such a step is skipped. So after
-\code{step_log(y, skip = TRUE)}, answers are logs, as the workflow's are.
+Any other step gives a \code{ferry_error_unsupported} that names it. Do that work
+on your data before the recipe, both when you fit and when you predict.
+
+A step with \code{skip = TRUE} is always allowed, and is skipped, as in \code{bake()}.
+So after \code{step_log(y, skip = TRUE)}, answers are logs, as the workflow's are.
 }
 
 \section{caret's preProcess}{
@@ -76,11 +78,11 @@ columns that a filter drops may be absent.
 A missing value is imputed where the fit imputes it, and otherwise goes to
 trees that take one, or gives \code{NA} for its row. No row is dropped.
 
-A level that the fit has not seen is missing too, with a
-\code{ferry_warning_levels}, unless \code{step_novel()} or \code{step_other()} takes it in.
-As in the workflow, those see it only if the column was text in training, or
-the blueprint has \code{allow_novel_levels = TRUE}. Where the fit's own
-\code{predict()} stops at such a level, its row gives \code{NA}.
+A level that the fit has not seen counts as missing, with a
+\code{ferry_warning_levels}, unless \code{step_novel()} or \code{step_other()} handles it.
+As in tidymodels, those steps do so only if the column was text in training,
+or the blueprint has \code{allow_novel_levels = TRUE}. Where the fit's own
+\code{predict()} would stop with an error at such a level, its row gives \code{NA}.
 }
 
 \section{ONNX}{

@@ -4,9 +4,8 @@
 \alias{ferry-training-data}
 \title{Data to train on}
 \description{
-\code{\link[=ferry_train]{ferry_train()}} takes data in memory, and files of any size. Either way it
-uses little memory of its own, and each epoch's order is a shuffle of all the
-rows, so files that are sorted by class mix fully.
+\code{\link[=ferry_train]{ferry_train()}} takes data in memory, or files of any size. It shuffles all
+the rows for each epoch, so it does no harm if files are sorted by class.
 }
 \section{Forms}{
 
@@ -19,34 +18,40 @@ does in a file.
 \item \code{x} is one string with no \code{y}: a file, folder, glob or \verb{s3://} URI, which
 is read as \code{\link[=ferry_score]{ferry_score()}} reads it. \code{outcome} names a column or a
 partition. A damaged file is an error.
-\item \code{x} is a folder of images, with a folder for each class. The topmost folder
-counts, and no \code{outcome} is needed.
+\item \code{x} is a folder of images, with a subfolder for each class, as in
+\verb{photos/cats/1.jpg}. Deeper folders do not change the class, and no
+\code{outcome} is needed.
 }
 
-A share for \code{validation} is drawn evenly from first row to last, so it has a
-sorted file's classes in proportion. A second data set may be in another form
-than the first, and have the same columns in another order.
+A share for \code{validation} is drawn evenly from first row to last, so even a
+file that is sorted by class gives each class its share. Separate validation
+data may be in another of these forms, with their columns in any order.
 }
 
 \section{Classes or numbers}{
 
-Factors, text and logical values are classes. If all are among the model's
-classes, they are matched by name. Otherwise they are new classes, in the
-order of their levels, or else sorted. Arrays, and numbers with fractions,
-are numbers. A text file's column is numbers if all of it can be. Text that
-looks like quantities, as \verb{1,250.5} and \verb{12.5 kg} do, is an error unless the
-\code{loss} is \code{"cross_entropy"}. Columns that are named for the model's classes
-may be in any order.
+ferry must decide whether your outcome is classes or numbers. To leave no
+doubt, give classes as a factor, or state the \code{loss}.
+\itemize{
+\item Factors, text and logical values are classes. If the model knows them all,
+they are matched by name. Otherwise they are new classes, in the order of
+their levels, or else sorted.
+\item Arrays, and numbers with fractions, are numbers. Columns that are named for
+the model's classes may be in any order.
+\item A CSV or TSV file's column is numbers if all of it can be read as numbers.
+\item Text that looks like quantities, as \verb{1,250.5} and \verb{12.5 kg} do, is an error
+unless the \code{loss} is \code{"cross_entropy"}.
+}
 
-Whole numbers follow the first rule that fits, for a model with \code{k} classes
-or outputs. They are never shifted.
+Whole numbers could be either. For a model with \code{k} classes or outputs, the
+first of these rules that fits decides.
 \enumerate{
 \item With \code{loss = "mse"} or \code{"mae"}, they are numbers.
 \item With no \code{loss}, they are numbers for a model that has one output and no
 named classes, unless it gives a probability and they are 0 and 1.
 \item If all are names of the model's classes, they are matched by name.
-\item If they lie from 0 to \code{k - 1}, and reach the upper half, they count the
-model's classes from 0.
+\item If they lie from 0 to \code{k - 1}, and some are in the upper half of that
+range, they are the model's classes, counted from 0.
 \item If they run without a gap from 0 or 1, or the \code{loss} is
 \code{"cross_entropy"}, they are the names of new classes.
 \item Anything else is an error, which asks for the \code{loss}.
@@ -69,9 +74,10 @@ edge in the gap. Both are drawn anew for each epoch, and never for
 validation. An outcome with the image's height and width, such as a mask,
 moves with it. Other outcomes, such as the corners of a box, do not.
 
-An array's layout is that of the model's \code{image} annotation. Without one,
-just one of an example's first and last axes must be as short as 4, and that
-has the channels.
+To augment an array, ferry must know which dimension has the colour channels.
+It goes by the model's \code{image} annotation. Without one, it takes whichever of
+an example's first and last dimensions has a length of 4 or less, and exactly
+one of them must.
 }
 
 \section{Temporary files}{

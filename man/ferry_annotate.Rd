@@ -32,52 +32,56 @@ columns. A model with one column has two classes, and scores the second.
 Without names, classes are \code{"1"} to \code{"k"}. Names that repeat go through
 \code{\link[=make.unique]{make.unique()}}, so that a second \code{"crane"} is \code{"crane.1"}.}
 
-\item{center, scale}{The model is given \code{(x - center) / scale}, computed in
-double precision. Each is one number, one for each feature or channel, or
-an array that stretches to the shape of one example. Named values are
-matched to \code{features}.}
+\item{center, scale}{How the data were standardised for training. The model is
+given \code{(x - center) / scale}, computed in double precision. Each is one
+number, one for each feature or colour channel, or an array that can be
+repeated to fill one example. Named values are matched to \code{features}.}
 
 \item{input_shape}{The shape of one example, or a named list of them for
 several inputs.}
 
 \item{output}{The name or number of the output that holds the class scores.}
 
-\item{link}{What turns scores into probabilities: \code{"softmax"}, \code{"sigmoid"},
-\code{"identity"} or \code{"auto"}. That is identity if the layers keep the output
-between 0 and 1, as a softmax or a mean of sigmoids does, and otherwise
-softmax, or sigmoid for one column. \code{print()} shows which. An output that
-is only built as probabilities are, such as a sum of some, is taken as it
-is too, and a value outside 0 to 1 is then an error.}
+\item{link}{How to turn the model's scores into probabilities: \code{"softmax"},
+\code{"sigmoid"}, \code{"identity"} (they are probabilities already) or \code{"auto"}.
+\code{print()} shows which is used.
 
-\item{image}{How to turn images into examples: a list with any of the
-following, so that \code{list()} takes every default. \code{center} and \code{scale} apply
-afterwards.
+\code{"auto"} chooses \code{"identity"} if the last layers keep the output between 0
+and 1, as a softmax does. It also does so if they combine probabilities,
+say by adding them; a value outside 0 to 1 is then an error. Otherwise it
+chooses \code{"softmax"}, or \code{"sigmoid"} for one column.}
+
+\item{image}{How to prepare image files, which must match how the model's
+training images were prepared; see \code{vignette("images")}. It is a list with
+any of the following, and \code{list()} takes every default. \code{center} and
+\code{scale} apply afterwards.
 \itemize{
 \item \code{size}: the height and width. By default the model's own.
-\item \code{resize}: \code{"stretch"} to that size, or \code{"crop"} the centre after resizing
-in proportion. Both smooth as they shrink.
-\item \code{filter}: \code{"bilinear"}, or \code{"bicubic"}, which gives Pillow's pixels.
-\item \code{shorter_side}: to crop, what the shorter side is first resized to. By
-default the image just covers \code{size}.
-\item \code{stretch_to}: to crop, a height and width to stretch to first instead.
-\item \code{convention}: whose rounding to follow. With \code{"torchvision"}, the
-default, a crop's margins are rounded and bilinear pixels are not. With
-\code{"transformers"}, margins are rounded down, and pixels are Pillow's.
+\item \code{resize}: \code{"stretch"} to that size, or \code{"crop"} to keep the proportions
+and cut out the centre.
+\item \code{filter}: how to resample: \code{"bilinear"}, or \code{"bicubic"} as Python's
+Pillow does it. Both smooth an image as they shrink it.
+\item \code{shorter_side}: before a crop, resize until the shorter side has this
+many pixels. By default, until the image just covers \code{size}.
+\item \code{stretch_to}: before a crop, stretch to this height and width instead.
+\item \code{convention}: which Python library's rounding to copy. \code{"torchvision"},
+the default, rounds a crop's margins and leaves bilinear pixels as they
+are. \code{"transformers"} rounds margins down, and gives Pillow's pixels.
 \item \code{channels}: \code{"rgb"}, \code{"bgr"}, \code{"grey"} or \code{"rgba"}. By default, as many
 as the model takes. Transparency is dropped unless it is asked for.
 \item \code{layout}: \code{"channels_first"} or \code{"channels_last"}.
 \item \code{range}: the values for black and white, by default \code{c(0, 1)}.
-\item \code{orient}: whether first to turn and flip each image as its EXIF data say,
-as cameras expect. By default \code{FALSE}.
+\item \code{orient}: whether to turn each photo the right way up, as its camera
+recorded in the EXIF data. By default \code{FALSE}.
 \item \code{column}: the column of a data frame or data set that holds the paths or
 the encoded images. By default the only one that could, or else the one
 called \code{image}, \code{path} or \code{file}.
 }}
 
-\item{text}{How to turn texts into token ids: the path of a Hugging Face
-\code{tokenizer.json} or \code{vocab.txt}, or of their folder, or else a list with
-any of the following. Without a \code{tokenizer}, the list changes the settings
-that the model has.
+\item{text}{The model's \emph{tokeniser}, which splits texts into the numbered
+pieces that it reads. A Hugging Face model has one already. Give the path
+of a \code{tokenizer.json}, a \code{vocab.txt} or their folder, or a list with any of
+the following. A list without \code{tokenizer} changes only those settings.
 \itemize{
 \item \code{tokenizer}: such a path. The tokeniser is copied into the model. It may
 be WordPiece, BPE or Unigram, and any part that ferry lacks is refused by
@@ -96,9 +100,13 @@ The model must have one input, for the ids, or inputs named \code{input_ids},
 The annotated model, which shares its worker with \code{model}.
 }
 \description{
-Annotations say what a model's inputs and outputs mean. They are used by
-\link[=predict.ferry_model]{predict()}, and saved by \code{\link[=ferry_save]{ferry_save()}}. An argument
-that is left out keeps its value, and \code{NULL} clears it.
+A model's file often leaves out what you need to use it: the names of its
+columns and classes, or how to prepare a photo or a text. Add those facts
+here, as \emph{annotations}. \link[=predict.ferry_model]{predict()} then uses them,
+and \code{\link[=ferry_save]{ferry_save()}} keeps them.
+}
+\details{
+An argument that you leave out keeps its value, and \code{NULL} clears it.
 }
 \examples{
 test <- readRDS(ferry_example("fashion-test"))

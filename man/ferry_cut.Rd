@@ -2,7 +2,7 @@
 % Please edit documentation in R/model_cut.R
 \name{ferry_cut}
 \alias{ferry_cut}
-\title{Cut a model short}
+\title{Cut a model short, to get its features}
 \usage{
 ferry_cut(model, layer = NULL)
 }
@@ -18,10 +18,10 @@ text.}
 A new model, with the same device and other settings.
 }
 \description{
-Gives the model up to one of its layers. By default that is up to what its
-last dense layer receives, which for a classifier is a row of features for
-each example. Use them to search for similar images, or to fit a model of
-your own.
+Removes a model's last layers, so that you get what it computes on the way to
+its answer. For a classifier, the default gives a row of numbers that
+describes each example: what its last dense layer receives. Use those
+features to search for similar images, or to fit a model of your own.
 }
 \details{
 The new model takes the same data as the old. It has no classes, and holds

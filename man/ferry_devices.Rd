@@ -11,21 +11,26 @@ ferry_sitrep()
 }
 \value{
 \code{ferry_devices()} returns a data frame with the CPU and then each
-GPU. If what stands in the way hides the GPUs themselves, one row \code{"gpu"}
-stands for them. The columns are \code{device}, \code{name}, \code{capability}, \code{total}
-and \code{free} (bytes), \code{usable}, \code{status}, \code{reason} and \code{remedy}.
+GPU. If the GPUs cannot even be listed, as when there is no driver, one row
+\code{"gpu"} stands for them. The columns are \code{device}, \code{name}, \code{capability},
+\code{total} and \code{free} (bytes), \code{usable}, \code{status}, \code{reason} and \code{remedy}.
 
 \code{ferry_sitrep()} returns that data frame, invisibly.
 }
 \description{
-\code{ferry_devices()} tries each NVIDIA GPU, outside R and with a time limit.
-\code{ferry_sitrep()} prints the same as a report, with the build, the machine,
-and where each model of this R session runs and why.
+Start here if a model is not using your GPU. \code{ferry_sitrep()} prints a report
+on how ferry was built, on this machine, on each NVIDIA GPU, and on where
+each of your models runs. If a GPU cannot be used, it says what to do.
+\code{ferry_devices()} gives the devices as a data frame.
+}
+\details{
+Each GPU is tested in a separate process, with a time limit, so a broken
+driver cannot harm R.
 }
 \section{Statuses}{
 \tabular{ll}{
    Status \tab Meaning \cr
-   \code{ready} \tab It ran a kernel and a product rightly \cr
+   \code{ready} \tab It passed a small test \cr
    \code{compiling} \tab Ready, but newer than this build: the driver compiles for it \cr
 }
 

@@ -22,19 +22,20 @@ The path of the model's folder. With \code{file}, or for a repository
 that has only an ONNX or \code{.ferry} file, the path of that file.
 }
 \description{
-Fetches the files that ferry needs of a repository, and returns a path for
-\code{\link[=ferry_load]{ferry_load()}}. This is the only function of ferry that downloads a model. It
-needs the curl package.
+Downloads a model from Hugging Face, a public library of trained models, and
+returns a path for \code{\link[=ferry_load]{ferry_load()}}. It needs the curl package. No other
+function of ferry downloads a model. \code{vignette("text")} and
+\code{vignette("images")} have examples.
 }
 \details{
-Files go in the cache that other Hugging Face clients share, so nothing is
-fetched twice. Each is checked against its size and hash. A download that was
-cut off goes on from where it stopped. If the hub is busy, ferry waits as it
-is told, for up to \code{options(ferry.retry_timeout)} seconds at a time.
+Files go in the cache that Hugging Face's Python libraries use too, so
+nothing is fetched twice. Each is checked for damage, and a download that was
+cut off carries on from where it stopped. If the site is busy, ferry waits,
+for up to \code{options(ferry.retry_timeout)} seconds at a time.
 
-If the hub cannot be reached, the cached copy is used. Another client may
-have cached only some of a model's files, such as those of an embedding model
-without its pooling, so call this once while you are online.
+With no network, the cached copy is used. Call this once while you are online
+even if Python has used the model, since it may have fetched only some of the
+files.
 }
 \section{Environment variables}{
 

@@ -3,7 +3,7 @@
 \name{ferry_history}
 \alias{ferry_history}
 \alias{plot.ferry_history}
-\title{The loss and metrics of a model's training}
+\title{See how training went}
 \usage{
 ferry_history(model)
 
@@ -28,8 +28,9 @@ weights the model has.
 \code{plot()} draws a panel for each figure, and returns \code{x}, invisibly.
 }
 \description{
-A model keeps the history of the latest \code{\link[=ferry_train]{ferry_train()}} or \code{\link[=ferry_mlp]{ferry_mlp()}} that
-made it, also once it is saved.
+Gives the loss, which measures how wrong the model was, for each epoch of the
+latest \code{\link[=ferry_train]{ferry_train()}} or \code{\link[=ferry_mlp]{ferry_mlp()}}. The history is saved with the model.
+\code{vignette("training")} says how to read it.
 }
 \examples{
 set.seed(1)

@@ -28,23 +28,29 @@ For an MXNet checkpoint, its prefix or either of its two files.}
 default the one that \code{path} names, or else the highest.}
 
 \item{input_shape}{The shape of one example, such as \code{c(3, 224, 224)}, or a
-named list of them for several inputs. MXNet stores none, and ONNX may
-leave sizes open. Without it, each new shape is checked as it comes.}
+named list of shapes for several inputs. It is optional, and useful where
+the file does not say, as MXNet's do not. Without it, each new shape is
+checked when you predict.}
 
 \item{threads}{The number of threads. By default, the cores that this
 process may use; see \link{ferry-package}.}
 
-\item{memory_limit}{The bytes of host memory that the worker may use. Batches
-shrink to fit it, and to fit the memory that is free.}
+\item{memory_limit}{The most memory that the model may use, in bytes, not
+counting a GPU's. ferry runs fewer rows at a time to stay within it, and
+within the memory that is free.}
 
-\item{precision}{\code{"single"} for the fast float32 path, or \code{"double"} for the
-plain float64 one, which is far slower. \code{"tf32"} lets a GPU round the
-operands of products to 10 bits; on the CPU it runs as \code{"single"}.
-\code{"bfloat16"} lets the CPU round them to 8 bits; on a GPU it runs as
-\code{"single"}. \code{"half"} lets a GPU store them as 16-bit floats; on the CPU it
-runs as \code{"single"}. The default is \code{"single"}, but for the fits that
-\code{\link[=as_ferry]{as_ferry()}} makes \code{"double"}. Whatever the precision, a decision tree
-compares in the type that the model declares.}
+\item{precision}{How precisely to compute:
+\itemize{
+\item \code{"single"}: 32-bit numbers, as most networks were trained with. This is
+the default, except for linear models from \code{\link[=as_ferry]{as_ferry()}}.
+\item \code{"double"}: 64-bit numbers, as R uses. It is far slower.
+\item \code{"bfloat16"}: 16-bit weights on the CPU; see below.
+\item \code{"half"}: 16-bit numbers on a GPU; see below.
+\item \code{"tf32"}: lets a GPU round numbers to 10 bits before it multiplies them.
+}
+
+On the other kind of device, the last three run as \code{"single"}. Whatever the
+precision, a decision tree compares in the type that the model declares.}
 
 \item{timeout}{The seconds to allow for loading.}
 }
@@ -52,25 +58,28 @@ compares in the type that the model declares.}
 A \code{ferry_model}.
 }
 \description{
-Opens a ferry, ONNX, Keras or Torch7 file, a Hugging Face folder or an MXNet
-checkpoint, told apart by their content. The file is read by a worker
-process, which then runs the model, so nothing in it can harm R.
+Opens a model's file, ready for \link[=predict.ferry_model]{predict()}. It reads
+\code{.ferry}, ONNX, Keras and Torch7 files, Hugging Face folders and MXNet
+checkpoints. \code{vignette("models")} shows how to get one from each framework.
 }
 \details{
-A model is a value. It survives \code{\link[=saveRDS]{saveRDS()}}, the deletion of its file, and
-being sent to parallel workers. Each process that uses it starts its own
-worker, on demand.
+The model runs in a separate process, called its \emph{worker}, so a crash is an
+ordinary R error. ferry starts and ends workers for you.
+
+Treat the result like any R object. You can keep it with \code{saveRDS()}, send it
+to parallel workers, or delete the file that it came from.
 }
 \section{Hugging Face folders}{
 
-A folder such as \code{\link[=ferry_download]{ferry_download()}} gives has \code{config.json} and safetensors.
-ferry builds BERT, DistilBERT, RoBERTa, XLM-RoBERTa, MPNet, ViT, DINOv2 and
-ResNet from them, with a head that classifies texts, tokens or images, or
-with none. It follows sentence-transformers' pooling and other modules. The
-tokeniser, labels and image settings become annotations.
+\code{\link[=ferry_download]{ferry_download()}} gives such a folder. ferry reads models of the BERT,
+DistilBERT, RoBERTa, XLM-RoBERTa, MPNet, ViT, DINOv2 and ResNet families:
+plain ones, sentence-transformers' embedding models, and classifiers of
+texts, tokens or images. The tokeniser, the class names and the image
+settings come along, so the model takes raw texts or photos.
 
 For any other family, the folder needs an ONNX file. A setting that ferry
-does not implement is refused by name, and so are weights in a pickle.
+lacks is an error that names it. So are weights in a Python pickle, rather
+than in safetensors files.
 }
 
 \section{Keras}{
@@ -81,9 +90,9 @@ names and layout, so images have their channels last. For the raw vector that
 \code{keras3::save_model(model, NULL)} or \code{keras::serialize_model()} gives, use
 \code{\link[=as_ferry]{as_ferry()}}.
 
-\code{Lambda}, custom and stateful layers are refused by name, and so are a
-SavedModel and a file that has only weights. \code{docs/keras.md}, in the
-package's source, lists the layers.
+ferry cannot read \code{Lambda}, custom or stateful layers, a SavedModel, or a
+file that has only weights. \code{docs/keras.md}, in the package's source, lists
+the layers that it can.
 }
 
 \section{Torch7}{
@@ -94,15 +103,16 @@ or CUDA tensors. \code{docs/torch7.md}, in the package's source, has the details
 
 \section{bfloat16}{
 
-With \code{precision = "bfloat16"}, dense layers, recurrent layers and most
-convolutions round their weights to 16 bits, which halves the memory that
-they take once prepared. Answers typically move by a relative 0.01, and
-\code{\link[=ferry_verify]{ferry_verify()}} shows by how much. The model's file is not changed.
+\code{precision = "bfloat16"} saves memory on the CPU, at some cost in accuracy.
+Dense layers, recurrent layers and most convolutions round their weights to
+16 bits, which halves the memory of the copy that they work with. Answers
+typically move by 1\% of the largest, and \code{\link[=ferry_verify]{ferry_verify()}} shows by how much.
+The model's file is not changed.
 
-A processor with AVX512-BF16, such as AMD's Zen 4 and later, also rounds
-those layers' inputs, and has an instruction that multiplies two pairs at
-once. On any other, only a few rows at a time run faster, and convolutions
-may be slower. The log of \code{\link[=ferry_status]{ferry_status()}} says which applies.
+It also saves time on a processor with AVX512-BF16, such as AMD's Zen 4 and
+later, where those layers' inputs are rounded too. On any other, it is faster
+only for a few rows at a time, and convolutions may be slower. The \code{log} of
+\code{\link[=ferry_status]{ferry_status()}} says which applies.
 
 Sums and all other layers stay in float32. So do depthwise, very narrow and
 strided transposed convolutions, training, and any model with a decision
@@ -111,33 +121,43 @@ tree.
 
 \section{Half precision}{
 
-With \code{precision = "half"}, a GPU multiplies 16-bit numbers in dense layers,
-attention and most convolutions, on tensor cores if it has them. Those
-layers' weights take half the memory. Answers typically move by less than a
-relative 0.01, and \code{\link[=ferry_verify]{ferry_verify()}} shows by how much.
+\code{precision = "half"} saves memory on a GPU, at some cost in accuracy. Dense
+layers, attention and most convolutions use 16-bit numbers, on tensor cores
+if there are any, and their weights take half the memory. Answers typically
+move by less than 1\% of the largest, and \code{\link[=ferry_verify]{ferry_verify()}} shows by how much.
 
 Sums and all other layers stay in float32. So do depthwise convolutions,
 those with up to 16,384 weights, training, and any model with a decision
 tree.
 
-Weights may have any size. If such a layer gets a finite number beyond 65504,
-or only numbers below 6e-5, the call is made again in single precision, with
-a \code{ferry_warning_precision}. The model stays so until \code{\link[=ferry_close]{ferry_close()}}.
+16 bits cannot hold every number. If such a layer's input has a finite one
+beyond 65504, or only ones below 6e-5, ferry repeats the call in single
+precision, with a \code{ferry_warning_precision}. The model then stays in single
+precision until \code{\link[=ferry_close]{ferry_close()}}. Weights may have any size.
 }
 
 \section{Placement}{
 
-\code{"auto"} takes the usable GPU with the most free memory. If the model does
-not fit there, it tries a smaller batch, then as many layers as fit with the
-rest on the CPU, then the CPU alone. A GPU is trusted only once it has given
-the CPU's answer on an example, and must do so again at each new batch size,
-in the precision that you chose. If it fails later, the call is finished on
-the CPU. Whenever there is a GPU and work goes to the CPU, a
-\code{ferry_warning_fallback} gives the reason.
+\code{device} says whether the model runs on a GPU or the CPU, and
+\code{\link[=ferry_status]{ferry_status()}} says where it went, and why. ferry's GPU code has so far run
+only on an emulator, never on a real GPU.
 
-\code{"gpu"} may shrink the batch, but is an error wherever \code{"auto"} would fall
-back. Only an operator that has no GPU kernel still runs on the CPU, with the
-warning. \code{\link[=ferry_status]{ferry_status()}} says where a model runs, and why.
+\code{"auto"} takes the usable GPU with the most free memory, or the CPU if there
+is none. If the model does not fit on that GPU, ferry tries in turn:
+\enumerate{
+\item running fewer rows at a time;
+\item putting as many layers as fit on the GPU, and the rest on the CPU;
+\item the CPU alone.
+}
+
+Before ferry relies on a GPU, it checks that the GPU gives the CPU's answer
+for an example. It checks again at each new batch size, in the precision that
+you chose. If the GPU fails later, the CPU finishes the call. Whenever there
+is a GPU and work goes to the CPU, a \code{ferry_warning_fallback} says why.
+
+\code{"gpu"} may also run fewer rows at a time, but gives an error where \code{"auto"}
+would turn to the CPU. The exception is a layer that ferry has no GPU code
+for, which runs on the CPU, with the warning.
 }
 
 \examples{

@@ -44,9 +44,9 @@ process may use; see \link{ferry-package}.}
 A \code{ferry_model}, which starts its worker when it is first used.
 }
 \description{
-Makes a multilayer perceptron for a formula, and trains it with
-\code{\link[=ferry_train]{ferry_train()}}. The result is an ordinary ferry model, which takes data
-frames with the formula's columns.
+Fits a new neural network (a multilayer perceptron) from a formula and a data
+frame, much as \code{\link[=lm]{lm()}} fits a linear model. The result is an ordinary ferry
+model, which takes data frames with the formula's columns.
 }
 \details{
 The formula may use what \code{\link[=as_ferry]{as_ferry()}} lists, but no offset. Factors are coded
@@ -65,8 +65,9 @@ These arguments of \code{\link[=ferry_train]{ferry_train()}} follow the data, un
 \itemize{
 \item \code{batch_size} is about 32, or 128 for more than 10,000 rows.
 \item \code{epochs} give about 1,000 steps, and are from 10 to 300.
-\item \code{learn_rate} starts at 0.02, or lower for wide layers, and falls to zero
-along half a cosine. So a \code{checkpoint} cannot be given more \code{epochs}.
+\item \code{learn_rate} starts at 0.02, or lower for wide layers, and falls smoothly
+to zero by the last epoch. Since it depends on \code{epochs}, you cannot resume
+a \code{checkpoint} with more of them.
 \item AdamW's \code{penalty} is up to 1, and is larger the fewer rows there are for
 each column. Lower it for data that have little noise.
 }

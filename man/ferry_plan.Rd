@@ -11,8 +11,9 @@ ferry_plan(model, ..., batch_size = NULL, input_shape = NULL, instance = NULL)
 
 \item{...}{Must be empty.}
 
-\item{batch_size}{The batch to plan for. By default, one that suits the
-device. A CPU with memory to spare may divide many rows differently.}
+\item{batch_size}{How many rows to run at once. By default, a number that
+suits the device. A CPU with memory to spare may choose another when it
+predicts many rows.}
 
 \item{input_shape}{The shape of one example, if the model does not know it.}
 
@@ -34,8 +35,8 @@ A data frame with a row for each device or instance type:
 }
 \description{
 Works out the memory that a model needs, and compares it with what is free
-on each device here, or on EC2's GPU instance types. It needs no GPU, and
-places nothing.
+on each device here, or on EC2's GPU instance types. It needs no GPU, so you
+can choose an instance before you rent it. See \code{vignette("ec2")}.
 }
 \details{
 A GPU's \code{needed} includes a margin of 128 MiB and 5\%. For EC2, \code{free} is an

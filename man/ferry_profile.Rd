@@ -19,7 +19,7 @@ ferry_profile(model, newdata)
 
 \item{x}{The result of \code{ferry_profile()}.}
 
-\item{...}{Passed to \code{\link[=barplot]{barplot()}}, or to \code{\link[=print]{print()}}.}
+\item{...}{Passed to \code{\link[graphics:barplot]{graphics::barplot()}}, or to \code{\link[=print]{print()}}.}
 }
 \value{
 A data frame with the columns \code{layer}, \code{operator}, \code{device},
@@ -27,9 +27,10 @@ A data frame with the columns \code{layer}, \code{operator}, \code{device},
 R, the worker and the GPU. The plot shows the 20 slowest rows.
 }
 \description{
-Predicts \code{newdata}, and says where each layer ran and how long it took.
-Layers that are fused count as one. A GPU is made to wait after each layer,
-so the total is longer than a plain prediction.
+Finds out where a prediction's time goes. It predicts \code{newdata}, and says
+where each layer ran and how long it took. Layers that ferry has merged into
+one step count as one. A GPU is made to wait after each layer, so its total
+is longer than a plain prediction's.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"))

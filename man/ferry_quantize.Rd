@@ -2,7 +2,7 @@
 % Please edit documentation in R/model_quantize.R
 \name{ferry_quantize}
 \alias{ferry_quantize}
-\title{Make a model smaller and faster with int8}
+\title{Make a model smaller}
 \usage{
 ferry_quantize(model, ..., example = NULL)
 }
@@ -22,21 +22,21 @@ If \code{model} is already quantised, or has no layer that is worth it, a
 message says so, and it is returned as it is.
 }
 \description{
-Gives the model with its large weights rounded to 8-bit integers. Its file is
-then little over a quarter of the size. Dense layers and convolutions also
-round their inputs, and multiply integers, which is fastest on processors
-with VNNI or Arm's dot product. On others it is about as fast as before. No
-training data are needed.
+Rounds a network's weights to 8-bit integers, which makes its file little
+over a quarter of the size. This is called \emph{quantising}, and needs no
+training data.
 }
 \details{
+Dense layers and convolutions then round their inputs too, and multiply
+integers. Processors with VNNI or Arm's dot product have fast instructions
+for that. On others, the model is about as fast as before.
+
 \strong{Answers move}, often by a few percent of the largest, and in some networks
 by a tenth or more. Give a few dozen real examples as \code{example} to see how
 far. \code{\link[=ferry_verify]{ferry_verify()}} shows it again later, for the first of them.
 \itemize{
-\item Each filter, and each row of an embedding, has a scale of its own. So does
-each row of a layer's input, or for a convolution each example. So other
-rows never change an answer, and a row that reaches such a layer with an
-infinity gives \code{NaN}.
+\item Each row is rounded by itself, so the other rows never change its answer.
+A row that reaches a quantised layer with an infinite value gives \code{NaN}.
 \item Recurrent layers and transposed convolutions are stored as int8, but
 compute in floats.
 \item Depthwise convolutions, layers within loops, and those with under 4,096

@@ -22,17 +22,18 @@ doubles, narrower integers are integers, booleans are logical, and
 strings are characters. A \code{ZipMap} is a matrix with column names.
 }
 \description{
-The low-level counterpart of \link[=predict.ferry_model]{predict()}, for models
-whose inputs or outputs have no axis of examples. There is no batching, and
-\code{NA} gets no special treatment.
+Gives arrays to the model as they are, and returns all of its outputs. Use it
+where \link[=predict.ferry_model]{predict()} will not do: when the inputs or
+outputs do not have one row for each example, or the rows affect each other.
+The data are not split into batches, and \code{NA} gets no special treatment.
 }
 \section{Sequences and optional values}{
 
-An input or output that is a sequence is a list of arrays, which may differ
-in shape. An optional one that is absent is \code{NULL}, and such an input may
-also be left out. A sequence has at most 100,000 items. A model with such
-inputs or outputs has no rows, so \link[=predict.ferry_model]{predict()} refuses
-it. Sequences and loops within a model are no obstacle.
+Some ONNX models take or give a \emph{sequence}. In R that is a list of up to
+100,000 arrays, which may differ in shape. An optional input or output that
+is absent is \code{NULL}, and such an input may also be left out.
+\link[=predict.ferry_model]{predict()} refuses models with such inputs or
+outputs, but not those that only use sequences or loops inside.
 }
 
 \examples{

@@ -2,7 +2,7 @@
 % Please edit documentation in R/sample.R
 \name{ferry_sample}
 \alias{ferry_sample}
-\title{Draw a sample that looks like its source}
+\title{Draw a representative or balanced sample}
 \usage{
 ferry_sample(
   source,
@@ -48,22 +48,23 @@ A data frame, with its rows in the source's order. With \code{dest}, that
 path, invisibly.
 }
 \description{
-Takes \code{n} distinct rows from a data set of any size. The sample can follow
-the distribution of some columns far more closely than a random one would, or
-even that distribution out. Use \code{\link[=set.seed]{set.seed()}} to get the same rows again.
+Takes \code{n} different rows from a data set of any size, without loading it all.
+The sample can follow the distribution of some columns far more closely than
+a random one would. Or it can give rare classes as many rows as common ones.
+Use \code{\link[=set.seed]{set.seed()}} to get the same rows again.
 }
 \section{Methods}{
 
 \itemize{
-\item \code{"match"} divides the rows into \code{n} strata of equal size, whose rows are
-alike in the columns \code{by}, and takes one from each. With several columns,
-it then trades rows within strata to bring each column's quantiles closer.
-A missing value counts like any other.
-\item \code{"balance"} takes equally many rows from each combination of values in
-the columns. One that has too few gives all its rows, and the others make
-up the rest. Numbers fall into ten bins of equal width, unless they have at
-most 32 values, or at most 1,000 whole ones. Rows with \code{NA} in \code{by} are
-taken only when no others are left.
+\item \code{"match"} makes the sample look like the source in the columns \code{by}. It
+divides the rows into \code{n} equal groups of similar rows, and takes one from
+each. With several columns, it then swaps rows within those groups to bring
+each column's quantiles closer. A missing value counts like any other.
+\item \code{"balance"} takes equally many rows for each combination of values in \code{by}.
+A combination that has too few gives all its rows, and the others make up
+the rest. Numbers are first cut into ten bins of equal width, unless they
+have at most 32 values, or at most 1,000 whole ones. Rows with \code{NA} in \code{by}
+are taken only when no others are left.
 }
 }
 
@@ -83,11 +84,11 @@ Sources are read as \code{\link[=ferry_score]{ferry_score()}} reads them, in a g
 twice: first the columns \code{by}, which wait in a temporary folder, and then all
 the columns. Memory grows with \code{n}, and not with the source.
 
-A text file's column becomes numbers or logical values if all of it in the
-sample can. Codes such as \code{007} stay text, and a column with no name is left
-out. Tensors and encoded images become lists, which \code{\link[=ferry_train]{ferry_train()}} takes.
-Text in \code{by} is categories, with a \code{ferry_warning_labels} if it looks like
-quantities, as \verb{1,250.5} and \verb{12.5 kg} do.
+A CSV or TSV file's column becomes numbers or logical values if all of its
+sampled values can. Codes such as \code{007} stay text, and a column with no name
+is left out. Arrays and images become list columns, which \code{\link[=ferry_train]{ferry_train()}}
+takes. Text in \code{by} is treated as categories, with a \code{ferry_warning_labels}
+if it looks like quantities, as \verb{1,250.5} and \verb{12.5 kg} do.
 }
 
 \examples{

@@ -13,35 +13,40 @@ ferry_save(model, path, ..., example = NULL)
 
 \item{...}{Must be empty.}
 
-\item{example}{Data as for \link[=predict.ferry_model]{predict()}, whose first
-complete example is kept in the file. By default the model keeps the one
-that it was loaded with, or gets a synthetic one if its input shape is
-known.}
+\item{example}{Data as for \link[=predict.ferry_model]{predict()}. Their first
+complete example is stored in the file, so do not use private data if you
+will share it. By default the model keeps the example that it was loaded
+with, or gets a made-up one if its input shape is known.}
 }
 \value{
 \code{model}, invisibly.
 }
 \description{
-Writes a \code{.ferry} file, which names no device and holds no code: the graph,
-the weights, the annotations, checksums of them all, and one example with
-its output, for \code{\link[=ferry_verify]{ferry_verify()}} to check. That output is worked out in
-float64, or in float32 for a large model, which the file then says. Python's
-\code{safetensors} can read the weights.
+Writes a \code{.ferry} file, which \code{\link[=ferry_load]{ferry_load()}} opens on any machine, with or
+without a GPU. It holds all that turns your data into an answer: the model,
+and any formula, recipe, tokeniser, image settings and class names. It holds
+no code, and has checksums that reveal any damage.
 }
 \details{
-Saving is atomic. Whatever goes wrong, \code{path} is either the old file or the
-whole new one. Windows does not allow a file to be replaced while another
-program has it open, which is then an error.
+The file also keeps one example with its answer, so that \code{\link[=ferry_verify]{ferry_verify()}} can
+check another machine. That answer is computed in double precision, or in
+single for a large model. Python's \code{safetensors} can read the weights.
+
+If saving fails, any old file at \code{path} is left whole. On Windows, it is an
+error to replace a file that another program has open.
 }
 \section{ONNX}{
 
-A path that ends in \code{.onnx} writes ONNX, for other engines. Scaling becomes
-the graph's first nodes, and other annotations go in its metadata, where
-\code{\link[=ferry_load]{ferry_load()}} finds them. A model from a formula takes the design matrix,
-and one with \link[=ferry-preprocessing]{preprocessing} the processed columns.
-Models from MXNet, nnet and neuralnet are written in float32. Weights past
-2 GB go in a second file, with \code{.data} added to the name; each file is
-written atomically, but not the pair.
+A path that ends in \code{.onnx} writes an ONNX file, for use outside ferry.
+\itemize{
+\item \code{center} and \code{scale} become the model's first layers. Other annotations go
+in its metadata, where \code{\link[=ferry_load]{ferry_load()}} finds them.
+\item ONNX cannot hold a formula or a \link[=ferry-preprocessing]{recipe}. The saved
+model takes the design matrix or the processed columns instead.
+\item Models from MXNet, nnet and neuralnet are written in single precision.
+\item Weights past 2 GB go in a second file, with \code{.data} added to the name. A
+failure may then leave one file new and the other old.
+}
 }
 
 \examples{

@@ -44,18 +44,18 @@ values, counted in R's order. Of several outputs, the one that
 otherwise \code{"raw"}.
 }}
 
-\item{overwrite}{Whether to replace scores that came from another model,
-other options or other input, or from this call if it has finished. Files
-that ferry did not write are never deleted.}
+\item{overwrite}{Whether to start again if \code{dest} has the scores of another
+model, other options or other input, or of this call once it has finished.
+Files that ferry did not write are never deleted.}
 
 \item{on_error}{What to do about a damaged file: \code{"stop"}, or \code{"skip"} all of
 its rows, with a \code{ferry_warning_skipped}. An image that cannot be decoded
 always gives \code{NA}, with a \code{ferry_warning_image}.}
 
-\item{batch_size}{The most rows to run at once. It changes answers by
-rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
-can then take rows of its own. A model with a fixed batch always runs at
-its own size, and one on trial runs all the rows at once if they fit.}
+\item{batch_size}{The most rows to run at once. Leave it \code{NULL}, which is
+usually fastest. It changes answers by rounding at most. It has no effect
+on a model whose file fixes the batch size, or on one that needs a trial
+(see "Rows") if all the rows fit in memory.}
 
 \item{csv}{A list that states, for CSV and TSV files, what would otherwise be
 worked out from each:
@@ -89,18 +89,22 @@ and their ratio.
 For a sparklyr table, a sparklyr table of \code{keep} and the predictions.
 }
 \description{
-Streams files through the model into a Parquet data set, a few megabytes at a
-time. Files are read in a guarded process, by the arrow package. If the call
-is killed or fails, the same call goes on from where it stopped, and every
-row appears once. \code{vignette("large-data")} shows it at work.
+Predicts for every row of a set of files, and writes the answers to a folder
+of Parquet files. It reads a few megabytes at a time, so the data may be of
+any size. It needs the arrow package. See \code{vignette("large-data")}.
+}
+\details{
+If the call is killed or fails, run it again. It carries on from where it
+stopped, and every row appears once.
 }
 \section{Sources}{
 
-Formats are told by content: Parquet, Arrow IPC, CSV and TSV (plain or
-gzipped), and TFRecord files of \code{tf.Example} (plain, gzip or zlib). PNG and
-JPEG files, and columns that hold their bytes, need an \code{image} annotation.
-Folders are searched at every depth, and those named \code{column=value} give
-columns. Names that start with \code{.} or \verb{_} are passed over.
+ferry reads Parquet, Arrow IPC, CSV and TSV (plain or gzipped), and TFRecord
+files of \code{tf.Example} (plain, gzip or zlib), whatever their names end in. An
+image model also reads PNG and JPEG files, and columns that hold their bytes.
+
+Subfolders are read too, and one with a name such as \code{year=2024} adds that
+column. Files and folders whose names start with \code{.} or \verb{_} are ignored.
 
 S3 takes its credentials as arrow does: from the environment, from \verb{~/.aws}
 or from the instance. A URI may end in arrow's options, as in
@@ -109,21 +113,22 @@ or from the instance. A URI may end in arrow's options, as in
 
 \section{Columns}{
 
+The model decides which columns are read:
 \itemize{
-\item A model that knows its features (see \code{\link[=ferry_annotate]{ferry_annotate()}}), or came from a
-formula, takes those columns.
-\item A model with a tokeniser takes a column of text, as \code{\link[=ferry_annotate]{ferry_annotate()}}
-describes. Its embeddings are written as one fixed-size list, \code{.pred}, and
-its spans as a list, \code{.pred_class}.
+\item One that knows its columns' names, from a formula, a recipe or
+\code{\link[=ferry_annotate]{ferry_annotate()}}, takes those.
+\item A text model takes a column of text, as \code{\link[=ferry_annotate]{ferry_annotate()}} describes.
+Embeddings are written as one list column, \code{.pred}, and labelled stretches
+of text as a list column, \code{.pred_class}.
 \item A model with several inputs takes the columns that are named as they are,
 and so does one that takes a single number, if there is such a column.
 \item Otherwise it takes the one list column, or else all columns but \code{keep},
 UUIDs and JSON, in the order of the first file.
 }
 
-A list column holds one tensor in each row, nested or flat. A flat one is
-row-major, as Python writes it. Arrow's fixed-shape tensors have their own
-shape and permutation. A row with a null gives \code{NA}.
+A list column holds one array in each row, nested or flat. In a flat one the
+last dimension varies fastest, as Python writes it. Arrow's fixed-shape
+tensors are read as they describe themselves. A row with a null gives \code{NA}.
 }
 
 \section{GPUs and clusters}{

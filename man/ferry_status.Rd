@@ -3,7 +3,7 @@
 \name{ferry_status}
 \alias{ferry_status}
 \alias{ferry_close}
-\title{Look at a model's worker, or end it}
+\title{See where a model runs, or free its memory}
 \usage{
 ferry_status(model)
 
@@ -20,23 +20,27 @@ both, as in \code{"gpu:0+cpu"}.
 \item \code{reason}: why there.
 \item \code{pid}: the worker's process id, or \code{NA} if there is no worker.
 \item \code{threads}: its number of threads.
-\item \code{batch_size}: the rows in a batch, as last planned; \code{NA} before any plan.
-\item \code{memory}: the host's bytes planned for the worker; \code{NA} if there is none.
+\item \code{batch_size}: how many rows it runs at once; \code{NA} until that is known.
+\item \code{memory}: the bytes that it plans to use, not counting a GPU's; \code{NA} if
+there is no worker.
 \item \code{restarts}: how often a new worker has replaced one that was lost to a
 crash, a time limit, an interrupt or a cancelled request.
 \item \code{log}: the last lines that the latest worker wrote.
-\item \code{doubt}: why the rows that were last planned could not be proved
-independent, and so went on trial; otherwise \code{NA}. See
+\item \code{doubt}: usually \code{NA}. If ferry could not tell whether the model's rows
+affect each other, and had to try, the reason. See "Rows" in
 \link[=predict.ferry_model]{predict()}.
 }
 
 \code{ferry_close()} returns \code{model}, invisibly.
 }
 \description{
-\code{ferry_status()} says where and how a model runs in this process. It never
-starts a worker. \code{ferry_close()} ends the worker and frees its memory now,
-rather than when the model is collected. The next prediction starts another,
-and places the model anew. Requests that are still open are cancelled.
+Each model runs in a separate process, called its worker. \code{ferry_status()}
+describes that worker, and never starts one.
+}
+\details{
+\code{ferry_close()} ends the worker, which frees its memory without waiting for
+garbage collection, and cancels any unfinished requests. The model still
+works: the next prediction starts another worker, and chooses a device anew.
 }
 \examples{
 model <- ferry_load(ferry_example("fashion"))

@@ -36,29 +36,30 @@ arrays. Give it by either name.}
 
 \item{type}{What to return:
 \itemize{
-\item \code{"raw"}: the model's output, or a named list if it has several.
-\item \code{"prob"}: a matrix with a column for each class.
-\item \code{"class"}: a factor with every class as a level. Ties take the first.
-A classifier that gives its own labels is followed, even where that is
-not the most probable class. If it has only margins or votes, \code{"prob"}
-is refused.
+\item \code{"raw"}: the model's own output, or a named list if it has several. That
+is a regression's predictions, an embedding model's embeddings, or a
+classifier's scores, which need not be probabilities.
+\item \code{"prob"}: a matrix of probabilities, with a column for each class. It is
+an error for a classifier that has only margins or votes.
+\item \code{"class"}: a factor with the likeliest class, or the first of those that
+tie. If the model outputs a label of its own, you get that label.
 \item \code{"response"}: \code{"prob"} if the model knows its classes and has their
 probabilities, and else \code{"raw"}.
 }}
 
 \item{...}{Must be empty.}
 
-\item{batch_size}{The most rows to run at once. It changes answers by
-rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
-can then take rows of its own. A model with a fixed batch always runs at
-its own size, and one on trial runs all the rows at once if they fit.}
+\item{batch_size}{The most rows to run at once. Leave it \code{NULL}, which is
+usually fastest. It changes answers by rounding at most. It has no effect
+on a model whose file fixes the batch size, or on one that needs a trial
+(see "Rows") if all the rows fit in memory.}
 
 \item{timeout}{The seconds to allow from now, with the time spent waiting for
 earlier requests.}
 
-\item{top}{A number of classes. Whatever the \code{type}, the result is then a
-data frame with that many rows for each example, or one for each class if
-there are fewer: its \code{.row}, and the \code{.rank}, \code{.class} and \code{.prob}.}
+\item{top}{How many of the likeliest classes to list for each example.
+Whatever the \code{type}, the result is then a data frame with the columns
+\code{.row} (which example), \code{.rank}, \code{.class} and \code{.prob}.}
 
 \item{request, x}{A request from \code{ferry_submit()}.}
 }
@@ -68,17 +69,18 @@ there are fewer: its \code{.row}, and the \code{.rank}, \code{.class} and \code{
 request, invisibly.
 }
 \description{
-\code{ferry_submit()} is \link[=predict.ferry_model]{predict()} without the wait. It
-checks and copies the data, and returns a request. The whole prediction then
-runs while R does something else.
+\code{ferry_submit()} starts a \link[=predict.ferry_model]{prediction} and returns at
+once, so that R can do other work, such as serving an app's other visitors.
+It gives you a \emph{request}, from which to collect the answer later. See
+\code{vignette("serving")}.
 }
 \details{
 \itemize{
-\item \code{ferry_ready()} says whether the request has ended, well or badly.
-\item \code{ferry_collect()} waits for it, and gives its result or signals its error,
-as often as it is called. Interrupting the wait does not end the request.
-\item \code{ferry_cancel()} gives it up, so that collecting it is a
-\code{ferry_error_cancelled}. That also happens to a request that R drops.
+\item \code{ferry_ready()} says whether the request has finished or failed.
+\item \code{ferry_collect()} waits for it, and gives its result or its error. You may
+call it more than once. Interrupting the wait does not end the request.
+\item \code{ferry_cancel()} stops it; collecting it is then a \code{ferry_error_cancelled}.
+A request that you no longer hold is cancelled at garbage collection.
 \item \code{promises::as.promise()} takes a request, so Shiny's \code{ExtendedTask} and a
 plumber endpoint can return one. Examples of both are in
 \code{system.file("examples", package = "ferry")}.
@@ -86,20 +88,21 @@ plumber endpoint can return one. Examples of both are in
 }
 \section{Order}{
 
-A model serves its requests in order, and they may be collected in any. A
-call such as \code{predict()} takes its turn behind them. To let short requests
-pass long ones, load the model twice.
+A model answers its requests in the order that they came, and \code{predict()}
+waits its turn too. You may collect them in any order. To let short requests
+overtake long ones, load the model twice.
 
-Requests that wait together run as one batch of up to 256 rows, if the rows
-are proved independent. If that batch fails, each is tried again alone.
+To save time, requests that are waiting run as one batch of up to 256 rows,
+if ferry knows that the model's rows do not affect each other. If that batch
+fails, each request is tried again alone.
 }
 
 \section{Failures}{
 
-A crash or a time limit fails only the request that was running, and
-cancelling one that is running ends the worker. The others go to a new worker
-at the next call that submits, polls, collects or predicts. A promise polls
-by itself.
+A crash or a time limit fails only the request that was running. The others
+carry on in a new worker, as they do if you cancel the running one. That
+worker starts when you next submit, predict, collect or call \code{ferry_ready()}.
+A promise does so by itself.
 
 The input of a model's open requests may take half of the free memory, and no
 more than its \code{memory_limit}. Past that, \code{ferry_submit()} gives a

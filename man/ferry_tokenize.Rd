@@ -27,9 +27,11 @@ is its token type.
 A text that is \code{NA} has one row, of \code{NA}.
 }
 \description{
-Runs a text model's tokeniser alone. The ids are those of Hugging Face's
-tokenizers library, with the special tokens added, and with long texts
-truncated as \link[=predict.ferry_model]{predict()} truncates them.
+A text model reads \emph{tokens}, which are words or pieces of words. This shows
+how it splits your texts, for example to count their tokens or to see where a
+long one is cut off. The result is just what
+\link[=predict.ferry_model]{predict()} gives the model, with any special tokens
+that mark the start and the end.
 }
 \examples{
 \dontrun{

@@ -30,11 +30,12 @@ ferry_train(
 \arguments{
 \item{model}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
-\item{x}{Whatever \link[=predict.ferry_model]{predict()} takes, with \code{y}; or a
-data frame, or any source that \code{\link[=ferry_score]{ferry_score()}} reads, with \code{outcome}. See
-\link{ferry-training-data}.}
+\item{x}{The data. Either anything that \link[=predict.ferry_model]{predict()}
+takes, together with \code{y}; or a data frame or the path of files, together
+with \code{outcome}; or a folder of images. See \link{ferry-training-data}.}
 
-\item{y}{A factor, vector or array, with a row for each example.}
+\item{y}{The right answers: a factor, vector or array, with a row for each
+example.}
 
 \item{...}{Must be empty.}
 
@@ -45,16 +46,19 @@ folder for each class, needs none.}
 layers' names, as \code{summary(model)} lists them. Only weights train, and not
 constants, masks or running statistics.}
 
-\item{loss}{\code{"cross_entropy"}, \code{"mse"} or \code{"mae"}: the mean over a batch's
-elements, as in PyTorch. By default the first for classes, and the second
-for numbers. A final softmax or sigmoid is taken into the cross-entropy.}
+\item{loss}{How to measure error: \code{"cross_entropy"}, the default for classes;
+\code{"mse"} (mean squared error), the default for numbers; or \code{"mae"} (mean
+absolute error). Each is a mean over a batch's elements, as in PyTorch.
+Cross-entropy allows for a model that ends with a softmax or a sigmoid.}
 
-\item{optimizer}{\code{"adamw"} or \code{"sgd"}, as PyTorch has them.}
+\item{optimizer}{\code{"adamw"} or \code{"sgd"}, which work as in PyTorch.}
 
-\item{learn_rate}{A number, or a function that gives one for the number of a
-step. A step is one batch, and they count from 1 through all the epochs.}
+\item{learn_rate}{How far each step moves the weights: a number, or a
+function of the step's number. A step is one batch, and they count from 1
+through all the epochs.}
 
-\item{penalty}{The weight decay. By default 0.01 for AdamW, and 0 for SGD.}
+\item{penalty}{The weight decay, which pulls weights towards zero to limit
+overfitting. By default 0.01 for AdamW, and 0 for SGD.}
 
 \item{momentum}{By default 0.9 for AdamW, where it is the first beta, and 0
 for SGD.}
@@ -66,15 +70,16 @@ for SGD.}
 \item{shuffle}{Whether each epoch takes the rows in a new order. That, and
 all else that is random, follows \code{\link[=set.seed]{set.seed()}}.}
 
-\item{augment}{For images, any of \code{"flip"} and \code{"crop"}, done at random.}
+\item{augment}{For images, any of \code{"flip"} and \code{"crop"}. They mirror or shift
+each image at random, so that the model sees more variety.}
 
-\item{validation}{Data on which to measure the loss after each epoch: a share
-of the rows, which are then not trained on; a \code{list(x, y)}; or a data frame
-or source with the same \code{outcome}.}
+\item{validation}{Data to test on after each epoch: a share of the rows to
+hold back, such as \code{0.2}; a \code{list(x, y)}; or a data frame or path with the
+same \code{outcome}.}
 
-\item{patience}{Stop after this many epochs in which the validation loss has
-not fallen below its least, and keep the weights that gave that. Without
-it, the last weights are kept.}
+\item{patience}{Stop after this many epochs with no new lowest validation
+loss, and keep the weights that gave the lowest. Without it, the last
+weights are kept.}
 
 \item{reset}{Whether the layers that train start from fresh random weights.}
 
@@ -86,66 +91,70 @@ it, the last weights are kept.}
 A new model, with the same device and other settings.
 }
 \description{
-Gives a new model, with weights that are fitted to your data. It is an
-ordinary model, which predicts, scores, saves and trains again. The work is
-done by a worker of its own, so \code{model} stays as it was, also after an
-interrupt, a crash, or a \code{ferry_error_training} for a loss that is not
-finite.
+Fits a model's weights to your data, and returns the result as a new model.
+The usual job is to teach a pretrained network your own classes, with
+\code{layers = "head"}. \code{vignette("training")} shows how, and what the settings
+mean.
+}
+\details{
+\code{model} itself never changes, even if training is interrupted or fails. The
+result is an ordinary model, which you can predict with, save or train again.
 }
 \section{Outcomes}{
 
-Labels that are the model's classes, in any order, or only some of them, are
-matched by name. For any others, the last dense layer is made anew, and the
-result has the new classes. A model that has no such layer, such as a
-sentence encoder, gains one. A model whose classes have no names keeps its
-layer if it has as many, unless it was fitted to numbers.
+\strong{Classes.} If the model already knows all of your labels, it keeps its
+classes. Otherwise ferry replaces its last dense layer with one for your
+classes, or adds such a layer if it has none, as an embedding model does not.
+A classifier whose classes have no names keeps its layer if you have as many
+classes as it does.
 
-Numbers must have the shape of the model's output. But one number for each
-example turns a classifier, or a model of texts or images, into a regression.
-For a fit of \code{log(y) ~ x}, give \code{log(y)}. A fit's offset trains like any
-other term, and so does an intercept that it lacks.
+\strong{Numbers} must have the shape of the model's output. The exception is one
+number for each example, which turns a classifier, or a model of texts or
+images, into a regression. For a fit of \code{log(y) ~ x}, give \code{log(y)}. A fit's
+offset is trained like any other term, and one without an intercept gains
+one.
 
-With \code{loss = "cross_entropy"}, an array holds probabilities in the output's
-shape. Without the axis of classes, as in a mask, it holds their numbers,
-from 0.
+\strong{Arrays}, with \code{loss = "cross_entropy"}, hold either probabilities in the
+shape of the output, or class numbers counted from 0, as in a mask that
+labels each pixel.
 }
 
 \section{Checkpoints}{
 
-The same call goes on from its \code{checkpoint}, and on the same device ends
-with exactly the weights of an unbroken run. The file has the run's seed, so
-\code{\link[=set.seed]{set.seed()}} need not be repeated. It is rewritten as training goes, also
-within an epoch, in about a twentieth of the time at most.
+With a \code{checkpoint}, ferry saves its progress to that file as it goes, which
+takes about 5\% of the time at most. If training is cut off, run the same call
+again. It carries on, and on the same device ends with exactly the weights of
+an unbroken run. You need not repeat \code{\link[=set.seed]{set.seed()}}.
 
-The file stays when training ends. The same call then gives the same model
-without a step, and one with more \code{epochs} trains on. A checkpoint of another
-model, other data or other settings is an error, and so is any other file.
-Neither is overwritten.
+The file stays when training ends. The same call then returns the same model
+without training, and one with more \code{epochs} trains further. If the file is
+from another model, other data or other settings, or is not a checkpoint, you
+get an error, and the file is left alone.
 }
 
 \section{Devices}{
 
-Training goes where the model's \code{device} says. On a GPU, the weights, their
-gradients and the optimiser's state stay in its memory, and the first batch
-must give the CPU's outputs and gradients. \code{precision = "half"} trains in
-single precision.
+Training uses the \code{device} that the model was loaded with. A GPU needs room
+for the weights, their gradients and the optimiser's state, and must give the
+CPU's results for the first batch. \code{precision = "half"} trains in single
+precision. ferry's GPU code has so far run only on an emulator.
 
-Under \code{"auto"}, the CPU takes over, with a \code{ferry_warning_fallback}, if those
-do not fit on the GPU or if it fails part-way. It goes on from the last
-checkpoint, of which ferry keeps a temporary one if you name none. Under
-\code{"gpu"} that is an error. A checkpoint from one device resumes on any other.
+With \code{"auto"}, if the GPU has too little memory or fails part-way, the CPU
+takes over, with a \code{ferry_warning_fallback}. It carries on from the last
+checkpoint, which is a temporary one if you named none. With \code{"gpu"}, you get
+an error instead. A checkpoint from one device resumes on any other.
 }
 
 \section{Memory and time}{
 
-Training stays within the model's \code{memory_limit} and the memory that is free,
-which must also hold gradients and the optimiser's state. A batch that does
-not fit is run in parts, whose gradients add up. If batch norm then sees only
-a part, there is a \code{ferry_warning_batch_norm}.
+Training stays within the model's \code{memory_limit} and the memory that is free.
+A batch that does not fit is run in parts. That changes the result only if
+the model has batch normalisation, and you then get a
+\code{ferry_warning_batch_norm}.
 
-Frozen layers that come before all the trained ones run once, unless images
-are augmented. Their outputs are kept, in a temporary file if need be. So
-\code{layers = "head"} takes about as long as one \code{\link[=predict]{predict()}}.
+Layers that come before all the trained ones run only once for each example,
+unless images are augmented. Their outputs are kept, in a temporary file if
+need be. So \code{layers = "head"} takes about as long as one \code{predict()}.
 
 Training has no time limit. Only a worker that makes no progress is ended;
 see \code{ferry.stall_timeout} in \link{ferry-package}.

@@ -21,7 +21,7 @@ default the model's kept example, or else a synthetic one.}
 
 \item{x}{The result of \code{ferry_verify()}.}
 
-\item{...}{Passed to \code{\link[=plot]{plot()}}, or to \code{\link[=print]{print()}}.}
+\item{...}{Passed to \code{\link[base:plot]{base::plot()}}, or to \code{\link[=print]{print()}}.}
 }
 \value{
 A data frame with the columns \code{layer}, \code{operator}, \code{device},
@@ -30,23 +30,32 @@ A data frame with the columns \code{layer}, \code{operator}, \code{device},
 \code{"unquantised model"} for one that is compared with what it was.
 }
 \description{
-Runs the model where it is placed, and on the plain float64 reference path,
-and compares them after each layer. It also runs the example that a \code{.ferry}
-file keeps, which shows that this machine answers as the saving machine did.
+Use this after you move a model to another machine or to a GPU, or lower its
+\code{precision}. It makes two checks:
 }
 \details{
-The error is \code{max(abs(a - b)) / max(abs(b))}, and includes what earlier
-layers passed on. It is \code{ok} up to 1e-3 in single precision, 5e-2 with TF32,
-bfloat16 or half precision, and 1e-9 in double. Layers that are fused count
-as one. So with \code{precision = "bfloat16"} or \code{"half"}, the last layer's error
-is what that precision costs. Give \code{newdata} to measure it on real examples.
-
-In a quantised model, both paths round the same values to codes, so the
-limits hold there too. Its saved example is \code{ok} up to 0.2, and so are its
-layers if it quantises within a loop or a branch. A model from
-\code{\link[=ferry_quantize]{ferry_quantize()}} also keeps what its example gave before, which shows what
-quantising cost. That is always \code{ok}.
+\itemize{
+\item It compares each layer's output with the \emph{reference}: a slow, simple
+calculation in double precision.
+\item If the model came from a \code{.ferry} file, it runs the example in that file,
+and compares the answer with that of the machine that saved it.
 }
+
+Each \code{error} is \code{max(abs(a - b)) / max(abs(b))}. It is \code{ok} up to 1e-3 in
+single precision, 5e-2 with TF32, bfloat16 or half precision, and 1e-9 in
+double. It includes what earlier layers passed on, so the last is that of the
+whole model. Give \code{newdata} to measure it on real examples. Layers that ferry
+has merged into one step count as one.
+}
+\section{Quantised models}{
+
+The reference rounds the same values as the model does, so the same limits
+hold. But the saved example is \code{ok} up to 0.2, and so are the layers if the
+model rounds inside a loop or a branch. For a model from \code{\link[=ferry_quantize]{ferry_quantize()}},
+one more row shows how far quantising moved the example's answer. That row is
+always \code{ok}.
+}
+
 \examples{
 model <- ferry_load(ferry_example("fashion"), input_shape = c(1, 28, 28))
 checked <- ferry_verify(model)

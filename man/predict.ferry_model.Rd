@@ -16,7 +16,7 @@
 )
 }
 \arguments{
-\item{object}{A model from \code{\link[=ferry_load]{ferry_load()}}.}
+\item{object}{A model from \code{\link[=ferry_load]{ferry_load()}} or \code{\link[=as_ferry]{as_ferry()}}.}
 
 \item{newdata, new_data}{A numeric array, matrix, vector or data frame; texts;
 or paths of image files. For a model with several inputs, a named list of
@@ -24,86 +24,94 @@ arrays. Give it by either name.}
 
 \item{type}{What to return:
 \itemize{
-\item \code{"raw"}: the model's output, or a named list if it has several.
-\item \code{"prob"}: a matrix with a column for each class.
-\item \code{"class"}: a factor with every class as a level. Ties take the first.
-A classifier that gives its own labels is followed, even where that is
-not the most probable class. If it has only margins or votes, \code{"prob"}
-is refused.
+\item \code{"raw"}: the model's own output, or a named list if it has several. That
+is a regression's predictions, an embedding model's embeddings, or a
+classifier's scores, which need not be probabilities.
+\item \code{"prob"}: a matrix of probabilities, with a column for each class. It is
+an error for a classifier that has only margins or votes.
+\item \code{"class"}: a factor with the likeliest class, or the first of those that
+tie. If the model outputs a label of its own, you get that label.
 \item \code{"response"}: \code{"prob"} if the model knows its classes and has their
 probabilities, and else \code{"raw"}.
 }}
 
 \item{...}{Must be empty.}
 
-\item{batch_size}{The most rows to run at once. It changes answers by
-rounding at most. \code{NULL} is usually fastest on a CPU, where each thread
-can then take rows of its own. A model with a fixed batch always runs at
-its own size, and one on trial runs all the rows at once if they fit.}
+\item{batch_size}{The most rows to run at once. Leave it \code{NULL}, which is
+usually fastest. It changes answers by rounding at most. It has no effect
+on a model whose file fixes the batch size, or on one that needs a trial
+(see "Rows") if all the rows fit in memory.}
 
 \item{timeout}{The seconds to allow for the whole call.}
 
-\item{top}{A number of classes. Whatever the \code{type}, the result is then a
-data frame with that many rows for each example, or one for each class if
-there are fewer: its \code{.row}, and the \code{.rank}, \code{.class} and \code{.prob}.}
+\item{top}{How many of the likeliest classes to list for each example.
+Whatever the \code{type}, the result is then a data frame with the columns
+\code{.row} (which example), \code{.rank}, \code{.class} and \code{.prob}.}
 }
 \value{
 See \code{type}. Row names are kept.
 }
 \description{
-Runs the examples in \code{newdata} through the model, in batches that fit in
-memory. As many rows come out as went in, in order. A row with \code{NA} gives
-\code{NA}, and disturbs no other, unless the model says what to do with it.
+Gives the model's answer for each example in \code{newdata}, in order. Depending
+on the model, the examples are the rows of a data frame or an array, texts,
+or image files. ferry runs them in batches that fit in memory.
+}
+\details{
+A row with \code{NA} gives \code{NA}, unless the model has a rule for missing values.
+It never affects the other rows.
 }
 \section{Rows}{
 
-An answer must not depend on the other rows, or on how many there are. ferry
-follows the examples through the layers, with one of three outcomes:
+ferry splits your rows into batches, so a row's answer must not depend on the
+other rows, or on how many there are. That is true of nearly every model.
+ferry checks it by reading the layers, and finds one of three things:
 \itemize{
-\item They are independent, as in nearly every network, and are batched freely.
-\item They mix, as in a softmax along the first axis or a division by the number
-of rows. The model is refused; use \code{\link[=ferry_run]{ferry_run()}}.
-\item The layers cannot tell, as when rows are sorted and sorted back. The model
-then goes on trial: some of the rows are also run alone, reordered and in
-other batches, and it is refused if their answers move. A trial can miss,
-so all the rows run at once if memory allows. \code{\link[=ferry_status]{ferry_status()}} says why.
+\item The rows are independent, and it batches them as it likes.
+\item They affect each other, as when a layer divides by the number of rows.
+That is an error; use \code{\link[=ferry_run]{ferry_run()}} for such a model.
+\item It cannot tell, as when rows are sorted and sorted back. It then makes a
+\emph{trial}: it also runs some rows alone, in another order and in other
+batches, and gives an error if their answers change. A trial can miss a
+fault, so all the rows run at once if memory allows. The \code{doubt} of
+\code{\link[=ferry_status]{ferry_status()}} says why there was a trial.
 }
 
-A dynamically quantised model takes its scales over a whole batch, so its
-answers move with the other rows by quantisation noise, often a few percent.
-That is accepted. \code{batch_size = 1} gives each row scales of its own.
+One exception is allowed. A dynamically quantised ONNX model rounds each
+batch as a whole, so a row's answer moves with the other rows, often by a few
+percent. \code{batch_size = 1} prevents that.
 }
 
 \section{Random numbers}{
 
-A model that draws random numbers, or drops out as in training, follows
-\code{\link[=set.seed]{set.seed()}}, whatever seed its file has. That holds in \code{\link[=ferry_run]{ferry_run()}},
+A model that draws random numbers, for example by keeping dropout on, follows
+\code{\link[=set.seed]{set.seed()}} and not any seed in its file. That holds in \code{\link[=ferry_run]{ferry_run()}},
 \code{\link[=ferry_submit]{ferry_submit()}} and \code{\link[=ferry_score]{ferry_score()}} too, though not on Spark. Each call, and
 each row, gets new numbers. Other models leave R's generator alone.
 }
 
 \section{Arrays}{
 
-Examples are on the first axis, in and out. \code{x[n, c, h, w]} is the element
-that Python calls \code{x[n-1, c-1, h-1, w-1]}; layout is never guessed. Index
-values, such as token ids, are never shifted.
+Put the examples in the first dimension, and the other dimensions in the
+order that the model was trained with. R's \code{x[n, c, h, w]} is Python's
+\code{x[n-1, c-1, h-1, w-1]}. Results have the examples first too. Ids, such as
+those of tokens, go to the model as they are, so count them from 0.
 
 A plain vector is one example, or many if the model takes one number. Among
 several inputs, one that takes a single number, such as a temperature, may be
 given once for all the examples. An output that the model flattens over its
 examples comes back with a row for each.
 
-A finite number that single precision turns into infinity or zero gives a
-\code{ferry_warning_precision}.
+A number that is too large or too small for single precision, and so becomes
+infinite or zero, gives a \code{ferry_warning_precision}.
 }
 
 \section{Columns}{
 
-If the model knows its features (see \code{\link[=ferry_annotate]{ferry_annotate()}}) or came from a
-formula, named columns are matched by name, and others are ignored. A
-formula's factors match factor and character columns by label. A level that
-the model has not seen gives \code{NA} for its row, and one
-\code{ferry_warning_levels}. See \code{\link[=as_ferry]{as_ferry()}} for more on formulas.
+If the model knows its columns' names, from a formula, a recipe or
+\code{\link[=ferry_annotate]{ferry_annotate()}}, they are matched by name, and other columns are ignored.
+You may give a factor as a factor or as text. A level that the model has not
+seen gives \code{NA} for its row, and one \code{ferry_warning_levels} for the call. See
+\code{\link[=as_ferry]{as_ferry()}} for more on formulas.
 
 A model with an input for each column, as a scikit-learn pipeline has, takes
 them by name. \code{Sepal.Length} is found for \code{Sepal_Length}, which is how
@@ -113,11 +121,12 @@ a factor. Numbers are never taken for strings, nor factors for numbers.
 
 \section{Missing values}{
 
-A column's \code{NA} reaches the model if all that reads the column says what
-becomes of it: an imputer, a tree with a direction for missing values, or a
-test for \code{NaN}. For strings and integers, it becomes the value that their
-imputer replaces, or scikit-learn's category for missing values. Any other
-\code{NA} gives \code{NA} for its row.
+Some models have a rule for a missing value: an imputer, a tree that knows
+which branch to take, or a test for \code{NaN}. If every layer that reads a column
+has such a rule, the model gets that column's \code{NA}s. For strings and
+integers, which have no \code{NaN}, it gets the value that its imputer replaces,
+or scikit-learn's category for missing values. Any other \code{NA} gives \code{NA} for
+its row.
 }
 
 \section{Text}{
@@ -126,11 +135,13 @@ A model with a tokeniser (see \code{\link[=ferry_annotate]{ferry_annotate()}}) t
 any encoding, or a data frame with a column of texts or a pair of them. Texts
 that are too long are truncated, with one \code{ferry_warning_truncation}.
 
-An output with a place for each token is as long as the longest text, with
-\code{NA} past the end of the others. For such scores, \code{"class"} gives a data
-frame of spans: the \code{.row}, the \code{.start} and \code{.end} characters, and their
-\code{.text}, \code{.class} and \code{.prob}. Neighbouring tokens of a class make one span,
-unless a label that starts with \verb{B-} begins another, and \code{O} is left out.
+Some models answer for each token, such as those that find names. Their
+output is as long as the longest text, with \code{NA} past the end of the others.
+For these, \code{type = "class"} gives a data frame with a row for each labelled
+stretch of text: the \code{.row} that it is in, its \code{.start} and \code{.end}
+characters, and its \code{.text}, \code{.class} and \code{.prob}. Neighbouring tokens of one
+class are joined, unless a label that starts with \verb{B-} begins a new stretch.
+Tokens labelled \code{O}, for "none", are left out.
 }
 
 \section{Images}{

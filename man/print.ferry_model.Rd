@@ -22,10 +22,10 @@ each rewrite that was made, and the columns \code{rewrite}, \code{count} and
 \code{effect}.
 }
 \description{
-\code{print()} shows a model's inputs, outputs, annotations and device, and the
-link that turns its scores into probabilities.
-\code{summary()} lists its layers, with their output shapes if the input shape is
-known. In a shape, \code{n} counts examples and \verb{?} is a size that is left open.
+\code{print()} shows what a model takes and gives, its annotations, and where it
+runs. \code{summary()} lists its layers, with the shape of each one's output if
+the input shape is known. In a shape, \code{n} is the number of examples, and \verb{?}
+is a size that may vary.
 }
 \section{Rewrites}{
 
@@ -35,12 +35,10 @@ often. A saved model keeps its layers as they were.
 \itemize{
 \item When a model is loaded, layers that are not needed, change nothing or do
 not depend on the data are taken out. They are not among the layers listed.
-\item When it is planned for an input shape, rewrites whose names start with
-\code{fuse_} merge neighbouring layers, so that they run as one step. On the CPU
-that includes attention, a layer norm, and any run of element-wise layers.
-All are still listed, and \code{\link[=ferry_profile]{ferry_profile()}} shows the steps. These
-rewrites are counted only if the input shape is known, and for the device
-that the model is on. \code{precision = "double"} uses none of them.
+\item Once the input shape is known, rewrites whose names start with \code{fuse_}
+merge neighbouring layers, so that they run as one step. All the layers are
+still listed, and \code{\link[=ferry_profile]{ferry_profile()}} shows the steps. Which are merged
+depends on the device, and with \code{precision = "double"} none are.
 }
 }
 

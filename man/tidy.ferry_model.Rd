@@ -3,7 +3,7 @@
 \name{tidy.ferry_model}
 \alias{tidy.ferry_model}
 \alias{glance.ferry_model}
-\title{A model's layers, or the whole model, as a data frame}
+\title{Describe a model in a data frame}
 \usage{
 \method{tidy}{ferry_model}(x, ...)
 
@@ -22,7 +22,7 @@ are known), \code{layers}, \code{parameters} and \code{bytes}; and its \code{dev
 \code{precision}.
 }
 \description{
-A model's layers, or the whole model, as a data frame
+\code{tidy()} lists a model's layers, and \code{glance()} sums it up in one row.
 }
 \examples{
 model <- as_ferry(glm(am ~ wt, binomial, mtcars))
