@@ -20,9 +20,9 @@ FUZZ_SECONDS = 600
 SOAK_CALLS = 10000
 
 .PHONY: demo test test-services test-windows test-macos cross test-full neon sanitize \
-	lint format docs bench bench-data conformance conformance-hub conformance-onnx \
-	conformance-importers conformance-training soak fuzz example fixtures \
-	install clean cuda-emulator cuda-builds gpu-kit gpu-check
+	lint format docs site bench bench-data conformance conformance-hub conformance-onnx \
+	conformance-importers conformance-training conformance-guides soak fuzz example \
+	fixtures install clean cuda-emulator cuda-builds gpu-kit gpu-check
 
 demo:
 	@$(USE) tools/install
@@ -82,6 +82,9 @@ docs:
 	tools/document-operators engine
 	$(DEVELOP) Rscript bench/chart.R
 
+site: install
+	$(DEVELOP) tools/site
+
 install:
 	$(DEVELOP) tools/install
 
@@ -106,7 +109,8 @@ bench-data: install
 	tools/need-debian dataset-fashion-mnist
 	$(DEVELOP) $(DATA) Rscript bench/training_data.R build/bench build/bench-data
 
-conformance: install conformance-hub conformance-onnx conformance-importers conformance-training
+conformance: install conformance-hub conformance-onnx conformance-importers conformance-training \
+		conformance-guides
 	$(TORCH) python tools/peers/torch_models.py build/peers
 	$(TORCH) python tools/peers/torch_models.py build/peers --dynamo
 	$(TORCH) python tools/peers/torch_models.py build/peers $(OTHER_NETWORKS)
@@ -180,8 +184,10 @@ conformance-hub: install
 	$(DEVELOP) Rscript tools/peers/hub_compare.R build/hub
 	$(DEVELOP) Rscript tools/peers/int8_compare.R build/hub build/int8
 	$(TORCH) python tools/peers/check_exports.py build/int8
-	FERRY_PHOTOS=$(CURDIR)/build/hub $(DEVELOP) Rscript -e \
-		'knitr::opts_chunk$$set(error = FALSE); knitr::knit("vignettes/pretrained.Rmd", "build/pretrained.md")'
+
+# The code in the guides that R CMD check cannot run.
+conformance-guides: install
+	$(DEVELOP) $(TORCH) Rscript tools/peers/guides.R build/guides
 
 # A shell's background job ignores interrupts, and the soak sends some.
 soak: install

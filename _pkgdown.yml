@@ -1,25 +1,51 @@
-# docs/ holds the manual's own pages, so the site goes elsewhere.
-destination: build/site
+# `make site` builds from a copy in build/site-source, where docs/*.md are articles.
+destination: ../site
 template:
   bootstrap: 5
 
+news:
+  cran_dates: false
+
+navbar:
+  components:
+    articles:
+      text: Guides
+      menu:
+        - { text: Bringing a model, href: articles/models.html }
+        - { text: Working with text, href: articles/text.html }
+        - { text: Working with images, href: articles/images.html }
+        - { text: Training a model, href: articles/training.html }
+        - { text: Serving predictions, href: articles/serving.html }
+        - { text: Scoring large data, href: articles/large-data.html }
+        - { text: Training and predicting on EC2, href: articles/ec2.html }
+        - text: "---"
+        - { text: In depth, href: "articles/index.html#in-depth" }
+
 articles:
   - title: Guides
-    navbar: ~
-    contents: [ferry, pretrained, models, training, ec2, large-data]
+    desc: One for each job, with code to copy.
+    contents: [ferry, models, text, images, training, serving, large-data, ec2]
+  - title: In depth
+    desc: What ferry supports, its limits and its figures, and how it works.
+    contents:
+      - starts_with("docs/")
 
 reference:
-  - title: Load and save
-    contents: [ferry_load, ferry_download, as_ferry, ferry-preprocessing, ferry_annotate, ferry_cut, ferry_quantize, ferry_save, ferry_example]
+  - title: Get a model
+    desc: From a file, from Hugging Face, or from a fit in R.
+    contents: [ferry_load, ferry_download, as_ferry, ferry-preprocessing, ferry_example]
+  - title: Change and save it
+    desc: Each gives a new model or a file, and leaves the old model as it was.
+    contents: [ferry_annotate, ferry_cut, ferry_quantize, ferry_save]
   - title: Predict
     contents: [predict.ferry_model, augment.ferry_model, ferry_submit, ferry_score, ferry_run]
   - title: Train
-    contents: [ferry_train, ferry-training-data, ferry_history, ferry_mlp, ferry_sample]
-  - title: Devices and workers
+    contents: [ferry_train, ferry_mlp, ferry_history, ferry-training-data, ferry_sample]
+  - title: See where it runs
     contents: [ferry_status, ferry_devices, ferry_plan]
   - title: Look inside
-    contents: [print.ferry_model, tidy.ferry_model, ferry_verify, ferry_profile, ferry_tokenize]
+    contents: [print.ferry_model, tidy.ferry_model, ferry_tokenize, ferry_verify, ferry_profile]
   - title: Errors and settings
     contents: [ferry-conditions, ferry-package]
-  - title: MXNet scripts
+  - title: Old MXNet scripts
     contents: [mxnet]
