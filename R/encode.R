@@ -36,6 +36,18 @@ encode <- function(inputs, newdata, task, arg = "newdata") {
   if (length(arrays) == 1) arrays else with_same_rows(arrays, task)
 }
 
+# An input holds numbers or strings. Each kind has these functions, of which the
+# first three give an array:
+#   from_array(data, input, task)  for a vector, a matrix or an array
+#   from_columns(columns, frame, input, task)  for those columns of a data frame
+#   from_batch(span, columns, input, task)  for those of a file, checked
+#   given(data, input, task)  an array's `data` and `strings`, for ferry_run()
+#   settle(array, allow_missing, task)  the array, with its elements checked and
+#                  ready to cross to the worker
+elements_of <- function(input) {
+  if (input$type == "string") string_elements() else number_elements()
+}
+
 rows_in <- function(arrays) arrays[[1]]$shape[[1]]
 
 with_same_rows <- function(arrays, task) {

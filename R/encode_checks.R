@@ -25,28 +25,10 @@ is_numbers <- function(data) {
     !(is.object(data) && inherits(data, "integer64"))
 }
 
-abort_not_numbers <- function(data, input, task) {
-  abort_task(
-    task,
-    x = paste(
-      "Input {quoted(input$name)} takes numbers,",
-      "not {.obj_type_friendly {data}}."
-    ),
-    i = if (is.factor(data)) {
-      "Give it the numbers that the levels stood for when it was trained."
-    } else {
-      "Convert it to a numeric vector, matrix or array."
-    }
-  )
-}
-
 # Gives the array with its `input`. With `examples`, the first axis may have any
-# length, and NA is allowed. The values of a handle are checked by the bridge.
+# length, and NA is allowed.
 checked_array <- function(array, input, task, examples = TRUE) {
   array$input <- input
-  if (input$type == "string") {
-    array <- with_coded_stand_ins(array, task)
-  }
   required <- input$required
   if (!is.null(required)) {
     if (examples) {
@@ -57,11 +39,7 @@ checked_array <- function(array, input, task, examples = TRUE) {
       signal_error("input", lines, call = task$frame)
     }
   }
-  takes_integers <- input$stored == "int64" && input$type != "string"
-  if (takes_integers && typeof(array$data) != "externalptr") {
-    values <- unlist(array$data, use.names = FALSE)
-    check_integers(values, input, allow_missing = examples, task)
-  }
+  array <- elements_of(input)$settle(array, examples, task)
   if (length(input$center) > 1 || length(input$scale) > 1) {
     check_scaling(input, array$shape[-1], task)
   }

@@ -3,10 +3,17 @@
 
 is_strings <- function(data) is.character(data) || is.factor(data)
 
+string_elements <- function() {
+  list(
+    from_array = encode_strings,
+    from_columns = encode_string_columns,
+    from_batch = batch_string_array,
+    given = given_strings,
+    settle = \(array, allow_missing, task) with_coded_stand_ins(array, task)
+  )
+}
+
 encode_strings <- function(data, input, task) {
-  if (is.data.frame(data)) {
-    return(encode_string_columns(as.list(data), data, input, task))
-  }
   check_strings(data, paste("Input", quoted(input$name)), task)
   sizes <- dim(data)
   # A vector is many examples, unless the model takes several strings in each.
@@ -22,7 +29,6 @@ encode_strings <- function(data, input, task) {
   c(string_codes(data, task), laid_out)
 }
 
-# `columns` are those of `frame` that the input takes.
 encode_string_columns <- function(columns, frame, input, task) {
   for (i in seq_along(columns)) {
     subject <- paste("Column", quoted(names(columns)[[i]]))
@@ -33,7 +39,7 @@ encode_string_columns <- function(columns, frame, input, task) {
   c(string_codes(texts, task), laid_out)
 }
 
-# For ferry_run(), where nothing stands for a missing string.
+# In ferry_run(), nothing stands for a missing string.
 given_strings <- function(data, input, task) {
   check_strings(data, paste("Input", quoted(input$name)), task)
   if (anyNA(data)) {

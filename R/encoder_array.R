@@ -5,36 +5,12 @@ array_encoder <- function() {
 }
 
 encode_array <- function(data, input, task) {
-  if (input$type == "string") {
-    return(encode_strings(data, input, task))
-  }
+  elements <- elements_of(input)
   if (is.list(data) && is.data.frame(data)) {
-    return(encode_frame(as.list(data), data, input, task))
+    elements$from_columns(as.list(data), data, input, task)
+  } else {
+    elements$from_array(data, input, task)
   }
-  if (!is_numbers(data)) {
-    if (is.character(data)) {
-      abort_text(data, input, task)
-    }
-    abort_not_numbers(data, input, task)
-  }
-  sizes <- dim(data)
-  if (length(sizes) < 2) {
-    return(vector_as_examples(data, input$expected))
-  }
-  list(
-    data = data,
-    shape = table_shape(sizes, input$expected),
-    row_names = dimnames(data)[[1]]
-  )
-}
-
-# `columns` are those of `frame` that the input takes.
-encode_frame <- function(columns, frame, input, task) {
-  if (input$type == "string") {
-    return(encode_string_columns(columns, frame, input, task))
-  }
-  blocks <- number_columns(columns, .row_names_info(frame, 2L), task)
-  blocks_as_examples(blocks, frame, input$expected)
 }
 
 # An input with one axis takes a table of one column as a vector.
@@ -69,28 +45,6 @@ vector_as_examples <- function(data, expected) {
   }
   example <- if (sum(long) == 1) replace(example, long, length(data))
   list(data = data, shape = c(1, example %||% length(data)))
-}
-
-# One column of text makes as.matrix() turn every column into text.
-abort_text <- function(data, input, task) {
-  names <- if (is.matrix(data)) colnames(data)
-  texts <- Filter(\(j) length(first_text(data[, j])) > 0, seq_along(names))
-  abort_task(
-    task,
-    x = if (input$is_alone) {
-      "The model takes numbers, not {.obj_type_friendly {data}}."
-    } else {
-      "Input {quoted(input$name)} takes numbers, not text."
-    },
-    i = if (length(texts) > 0) {
-      "These columns hold text: {format_names(names[texts])}."
-    },
-    i = if (any(grepl("[.](png|jpe?g)$", data, TRUE, useBytes = TRUE))) {
-      "For images, first call {.code ferry_annotate(model, image = list())}."
-    } else {
-      "Convert it to numbers, or give a data frame."
-    }
-  )
 }
 
 # Several inputs take the columns of their names. One input takes its own column
@@ -132,29 +86,7 @@ batch_feed <- function(by_input, inputs) {
 
 encode_batch <- function(span, feed, inputs, task) {
   encode_one <- function(input, names) {
-    read <- if (input$type == "string") batch_string_array else batch_array
-    read(span, match(names, span$names), input, task)
+    elements_of(input)$from_batch(span, match(names, span$names), input, task)
   }
   Map(encode_one, inputs, feed$by_input)
-}
-
-# `columns` are numbers in the span's batch, from 1. With a `shape`, each row is
-# that already, in R's order.
-batch_array <- function(span, columns, input, task, shape = NULL) {
-  # Rows that are all null do not show how wide they are.
-  example <- if (is.null(shape)) input$expected[-1] %||% NA else prod(shape)
-  array <- unwrap(
-    batch_examples(
-      span$values,
-      columns - 1,
-      span$first,
-      span$rows,
-      span$position + 1,
-      replace(as.double(example), is.na(example), -1),
-      integer_ranges[[input$type]]
-    ),
-    task
-  )
-  array$shape <- c(span$rows, shape %||% array$shape[-1])
-  checked_array(array, input, task)
 }

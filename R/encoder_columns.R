@@ -98,7 +98,7 @@ columns_by_input_encoder <- function(features) {
 encode_features <- function(data, features, input, task) {
   if (is.list(data) && is.data.frame(data)) {
     columns <- as.list(data)[match_columns(names(data), features, task)]
-    return(encode_frame(columns, data, input, task))
+    return(elements_of(input)$from_columns(columns, data, input, task))
   }
   if (is_numbers(data) || is.character(data)) {
     is_one_row <- length(dim(data)) < 2 &&

@@ -1,5 +1,5 @@
 # What a formula needs that ferry 0.1.0 lacks, and would misread. docs/format.md
-# defines the names, and src/formats/ferry/ferry_file.cpp lists those it knows.
+# defines the names, and src/formats/ferry/features.cpp lists those it knows.
 
 function_requirements <- c(
   addNA = "formula.missing",

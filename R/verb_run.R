@@ -41,12 +41,8 @@ ferry_run <- function(model, inputs, ..., timeout = Inf) {
 }
 
 array_as_given <- function(data, input, task) {
-  coded <- if (input$type == "string") given_strings(data, input, task)
-  if (is.null(coded) && !is_numbers(data)) {
-    abort_not_numbers(data, input, task)
-  }
+  elements <- elements_of(input)$given(data, input, task)
   is_scalar <- input$is_scalar && length(data) == 1
   shape <- as.double(if (!is_scalar) dim(data) %||% length(data))
-  array <- c(coded %||% list(data = data), list(shape = shape))
-  checked_array(array, input, task, FALSE)
+  checked_array(c(elements, list(shape = shape)), input, task, FALSE)
 }
