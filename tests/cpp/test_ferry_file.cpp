@@ -119,6 +119,22 @@ TEST_CASE("what only a newer ferry can read is refused as such") {
                                  R"("ferry.hint":"12345678","ferry.requires")")) == "no error");
 }
 
+TEST_CASE("a long list is a tensor, unless the first release has its operator") {
+  const auto file_with = [](const char* op, const char* list) {
+    GraphBuilder builder;
+    const Attributes attributes{{list, Attribute::of_reals(std::vector<double>(2000, 0.5))}};
+    Model model;
+    model.graph = builder.finish({builder.node(op, {builder.input({1, 2000})}, attributes)});
+    return written(model);
+  };
+  const std::string old = file_with("ai.onnx.ml.Scaler", "scale");
+  CHECK(contains(old, R"("ferry.requires":"[]")"));
+  CHECK(contains(old, "0.5,0.5"));
+  const std::string newer = file_with("ai.onnx.ml.LinearRegressor", "coefficients");
+  CHECK(contains(newer, "graph.long_lists"));
+  CHECK(!contains(newer, "0.5,0.5"));
+}
+
 TEST_CASE("a header cannot claim more than the file has") {
   const std::string bytes = written(varied_model());
   CHECK(contains(refusal(with_header_edit(bytes, R"("shape":[0,3])", R"("shape":[90000,90000])")),

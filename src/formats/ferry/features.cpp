@@ -1,7 +1,6 @@
 #include "formats/ferry/features.h"
 
 #include <algorithm>
-#include <set>
 
 #include "formats/ferry/model_json.h"
 #include "ops/operator.h"
@@ -15,6 +14,7 @@ constexpr std::string_view kEncoderFeatures[] = {
     "formula.categories",
     "formula.comparisons",
     "formula.constants",
+    "formula.dates",
     "formula.intervals",
     "formula.levels",
     "formula.matrices",
@@ -79,11 +79,16 @@ void note_graph(const Graph& graph, std::set<std::string>& features) {
 
 bool is_in_first_release(const Node& node) { return ops::is_one_of(node, kFirstOperators); }
 
+std::set<std::string> features_of(const Graph& graph) {
+  std::set<std::string> features;
+  note_graph(graph, features);
+  return features;
+}
+
 std::vector<std::string> features_of(const Model& model) {
   const Json& stated = model.annotations["requires"];
   std::vector<std::string> all = stated.is_null() ? std::vector<std::string>() : stated.strings();
-  std::set<std::string> of_graph;
-  note_graph(model.graph, of_graph);
+  const std::set<std::string> of_graph = features_of(model.graph);
   all.insert(all.end(), of_graph.begin(), of_graph.end());
   return all;
 }

@@ -2,9 +2,14 @@
 // docs/format.md has the table.
 #pragma once
 
+#include <set>
+
 #include "core/graph.h"
 
 namespace ferry::formats {
+
+// Empty if ferry 0.1.0 could hold the graph.
+std::set<std::string> features_of(const Graph& graph);
 
 // Those that R's encoders put among the annotations, and then those of the graph.
 std::vector<std::string> features_of(const Model& model);

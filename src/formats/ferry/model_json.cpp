@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/graph_check.h"
 #include "core/strings.h"
+#include "formats/ferry/features.h"
 
 namespace ferry::formats {
 namespace {
@@ -192,8 +193,8 @@ class ModelDecoder {
 
 bool is_long_list(const Node& node, const Attribute& attribute) {
   constexpr size_t kLongest = 1024;
-  return node.op.find('.') != std::string::npos &&
-         std::max(attribute.integers.size(), attribute.reals.size()) > kLongest;
+  return std::max(attribute.integers.size(), attribute.reals.size()) > kLongest &&
+         node.op.find('.') != std::string::npos && !is_in_first_release(node);
 }
 
 Json model_to_json(const Model& model, NamedTensors& tensors) {
