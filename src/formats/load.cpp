@@ -7,6 +7,7 @@
 #include "formats/keras/reader.h"
 #include "formats/mxnet/checkpoint.h"
 #include "formats/onnx/onnx_reader.h"
+#include "formats/safetensors.h"
 #include "formats/torch7/reader.h"
 #include "os/files.h"
 

@@ -1,12 +1,16 @@
 #include "formats/safetensors.h"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "core/graph_check.h"
 #include "core/limits.h"
 
 namespace ferry::formats {
 namespace {
+
+constexpr size_t kHeaderAt = sizeof(uint64_t);  // after its length
 
 // In the order of DType.
 constexpr std::string_view kSafetensorsTypes[] = {"F32", "F64", "F16", "BF16", "I8",  "I16", "I32",
@@ -23,6 +27,11 @@ void check_no_overlap(std::vector<std::pair<int64_t, int64_t>> spans) {
 
 }  // namespace
 
+bool looks_like_safetensors(std::string_view start) {
+  // Text and protobuf have no run of zeros where a header length has its high bytes.
+  return start.size() > kHeaderAt && start[kHeaderAt] == '{' && start[6] == 0 && start[7] == 0;
+}
+
 std::string_view safetensors_name_of(DType type) {
   return kSafetensorsTypes[static_cast<int>(type)];
 }
@@ -31,6 +40,27 @@ std::optional<DType> safetensors_type_named(std::string_view name) {
   const auto* found = std::find(std::begin(kSafetensorsTypes), std::end(kSafetensorsTypes), name);
   if (found == std::end(kSafetensorsTypes)) return std::nullopt;
   return static_cast<DType>(found - kSafetensorsTypes);
+}
+
+std::string_view contents_of(const Tensor& tensor) {
+  return {tensor.data(), static_cast<size_t>(tensor.bytes())};
+}
+
+std::string safetensors_start(const Json& metadata, const ListedTensors& tensors) {
+  Json header = Json::object();
+  header.add("__metadata__", metadata);
+  int64_t end = 0;
+  for (const auto& [key, tensor] : tensors) {
+    const int64_t start = std::exchange(end, end + tensor.bytes());
+    header.add(key, Json::object({{"dtype", safetensors_name_of(tensor.dtype())},
+                                  {"shape", tensor.shape()},
+                                  {"data_offsets", Ints{start, end}}}));
+  }
+  std::string text = std::string(kHeaderAt, '\0') + header.dump();
+  text.resize(round_up(static_cast<int64_t>(text.size()), 64), ' ');
+  const uint64_t length = text.size() - kHeaderAt;
+  std::memcpy(text.data(), &length, sizeof length);
+  return text;
 }
 
 std::string_view take_safetensors_header(ByteReader& reader) {

@@ -79,12 +79,6 @@ Window window_of(const Call& call) {
   return window;
 }
 
-bool is_planar_pooling(const Call& call) {
-  return (call.node.op == "MaxPool" || call.node.op == "AveragePool") &&
-         call.node.outputs.size() == 1 && call.inputs[0].rank() <= 4 &&
-         is_float(call.inputs[0].dtype());
-}
-
 std::pair<WindowAxis, WindowAxis> planar_window(const Call& call) {
   const Window window = window_of(call);
   return {window.axes.size() == 2 ? window.axes[0] : WindowAxis{}, window.axes.back()};

@@ -48,9 +48,6 @@ Window mirrored_window(const Call& call);
 // For Conv and ConvTranspose.
 Carriage carry_filters(const Call& call, const Window& window);
 
-// MaxPool or AveragePool on floats, with a window of one or two axes, and no indices.
-bool is_planar_pooling(const Call& call);
-
 // A window of one or two axes, as height and width.
 std::pair<WindowAxis, WindowAxis> planar_window(const Call& call);
 

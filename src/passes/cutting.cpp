@@ -44,11 +44,7 @@ Graph needed_for(Graph graph, const std::string& value) {
   // Until a trial shows otherwise, the value is taken to be of the model's own float.
   const DType type = graph.outputs.at(0).dtype;
   graph.outputs = {{value, is_float(type) ? type : DType::f32, std::nullopt}};
-  const Uses uses(graph);
-  const auto is_dead = [&](const Node& node) { return !uses.is_needed(node); };
-  graph.nodes.erase(std::remove_if(graph.nodes.begin(), graph.nodes.end(), is_dead),
-                    graph.nodes.end());
-  uses.drop_unneeded(graph.weights);
+  prune(graph);
   return graph;
 }
 

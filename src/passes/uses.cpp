@@ -34,4 +34,12 @@ void Uses::drop_unneeded(NamedTensors& weights) const {
     weight = is_needed(weight->first) ? std::next(weight) : weights.erase(weight);
 }
 
+void prune(Graph& graph) {
+  const Uses uses(graph);
+  const auto is_dead = [&](const Node& node) { return !uses.is_needed(node); };
+  graph.nodes.erase(std::remove_if(graph.nodes.begin(), graph.nodes.end(), is_dead),
+                    graph.nodes.end());
+  uses.drop_unneeded(graph.weights);
+}
+
 }  // namespace ferry::passes

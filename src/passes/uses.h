@@ -33,4 +33,7 @@ class Uses {
   std::unordered_set<std::string> scales_;
 };
 
+// Removes the nodes and weights that the outputs do not need.
+void prune(Graph& graph);
+
 }  // namespace ferry::passes

@@ -1,11 +1,8 @@
 #include "training/checkpoint.h"
 
-#include <cstring>
-
 #include "core/crc32c.h"
 #include "core/limits.h"
 #include "core/progress.h"
-#include "formats/ferry/ferry_file.h"
 #include "formats/safetensors.h"
 
 namespace ferry::training {
@@ -14,15 +11,11 @@ namespace {
 constexpr int64_t kCheckpointVersion = 1;
 constexpr const char* kStartAgain = "Delete it to start again, or give `checkpoint` another path.";
 
-std::string_view elements_of(const Tensor& tensor) {
-  return {tensor.data(), static_cast<size_t>(tensor.bytes())};
-}
-
 std::string checksum_of(const std::string& state, const NamedTensors& tensors) {
   std::string facts = state;
   for (const auto& [name, tensor] : tensors) {
     facts += cat({"\n", name, "\n", formats::safetensors_name_of(tensor.dtype()),
-                  Json(tensor.shape()).dump(), crc32c_text(elements_of(tensor))});
+                  Json(tensor.shape()).dump(), crc32c_text(formats::contents_of(tensor))});
     progress::beat();
   }
   return crc32c_text(facts);
@@ -65,25 +58,15 @@ void write_checkpoint(const Checkpoint& checkpoint, const os::Descriptor& file) 
                                           {"step", checkpoint.step},
                                           {"record", checkpoint.record}})
                                 .dump();
-  Json header = Json::object();
-  header.add("__metadata__", Json::object({{"ferry.checkpoint", std::to_string(kCheckpointVersion)},
-                                           {"ferry.crc32c", checksum_of(state, checkpoint.tensors)},
-                                           {"ferry.state", state}}));
-  int64_t end = 0;
-  for (const auto& [name, tensor] : checkpoint.tensors) {
-    header.add(name, Json::object({{"dtype", formats::safetensors_name_of(tensor.dtype())},
-                                   {"shape", tensor.shape()},
-                                   {"data_offsets", Ints{end, end + tensor.bytes()}}}));
-    end += tensor.bytes();
-  }
-  std::string start = std::string(sizeof end, '\0') + header.dump();
-  auto offset = round_up(static_cast<int64_t>(start.size()), 64);
-  start.resize(offset, ' ');
-  const int64_t length = offset - static_cast<int64_t>(sizeof end);
-  std::memcpy(start.data(), &length, sizeof length);
+  const std::string start = formats::safetensors_start(
+      Json::object({{"ferry.checkpoint", std::to_string(kCheckpointVersion)},
+                    {"ferry.crc32c", checksum_of(state, checkpoint.tensors)},
+                    {"ferry.state", state}}),
+      {checkpoint.tensors.begin(), checkpoint.tensors.end()});
+  auto offset = static_cast<int64_t>(start.size());
   file.write_at(0, start);
   for (const auto& entry : checkpoint.tensors) {
-    file.write_at(offset, elements_of(entry.second));
+    file.write_at(offset, formats::contents_of(entry.second));
     offset += entry.second.bytes();
     progress::beat();
   }

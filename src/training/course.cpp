@@ -7,6 +7,7 @@
 #include "core/noise.h"
 #include "ops/classifier.h"
 #include "passes/plain_ports.h"
+#include "passes/uses.h"
 #include "training/choice.h"
 #include "training/exports.h"
 #include "training/head.h"
@@ -31,7 +32,7 @@ Port output_for(const Graph& graph, const Aim& aim) {
 
 Graph leading_to(Graph graph, const Port& output) {
   graph.outputs = {output};
-  prune(graph);
+  passes::prune(graph);
   return graph;
 }
 

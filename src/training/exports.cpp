@@ -161,7 +161,7 @@ Graph as_authored(const Model& model) {
     separate_shared(graph);
     tie_output_layers(graph);
   }
-  prune(graph);
+  passes::prune(graph);
   return graph;
 }
 

@@ -7,6 +7,7 @@
 #include "core/limits.h"
 #include "core/network_builder.h"
 #include "ops/operator.h"
+#include "passes/uses.h"
 
 namespace ferry::training {
 namespace {
@@ -166,7 +167,7 @@ class HeadBuilder : public NetworkBuilder {
     }
     const std::string& typed = tail_.head != nullptr ? tail_.head->outputs[0] : tail_.end;
     graph().outputs = {{scores, lineage_.type(typed).dtype, std::move(shape)}};
-    prune(graph());
+    passes::prune(graph());
     // Nothing that is left reads the scores, and the last node makes them.
     graph().nodes.back().outputs[0] = graph().outputs[0].name =
         name.empty() ? unused_name("scores") : name;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "passes/program.h"
-#include "passes/uses.h"
 
 namespace ferry::training {
 
@@ -97,14 +96,6 @@ bool reads_any(const Node& node, const Names& values) {
   return std::any_of(operands.begin(), operands.end(), [&](const std::string& name) {
     return !name.empty() && values.count(name) > 0;
   });
-}
-
-void prune(Graph& graph) {
-  const passes::Uses uses(graph);
-  const auto is_dead = [&](const Node& node) { return !uses.is_needed(node); };
-  graph.nodes.erase(std::remove_if(graph.nodes.begin(), graph.nodes.end(), is_dead),
-                    graph.nodes.end());
-  uses.drop_unneeded(graph.weights);
 }
 
 void bypass(Node& node, size_t input) {

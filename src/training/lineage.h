@@ -55,9 +55,6 @@ std::vector<std::string> operands_of(const Node& node);
 // Whether the node reads the elements of any of these values.
 bool reads_any(const Node& node, const Names& values);
 
-// Removes the nodes and weights that the outputs do not need.
-void prune(Graph& graph);
-
 // Makes the node hand one of its inputs on unchanged.
 void bypass(Node& node, size_t input = 0);
 

@@ -7,6 +7,7 @@
 #include "core/network_builder.h"
 #include "ops/operator.h"
 #include "ops/ranges.h"
+#include "passes/uses.h"
 
 namespace ferry::training {
 namespace {
@@ -108,7 +109,7 @@ void Loss::bare_scores(Graph& graph, const Lineage& lineage, const Tail& tail) c
     });
   }
   graph.outputs = {{scores, DType::f32, std::nullopt}};
-  prune(graph);
+  passes::prune(graph);
 }
 
 void Loss::add_to(Graph& graph) const {

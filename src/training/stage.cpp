@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/simplify.h"
+#include "passes/uses.h"
 #include "training/sources.h"
 
 namespace ferry::training {
@@ -45,7 +46,7 @@ Graph back_of(Graph graph, const std::vector<Port>& border) {
   graph.nodes.erase(std::remove_if(graph.nodes.begin(), graph.nodes.end(), makes_one),
                     graph.nodes.end());
   graph.inputs = border;
-  prune(graph);
+  passes::prune(graph);
   return graph;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/crc32c.h"
-#include "formats/ferry/ferry_file.h"
 #include "os/files.h"
 #include "passes/storage.h"
 #include "worker/describe.h"
+#include "worker/saving.h"
 #include "worker/trust.h"
 
 namespace ferry::worker {
@@ -275,10 +275,7 @@ void Training::save(const Json& command) const {
   // Its answer would be that of the old weights.
   model.example_inputs.clear();
   model.example_outputs.clear();
-  progress::set_phase("Writing the file");
-  const formats::FerryLayout layout(model);
-  os::replace_file(command.at("path").string(), command.at("temporary").string(),
-                   [&](const os::Descriptor& file) { layout.write_to(file); });
+  write_ferry(model, command);
 }
 
 Json read_record(const Json& command) {

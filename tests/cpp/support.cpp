@@ -38,6 +38,13 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+std::string operators_in(const Graph& graph) {
+  std::vector<std::string> names;
+  names.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) names.push_back(node.op);
+  return join(names, " ");
+}
+
 std::string GraphBuilder::input(const Shape& shape, DType dtype) {
   inputs.push_back(random_tensor(shape, dtype));
   graph_.inputs.push_back({cat({"x", graph_.inputs.size()}), dtype, std::nullopt});

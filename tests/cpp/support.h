@@ -23,6 +23,9 @@ std::string error_of(const std::function<void()>& body);
 
 bool contains(std::string_view text, std::string_view part);
 
+// Those of its nodes in order, with spaces between.
+std::string operators_in(const Graph& graph);
+
 class GraphBuilder {
  public:
   std::string input(const Shape& shape, DType dtype = DType::f32);

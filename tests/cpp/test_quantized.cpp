@@ -40,13 +40,6 @@ std::string coded(GraphBuilder& g, DType type, const Shape& shape, const Shape& 
                 {{"axis", Attribute::of_int(axis)}, {"block_size", Attribute::of_int(block)}});
 }
 
-std::string names_in(const Graph& graph) {
-  std::vector<std::string> names;
-  names.reserve(graph.nodes.size());
-  for (const Node& node : graph.nodes) names.push_back(node.op);
-  return join(names, " ");
-}
-
 // Checks the simplified graph on each set of kernels against the source on the reference path, and
 // that no layer is left to that path. Gives the simplified graph's operators.
 std::string check_simplified(const Graph& source, const std::vector<Tensor>& inputs,
@@ -62,7 +55,7 @@ std::string check_simplified(const Graph& source, const std::vector<Tensor>& inp
     CHECK(engine.plan(runtime::shapes_of(inputs))->needs().transient == 0);
     CHECK(runtime::largest_error(engine.run(inputs), expected) <= tolerance);
   }
-  return names_in(graph);
+  return operators_in(graph);
 }
 
 std::string check_simplified(const GraphBuilder& g, const std::string& y, double tolerance = 1e-5) {

@@ -14,13 +14,6 @@ using namespace ferry::test;
 namespace {
 namespace quantizing_tests {
 
-std::string operators_of(const Graph& graph) {
-  std::vector<std::string> names;
-  names.reserve(graph.nodes.size());
-  for (const Node& node : graph.nodes) names.push_back(node.op);
-  return join(names, " ");
-}
-
 double movement(const Graph& source, const Graph& changed, const std::vector<Tensor>& inputs) {
   return runtime::largest_error(reference_engine(changed).run(inputs),
                                 reference_engine(source).run(inputs));
@@ -124,7 +117,7 @@ TEST_CASE("quantising: inputs that are known to be far larger than the rest are 
       g.inputs[0].data<float>()[row * kWidth] = has_norm ? 1 : size;
     const Graph source = g.finish({g.node("MatMul", {x, g.weight(weights)})});
     const Graph graph = passes::quantize(source).value_or(source);
-    CHECK(ends_with(operators_of(graph), "Mul ferry.DynamicMatMul"));
+    CHECK(ends_with(operators_in(graph), "Mul ferry.DynamicMatMul"));
     CHECK(movement(source, graph, g.inputs) < 1.5e-2);
   }
 }

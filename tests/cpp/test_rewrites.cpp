@@ -28,13 +28,6 @@ Graph rewritten(const passes::Rewrite* rewrite, int64_t times, const Graph& sour
   return graph;
 }
 
-std::string operators_in(const Graph& graph) {
-  std::vector<std::string> names;
-  names.reserve(graph.nodes.size());
-  for (const Node& node : graph.nodes) names.push_back(node.op);
-  return join(names, " ");
-}
-
 // Checks the fast path against the reference, and names the rewrites that built its epilogues.
 std::string fusions_in(const GraphBuilder& g, const std::vector<std::string>& outputs) {
   check_fast_path(g, outputs);

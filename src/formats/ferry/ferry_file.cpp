@@ -10,7 +10,6 @@
 #include "core/limits.h"
 #include "formats/ferry/features.h"
 #include "formats/ferry/model_json.h"
-#include "formats/safetensors.h"
 
 namespace ferry::formats {
 namespace {
@@ -22,10 +21,6 @@ constexpr size_t kLengthBytes = 8;
 constexpr std::string_view kOpening = R"({"__metadata__":{"ferry.header_crc32c":")";
 constexpr std::string_view kBlankChecksum = "00000000";
 constexpr size_t kChecksumAt = kLengthBytes + kOpening.size();
-
-std::string_view contents_of(const Tensor& tensor) {
-  return {tensor.data(), static_cast<size_t>(tensor.bytes())};
-}
 
 bool header_is_intact(std::string_view length_and_header) {
   if (length_and_header.size() < kChecksumAt + kBlankChecksum.size()) return false;
@@ -141,12 +136,6 @@ void restore_narrow_types(NamedTensors& tensors, const Json& types) {
 
 }  // namespace
 
-bool looks_like_safetensors(std::string_view start) {
-  // Text and protobuf have no run of zeros where a header length has its high bytes.
-  return start.size() > kLengthBytes && start[kLengthBytes] == '{' && start[6] == 0 &&
-         start[7] == 0;
-}
-
 Model read_ferry(const Bytes& bytes, Verify verify) {
   ByteReader reader(bytes.view);
   const std::string_view text = take_safetensors_header(reader);
@@ -193,20 +182,7 @@ std::string FerryLayout::header(std::string (*checksum)(std::string_view)) const
                                 {"ferry.model", description_},
                                 {"ferry.tensor_crc32c", checksums.dump()}});
   if (!narrow_types_.members().empty()) metadata.add("ferry.narrow_types", narrow_types_.dump());
-  Json json = Json::object();
-  json.add("__metadata__", metadata);
-  int64_t end = 0;
-  for (const auto& [key, tensor] : tensors_) {
-    const int64_t start = std::exchange(end, end + tensor.bytes());
-    json.add(key, Json::object({{"dtype", safetensors_name_of(tensor.dtype())},
-                                {"shape", tensor.shape()},
-                                {"data_offsets", Ints{start, end}}}));
-  }
-
-  std::string text = std::string(kLengthBytes, '\0') + json.dump();
-  text.resize(round_up(static_cast<int64_t>(text.size()), 64), ' ');
-  const auto length = static_cast<int64_t>(text.size() - kLengthBytes);
-  std::memcpy(text.data(), &length, kLengthBytes);
+  std::string text = safetensors_start(metadata, tensors_);
   return text.replace(kChecksumAt, kBlankChecksum.size(), checksum(text));
 }
 

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "core/graph.h"
+#include "formats/safetensors.h"
 #include "os/descriptor.h"
 
 namespace ferry::formats {
-
-bool looks_like_safetensors(std::string_view start);
 
 // The header's checksum is always checked. Skip the tensors' only for bytes just written.
 enum class Verify { everything, header_only };
@@ -29,7 +28,7 @@ class FerryLayout {
   std::string description_;
   std::string required_;
   Json narrow_types_;
-  std::vector<std::pair<std::string, Tensor>> tensors_;  // in the order of their data
+  ListedTensors tensors_;
   int64_t header_bytes_ = 0;
   int64_t data_bytes_ = 0;
 };
