@@ -17,7 +17,8 @@ TEST_CASE("the fuzz targets survive every fixture, and every input that once bro
       for (const auto target :
            {fuzz::channel, fuzz::ferry_file, fuzz::huggingface, fuzz::mxnet_params,
             fuzz::mxnet_symbol, fuzz::onnx, fuzz::tfrecord, fuzz::tokenizer, fuzz::hdf5, fuzz::zip,
-            fuzz::keras_file, fuzz::keras_config, fuzz::torch7}) {
+            fuzz::keras_file, fuzz::keras_config, fuzz::torch7, fuzz::checkpoint, fuzz::pattern,
+            fuzz::csv_fields, fuzz::arrow_schema}) {
         CHECK_NOTHROW(target(test::file_bytes(path).view));
       }
       ++replayed;

@@ -6,8 +6,6 @@
 #include "channel/channel.h"
 #include "core/crc32c.h"
 #include "cpu/cpu_backend.h"
-#include "data/examples.h"
-#include "data/tfrecord.h"
 #include "formats/ferry/ferry_file.h"
 #include "formats/huggingface/reader.h"
 #include "formats/mxnet/params.h"
@@ -23,7 +21,9 @@
 #include "passes/upgrade.h"
 #include "runtime/batching.h"
 #include "text/folder.h"
+#include "text/regex.h"
 #include "text/tokenizer.h"
+#include "training/checkpoint.h"
 #include "worker/describe.h"
 #include "worker/example.h"
 
@@ -147,48 +147,6 @@ void channel(std::string_view bytes) {
   });
 }
 
-namespace {
-
-// Parses in two chunks, and reads every column that holds numbers.
-void parse_and_read(std::string_view bytes) {
-  data::TfRecordParser parser;
-  const size_t half = bytes.size() / 2;
-  for (const bool is_last : {false, true}) {
-    const auto batch = parser.parse(is_last ? bytes.substr(half) : bytes.substr(0, half), is_last);
-    const int64_t rows = batch->array.length;
-    for (int64_t column = 0; column < batch->array.n_children; ++column) {
-      allowing_errors([&] {
-        data::Examples(batch, {column}, 0, rows, 1, {kOpenSize}).check_integers(-1e9, 1e9);
-      });
-    }
-  }
-}
-
-// The bytes as one record, since a fuzzer would hardly ever get past the checksums.
-std::string as_record(std::string_view bytes) {
-  const auto checked = [](std::string_view part) {
-    const uint32_t crc = crc32c(part);
-    const uint32_t masked = ((crc >> 15) | (crc << 17)) + 0xA282EAD8U;
-    return std::string(part).append(reinterpret_cast<const char*>(&masked), sizeof masked);
-  };
-  const uint64_t length = bytes.size();
-  return checked({reinterpret_cast<const char*>(&length), sizeof length}) + checked(bytes);
-}
-
-}  // namespace
-
-void tfrecord(std::string_view bytes) {
-  allowing_errors([&] { parse_and_read(bytes); });
-  // The same records, with their checksums mended.
-  std::string mended;
-  for (size_t length = 0; bytes.size() > 12;
-       bytes.remove_prefix(std::min(bytes.size(), 16 + length))) {
-    length = static_cast<uint8_t>(bytes[0]) + 256 * static_cast<uint8_t>(bytes[1]);
-    mended += as_record(bytes.substr(12, length));
-  }
-  allowing_errors([&] { parse_and_read(mended); });
-}
-
 // The bytes replace one file of a tiny folder. A word in them says which, so that a mutation stays
 // with the folder that it came from.
 void huggingface(std::string_view bytes) {
@@ -240,6 +198,36 @@ void tokenizer(std::string_view bytes) {
                    {20, true});
     });
   }
+}
+
+// The first line is a regular expression, and the rest a text to search.
+void pattern(std::string_view bytes) {
+  constexpr size_t kLongest = 200;
+  const size_t end = std::min(bytes.find('\n'), bytes.size());
+  const std::string subject = valid_utf8(bytes.substr(end, kLongest));
+  allowing_errors([&] {
+    const text::Regex regex = text::Regex::parse(owned_copy(bytes.substr(0, end)).view);
+    text::Matcher matcher(regex);
+    matcher.find(subject, 0);
+    matcher.matches_all(subject);
+  });
+}
+
+// A checksum guards the state, so the bytes are also put in a file that has the right one.
+void checkpoint(std::string_view bytes) {
+  const Json settings = Json::object({{"loss", "mse"}, {"model", "00000000"}});
+  const auto read = [&](std::string_view file) {
+    const training::Checkpoint found = training::read_checkpoint(owned_copy(file));
+    for (const auto& entry : found.tensors) entry.second.to_reals();
+    training::check_settings(found, settings);
+  };
+  allowing_errors([&] { read(bytes); });
+  allowing_errors([&] {
+    read(formats::safetensors_start(Json::object({{"ferry.checkpoint", "1"},
+                                                  {"ferry.crc32c", crc32c_text(bytes)},
+                                                  {"ferry.state", std::string(bytes)}}),
+                                    {}));
+  });
 }
 
 }  // namespace ferry::fuzz

@@ -19,5 +19,9 @@ void zip(std::string_view bytes);
 void keras_file(std::string_view bytes);
 void keras_config(std::string_view bytes);
 void torch7(std::string_view bytes);
+void checkpoint(std::string_view bytes);
+void pattern(std::string_view bytes);
+void csv_fields(std::string_view bytes);
+void arrow_schema(std::string_view bytes);
 
 }  // namespace ferry::fuzz
