@@ -12,14 +12,14 @@ glmnet_source <- function(fit, caller, task, penalty = NULL) {
   }
   stopifnot(nrow(weights) == 1 + path$dim[[1]], !anyNA(weights))
   features <- own_features(rownames(weights)[-1])
-  if (path$offset) {
-    weights <- rbind(weights, diag(ncol(weights)))
-    offsets <- paste0("offset", if (ncol(weights) > 1) seq_len(ncol(weights)))
-    features <- if (!is.null(features)) make.unique(c(features, offsets))
+  width <- if (path$offset) ncol(weights)
+  if (path$offset && !is.null(features)) {
+    offsets <- paste0("offset", if (width > 1) seq_len(width))
+    features <- make.unique(c(features, offsets))
   }
 
   network <- new_network()
-  y <- add_dense(network, "x", weights)
+  y <- add_predictor(network, weights, any(weights[1, ] != 0), width)
   if (inherits(path, "glmnetfit")) {
     y <- add_family_link(network, y, path$family, task)
     has_classes <- is_binomial(path$family)
@@ -37,7 +37,8 @@ glmnet_source <- function(fit, caller, task, penalty = NULL) {
     outcome,
     list(features = features, sparse = "zero", precision = "double")
   )
-  network_source(network, y, dim(weights) - 1:0, "glmnet", annotations)
+  widths <- c(sum(nrow(weights) - 1, width), ncol(weights))
+  network_source(network, y, widths, "glmnet", annotations)
 }
 
 glmnet_links <- c(

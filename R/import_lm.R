@@ -46,19 +46,19 @@ formula_source <- function(fit, caller, task, origin, family, outcome) {
   weights <- as.matrix(fit$coefficients)
   # A coefficient that is aliased is NA.
   weights[is.na(weights)] <- 0
-  if (is_empty || attr(terms, "intercept") == 0) {
+  has_bias <- !is_empty && attr(terms, "intercept") == 1
+  if (!has_bias) {
     weights <- rbind(0, weights)
   }
   stopifnot(nrow(weights) == 1 + design_width(design))
   features <- c(rownames(weights)[-1], names(offsets))
-  weights <- rbind(weights, matrix(1, length(offsets), ncol(weights)))
 
   network <- new_network()
-  y <- add_dense(network, "x", weights)
+  y <- add_predictor(network, weights, has_bias, rep(1, length(offsets)))
   network_source(
     network,
     add_family_link(network, y, family, task),
-    dim(weights) - 1:0,
+    c(nrow(weights) - 1 + length(offsets), ncol(weights)),
     origin,
     c(
       outcome,
@@ -69,6 +69,30 @@ formula_source <- function(fit, caller, task, origin, family, outcome) {
       )
     )
   )
+}
+
+# The linear predictor. The first row of `weights` is the bias, and `offsets`
+# has the width of each block of columns that follows the predictors. What the
+# fit did not learn is no weight of the layer, so that training leaves it alone.
+add_predictor <- function(network, weights, has_bias, offsets) {
+  count <- nrow(weights) - 1
+  x <- "x"
+  if (count > 0 && length(offsets) > 0) {
+    x <- add_columns(network, x, 1, count)
+  }
+  y <- if (count == 0 && length(offsets) > 0) {
+    add_weight(network, weights)
+  } else if (has_bias) {
+    add_dense(network, x, weights)
+  } else {
+    add_node(network, "Gemm", x, weights[-1, , drop = FALSE])
+  }
+  for (width in offsets) {
+    offset <- add_columns(network, "x", count + 1, count + width)
+    y <- add_node(network, "Add", y, offset)
+    count <- count + width
+  }
+  y
 }
 
 # Those in the formula, and the `offset` argument.

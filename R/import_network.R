@@ -48,6 +48,17 @@ add_node <- function(network, op, ..., .attributes = list(), .opset = NULL) {
   name
 }
 
+# Those from `first` to `last`, which count from 1.
+add_columns <- function(network, x, first, last) {
+  as_weight <- function(value) {
+    name <- add_array(network, value, 1, "int64")
+    network$weights <- c(network$weights, name)
+    name
+  }
+  axis <- as_weight(1)
+  add_node(network, "Slice", x, as_weight(first - 1), as_weight(last), axis)
+}
+
 add_cast <- function(network, x, type) {
   force(x)
   network$type <- type

@@ -11,8 +11,39 @@ test_that("lm keeps its offsets, and drops what is aliased", {
   expect_response(lm(spend ~ year + I(2 * year) + region, train))
   expect_response(lm(spend ~ offset(year) + region, train, offset = income / 9))
   expect_response(lm(spend ~ 1, train))
+  expect_response(lm(spend ~ offset(year), train))
+  expect_response(lm(spend ~ 0 + offset(year), train))
   expect_response(lm(cbind(spend, visits) ~ year + region, train))
   expect_response(aov(spend ~ region, train))
+})
+
+test_that("training changes only the coefficients that were fitted", {
+  x <- cbind(a = sin(1:20), b = cos(1:20))
+  data <- data.frame(x, offset = 1:20 / 10, y = 1:20 %% 3)
+  other <- rev(data$y)
+  # One step of gradient descent, on the mean of the squared errors.
+  expect_step <- function(fit, design, before, ...) {
+    slope <- 2 * crossprod(design, before - other) / 20
+    trained <- ferry_train(
+      as_ferry(fit, ...),
+      data,
+      other,
+      optimizer = "sgd",
+      learn_rate = 0.1,
+      epochs = 1
+    )
+    expected <- before - 0.1 * design %*% slope
+    expect_answers(trained, data, expected, within = 1e-9)
+  }
+  fit <- lm(y ~ a + b + offset(offset), data)
+  expect_step(fit, cbind(1, x), fitted(fit))
+  fit <- lm(y ~ 0 + a + b, data)
+  expect_step(fit, x, fitted(fit))
+
+  skip_if_not_installed("glmnet")
+  fit <- glmnet::glmnet(x, data$y, offset = data$offset, intercept = FALSE)
+  before <- predict(fit, x, 0.001, newoffset = data$offset)
+  expect_step(fit, x, before, penalty = 0.001)
 })
 
 test_that("a linear model keeps double precision, unless told otherwise", {
