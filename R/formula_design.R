@@ -5,7 +5,7 @@
 #   intercept  whether a column of ones comes first
 # A part has a `variable` number. For a factor it also has a `coding`: a matrix
 # with a row for each level, listed column by column. R/formula_categories.R has
-# what a variable may add for trees.
+# what a variable may add for trees, and R/formula_dates.R for dates.
 
 describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
   terms <- stats::delete.response(terms)
@@ -17,11 +17,7 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
   classes <- attr(terms, "dataClasses")[names]
   describe <- function(expression, name, class) {
     if (identical(class, "other")) {
-      refuse_in_formula(
-        name,
-        scope,
-        ", of a class that is not a number or a factor"
-      )
+      return(describe_date(expression, name, scope))
     }
     is_flag <- identical(class, "logical")
     variable <- c(

@@ -13,6 +13,7 @@ design_outline <- function(design) {
   column_of <- function(term) {
     variable <- design$variables[[term[[1]]$variable]]
     is_bare <- length(term) == 1 &&
+      !is_date_variable(variable) &&
       is.null(variable$levels %||% variable$width %||% variable$categories)
     match((if (is_bare) variable$expression[["column"]]) %||% NA, needed)
   }
@@ -62,7 +63,8 @@ design_blocks <- function(design, frame, task) {
 }
 
 variable_reading <- function(variable) {
-  if (is.null(variable$levels)) "numbers" else "labels"
+  is_number <- is.null(variable$levels) && !is_date_variable(variable)
+  if (is_number) "numbers" else "labels"
 }
 
 # A matrix, or a factor's level numbers.
@@ -71,6 +73,9 @@ variable_value <- function(variable, data) {
     data <- with_category_numbers(data, variable)
   }
   value <- evaluate_variable(variable, data)
+  if (is_date_variable(variable)) {
+    value <- days_in(value, variable, data$task)
+  }
   kept <- seq_len(data$rows)
   if (is.null(variable$levels)) {
     check_variable_width(variable, NCOL(value), data$task)

@@ -14,6 +14,7 @@ design_requirements <- function(design) {
   of_variable <- function(variable) {
     c(
       if (is_category(variable)) "formula.categories",
+      if (is_date_variable(variable)) "formula.dates",
       if (!is.null(variable[["na_level"]])) "formula.missing",
       expression_requirements(variable$expression)
     )

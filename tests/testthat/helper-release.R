@@ -32,6 +32,13 @@ release_recipes <- list(
   }
 )
 
+# What a .ferry file requires of its reader.
+features_in <- function(path) {
+  bytes <- readBin(path, "raw", 1e4)
+  listed <- rawToChar(grepRaw('"ferry.requires":[^]]*', bytes, value = TRUE))
+  regmatches(listed, gregexpr("[[:alnum:]._]+", listed))[[1]][-1]
+}
+
 # A manifest holds its source's path, and the times of the files there.
 release_file_time <- .POSIXct(1e9)
 

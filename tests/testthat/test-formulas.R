@@ -43,19 +43,13 @@ write_plain <- function(rows, path) {
   arrow::write_parquet(rows, path)
 }
 
-required_by <- function(path) {
-  header <- rawToChar(readBin(path, "raw", 400)[-(1:8)])
-  listed <- sub('.*"ferry.requires":"\\[([^]]*)\\].*', "\\1", header)
-  regmatches(listed, gregexpr("[a-z.]+", listed))[[1]]
-}
-
 # After both ways of saving: for a data frame, single rows, none, and files.
 expect_like_fit <- function(formula, requires = character()) {
   fit <- fit_orders(formula)
   expected <- suppressWarnings(predict(fit, orders))
   path <- withr::local_tempfile(fileext = ".ferry")
   ferry_close(ferry_save(as_ferry(fit), path))
-  expect_setequal(required_by(path), sprintf("formula.%s", requires))
+  expect_setequal(features_in(path), sprintf("formula.%s", requires))
   loaded <- ferry_load(path, precision = "double")
   model <- unserialize(serialize(loaded, NULL))
   withr::defer(ferry_close(model))
@@ -70,6 +64,29 @@ expect_like_fit <- function(formula, requires = character()) {
   })
   invisible(fit)
 }
+
+test_that("a date is a count of days, and nothing else passes for one", {
+  fit <- lm(cbind(a, b) ~ day * open, orders)
+  model <- saved_copy(as_ferry(fit))
+  orders$day[[2]] <- NA
+  expected <- predict(fit, orders)
+  expect_near(predict(model, orders), expected)
+  expect_near(predict(model, orders[1, ]), expected[1, , drop = FALSE])
+  expect_identical(dim(predict(model, orders[0, ])), c(0L, 2L))
+  expect_near(scores_from(model, write_csv, data = orders), expected)
+  expect_near(scores_from(model, write_plain, "parquet", orders), expected)
+  path <- withr::local_tempfile(fileext = ".ferry")
+  ferry_save(model, path)
+  expect_identical(features_in(path), "formula.dates")
+
+  for (day in list(3, "02/01/1970", "1970-02-30", .POSIXct(60, "UTC"))) {
+    wrong <- data.frame(day = day, open = TRUE)
+    expect_input_error(predict(model, wrong), "must hold dates")
+  }
+  orders$time <- .POSIXct(1:60)
+  fit <- lm(a ~ time, orders)
+  expect_error(as_ferry(fit), "POSIXct", class = "ferry_error_unsupported")
+})
 
 test_that("NA may be a level", {
   fit <- expect_like_fit(y ~ a * band, "missing")
@@ -255,10 +272,10 @@ test_that("a file requires orient only if it is set", {
   path <- withr::local_tempfile(fileext = ".ferry")
   model <- ferry_save(echo_model(c(3, 2, 2), orient = TRUE), path)
   expect_gt(model$options$version, 1)
-  expect_identical(required_by(path), "image.orient")
+  expect_identical(features_in(path), "image.orient")
   model <- ferry_annotate(ferry_load(path), image = list(orient = FALSE))
   ferry_save(model, path)
-  expect_identical(required_by(path), character())
+  expect_identical(features_in(path), character())
   expect_identical(model$options$version, 1L)
   expect_length(grepRaw("orient", readBin(path, "raw", 1e4)), 0)
 })

@@ -43,6 +43,12 @@ test_that("several outcomes train, and train again, on their own scales", {
   }
 })
 
+test_that("a date is a predictor", {
+  data <- data.frame(day = as.Date("2024-01-01") + 0:39 * 9, y = 0:39 / 4)
+  model <- fit_mlp(y ~ ., data, integer(), learn_rate = 0.1, epochs = 60)
+  expect_lt(rms(predict(model, data) - data$y), 0.1)
+})
+
 test_that("awkward columns are taken", {
   data <- transform(
     iris,
