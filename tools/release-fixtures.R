@@ -1,16 +1,16 @@
 # Keeps what the installed ferry stores, for test-stored-formats.R. Run it once
 # for each release, with that release installed. The answers that it keeps come
-# from plain R and from the fits' own packages, and never from ferry.
+# from plain R and from the models' own libraries, except where it says so.
 #
-# Usage, from the root: Rscript tools/release-fixtures.R
+# Usage, from the root: Rscript tools/release-fixtures.R VERSION
 library(ferry)
-source("tests/testthat/helper-onnx.R")
-source("tests/testthat/helper-release.R")
-archive <- file.path(
-  normalizePath("tests/testthat/fixtures"),
-  paste0("release-", packageVersion("ferry"), ".tgz")
-)
-stopifnot(!file.exists(archive))
+for (name in c("cases", "onnx", "pipelines", "release", "text", "train")) {
+  source(sprintf("tests/testthat/helper-%s.R", name))
+}
+root <- getwd()
+fixture <- \(...) file.path(root, "tests/testthat/fixtures", ...)
+archive <- fixture(sprintf("release-%s.tgz", commandArgs(trailingOnly = TRUE)))
+stopifnot(length(archive) == 1, !file.exists(archive))
 work <- tempfile()
 dir.create(work)
 setwd(work)
@@ -30,9 +30,12 @@ softmax <- \(scores) exp(scores) / rowSums(exp(scores))
 # Models ----------------------------------------------------------------------
 
 cases <- list()
-keep_model <- function(name, model, input, type, expected) {
+store_model <- function(name, model) {
   ferry_save(model, paste0(name, ".ferry"))
   saveRDS(model, paste0(name, ".rds"))
+}
+keep_model <- function(name, model, input, type, expected) {
+  store_model(name, model)
   cases[[name]] <<- list(input = input, type = type, expected = expected)
 }
 
@@ -74,13 +77,12 @@ keep_model("image", release_recipes$image(), files, "raw", image_answer)
 
 # Scores ----------------------------------------------------------------------
 
+# 0.1.0's archive also has those of Parquet and of images, which are unchanged.
 rows <- new_rows(260)
 rows$a[c(7, 140)] <- NA
-dir.create("parquet")
 dir.create("csv")
 for (file in 1:2) {
   half <- rows[1:130 + 130 * (file - 1), ]
-  arrow::write_parquet(half, sprintf("parquet/%d.parquet", file))
   # Resuming counts rows, so these have lines that are not rows.
   half$note <- c("", "two\nlines", rep("", 128))
   path <- sprintf("csv/%d.csv", file)
@@ -89,12 +91,20 @@ for (file in 1:2) {
 }
 
 jobs <- list()
-keep_job <- function(source, model, keep, ids, expected, can_stop = TRUE) {
+keep_job <- function(
+  source,
+  model,
+  keep,
+  ids,
+  expected,
+  can_stop = TRUE,
+  csv = list()
+) {
   Sys.setFileTime(list.files(source, full.names = TRUE), release_file_time)
   score <- function(dest, ...) {
     withr::local_options(ferry.chunk_bytes = 2^12)
     scorer <- release_recipes[[model]]()
-    ferry_score(scorer, source, dest, keep = keep, ...)
+    ferry_score(scorer, source, dest, keep = keep, csv = csv, ...)
   }
   dests <- paste0(source, c("-finished", if (can_stop) "-stopped"))
   score(dests[[1]])
@@ -113,14 +123,35 @@ keep_job <- function(source, model, keep, ids, expected, can_stop = TRUE) {
       source = source,
       model = model,
       keep = keep,
+      csv = csv,
       ids = ids,
       expected = expected
     )
   }
 }
-keep_job("parquet", "annotated", "id", rows$id, annotated_answer(rows))
 keep_job("csv", "formula", "id", rows$id, predict(fit, rows, "prob"))
-keep_job("images", "image", NULL, NULL, image_answer, can_stop = FALSE)
 
-saveRDS(list(models = cases, jobs = jobs), "cases.rds")
+# Enough tiny files to make bundles, with settings that the manifest keeps.
+dir.create("bundles")
+for (file in 1:34) {
+  path <- sprintf("bundles/%02d.csv", file)
+  write.csv2(rows[file, c("id", "a", "b")], path, row.names = FALSE)
+}
+keep_job(
+  "bundles",
+  "annotated",
+  "id",
+  rows$id[1:34],
+  annotated_answer(rows[1:34, ]),
+  can_stop = FALSE,
+  csv = list(delim = ";", decimal_mark = ",")
+)
+stopifnot(length(list.files("bundles-finished")) < 20)
+
+source(file.path(root, "tools/release-features.R"))
+source(file.path(root, "tools/release-training.R"))
+saveRDS(
+  list(models = cases, jobs = jobs, features = features, runs = runs),
+  "cases.rds"
+)
 system2("tar", c("-czf", archive, "--owner=0 --group=0 --numeric-owner *"))

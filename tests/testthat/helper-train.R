@@ -13,12 +13,15 @@ some_weights <- function(from, to) {
 }
 
 # Its layers are "v0a", a dense one; "v1a", tanh; and "v2a", dense again.
-two_layer_model <- function(width = 3, last = "Identity", ...) {
-  build <- function(op) {
+two_layer_onnx <- function(width = 3, last = "Identity") {
+  build_onnx(function(op) {
     hidden <- op("Tanh", op("Gemm", "x", some_weights(4, 5), double(5)))
     op(last, op("Gemm", hidden, some_weights(5, width), double(width)))
-  }
-  ferry_load(build_onnx(build), "cpu", ...)
+  })
+}
+
+two_layer_model <- function(width = 3, last = "Identity", ...) {
+  ferry_load(two_layer_onnx(width, last), "cpu", ...)
 }
 
 softmax_rows <- function(z) exp(z) / rowSums(exp(z))

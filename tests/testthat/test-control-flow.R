@@ -1,21 +1,3 @@
-# A port whose type is wrapped in `containers`, the innermost first.
-contained_port <- function(name, containers, shape = NULL, type = "float") {
-  sizes <- lapply(shape, \(size) if (is.na(size)) pb(2, "n") else pb(1, size))
-  shape <- if (!is.null(shape)) pb(2, c(raw(), pb(1, sizes)))
-  declared <- pb(1, c(pb(1, onnx_types[[type]]), shape))
-  for (container in containers) {
-    declared <- pb(c(sequence = 4, optional = 9)[[container]], pb(1, declared))
-  }
-  c(pb(1, name), pb(2, declared))
-}
-
-load_graph <- function(nodes, inputs, outputs) {
-  graph <- c(pb(1, nodes), pb(11, inputs), pb(12, outputs))
-  path <- withr::local_tempfile(fileext = ".onnx")
-  writeBin(c(pb(1, 8), pb(7, graph), pb(8, pb(2, 17))), path)
-  ferry_load(path)
-}
-
 echo_port <- function(...) {
   load_graph(
     list(onnx_node("Identity", "x", "y")),

@@ -67,7 +67,7 @@ for (archive in Sys.glob(fixture("release-*.tgz"))) {
       skip_if_not_installed(package)
     }
     jobs <- local_release(archive)$jobs
-    expect_length(jobs, 5)
+    expect_gte(length(jobs), 3)
     for (dest in names(jobs)) {
       job <- jobs[[dest]]
       move_source(dest, "/source", normalizePath(job$source))
@@ -85,7 +85,13 @@ for (archive in Sys.glob(fixture("release-*.tgz"))) {
       expect_equal(made$annotations, stored$annotations, tolerance = 1e-14)
       is_same <- identical(made$annotations, stored$annotations)
       for (model in c(if (is_same) list(made), list(stored))) {
-        result <- ferry_score(model, job$source, dest, keep = job$keep)
+        result <- ferry_score(
+          model,
+          job$source,
+          dest,
+          keep = job$keep,
+          csv = as.list(job$csv)
+        )
         expect_equal(c(result$rows, result$new_rows), c(rows, left))
         left <- 0
       }
@@ -98,6 +104,62 @@ for (archive in Sys.glob(fixture("release-*.tgz"))) {
         unname(job$expected),
         tolerance = 1e-5
       )
+    }
+  })
+}
+
+# 0.1.0 had no features to require, and did not train.
+for (archive in Sys.glob(fixture("release-*.tgz"))[-1]) {
+  release <- sub("[.]tgz$", "", basename(archive))
+
+  test_that(paste("each feature that", release, "stored gives its answers"), {
+    skip_if_not_installed("png")
+    cases <- local_release(archive)$features
+    expect_gte(length(cases), 17)
+    files <- outer(names(cases), c(".ferry", ".rds"), paste0)
+    for (file in c(files, "sentences.onnx")) {
+      case <- cases[[sub("[.].*", "", file)]]
+      model <- if (endsWith(file, ".rds")) readRDS(file) else ferry_load(file)
+      if (is.list(case$expected)) {
+        expect_identical(ferry_run(model, case$input)[[1]], case$expected)
+      } else {
+        answer <- predict(model, case$input, case$type %||% "raw")
+        error <- relative_error(answer, case$expected)
+        expect_lt(error, case$within, label = file)
+      }
+      if (!is.null(case$losses)) {
+        expect_equal(ferry_history(model)$loss, case$losses, tolerance = 1e-5)
+      }
+      if (endsWith(file, ".ferry")) {
+        expect_true(all(ferry_verify(model)$ok), label = file)
+      }
+      ferry_close(model)
+    }
+  })
+
+  test_that(paste("the checkpoints of", release, "resume within an epoch"), {
+    runs <- local_release(archive)$runs
+    expect_named(runs, c("sgd.checkpoint", "adamw.checkpoint"))
+    for (path in names(runs)) {
+      run <- runs[[path]]
+      steps <- double()
+      noting <- function(step) {
+        steps <<- c(steps, step)
+        0.1
+      }
+      model <- rlang::exec(
+        ferry_train,
+        ferry_load("dense.onnx", "cpu"),
+        !!!run$arguments,
+        learn_rate = noting,
+        checkpoint = path
+      )
+      # A run that began again would ask for every step's rate.
+      expect_false(11 %in% steps)
+      answer <- predict(model, run$arguments$x)
+      expect_lt(relative_error(answer, run$expected$outputs), 1e-4)
+      losses <- ferry_history(model)$loss
+      expect_equal(losses, run$expected$losses, tolerance = 1e-4)
     }
   })
 }
