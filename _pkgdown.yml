@@ -3,6 +3,9 @@ destination: ../site
 template:
   bootstrap: 5
 
+# Each of these would look the package up on CRAN, where it is not.
+home:
+  sidebar: false
 news:
   cran_dates: false
 
@@ -19,7 +22,7 @@ navbar:
         - { text: Scoring large data, href: articles/large-data.html }
         - { text: Training and predicting on EC2, href: articles/ec2.html }
         - text: "---"
-        - { text: In depth, href: "articles/index.html#in-depth" }
+        - { text: All pages, href: articles/index.html }
 
 articles:
   - title: Guides
