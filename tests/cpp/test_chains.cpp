@@ -111,8 +111,8 @@ TEST_CASE("rewrites: fuse_chain takes connected operations of one shape, with an
 TEST_CASE("rewrites: fuse_chain divides what is too long or too wide for one chain") {
   TerseGraph g;
   std::string x = g.input({3, 700});
-  std::vector<std::string> all;
-  for (int i = 0; i < 60; ++i) all.push_back(x = g.with(i % 2 == 0 ? "Add" : "Mul", x, 0.7));
+  std::vector<std::string> all(60);
+  for (size_t i = 0; i < all.size(); ++i) all[i] = x = g.with(i % 2 == 0 ? "Add" : "Mul", x, 0.7);
   CHECK(split(g.layers(all), ' ').size() == 3);
   all.resize(48);
   check_fast_path(g, {g.node("Sum", all)});

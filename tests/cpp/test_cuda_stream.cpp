@@ -17,6 +17,7 @@ class StreamedRun {
   StreamedRun(const Graph& graph, const std::vector<Tensor>& inputs, bool pins)
       : gpu_(graph), batch_(inputs[0].shape()[0]) {
     std::vector<Shape> examples;
+    examples.reserve(inputs.size());
     for (const Tensor& input : inputs)
       examples.emplace_back(input.shape().begin() + 1, input.shape().end());
     rows_ = runtime::study_rows(*gpu_.graph, examples, 1);

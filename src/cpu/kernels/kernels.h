@@ -189,7 +189,7 @@ struct Kernels {
   // Gives terms [first, last) as a panel of floats.
   void (*decode_panel)(const CodedPanel& panel, int64_t first, int64_t last, float* floats);
 
-  // If null, the fastest that the processor has with as many lanes; see cpu/integer/kernels.h.
+  // If null, the fastest that the processor has with as many lanes; see cpu/kernels/integers.h.
   const IntegerKernels* integers = nullptr;
 };
 
