@@ -94,6 +94,7 @@ bench: install
 	$(TORCH) python tools/peers/transformer_models.py build/bench $(TRANSFORMERS)
 	$(TORCH) python bench/minilm_files.py build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/speed.R build/bench
+	$(DEVELOP) Rscript bench/profiles.R build/bench
 	PYTHONPATH=tools/peers $(TORCH) python bench/training_peer.py build/bench mlp lenet resnet18 --export
 	$(DEVELOP) $(TORCH) Rscript bench/training.R build/bench
 	$(DEVELOP) $(TORCH) Rscript bench/overheads.R build/bench

@@ -32,11 +32,6 @@ flops_of <- function(model) {
   if (file.exists(path)) scan(path, quiet = TRUE) else NA
 }
 
-named_inputs <- function(model, inputs) {
-  ports <- names(asNamespace("ferry")$session_of(model)$description$inputs)
-  if (length(ports) == 1) inputs else rlang::set_names(inputs, ports)
-}
-
 # Against ferry's float64 path, which is too slow for many large examples.
 error_of <- function(model, path, inputs, flops) {
   rows <- max(floor(1e10 / flops), 1, na.rm = TRUE)

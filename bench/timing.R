@@ -78,3 +78,8 @@ leading_rows <- function(x, rows) {
   rows <- seq_len(min(rows, nrow(x)))
   array(matrix(x, nrow(x))[rows, ], c(length(rows), dim(x)[-1]))
 }
+
+named_inputs <- function(model, inputs) {
+  ports <- names(asNamespace("ferry")$session_of(model)$description$inputs)
+  if (length(ports) == 1) inputs else rlang::set_names(inputs, ports)
+}
