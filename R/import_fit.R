@@ -94,6 +94,8 @@
 #'   single value, a column of that name in new data takes its place.
 #' * Levels that are numbers match however R prints them, so `100000` matches
 #'   `"1e+05"`.
+#' * A column of dates may be a predictor as it is. New data then need dates, or
+#'   text such as `"2024-12-31"`. Date-times are refused.
 #' * If `NA` is a level, a missing value in a file is that level. In a data
 #'   frame it must be a level too, as for the fit's own `predict()`.
 #' * A comparison such as `I(size >= "medium")` needs the order of the levels,

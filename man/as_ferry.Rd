@@ -146,6 +146,8 @@ looked up once, by \code{as_ferry()}, and its value is kept. As in R, if it is a
 single value, a column of that name in new data takes its place.
 \item Levels that are numbers match however R prints them, so \code{100000} matches
 \code{"1e+05"}.
+\item A column of dates may be a predictor as it is. New data then need dates, or
+text such as \code{"2024-12-31"}. Date-times are refused.
 \item If \code{NA} is a level, a missing value in a file is that level. In a data
 frame it must be a level too, as for the fit's own \code{predict()}.
 \item A comparison such as \code{I(size >= "medium")} needs the order of the levels,

@@ -4,9 +4,9 @@
 \name{ferry-package}
 \alias{ferry}
 \alias{ferry-package}
-\title{ferry: Run Trained Models in a Guarded Process}
+\title{ferry: Run and Tune Trained Models in a Guarded Process}
 \description{
-Loads neural networks, trees and linear models from 'Hugging Face' folders, from 'ONNX', 'Keras', 'MXNet' and 'Torch7' files, and from R's own model fits with their preprocessing, saves them in a portable file that names no device, and predicts with its own engine, on an NVIDIA GPU or the CPU according to the memory that is free. The engine runs in a subprocess, so that a crash, a hang or a lack of memory is an R error and never the end of the R session.
+Loads neural networks, trees and linear models from 'Hugging Face' folders, from 'ONNX', 'Keras', 'MXNet' and 'Torch7' files, and from R's own model fits with their preprocessing, saves them in a portable file that names no device, and predicts and trains with its own engine, on an NVIDIA GPU or the CPU according to the memory that is free. The engine runs in a subprocess, so that a crash, a hang or a lack of memory is an R error and never the end of the R session.
 }
 \section{Options and environment variables}{
 

@@ -1,11 +1,12 @@
-# Runs the code in the guides that R CMD check cannot: that which downloads
-# models, and that which is Python.
+# Runs the code in the README and the guides that R CMD check cannot: that which
+# downloads models, and that which is Python.
 # Usage, with Python's packages on the PATH: Rscript tools/peers/guides.R FOLDER
 library(ferry)
 
 folder <- commandArgs(trailingOnly = TRUE)[[1]]
 dir.create(folder, showWarnings = FALSE, recursive = TRUE)
 guides <- normalizePath("vignettes")
+readme <- readLines("README.md")
 setwd(folder)
 
 # Gives the objects that the guide made.
@@ -31,6 +32,10 @@ images <- run_guide("images.Rmd")
 routed <- predict(text$router, "Where is my package?", type = "class")
 sorted <- predict(images$tuned, file.path(images$folder, images$new), "class")
 accuracy <- mean(sorted == images$kind[61:80])
+
+opening <- readme[seq(match("```r", readme) + 1, match("```", readme) - 1)]
+front_page <- new.env()
+sentiments <- eval(parse(text = opening), front_page)
 
 cars <- transform(mtcars[c("wt", "gear", "cyl", "am")], cyl = paste0("V", cyl))
 write.csv(cars, "cars.csv", row.names = FALSE)
@@ -59,6 +64,10 @@ network = torchvision.models.resnet18()",
 agree <- \(a, b) max(abs(a - b)) / max(abs(b)) < 1e-4
 
 passed <- c(
+  "the README's model answers after its crash" = identical(
+    list(as.character(sentiments), ferry_status(front_page$model)$restarts > 0),
+    list(c("POSITIVE", "NEGATIVE"), TRUE)
+  ),
   "the search finds the right answer" = which.max(text$similarity) == 2,
   "the tuned text model routes a ticket" = routed == "delivery",
   "the tuned image model sorts pictures" = accuracy >= 0.9,
