@@ -78,9 +78,12 @@ for (file in Sys.glob("*.md")) {
 }
 for (file in Sys.glob("docs/*.md")) {
   lines <- relinked(file)
-  title <- deparse(sub("^# ", "", lines[[1]]))
+  title <- sub("^# ", "", lines[[1]])
+  # The first heading becomes the title, and links to it need its anchor.
+  anchor <- chartr(" ", "-", gsub("[^a-z0-9 -]", "", tolower(title)))
+  lines[[1]] <- sprintf("::: {#%s}\n:::", anchor)
   article <- file.path(copy, "vignettes", sub("md$", "Rmd", file))
-  writeLines(c("---", paste("title:", title), "---", lines[-1]), article)
+  writeLines(c("---", paste("title:", deparse(title)), "---", "", lines), article)
 }
 
 pkgdown::build_site(copy, new_process = FALSE, install = FALSE, preview = FALSE)
