@@ -78,12 +78,13 @@ for (file in Sys.glob("*.md")) {
 }
 for (file in Sys.glob("docs/*.md")) {
   lines <- relinked(file)
-  title <- sub("^# ", "", lines[[1]])
-  # The first heading becomes the title, and links to it need its anchor.
-  anchor <- chartr(" ", "-", gsub("[^a-z0-9 -]", "", tolower(title)))
-  lines[[1]] <- sprintf("::: {#%s}\n:::", anchor)
+  title <- deparse(sub("^# ", "", lines[[1]]))
+  # Links are written for GitHub, which unlike pandoc drops dots from anchors.
+  dotted <- grep("^##+ .*[.]", lines)
+  words <- trimws(gsub("[^a-z0-9_ -]", "", tolower(lines[dotted])))
+  lines[dotted] <- sprintf("%s {#%s}", lines[dotted], chartr(" ", "-", words))
   article <- file.path(copy, "vignettes", sub("md$", "Rmd", file))
-  writeLines(c("---", paste("title:", deparse(title)), "---", "", lines), article)
+  writeLines(c("---", paste("title:", title), "---", lines[-1]), article)
 }
 
 pkgdown::build_site(copy, new_process = FALSE, install = FALSE, preview = FALSE)
