@@ -80,7 +80,8 @@ for (file in Sys.glob("docs/*.md")) {
   lines <- relinked(file)
   title <- deparse(sub("^# ", "", lines[[1]]))
   # Links are written for GitHub, which unlike pandoc drops dots from anchors.
-  dotted <- grep("^##+ .*[.]", lines)
+  is_code <- cumsum(startsWith(lines, "```")) %% 2 == 1
+  dotted <- which(grepl("^#+ .*[.]", lines) & !is_code)
   words <- trimws(gsub("[^a-z0-9_ -]", "", tolower(lines[dotted])))
   lines[dotted] <- sprintf("%s {#%s}", lines[dotted], chartr(" ", "-", words))
   article <- file.path(copy, "vignettes", sub("md$", "Rmd", file))
