@@ -5,13 +5,20 @@ source("bench/timing.R")
 workloads <- read.table("bench/workloads.txt", header = TRUE)
 workloads <- workloads[workloads$precision == "single", ]
 
+with_rows <- function(x, rows) {
+  if (is.list(x)) {
+    return(lapply(x, with_rows, rows))
+  }
+  picked <- rep_len(seq_len(nrow(x)), rows)
+  array(matrix(x, nrow(x))[picked, ], c(rows, dim(x)[-1]))
+}
+
 layout <- "%-18s %6s %9s %7s %7s %10s\n"
 report <- function(model, rows) {
   case <- read_case(file.path(folder, model))
   loaded <- ferry_load(case$path, "cpu", threads = threads)
   on.exit(ferry_close(loaded))
-  first <- \(x) if (is.list(x)) lapply(x, first) else leading_rows(x, rows)
-  inputs <- named_inputs(loaded, first(case$input))
+  inputs <- named_inputs(loaded, with_rows(case$input, rows))
   shares <- replicate(5, {
     profile <- ferry_profile(loaded, inputs)
     products <- grepl("Conv|Gemm|MatMul|LSTM", profile$operator)
@@ -21,7 +28,7 @@ report <- function(model, rows) {
     vapply(parts, \(part) 100 * sum(profile$share[part]), 0)
   })
   shown <- sprintf("%.1f", apply(shares, 1, median))
-  count <- format(NROW(as_list(inputs)[[1]]), scientific = FALSE)
+  count <- format(rows, scientific = FALSE)
   cat(do.call(sprintf, as.list(c(layout, model, count, shown))))
 }
 
