@@ -22,6 +22,8 @@ constexpr Foreign kSavedModel{
 constexpr Foreign kFrozenGraph{"a frozen TensorFlow graph",
                                "Convert it: `python -m tf2onnx.convert --graphdef FILE --inputs "
                                "X:0 --outputs Y:0 --output model.onnx`."};
+constexpr Foreign kPickle{"a Python pickle, such as a scikit-learn model",
+                          "Export the model to ONNX in Python, as `vignette(\"models\")` shows."};
 constexpr Foreign kXgboost{"an xgboost model", "Convert it: `as_ferry(xgboost::xgb.load(FILE))`."};
 constexpr Foreign kLightgbm{"a lightgbm model",
                             "Convert it: `as_ferry(lightgbm::lgb.load(FILE))`."};
@@ -30,6 +32,11 @@ constexpr Foreign kLightgbm{"a lightgbm model",
 constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
     {"PK\x03\x04", {"a ZIP archive, such as a PyTorch model", kExportRemedy}},
     {"\x80\x02\x8a\x0a", {"a pickle, such as an old PyTorch model", kExportRemedy}},
+    // Protocols 2 and 3 go on with a class's name, and 4 and 5 with a frame.
+    {"\x80\x02\x63", kPickle},
+    {"\x80\x03\x63", kPickle},
+    {"\x80\x04\x95", kPickle},
+    {"\x80\x05\x95", kPickle},
     {"\x1f\x8b",
      {"a gzip file, such as an RDS file",
       "Read an RDS file with `readRDS()`; unpack any other first."}},
@@ -50,6 +57,9 @@ constexpr std::pair<std::string_view, Foreign> kSignatures[] = {
     {"tree\r\nversion=", kLightgbm},
     {"{*\"architectures\":",
      {"a Hugging Face config on its own", "Load the folder that it is in."}},
+    {"{*\"class_name\":",
+     {"the layers of a Keras model without their weights",
+      "Load both in Keras, and save all of it: `model.save(\"model.keras\")`."}},
     {"[*\"nodeid\":",
      {"a dump of xgboost's trees",
       "A dump lacks parts of the model. Give the booster itself to `as_ferry()`."}},

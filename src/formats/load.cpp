@@ -65,8 +65,8 @@ const Importer& importer_for_path(const std::string& path, bool is_folder) {
   if (is_folder) refuse_foreign_folder(path);
   fail(ErrorKind::format,
        {is_folder ? "It is a folder, and has no config.json." : "The file does not exist."},
-       "Give the path of a .ferry or ONNX file or of a Hugging Face folder, or the prefix of an "
-       "MXNet checkpoint.");
+       "Give the path of a model's file or folder, or the prefix of an MXNet checkpoint. For a "
+       "name on Hugging Face, use `ferry_load(ferry_download(name))`.");
 }
 
 const Importer& importer_for_file(const std::string& path) {

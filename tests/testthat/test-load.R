@@ -48,6 +48,16 @@ test_that("an ONNX file that begins as a SavedModel does still loads", {
   expect_identity_answer(load_bytes(c(pb(1, 1), pb(2, "\"learner\":"), onnx)))
 })
 
+test_that("pickles and a Keras model's bare layers are named", {
+  starts <- list(c(2, 0x63), c(3, 0x63), c(4, 0x95), c(5, 0x95))
+  for (start in starts) {
+    bytes <- c(as.raw(c(0x80, start)), charToRaw("sklearn.pipeline"))
+    expect_error(load_bytes(bytes), "Python pickle.*ONNX")
+  }
+  layers <- charToRaw('{"class_name": "Sequential", "config": {}}')
+  expect_error(load_bytes(layers), "without their weights")
+})
+
 test_that("lightgbm's files are named", {
   for (text in c("tree\nversion=v4\n", "tree\r\nversion=v3\r\n")) {
     expect_error(
