@@ -11,9 +11,17 @@ subject <- function(count, seed, ready) {
   source("tests/testthat/helper-processes.R")
   source("tools/soak/calls.R")
 
+  attempt <- function(kind) {
+    withCallingHandlers(
+      allowInterrupts(calls[[kind]]$call()),
+      error = function(error) {
+        if (!inherits(error, "ferry_error")) traceback(1, max.lines = 2)
+      }
+    )
+  }
   outcome <- function(kind) {
     tryCatch(
-      if (allowInterrupts(calls[[kind]]$call())) "right" else "wrong",
+      if (attempt(kind)) "right" else "wrong",
       interrupt = \(condition) "interrupted",
       ferry_error_crash = \(error) "crashed",
       ferry_error_timeout = \(error) "timed out",
@@ -23,6 +31,7 @@ subject <- function(count, seed, ready) {
       error = \(error) paste("unexpected:", kind, conditionMessage(error))
     )
   }
+  open_files <- \() Sys.readlink(Sys.glob("/proc/self/fd/*"))
   stop_workers <- function() {
     lapply(models, ferry_close)
     gc()
@@ -34,7 +43,7 @@ subject <- function(count, seed, ready) {
 
   stopifnot(vapply(names(calls), outcome, "") == "right")
   stop_workers()
-  descriptors <- count_descriptors()
+  descriptors <- open_files()
   processes <- length(ps::ps_children(ps::ps_handle()))
   weights <- vapply(calls, \(kind) kind$weight, 0)
   kinds <- sample(names(calls), count, replace = TRUE, prob = weights)
@@ -68,7 +77,7 @@ subject <- function(count, seed, ready) {
     outcomes = c(table(outcomes)),
     worker = worker,
     memory = memory,
-    descriptors = count_descriptors() - descriptors,
+    descriptors = list(before = descriptors, after = open_files()),
     processes = length(ps::ps_children(ps::ps_handle())) - processes
   )
 }
@@ -77,7 +86,8 @@ subject <- function(count, seed, ready) {
 # resident memory says little about what is still allocated.
 Sys.setenv(MALLOC_MMAP_THRESHOLD_ = 65536, MALLOC_TRIM_THRESHOLD_ = 65536)
 ready <- tempfile()
-r <- callr::r_bg(subject, list(count, sample(1e6, 1), ready), stderr = "")
+given <- list(count, sample(1e6, 1), ready)
+r <- callr::r_bg(subject, given, stdout = "", stderr = "")
 while (r$is_alive() && !file.exists(ready)) {
   Sys.sleep(0.01)
 }
@@ -133,6 +143,10 @@ wrong <- sum(result$outcomes[!names(result$outcomes) %in% expected])
 # The first samples are taken while R is still loading code and sizing its heap.
 settled <- result$memory[-(1:2)]
 growth <- max(tail(settled, 4)) - max(head(settled, 4))
+leaked <- diff(lengths(result$descriptors))
+if (leaked != 0) {
+  print(result$descriptors)
+}
 megabytes <- \(bytes) toString(sprintf("%.1f", bytes / 1e6))
 writeLines(c(
   paste(count, "calls:", counts(result$kinds)),
@@ -144,13 +158,13 @@ writeLines(c(
     "0 R deaths, %d wrong answers, %d leaked processes, %d leaked descriptors",
     wrong,
     result$processes,
-    result$descriptors
+    leaked
   )
 ))
 stopifnot(
   wrong == 0,
   result$processes == 0,
-  result$descriptors == 0,
+  leaked == 0,
   "R's memory must stay flat" = growth < 10e6,
   "the worker's memory must stay flat" = diff(result$worker[c(2, 4)]) < 2e6,
   "each failure must have happened" = expected[1:3] %in% names(result$outcomes)
