@@ -16,11 +16,13 @@ show_progress <- function(task, state, rows = NULL, started = NULL) {
     )
   }
   phase <- if (is.function(task$phase)) task$phase(state) else task$phase
-  cli::cli_progress_update(
-    id = task$bar,
-    status = phase %||% progress_text(state, rows, started),
-    force = first
-  )
+  status <- phase %||% progress_text(state, rows, started)
+  update_bar(task$bar, status = status, force = first)
+}
+
+# Interrupts wait, for the reason that fill_in() gives.
+update_bar <- function(id, ..., envir = parent.frame()) {
+  suspendInterrupts(cli::cli_progress_update(..., id = id, .envir = envir))
 }
 
 progress_text <- function(state, rows, started) {

@@ -124,7 +124,7 @@ device_table <- function(survey) {
       ", and on the CPU what does not fit."
     )
   }
-  name <- cli::format_inline(
+  name <- fill_in(
     "{default_threads()} thread{?s}, {survey$kernels} kernels"
   )
   rbind(

@@ -91,7 +91,7 @@ fill_draft <- function(hub, url, facts, draft) {
     while (have <= facts$size && length(block <- read()) > 0) {
       writing_cache(draft, hub$task, writeBin(block, file))
       have <<- have + length(block)
-      cli::cli_progress_update(id = bar, set = min(have, facts$size))
+      update_bar(bar, set = min(have, facts$size))
     }
     TRUE
   }

@@ -116,7 +116,7 @@ warn_of_unreadable <- function(causes, call, fate = "{?gives/give} NA") {
   if (length(causes) > 0) {
     rlang::warn(
       c(
-        cli::format_inline(
+        fill_in(
           paste0(
             "{length(causes)} image{?s} could not be read, and ",
             fate,

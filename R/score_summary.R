@@ -95,7 +95,7 @@ warn_of_scoring <- function(tally, task) {
     lines <- paste0(quoted(names(tally$skipped)), ": ", tally$skipped)
     rlang::warn(
       c(
-        cli::format_inline(
+        fill_in(
           "{length(lines)} damaged file{?s} {?was/were} skipped."
         ),
         bullets("!", utils::head(lines, 5))

@@ -27,7 +27,7 @@ abort_argument <- function(x, expected, arg, call, hint = NULL) {
   } else if (rlang::is_scalar_atomic(x) && !is.object(x)) {
     format(x)
   } else {
-    cli::format_inline("{.obj_type_friendly {x}}")
+    fill_in("{.obj_type_friendly {x}}")
   }
   signal_error(
     "input",

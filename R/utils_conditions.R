@@ -75,14 +75,14 @@ abort_ferry <- function(
 }
 
 interpolate <- function(templates, envir = parent.frame()) {
-  vapply(
-    templates,
-    cli::format_inline,
-    "",
-    .envir = envir,
-    USE.NAMES = FALSE
-  ) |>
+  vapply(templates, fill_in, "", envir = envir, USE.NAMES = FALSE) |>
     rlang::set_names(rlang::names2(templates))
+}
+
+# cli keeps a stack of styles between calls. An interrupt can leave it uneven,
+# and a later message would then fail.
+fill_in <- function(..., envir = parent.frame()) {
+  suspendInterrupts(cli::format_inline(..., .envir = envir))
 }
 
 signal_error <- function(kind, lines, ..., call) {

@@ -71,7 +71,7 @@ stall_cause <- function(outcome) {
   state <- outcome$state
   paste(
     if (nzchar(state$gpu) && !state$stopped) state$gpu else "The worker",
-    cli::format_inline(
+    fill_in(
       "made no progress for",
       " {outcome$stall_limit %||% signif(state$stalled, 2)} second{?s}."
     )

@@ -56,6 +56,25 @@ test_that("a stalled worker times out, and a slow one does not", {
   expect_identity_answer(model)
 })
 
+test_that("an interrupt waits until cli has made a message", {
+  skip_unless_posix()
+  outcome <- in_new_r({
+    spin <- \() for (i in seq_len(1e6)) NULL
+    is_made <- FALSE
+    part <- function() {
+      send_signal(Sys.getpid(), "INT")
+      spin()
+      is_made <<- TRUE
+    }
+    make <- function() {
+      asNamespace("ferry")$interpolate("{.val {part()}}")
+      spin()
+    }
+    tryCatch(make(), interrupt = \(condition) is_made)
+  })
+  expect_true(outcome)
+})
+
 test_that("an interrupt returns within a second, and leaves no late reply", {
   skip_unless_posix()
   outcome <- in_new_r({
