@@ -8,19 +8,35 @@ show_progress <- function(task, state, rows = NULL, started = NULL) {
   }
   first <- is.null(task$bar)
   if (first) {
-    task$bar <- cli::cli_progress_bar(
-      format = "{cli::pb_spin} {cli::pb_status}",
-      auto_terminate = FALSE,
-      current = FALSE,
-      .envir = task$frame
-    )
+    template <- "{cli::pb_spin} {cli::pb_status}"
+    task$bar <- open_bar(format = template, envir = task$frame)
   }
   phase <- if (is.function(task$phase)) task$phase(state) else task$phase
   status <- phase %||% progress_text(state, rows, started)
   update_bar(task$bar, status = status, force = first)
 }
 
-# Interrupts wait, for the reason that fill_in() gives.
+# The bar closes as `envir` exits. Interrupts wait whenever cli is at work, for
+# the reason that fill_in() gives, so cli is not left to close it.
+open_bar <- function(..., envir = parent.frame()) {
+  suspendInterrupts({
+    id <- cli::cli_progress_bar(
+      ...,
+      auto_terminate = FALSE,
+      current = FALSE,
+      .auto_close = FALSE,
+      .envir = envir
+    )
+    closing <- as.call(list(close_bar, id))
+    do.call(on.exit, list(closing, add = TRUE, after = FALSE), envir = envir)
+    id
+  })
+}
+
+close_bar <- function(id, envir = parent.frame()) {
+  suspendInterrupts(cli::cli_progress_done(id, envir, result = "auto"))
+}
+
 update_bar <- function(id, ..., envir = parent.frame()) {
   suspendInterrupts(cli::cli_progress_update(..., id = id, .envir = envir))
 }

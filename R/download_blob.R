@@ -67,14 +67,13 @@ has_hash <- function(path, facts) {
 
 # Goes on until the draft is at least as long as the file.
 fill_draft <- function(hub, url, facts, draft) {
-  bar <- cli::cli_progress_bar(
+  bar <- open_bar(
     status = encodeString(facts$name),
     total = max(facts$size, 1),
     format = paste(
       "{cli::pb_status} {cli::pb_bar} {cli::pb_current_bytes} of",
       "{cli::pb_total_bytes} | {cli::pb_eta} left"
-    ),
-    auto_terminate = FALSE
+    )
   )
   have <- file.size(draft)
   furthest <- have

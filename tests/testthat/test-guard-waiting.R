@@ -56,23 +56,40 @@ test_that("a stalled worker times out, and a slow one does not", {
   expect_identity_answer(model)
 })
 
-test_that("an interrupt waits until cli has made a message", {
+test_that("an interrupt waits until cli has made a message or closed a bar", {
   skip_unless_posix()
   outcome <- in_new_r({
+    ferry <- asNamespace("ferry")
     spin <- \() for (i in seq_len(1e6)) NULL
-    is_made <- FALSE
+    is_armed <- TRUE
     part <- function() {
-      send_signal(Sys.getpid(), "INT")
-      spin()
-      is_made <<- TRUE
+      if (is_armed) {
+        send_signal(Sys.getpid(), "INT")
+        spin()
+        is_made <<- TRUE
+      }
+      ""
     }
-    make <- function() {
-      asNamespace("ferry")$interpolate("{.val {part()}}")
-      spin()
+    is_finished <- function(code) {
+      is_made <<- FALSE
+      tryCatch(list(code, spin()), interrupt = \(condition) is_made)
     }
-    tryCatch(make(), interrupt = \(condition) is_made)
+    # Outside a terminal, cli draws a bar once more as it closes it.
+    options(cli.dynamic = FALSE, cli.progress_show_after = Inf)
+    with_bar <- function() {
+      is_armed <<- FALSE
+      bar <- ferry$open_bar(format = "{part()}")
+      ferry$update_bar(bar, force = TRUE)
+      ferry$update_bar(bar)
+      is_armed <<- TRUE
+    }
+    list(
+      message = is_finished(ferry$interpolate("{.val {part()}}")),
+      bar = is_finished(with_bar()),
+      open = cli::cli_progress_num()
+    )
   })
-  expect_true(outcome)
+  expect_equal(outcome, list(message = TRUE, bar = TRUE, open = 0))
 })
 
 test_that("an interrupt returns within a second, and leaves no late reply", {
