@@ -32,8 +32,7 @@ find_header <- function(block, needed, csv, task) {
     }
     return(NULL)
   }
-  merit <- \(header) header$found + 1 - 1 / length(header$names)
-  header <- candidates[[which.max(vapply(candidates, merit, 0))]]
+  header <- likeliest_header(candidates)
   if (header$found == 0 && !are_names(header$names)) {
     abort_task(
       task,
@@ -43,6 +42,20 @@ find_header <- function(block, needed, csv, task) {
   }
   header$names <- respell(header$names, needed)
   header
+}
+
+# Commas in numbers or in text can split the rows into more fields than the true
+# delimiter does, but seldom split the header and every row alike. Where they
+# do, as in "weight, kg;height, cm", semicolons are the likelier.
+likeliest_header <- function(candidates) {
+  each <- \(measure) -vapply(candidates, measure, 0)
+  ranked <- order(
+    each(\(header) header$found),
+    each(\(header) header$fit),
+    each(\(header) header$fit > 0 && header$dialect$delim == ";"),
+    each(\(header) length(header$names))
+  )
+  candidates[[ranked[[1]]]]
 }
 
 # Those that the text lacks would all read it alike, so one of them will do.
@@ -70,10 +83,16 @@ best_header <- function(text, dialect, needed, may_search) {
   is_wide <- widths[records] >= stats::median(widths[records])
   ranked <- if (may_search) records[order(-found[records], !is_wide)]
   best <- (ranked %||% records)[[1]]
+  width <- widths[[best]]
+  rows <- records[records >= best]
+  fits <- tabulate(fields$record)[rows] >= width & widths[rows] <= width
   start <- c(0, fields$ends)[[best]]
   list(
-    names = values[fields$record == best][seq_len(widths[[best]])],
+    names = values[fields$record == best][seq_len(width)],
     found = found[[best]],
+    # The share of records that fit it. One more is counted, since a wrong
+    # delimiter may read no further than the first quote.
+    fit = if (width > 1) sum(fits) / (length(records) + 1) else 0,
     dialect = dialect,
     before = substr(text, 1, start),
     itself = substr(text, start + 1, fields$ends[[best]])

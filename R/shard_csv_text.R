@@ -12,7 +12,8 @@ text_blocks <- function(blocks, encoding, task) {
       task,
       kind = "format",
       x = "It is not Parquet, Arrow, TFRecord or delimited text.",
-      i = "Of the ways to compress a whole file, only gzip can be read."
+      i = "Of the ways to compress a whole file, only gzip can be read.",
+      i = "For text with zero bytes, give {.arg csv} its {.field encoding}."
     )
   }
   decoder <- if (!is.null(encoding)) decoder_for(encoding)

@@ -187,6 +187,27 @@ test_that("labels of any encoding, and times of either class, are strata", {
   }
 })
 
+test_that("commas in numbers or in text are not taken for the delimiter", {
+  read <- \(...) ferry_sample(withr::local_tempfile(lines = c(...)), 2)
+  numbers <- data.frame(a = c(1.5, 3.5), b = c(2.5, 4.5))
+  expect_identical(read("a;b", "1,5;2,5", "3,5;4,5"), numbers)
+  expect_identical(read("a\tb", "1,5\t2,5", "3,5\t4,5"), numbers)
+  expect_identical(
+    read("a, kg;b, cm", "1,5;2,5", "3,5;4,5"),
+    rlang::set_names(numbers, c("a, kg", "b, cm"))
+  )
+  expect_identical(
+    read("note\tok", "late, but good\tyes", '"a ""gem"""\tno'),
+    data.frame(note = c("late, but good", 'a "gem"'), ok = c("yes", "no"))
+  )
+  expect_identical(
+    read("id,tags", "1,a|b|c", "2,d|e|f"),
+    data.frame(id = c(1, 2), tags = c("a|b|c", "d|e|f"))
+  )
+  titled <- read("Sales, 2024", '"a"\t"b"', "1.5\t2.5", "3.5\t4.5")
+  expect_identical(titled, numbers)
+})
+
 test_that("what is wrong with a text file is said", {
   path <- withr::local_tempfile(
     lines = c("span,pay", '1d,"1,250.5"', "7d,99.5", "30d,12.25"),
