@@ -18,18 +18,35 @@ describe_date <- function(expression, name, scope) {
 
 is_date_variable <- function(variable) isTRUE(variable[["is_date"]])
 
-# A text file's dates are text. Only one spelling is taken, since days and
-# months could be confused in others, and a number could count from any origin.
+# Only one spelling is taken, since days and months could be confused in others,
+# and a number could count from any origin. The rest give NA.
+text_dates <- function(texts) {
+  spelling <- "^ *[0-9]{4}-[0-9]{2}-[0-9]{2} *$"
+  is_spelled <- grepl(spelling, texts, useBytes = TRUE)
+  as.Date(trimws(replace(texts, !is_spelled, NA)), "%Y-%m-%d")
+}
+
+# Labels that look like dates would each become a category, and any other day be
+# unknown.
+warn_of_date_labels <- function(labels, name, task) {
+  date <- "^[0-9]{1,4}([-/.][0-9]{1,2}[-/.]|[- ][A-Za-z]{3,9}[- ])[0-9]{2,4}\\b"
+  dates <- grep(date, labels, value = TRUE, useBytes = TRUE)
+  if (length(dates) > length(labels) / 2) {
+    remedy <- "Use {.fn as.Date}, or in a file write {.val 2024-12-31}."
+    warn_of_labels("dates", dates[[1]], remedy, name, task)
+  }
+}
+
+# A text file's dates are text.
 days_in <- function(values, variable, task) {
   if (inherits(values, "Date")) {
     return(as.double(values))
   }
   texts <- as.character(values)
   distinct <- unique(texts)
-  has <- \(pattern) grepl(pattern, distinct, useBytes = TRUE)
-  is_spelled <- has("^ *[0-9]{4}-[0-9]{2}-[0-9]{2} *$")
-  days <- as.Date(trimws(replace(distinct, !is_spelled, NA)), "%Y-%m-%d")
-  wrong <- distinct[is.na(days) & !is.na(distinct) & !has("^ *(NA)? *$")]
+  days <- text_dates(distinct)
+  is_blank <- grepl("^ *(NA)? *$", distinct, useBytes = TRUE)
+  wrong <- distinct[is.na(days) & !is.na(distinct) & !is_blank]
   if (length(wrong) > 0) {
     abort_task(
       task,

@@ -29,11 +29,12 @@
 #' twice: first the columns `by`, which wait in a temporary folder, and then all
 #' the columns. Memory grows with `n`, and not with the source.
 #'
-#' A CSV or TSV file's column becomes numbers or logical values if all of its
-#' sampled values can. Codes such as `007` stay text, and a column with no name
-#' is left out. Arrays and images become list columns, which [ferry_train()]
-#' takes. Text in `by` is treated as categories, with a `ferry_warning_labels`
-#' if it looks like quantities, as `1,250.5` and `12.5 kg` do.
+#' A CSV or TSV file's column becomes numbers, logical values or dates if all of
+#' its sampled values can. Dates must be written as `2024-12-31`. Codes such as
+#' `007` stay text, and a column with no name is left out. Arrays and images
+#' become list columns, which [ferry_train()] takes. Text in `by` is treated as
+#' categories, with a `ferry_warning_labels` if it looks like quantities, as
+#' `1,250.5` and `12.5 kg` do.
 #'
 #' @inheritParams ferry_score
 #' @param source A data frame; or a file, a folder, a glob or an `s3://` URI.
@@ -114,13 +115,17 @@ draw_sample <- function(
   csv = list(),
   dest = NULL,
   at_most = FALSE,
-  seed = NULL
+  seed = NULL,
+  sought = by
 ) {
-  frames <- source_frames(source, by, csv, task, dest)
+  frames <- source_frames(source, by, sought, csv, task, dest)
   on.exit(frames$close())
   survey <- survey_strata(frames$each, method, task)
   rows <- survey$rows
-  if (rows < n && !(at_most && rows > 0)) {
+  if (rows == 0 && at_most) {
+    abort_task(task, x = "The source has no rows.")
+  }
+  if (rows < n && !at_most) {
     abort_task(
       task,
       x = "{.arg n} is too large: there are {format_count(rows)} rows.",

@@ -5,7 +5,8 @@
 #   each(visit)  calls visit(frame) with the `columns`, for all rows in turn
 #   take(rows)   gives those rows, with every column, or writes them to `dest`
 #   close()      ends the reader, and deletes the files
-source_frames <- function(source, columns, csv, task, dest = NULL) {
+# A text file's header is found by the names that are `sought`.
+source_frames <- function(source, columns, sought, csv, task, dest = NULL) {
   csv <- csv_settings(csv, task$frame)
   check_reading_options(task$frame)
   location <- if (!is.data.frame(source)) as_location(source, "source", task)
@@ -16,6 +17,7 @@ source_frames <- function(source, columns, csv, task, dest = NULL) {
     folder = tempfile("ferry-sample-", tempdir(check = TRUE)),
     source = location,
     columns = columns,
+    sought = sought,
     csv = csv,
     dest = dest
   )

@@ -24,7 +24,7 @@ surveyed_source <- function(job, task) {
     list(names = c("path", folder_class))
   } else {
     check_installed("arrow", "Reading these files", task)
-    needed <- setdiff(job$columns, image_measures)
+    needed <- setdiff(job$sought, image_measures)
     describe <- \(shard) describe_columns(shard, task)
     probe_columns(plan, listing, needed, describe, task)$feed
   }
@@ -203,11 +203,14 @@ gather_sample <- function(task, job) {
 as_sampled_fields <- function(column, mark) {
   column <- as_typed_fields(column, mark, holds_number_fields(column, mark))
   flags <- c("TRUE", "FALSE", "True", "False", "true", "false", NA)
-  if (is.character(column) && all(column %in% flags)) {
-    as.logical(column)
-  } else {
-    column
+  if (!is.character(column)) {
+    return(column)
   }
+  if (all(column %in% flags)) {
+    return(as.logical(column))
+  }
+  dates <- text_dates(column)
+  if (identical(is.na(dates), is.na(column))) dates else column
 }
 
 gather_image_files <- function(source, rows, task) {

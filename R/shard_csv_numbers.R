@@ -54,15 +54,19 @@ spoilt_number_remedy <- paste(
 warn_of_spoilt_numbers <- function(labels, name, task) {
   example <- spoilt_number(labels)
   if (!is.null(example)) {
-    rlang::warn(
-      interpolate(c(
-        "{quoted(name)} looks like quantities, but is text, and so categories.",
-        `!` = "It holds {quoted(example)}.",
-        i = spoilt_number_remedy
-      )),
-      class = "ferry_warning_labels",
-      column = name,
-      call = task$frame
-    )
+    warn_of_labels("quantities", example, spoilt_number_remedy, name, task)
   }
+}
+
+warn_of_labels <- function(kind, example, remedy, name, task) {
+  rlang::warn(
+    interpolate(c(
+      "{quoted(name)} looks like {kind}, but is text, and so categories.",
+      `!` = "It holds {quoted(example)}.",
+      i = remedy
+    )),
+    class = "ferry_warning_labels",
+    column = name,
+    call = task$frame
+  )
 }

@@ -7,7 +7,9 @@
 #' The formula may use what [as_ferry()] lists, but no offset. Factors are coded
 #' as in [lm()], and every column is then standardised. One that is constant is
 #' ignored. Rows with `NA` are left out, with a warning. A level that no row has
-#' is unknown to the model, and gives `NA`.
+#' is unknown to the model, and gives `NA`. Dates count as days, and a CSV file
+#' must write them as `2024-12-31`. Text that looks like quantities or dates is
+#' a factor, with a warning.
 #'
 #' A factor, text or logical outcome makes a classifier, whose `"raw"` answer is
 #' a probability for each class. Numbers, or a matrix of them, make a

@@ -7,7 +7,7 @@
 describe_table <- function(formula, data, loss, csv, task) {
   response <- rlang::f_lhs(formula)
   if (is.character(data)) {
-    data <- sample_of_source(data, response, csv, task)
+    data <- sample_of_source(data, formula, csv, task)
   }
   frame <- complete_frame(formula, data, loss, task)
   y <- frame[[1]]
@@ -35,7 +35,8 @@ describe_table <- function(formula, data, loss, csv, task) {
 }
 
 # Always the same rows, so that a call which resumes makes the same network.
-sample_of_source <- function(source, response, csv, task) {
+sample_of_source <- function(source, formula, csv, task) {
+  response <- rlang::f_lhs(formula)
   if (!is.name(response)) {
     abort_task(
       task,
@@ -43,7 +44,15 @@ sample_of_source <- function(source, response, csv, task) {
       i = "The formula has {.code {deparse1(response)}}."
     )
   }
-  draw_sample(source, 20000, task, csv = csv, at_most = TRUE, seed = 1)
+  draw_sample(
+    source,
+    20000,
+    task,
+    csv = csv,
+    at_most = TRUE,
+    seed = 1,
+    sought = setdiff(all.vars(formula), ".")
+  )
 }
 
 in_formula <- function(code, task) {
@@ -77,18 +86,25 @@ complete_frame <- function(formula, data, loss, task) {
       check_not_quantities(levels(frame[[1]]), task)
     }
   }
+  # What keeps a column from being numbers may be in an incomplete row.
+  for (i in setdiff(which(vapply(frame, is.character, NA)), 1)) {
+    frame[[i]] <- text_as_factor(frame[[i]], names(frame)[[i]], task)
+  }
   if (!all(is_complete)) {
     frame <- frame[is_complete, , drop = FALSE]
   }
-  frame[-1] <- Map(\(...) as_predictor(..., task), frame[-1], names(frame)[-1])
+  frame[-1] <- lapply(frame[-1], as_predictor)
   frame
 }
 
-as_predictor <- function(x, name, task) {
-  if (is.character(x)) {
-    x <- factor(checked_utf8(x, 0, task))
-    warn_of_spoilt_numbers(levels(x), name, task)
-  }
+text_as_factor <- function(x, name, task) {
+  x <- factor(checked_utf8(x, 0, task))
+  warn_of_spoilt_numbers(levels(x), name, task)
+  warn_of_date_labels(levels(x), name, task)
+  x
+}
+
+as_predictor <- function(x) {
   # Nothing is learnt of a level that no row has, so it must stay unknown.
   if (is.factor(x) && any(tabulate(x, nlevels(x)) == 0)) {
     x <- droplevels(x)

@@ -46,7 +46,7 @@
 #' * `ferry_warning_rows`: rows with `NA` were left out of training. The fields
 #'   `inputs` and `outcomes` count them.
 #' * `ferry_warning_labels`: a `column` of text was taken as categories, though
-#'   it looks like quantities.
+#'   it looks like quantities or dates.
 #' * `ferry_warning_batch_norm`: a batch is trained in parts, so batch
 #'   normalisation sees only `part` rows at once.
 #' * `ferry_warning_preprocessing`: an ONNX file was saved without the model's

@@ -52,7 +52,9 @@ model, which takes data frames with the formula's columns.
 The formula may use what \code{\link[=as_ferry]{as_ferry()}} lists, but no offset. Factors are coded
 as in \code{\link[=lm]{lm()}}, and every column is then standardised. One that is constant is
 ignored. Rows with \code{NA} are left out, with a warning. A level that no row has
-is unknown to the model, and gives \code{NA}.
+is unknown to the model, and gives \code{NA}. Dates count as days, and a CSV file
+must write them as \code{2024-12-31}. Text that looks like quantities or dates is
+a factor, with a warning.
 
 A factor, text or logical outcome makes a classifier, whose \code{"raw"} answer is
 a probability for each class. Numbers, or a matrix of them, make a

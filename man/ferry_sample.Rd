@@ -84,11 +84,12 @@ Sources are read as \code{\link[=ferry_score]{ferry_score()}} reads them, in a g
 twice: first the columns \code{by}, which wait in a temporary folder, and then all
 the columns. Memory grows with \code{n}, and not with the source.
 
-A CSV or TSV file's column becomes numbers or logical values if all of its
-sampled values can. Codes such as \code{007} stay text, and a column with no name
-is left out. Arrays and images become list columns, which \code{\link[=ferry_train]{ferry_train()}}
-takes. Text in \code{by} is treated as categories, with a \code{ferry_warning_labels}
-if it looks like quantities, as \verb{1,250.5} and \verb{12.5 kg} do.
+A CSV or TSV file's column becomes numbers, logical values or dates if all of
+its sampled values can. Dates must be written as \code{2024-12-31}. Codes such as
+\code{007} stay text, and a column with no name is left out. Arrays and images
+become list columns, which \code{\link[=ferry_train]{ferry_train()}} takes. Text in \code{by} is treated as
+categories, with a \code{ferry_warning_labels} if it looks like quantities, as
+\verb{1,250.5} and \verb{12.5 kg} do.
 }
 
 \examples{

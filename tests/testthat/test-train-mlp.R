@@ -106,6 +106,9 @@ test_that("text that looks like quantities is reported", {
     "weight",
     class = "ferry_warning_labels"
   )
+  data[1, c("mpg", "wt")] <- list(NA, "tons")
+  warnings <- capture_warnings(fit_mlp(mpg ~ wt, data, 2, epochs = 1))
+  expect_match(warnings[[1]], "holds \"tons\"")
 })
 
 test_that("each activation trains and exports, and only training drops out", {
@@ -153,6 +156,25 @@ test_that("a source is trained on, and resumed with any seed", {
   again <- ferry_mlp(Species ~ ., source, 8, epochs = 30, checkpoint = path)
   expect_identical(again$image, model$image)
   expect_input_error(ferry_mlp(log(Sepal.Width) ~ ., source), "as it stands")
+})
+
+test_that("a text file's dates are days, and its names are as in scoring", {
+  skip_if_not_installed("arrow")
+  local_shared_reader()
+  days <- as.Date("2024-01-01") + 0:39 * 9
+  fit <- function(rows) {
+    source <- withr::local_tempfile(lines = c("Start Day,Y", rows))
+    fit_mlp(y ~ start_day, source, integer(), learn_rate = 0.1, epochs = 60)
+  }
+  model <- fit(paste0(days, ",", 0:39 / 4))
+  unseen <- data.frame(start_day = days + 3)
+  expect_lt(rms(predict(model, unseen) - (0:39 + 1 / 3) / 4), 0.1)
+  expect_warning(
+    fit(paste0(format(days, "%d/%m/%Y"), ",", 0:39 / 4)),
+    "looks like dates",
+    class = "ferry_warning_labels"
+  )
+  expect_input_error(fit(NULL), "has no rows")
 })
 
 test_that("what cannot be fitted is refused", {
