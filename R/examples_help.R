@@ -52,6 +52,9 @@
 #' `ferry_warning_rows` counts them. A `ferry_warning_image` names the images
 #' that could not be read. Batches stay full.
 #'
+#' A row of totals is not left out. If a CSV or TSV file's last outcome is the
+#' sum of its others, a `ferry_warning_totals` names the file.
+#'
 #' @section Augmenting images:
 #' `"flip"` mirrors half of the images from left to right. `"crop"` moves each
 #' image's window by up to an eighth of its height and width, and repeats the

@@ -79,6 +79,7 @@ outcome_matrix <- function(frame, mark, task) {
 #   labels        in the order of their codes; NULL if there are too many
 #   is_seen       for each label, since a factor may have levels to spare
 #   levels        if all were factors with the same ones
+#   run           as add_to_run() gives it, for the text file that is being read
 new_outcome_tally <- function() {
   rlang::new_environment(list(
     are_numbers = TRUE,
@@ -139,9 +140,40 @@ code_fields <- function(tally, texts, mark, task) {
       (tally$has_number || all(is.na(texts)))
     if (tally$are_numbers) {
       numbers <- note_numbers(tally, found)
+      tally$run <- add_to_run(tally$run, found)
     }
   }
   cbind(numbers, code_labels(tally, texts, task))
+}
+
+# The `last` of some numbers, and the `count`, `sum` and `peak` of those before.
+add_to_run <- function(run, numbers) {
+  numbers <- c(run$last, numbers[!is.na(numbers)])
+  earlier <- utils::head(numbers, -1)
+  list(
+    last = utils::tail(numbers, 1),
+    count = sum(run$count, length(earlier)),
+    sum = sum(run$sum, earlier),
+    peak = max(run$peak, abs(earlier), 0)
+  )
+}
+
+# A spreadsheet adds up its numbers before it rounds them. Among a few small
+# numbers, one may be the sum of the others by chance.
+ends_in_total <- function(run) {
+  isTRUE(run$count >= 5) &&
+    abs(run$last) > run$peak &&
+    isTRUE(abs(run$sum / run$last - 1) < 1e-3)
+}
+
+warn_of_totals <- function(files) {
+  rlang::warn(
+    interpolate(c(
+      "The last outcome is the sum of the others in {format_names(files)}.",
+      i = "If that is a row of totals, remove it. It is read as an example."
+    )),
+    class = "ferry_warning_totals"
+  )
 }
 
 check_decimal_marks <- function(texts, mark, task) {

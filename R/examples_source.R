@@ -101,8 +101,14 @@ spill_shards <- function(spill, listing, job, asked) {
     reader_count(spill$rows)
   }
   walk <- piece_walker(job, encoder, inputs, task)
+  totalled <- NULL
   for (unit in plan_units(listing, default_layout())) {
     walk(unit, visit)
+    totalled <- c(totalled, if (ends_in_total(spill$tally$run)) unit$names)
+    spill$tally$run <- NULL
+  }
+  if (length(totalled) > 0 && is.null(spill$target[["order"]])) {
+    warn_of_totals(totalled)
   }
 }
 

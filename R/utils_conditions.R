@@ -45,6 +45,8 @@
 #' * `ferry_warning_skipped`: [ferry_score()] left out damaged files.
 #' * `ferry_warning_rows`: rows with `NA` were left out of training. The fields
 #'   `inputs` and `outcomes` count them.
+#' * `ferry_warning_totals`: a CSV or TSV file to train on seems to end in a row
+#'   of totals.
 #' * `ferry_warning_labels`: a `column` of text was taken as categories, though
 #'   it looks like quantities or dates.
 #' * `ferry_warning_batch_norm`: a batch is trained in parts, so batch

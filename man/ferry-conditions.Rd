@@ -54,8 +54,10 @@ not fit; it then has those two fields only if your data had such a number.
 \item \code{ferry_warning_skipped}: \code{\link[=ferry_score]{ferry_score()}} left out damaged files.
 \item \code{ferry_warning_rows}: rows with \code{NA} were left out of training. The fields
 \code{inputs} and \code{outcomes} count them.
+\item \code{ferry_warning_totals}: a CSV or TSV file to train on seems to end in a row
+of totals.
 \item \code{ferry_warning_labels}: a \code{column} of text was taken as categories, though
-it looks like quantities.
+it looks like quantities or dates.
 \item \code{ferry_warning_batch_norm}: a batch is trained in parts, so batch
 normalisation sees only \code{part} rows at once.
 \item \code{ferry_warning_preprocessing}: an ONNX file was saved without the model's

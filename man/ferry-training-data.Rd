@@ -64,6 +64,9 @@ A row with no outcome is left out, and so is one with \code{NA} in an input,
 unless the model says what to do with missing values. One
 \code{ferry_warning_rows} counts them. A \code{ferry_warning_image} names the images
 that could not be read. Batches stay full.
+
+A row of totals is not left out. If a CSV or TSV file's last outcome is the
+sum of its others, a \code{ferry_warning_totals} names the file.
 }
 
 \section{Augmenting images}{

@@ -86,6 +86,28 @@ test_that("a text file's outcome is numbers only if all of it is", {
   expect_identical(read(labels), labels)
 })
 
+test_that("a text file that ends in a row of totals is named", {
+  withr::local_options(ferry.chunk_bytes = 2^12)
+  folder <- withr::local_tempdir()
+  write <- function(name, y) {
+    writeLines(c("x,y", sprintf("1,%.2f", y)), file.path(folder, name))
+  }
+  read <- \() local_examples(identity_model(1), folder, outcome = "y")$rows
+  y <- sqrt(1:400)
+  write("outlier.csv", c(y, 1.01 * sum(y)))
+  write("rare.csv", c(1, rep(0, 9), 1))
+  write("short.csv", 1:3)
+  expect_no_warning(read())
+  write("{sales}.csv", c(y, sum(y)))
+  expect_warning(
+    rows <- read(),
+    'others in "{sales}.csv".',
+    fixed = TRUE,
+    class = "ferry_warning_totals"
+  )
+  expect_equal(rows[["training"]], 401 + 11 + 3 + 401)
+})
+
 test_that("a second source's columns are matched to the first's", {
   frame <- cbind(score_frame(6)[-1], y = 0.5)
   sources <- list(frame, local_shards(frame, 1))
