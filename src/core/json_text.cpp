@@ -113,6 +113,7 @@ void write_json(const Json& json, rapidjson::Writer<rapidjson::StringBuffer>& wr
 }  // namespace
 
 Json Json::parse(std::string_view text) {
+  text = without_byte_order_mark(text);
   // The iterative parser cannot overflow the stack.
   constexpr unsigned kFlags = rapidjson::kParseIterativeFlag |
                               rapidjson::kParseNumbersAsStringsFlag |

@@ -37,6 +37,9 @@ std::string_view trim(std::string_view text);
 bool starts_with(std::string_view text, std::string_view prefix);
 bool ends_with(std::string_view text, std::string_view suffix);
 
+// Editors on Windows put one in front of a file that they save.
+std::string_view without_byte_order_mark(std::string_view text);
+
 // The length of the UTF-8 character that starts `bytes`, or 0 if it is malformed.
 size_t character_length(std::string_view bytes);
 

@@ -30,9 +30,4 @@ std::string first_bytes(const std::string& path) {
   return bytes;
 }
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return starts_with(text, kMark) ? text.substr(kMark.size()) : text;
-}
-
 }  // namespace ferry::formats

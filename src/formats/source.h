@@ -24,7 +24,4 @@ struct Source {
 // Enough of a file to tell its format.
 std::string first_bytes(const std::string& path);
 
-// Editors on Windows put one in front of a file that they save.
-std::string_view without_byte_order_mark(std::string_view text);
-
 }  // namespace ferry::formats

@@ -72,7 +72,7 @@ Json wordpiece_definition(std::string_view lines, const Configuration& configura
     refuse("class", configuration.tokenizer["tokenizer_class"].string());
   Json vocabulary = Json::object();
   if (ends_with(lines, "\n")) lines.remove_suffix(1);
-  for (const std::string_view line : split(lines, '\n')) {
+  for (const std::string_view line : split(without_byte_order_mark(lines), '\n')) {
     const std::string_view token = line.substr(0, line.size() - (ends_with(line, "\r") ? 1 : 0));
     vocabulary.add(std::string(token), vocabulary.members().size());
   }

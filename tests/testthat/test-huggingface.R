@@ -114,6 +114,21 @@ test_that("raw text gets sentence-transformers' embeddings, prompt and all", {
   expect_refusal(folder, "unsupported", "include_prompt")
 })
 
+test_that("a text model's files may have been saved on Windows", {
+  resave <- function(path) {
+    text <- paste0(readLines(path, warn = FALSE), "\r\n", collapse = "")
+    writeBin(c(as.raw(c(0xef, 0xbb, 0xbf)), charToRaw(text)), path)
+  }
+  for (name in c("sentence-mean", "bert-sharded")) {
+    folder <- hub_copy(name)
+    files <- list.files(folder, "[.](json|txt)$", recursive = TRUE)
+    lapply(file.path(folder, files), resave)
+    model <- ferry_load(folder)
+    expect_lt(hub_error(model, hub_case(name)), 1e-4)
+    expect_equal(ferry_tokenize(model, "a [PAD]")$.id, c(2, 5, 0, 3))
+  }
+})
+
 test_that("older pooling files, with a flag for each mode, are read", {
   folder <- hub_copy(
     "sentence-every-module",

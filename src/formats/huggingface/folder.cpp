@@ -148,7 +148,7 @@ Settings Folder::settings(const std::string& name) const {
               fail(ErrorKind::format,
                    {"It is past the limit of ", format_bytes(limits::kHeaderBytes), "."});
             }
-            return Json::parse(without_byte_order_mark(file.view));
+            return Json::parse(file.view);
           })};
 }
 

@@ -113,10 +113,10 @@ NamedTensors read_vocabularies(const Files& files) {
 }
 
 Model read_files(const Files& files, const std::optional<Shape>& example) {
-  const Json metadata = Json::parse(without_byte_order_mark(files.read("metadata.json").view));
+  const Json metadata = Json::parse(files.read("metadata.json").view);
   const Bytes config = files.read("config.json");
   const Release release = release_of(metadata.at("keras_version").string());
-  return assemble({without_byte_order_mark(config.view), release}, example, [&](Layer& model) {
+  return assemble({config.view, release}, example, [&](Layer& model) {
     hdf5::File weights(files.read(kWeightsFile));
     assign_nested_weights(model, weights, read_vocabularies(files));
   });

@@ -94,7 +94,7 @@ Symbol read_symbol(std::string_view text) {
     fail(ErrorKind::format,
          {"The symbol is past the limit of ", format_bytes(limits::kHeaderBytes), "."});
   }
-  const Json json = Json::parse(without_byte_order_mark(text));
+  const Json json = Json::parse(text);
   check_count(json.at("nodes").items().size(), "nodes");
   Symbol symbol;
   for (const Json& entry : json.at("nodes").items()) {
