@@ -112,6 +112,9 @@ test_that("raw text gets sentence-transformers' embeddings, prompt and all", {
   pooling <- "1_Pooling/config.json"
   folder <- hub_copy(name, include_prompt = FALSE, .file = pooling)
   expect_refusal(folder, "unsupported", "include_prompt")
+  settings <- "config_sentence_transformers.json"
+  folder <- hub_copy(name, default_prompt_name = "Query", .file = settings)
+  expect_refusal(folder, "format", "default_prompt_name = \"Query\"")
 })
 
 test_that("a text model's files may have been saved on Windows", {

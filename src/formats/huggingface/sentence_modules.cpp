@@ -143,7 +143,12 @@ SentenceModules::SentenceModules(const Folder& folder)
 
 std::string SentenceModules::prompt() const {
   if (!config_.is_set("default_prompt_name")) return "";
-  return config_.part("prompts").text(config_.text("default_prompt_name"));
+  const std::string name = config_.text("default_prompt_name");
+  const Settings prompts = config_.part("prompts");
+  // In sentence-transformers, these two are empty unless they are listed.
+  if (prompts[name].is_null() && name != "query" && name != "document")
+    config_.reject("default_prompt_name");
+  return prompts.text(name);
 }
 
 void SentenceModules::add_to(Builder& net, Features states, const Value& mask) const {
