@@ -93,12 +93,17 @@ read_json <- function(store, name, task) {
   }
 }
 
+# Whether each of the `fields` of a JSON object is one whole number.
+has_counts <- function(x, fields, least) {
+  is_count <- \(value) length(value) == 1 && are_whole(value, least, 2^53)
+  is.list(x) && all(vapply(x[fields], is_count, NA))
+}
+
 is_manifest <- function(x) {
-  layout <- unlist(x[["layout"]])[names(default_layout())]
   identical(x[["version"]], as.double(manifest_version)) &&
     rlang::is_string(x[["id"]]) &&
     grepl("^[0-9a-f]{8}$", x$id) &&
-    are_whole(layout, 1, Inf) &&
+    has_counts(x[["layout"]], names(default_layout()), 1) &&
     all(vapply(x[c("model", "options", "files")], is.list, NA))
 }
 
@@ -193,9 +198,8 @@ read_receipt <- function(store, id, unit, task) {
   if (!is.null(units)) {
     receipt$finished <- if (length(units) == 1 && are_whole(units, 2)) TRUE
   }
-  counts <- unlist(receipt[c("rows", "na_rows", "empty_rows")])
-  is_valid <- length(counts) == 3 &&
-    are_whole(c(counts, receipt$sizes), 0, Inf) &&
+  is_valid <- has_counts(receipt, c("rows", "na_rows", "empty_rows"), 0) &&
+    are_whole(receipt$sizes, 0, Inf) &&
     rlang::is_bool(receipt[["finished"]])
   if (!is_valid) {
     return(new_receipt())

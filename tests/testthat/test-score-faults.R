@@ -70,6 +70,25 @@ test_that("another job's scores are refused, and others' files are spared", {
   expect_linear_scores(read_scores(dest), frame[1:20, ])
 })
 
+test_that("a receipt or a manifest with a misshapen count is not trusted", {
+  frame <- score_frame(30)
+  source <- local_shards(frame, 1)
+  dest <- local_dest()
+  score <- \() ferry_score(score_model(), source, dest, keep = "id")
+  wrap <- function(pattern, field) {
+    path <- list.files(file.path(dest, "_ferry"), pattern, full.names = TRUE)
+    value <- jsonlite::read_json(path)
+    value[[field]] <- list(list(value[[field]]))
+    write_settings(value, path)
+  }
+  score()
+  wrap("-000001.json", "rows")
+  expect_identical(score()$rows, 30)
+  expect_linear_scores(read_scores(dest), frame)
+  wrap("manifest.json", "layout")
+  expect_error(score(), "manifest is lost", class = "ferry_error_input")
+})
+
 test_that("a part that an overwritten job writes late is taken out", {
   frame <- score_frame(30)
   source <- local_shards(frame)
