@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "cpu/trees/wide_backend.h"
+#include "ops/classical/forest.h"
 #include "passes/exporting.h"
 #include "passes/upgrade.h"
 #include "support.h"
@@ -201,6 +202,29 @@ TEST_CASE("the tree kernel adds up leaves with one weight, a few, or one for mos
     check_against_reference("TreeEnsembleClassifier", forest.numbered(70, 3, weights), forest);
     check_against_reference("TreeEnsembleClassifier", forest.numbered(5, 13, weights), forest);
   }
+}
+
+TEST_CASE("a chain of tests for equality becomes one set, up to a test that is shared") {
+  // Each test says yes to leaf 0. The first tree has all six, and the second only the last two.
+  const Graph graph = graph_of(
+      "TreeEnsemble", {{"tree_roots", Attribute::of_ints({0, 4})},
+                       {"nodes_modes", tensor_of(DType::u8, {4, 4, 4, 4, 4, 4})},
+                       {"nodes_splits", tensor_of(DType::f64, {7, kMissing, 2, 7, 5, -0.0})},
+                       {"nodes_featureids", Attribute::of_ints(Ints(6, 0))},
+                       {"nodes_missing_value_tracks_true", Attribute::of_ints({0, 0, 1, 0, 0, 0})},
+                       {"nodes_truenodeids", Attribute::of_ints(Ints(6, 0))},
+                       {"nodes_trueleafs", Attribute::of_ints(Ints(6, 1))},
+                       {"nodes_falsenodeids", Attribute::of_ints({1, 2, 3, 4, 5, 1})},
+                       {"nodes_falseleafs", Attribute::of_ints({0, 0, 0, 0, 0, 1})},
+                       {"leaf_targetids", Attribute::of_ints({0, 0})},
+                       {"leaf_weights", tensor_of(DType::f64, {1, 10})}});
+  const ops::classical::Forest forest = ops::classical::read_linked_forest(graph.nodes[0]);
+  CHECK(forest.splits.size() == 2);
+  CHECK(forest.trees[0].depth == 2);
+  const Tensor x = Tensor::of_reals(DType::f32, {7, 1}, {7, 2, kMissing, 5, 0, 3, 8});
+  const std::vector<double> expected{11, 11, 11, 2, 2, 20, 20};
+  CHECK(reference_engine(graph).run({x})[0].to_reals() == expected);
+  CHECK(mixed_engine(graph, 1).run({x})[0].to_reals() == expected);
 }
 
 TEST_CASE("a split compares in the type that its input declares, at any precision") {

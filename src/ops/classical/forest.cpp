@@ -1,6 +1,7 @@
 #include "ops/classical/forest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/progress.h"
 
@@ -83,18 +84,88 @@ void check_branch(const Forest& forest, Branch branch) {
 }
 
 void check_splits(Forest& forest) {
+  for (const Tree& tree : forest.trees) check_branch(forest, tree.root);
   std::vector<bool> is_used;
   for (const Split& split : forest.splits) {
     check_branch(forest, split.yes);
     check_branch(forest, split.no);
     if (split.feature < 0 || split.feature >= limits::kTreeFeatures)
-      refuse_model({"It splits on feature ", split.feature, ", which is out of range."});
+      refuse_model({"It splits on feature ", split.feature,
+                    ", which is out of range. The limit is ", limits::kTreeFeatures, " features."});
     if (static_cast<size_t>(split.feature) >= is_used.size()) is_used.resize(split.feature + 1);
     forest.features_used += is_used[split.feature] ? 0 : 1;
     is_used[split.feature] = true;
     forest.equalities += split.test >= Test::equal ? 1 : 0;
   }
   forest.width = static_cast<int64_t>(is_used.size());
+}
+
+// Whether each split is a *link*: a test for equality that only one split leads to, by its `no`,
+// and that has the same feature and the same `yes` as that one.
+std::vector<bool> find_links(const Forest& forest) {
+  std::vector<uint8_t> parents(forest.splits.size());
+  const auto count = [&](Branch branch) {
+    if (branch >= 0 && parents[branch] < 2) ++parents[branch];
+  };
+  for (const Tree& tree : forest.trees) count(tree.root);
+  for (const Split& split : forest.splits) {
+    count(split.yes);
+    count(split.no);
+  }
+  std::vector<bool> is_link(forest.splits.size());
+  for (const Split& split : forest.splits) {
+    if (split.test != Test::equal || split.no < 0 || parents[split.no] > 1) continue;
+    const Split& next = forest.splits[split.no];
+    is_link[split.no] =
+        next.test == Test::equal && next.feature == split.feature && next.yes == split.yes;
+  }
+  return is_link;
+}
+
+// One split on a set, for `split` and the links after it.
+Split chain_as_set(Forest& forest, Split split, const std::vector<bool>& is_link) {
+  std::vector<double>& members = forest.sets.values;
+  const auto add_member = [&](double value) {
+    if (!std::isnan(value)) members.push_back(value);
+  };
+  add_member(split.threshold);
+  while (split.no >= 0 && is_link[split.no]) {
+    const Split& link = forest.splits[split.no];
+    add_member(link.threshold);
+    split.missing_is_yes = split.missing_is_yes || link.missing_is_yes;
+    split.no = link.no;
+  }
+  std::sort(members.begin() + forest.sets.starts.back(), members.end());
+  split.test = Test::member;
+  split.threshold = static_cast<double>(forest.sets.count());
+  forest.sets.starts.push_back(static_cast<int32_t>(members.size()));
+  return split;
+}
+
+// The older operators have no sets, so a split on categories is written as a chain of tests for
+// equality. A row would take a step for each category, where a set takes a binary search.
+void join_chains(Forest& forest) {
+  const std::vector<bool> is_link = find_links(forest);
+  const auto links = std::count(is_link.begin(), is_link.end(), true);
+  if (links == 0) return;
+  std::vector<Split> kept;
+  kept.reserve(forest.splits.size() - links);
+  std::vector<Branch> places(forest.splits.size());
+  for (size_t i = 0; i < forest.splits.size(); ++i) {
+    if (is_link[i]) continue;
+    const Split& split = forest.splits[i];
+    places[i] = static_cast<Branch>(kept.size());
+    const bool begins_chain = split.no >= 0 && is_link[split.no];
+    kept.push_back(begins_chain ? chain_as_set(forest, split, is_link) : split);
+  }
+  const auto renumber = [&](Branch& branch) { branch = branch < 0 ? branch : places[branch]; };
+  for (Tree& tree : forest.trees) renumber(tree.root);
+  for (Split& split : kept) {
+    renumber(split.yes);
+    renumber(split.no);
+  }
+  forest.splits = std::move(kept);
+  forest.equalities -= links;
 }
 
 // A forest of classifiers lists every class in every leaf, though most of them weigh nothing.
@@ -121,7 +192,6 @@ void survey_trees(Forest& forest) {
   std::vector<double> highs(forest.base.size());
   Bounds shared{0, 0};
   for (Tree& tree : forest.trees) {
-    check_branch(forest, tree.root);
     const Subtree all = survey.below(tree.root);
     tree = {tree.root, all.depth, all.leaves, all.target == kNoTarget ? 0 : all.target};
     (tree.target == Tree::kSeveral ? shared.low : lows[tree.target]) += all.low;
@@ -160,8 +230,9 @@ void complete_forest(Forest& forest) {
   forest.base.resize(scores);
   check_splits(forest);
   if (forest.adds()) drop_zero_weights(forest);
-  survey_trees(forest);
   forest.parameters = static_cast<int64_t>(forest.splits.size() + forest.targets.size());
+  if (forest.equalities > 1) join_chains(forest);
+  survey_trees(forest);
   forest.bytes = bytes_in(forest.trees) + bytes_in(forest.splits) + bytes_in(forest.targets) +
                  bytes_in(forest.base);
   for (const Ragged* lists : {&forest.sets, &forest.weights})

@@ -5,7 +5,7 @@
 
 namespace ferry::limits {
 
-// In one ensemble. docs/guard.md lists them.
+// In one ensemble. docs/classical.md lists them.
 constexpr int64_t kTreeEntries = 200'000'000;  // of nodes, of leaves' weights, and of sets' members
 constexpr int64_t kTreeFeatures = 1 << 26;
 constexpr int64_t kTreeTargets = 1 << 20;
