@@ -68,6 +68,15 @@ TEST_CASE("stored blocks and fixed codes inflate, to the stated size only") {
     CHECK(contains(error_of([&] { formats::zip::inflate(kRepeats, size); }), "is damaged"));
 }
 
+TEST_CASE("a Keras file's JSON is held to its limit before it is inflated") {
+  std::string bytes(keras_fixture("deferred-3.zip").view);
+  // The last mention of a name is in the archive's directory.
+  const size_t entry = bytes.rfind("PK\x01\x02", bytes.rfind("config.json"));
+  REQUIRE(bytes[entry + 10] == 8);                   // deflated
+  bytes.replace(entry + 24, 4, "\x01\xe1\xf5\x05");  // its size, as 100,000,001
+  CHECK(contains(keras_error(bytes), "config.json\" is past the limit of 100.0 MB"));
+}
+
 TEST_CASE("parts of HDF5 that Keras does not use are refused by name") {
   CHECK(contains(keras_error(keras_fixture("chunked.h5").view), "lacks: chunked arrays"));
   CHECK(contains(keras_error(keras_fixture("compressed.h5").view), "lacks: filters"));

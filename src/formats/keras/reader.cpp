@@ -99,7 +99,8 @@ NamedTensors read_vocabularies(const Files& files) {
     if (!starts_with(name, kFolder) || !ends_with(name.substr(kFolder.size()), kFile)) continue;
     const Bytes text = files.read(name);
     if ((total += text.view.size()) > limits::kHeaderBytes)
-      fail(ErrorKind::format, {"Its vocabularies are past the limit of their size."});
+      fail(ErrorKind::format,
+           {"Its vocabularies are past the limit of ", format_bytes(limits::kHeaderBytes), "."});
     Ints values;
     for (const std::string_view line : split(trim(text.view), '\n')) {
       const std::optional<int64_t> value = parse_integer(trim(line));
@@ -134,7 +135,10 @@ std::optional<Model> read_archive(const Bytes& bytes, const std::optional<Shape>
   if (ends_with(*weights, ".npz"))
     fail(ErrorKind::unsupported, {"Its weights are in NumPy's format."}, kResaveRemedy);
   const std::string folder = weights->substr(0, weights->rfind('/') + 1);
-  Files files{{}, [&](const std::string& name) { return archive.read(folder + name); }};
+  const auto read = [&](const std::string& name) {
+    return archive.read(folder + name, name == kWeightsFile ? UINT64_MAX : limits::kHeaderBytes);
+  };
+  Files files{{}, read};
   for (const std::string& name : names) {
     if (starts_with(name, folder)) files.names.push_back(name.substr(folder.size()));
   }

@@ -137,12 +137,16 @@ std::vector<std::string> Archive::names() const {
   return all;
 }
 
-Bytes Archive::read(const std::string& name) {
+Bytes Archive::read(const std::string& name, uint64_t most_bytes) {
   constexpr uint16_t kStored = 0;
   constexpr uint16_t kDeflated = 8;
   const auto found = entries_.find(name);
   if (found == entries_.end()) fail(ErrorKind::format, {"The archive lacks ", quote(name), "."});
   const Entry& entry = found->second;
+  if ((entry.method == kStored ? entry.packed_size : entry.size) > most_bytes) {
+    fail(ErrorKind::format, {"The archive's ", quote(name), " is past the limit of ",
+                             format_bytes(static_cast<int64_t>(most_bytes)), "."});
+  }
   const bool is_encrypted = (entry.flags & 1) != 0;
   if (is_encrypted || (entry.method != kStored && entry.method != kDeflated)) {
     fail(ErrorKind::unsupported,

@@ -21,8 +21,8 @@ class Archive {
   // In order, and with "/" between folders.
   std::vector<std::string> names() const;
 
-  // Checks the file against its checksum.
-  Bytes read(const std::string& name);
+  // Checks the file against its checksum. One past `most_bytes` is refused before it is inflated.
+  Bytes read(const std::string& name, uint64_t most_bytes = UINT64_MAX);
 
  private:
   struct Entry {
