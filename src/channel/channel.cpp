@@ -99,11 +99,16 @@ void Channel::decode_frames() {
 }
 
 void Channel::post(const Json& message) {
+  // The other side would take such a message for garbage.
+  const auto refuse = [](std::string_view limit) {
+    fail(ErrorKind::input, {"A message to or from the worker is past the limit of ", limit, "."},
+         "It holds the model's annotations, such as its classes, levels and formula, or a call's "
+         "strings. Make those smaller.");
+  };
+  if (const std::string limit = message.passed_limit(); !limit.empty()) refuse(limit);
   const std::string text = message.dump();
-  if (static_cast<int64_t>(text.size()) > limits::kHeaderBytes) {
-    fail(ErrorKind::input, {"A message to or from the worker is past the limit of ",
-                            format_bytes(limits::kHeaderBytes), "."});
-  }
+  if (static_cast<int64_t>(text.size()) > limits::kHeaderBytes)
+    refuse(format_bytes(limits::kHeaderBytes));
   close_slot();
   post(Frame::message, text.size(), text);
 }

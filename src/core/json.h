@@ -48,6 +48,9 @@ class Json {
   // JSON has no Inf or NaN: they are written as "inf", "-inf" and "nan", which real() reads.
   std::string dump() const;
 
+  // The limit for which parse() would refuse its text, as in "128 levels of nesting"; or else "".
+  std::string passed_limit() const;
+
   Type type() const { return type_; }
   bool is_null() const { return type_ == Type::null; }
   bool boolean() const;

@@ -1,4 +1,5 @@
 // Json to and from text. The only file that sees RapidJSON.
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -110,7 +111,25 @@ void write_json(const Json& json, rapidjson::Writer<rapidjson::StringBuffer>& wr
   }
 }
 
+// Adds to the count of `values`, and stops at the first that lies too deep.
+bool fits_nesting(const Json& json, int depth, int64_t& values) {
+  ++values;
+  if (json.type() < Json::Type::array) return true;
+  if (depth == limits::kJsonNesting) return false;
+  const auto fits = [&](const Json& inner) { return fits_nesting(inner, depth + 1, values); };
+  if (json.type() == Json::Type::array)
+    return std::all_of(json.items().begin(), json.items().end(), fits);
+  return std::all_of(json.members().begin(), json.members().end(),
+                     [&](const Json::Member& member) { return fits(member.second); });
+}
+
 }  // namespace
+
+std::string Json::passed_limit() const {
+  int64_t values = 0;
+  if (!fits_nesting(*this, 0, values)) return cat({limits::kJsonNesting, " levels of nesting"});
+  return values > limits::kJsonValues ? cat({limits::kJsonValues, " values"}) : "";
+}
 
 Json Json::parse(std::string_view text) {
   text = without_byte_order_mark(text);

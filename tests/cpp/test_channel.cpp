@@ -56,6 +56,19 @@ TEST_CASE("every length that the other side states is checked") {
   }
 }
 
+TEST_CASE("a message that the other side would refuse is not sent") {
+  const auto nested = [](int levels) {
+    Json json = Json::array();
+    for (int level = 1; level < levels; ++level) json = Json::object({{"inner", json}});
+    return json;
+  };
+  auto ends = parent_and_worker();
+  channel::Link sender(ends.first);
+  CHECK(contains(error_of([&] { sender.send(nested(129)); }), "limit of 128 levels of nesting"));
+  sender.send(nested(128));
+  CHECK(channel::Link(ends.second).receive().dump() == nested(128).dump());
+}
+
 TEST_CASE("arrays cross batch by batch, and column by column within a batch") {
   channel::BatchCursor cursor({{3, 2}, {3, 0}, {3, 1}}, 2);
   std::string order;
