@@ -49,12 +49,12 @@ spans_of <- function(classes, probs, origins, texts) {
   last <- c(first[-1] - 1L, length(tokens))[seq_along(first)]
   start <- as.integer(origins[tokens[first], 2]) + 1L
   end <- as.integer(origins[tokens[last], 3])
-  whole <- unlist(texts)[row[first] + rows * (part[first] - 1)]
+  owners <- row[first] + rows * (part[first] - 1)
   spans <- data.frame(
     .row = row[first],
     .start = start,
     .end = end,
-    .text = substr(whole, start, end),
+    .text = span_texts(unlist(texts), owners, start, end),
     .class = factor(names[tags[first]], setdiff(names, "O")),
     .prob = c(rowsum(probs[tokens], cumsum(begins))) / (last - first + 1)
   )
@@ -65,6 +65,21 @@ spans_of <- function(classes, probs, origins, texts) {
   spans <- spans[c(seq_len(nrow(spans)), absent * NA)[order(row)], ]
   spans$.row <- sort(row)
   structure(spans, row.names = .set_row_names(length(row)), examples = rows)
+}
+
+# Pieces of `texts[owners]`. Unless a text is ASCII, substr() walks it from its
+# beginning for each piece, which would be slow far into a long one.
+span_texts <- function(texts, owners, start, end) {
+  is_far <- start > 2000
+  pieces <- substr(texts[replace(owners, is_far, NA)], start, end)
+  for (spans in split(which(is_far), owners[is_far])) {
+    codes <- utf8ToInt(texts[[owners[[spans[[1]]]]]])
+    piece <- function(i) {
+      intToUtf8(codes[if (end[[i]] >= start[[i]]) start[[i]]:end[[i]]])
+    }
+    pieces[spans] <- vapply(spans, piece, "")
+  }
+  pieces
 }
 
 # For augment(): a list with each example's spans, or its matrix of tokens.

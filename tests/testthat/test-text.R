@@ -307,6 +307,16 @@ test_that("a token classifier gives spans", {
   expect_error(predict(model, texts, top = 2), class = "ferry_error_input")
 })
 
+test_that("spans far into a long text have their own text", {
+  text <- list(tokenizer = vocabulary_file(), max_length = 2000)
+  model <- ferry_annotate(tagging_model(), text = text)
+  texts <- strrep(c("Caf\u00e9 Anna to New York. ", "\u00c1nna sails. "), 200)
+  expect_identical(
+    predict(model, texts, type = "class")$.text,
+    c(rep(c("Anna", "New York"), 200), rep("\u00c1nna", 200))
+  )
+})
+
 test_that("bad text settings are refused", {
   model <- text_model(masked_mean)
   refuses <- function(text, pattern, kind = "input", to = model) {
