@@ -4,6 +4,7 @@ memory_pass <- function(x, y, data, arg) {
   model <- data$model
   inputs <- data$inputs
   task <- data$task
+  check_example_count(NROW(y), task)
   # A model with no features takes columns by place, so sets must agree on that.
   columns <- if (length(dim(x)) == 2) colnames(x)
   places <- places_like(columns, data$sets[[1]]$columns)

@@ -12,6 +12,16 @@
 
 most_examples <- 2^31 - 1
 
+check_example_count <- function(count, task) {
+  if (count > most_examples) {
+    abort_task(
+      task,
+      x = "Training takes at most {format_count(most_examples)} rows.",
+      i = "Draw some with {.fn ferry_sample}."
+    )
+  }
+}
+
 # The `target` has a `folder`, and either the `most_bytes` after which nothing
 # more is written, or a window: the `rows` places of an `order` that follow the
 # `first`.
@@ -130,13 +140,7 @@ spill_block <- function(spill, arrays, first, rows) {
   note_fields(spill, lapply(arrays[-last], \(array) array$field))
   ids <- replace(spill$rows + cumsum(!is_missing), is_missing, NA)
   spill$rows <- spill$rows + sum(!is_missing)
-  if (spill$rows > most_examples) {
-    abort_task(
-      spill$task,
-      x = "Training takes at most {format_count(most_examples)} rows.",
-      i = "Draw some with {.fn ferry_sample}."
-    )
-  }
+  check_example_count(spill$rows, spill$task)
   slots <- slots_for(spill, ids)
   names <- c(seq_len(last - 1), "y")
   for (i in seq_len(last)) {

@@ -131,7 +131,8 @@ balancing_rows <- function(each, columns, n, task) {
   each(function(frame) {
     own <- balance_cells(frame, columns, task)
     cells <<- union(cells, own)
-    if (length(cells) > most_strata) {
+    # The first cell is that of the rows with NA.
+    if (length(cells) - 1 > most_strata) {
       abort_many_strata(task)
     }
     added <- tabulate(match(own, cells), length(cells))

@@ -346,3 +346,12 @@ test_that("a second data set's columns are matched to the first's", {
   held <- epoch_of(data, "validation")
   expect_identical(held[c("x", "y")], list(x = unname(x), y = unname(y)))
 })
+
+test_that("too many rows are refused before they take any memory", {
+  rows <- seq_len(2^31)
+  expect_error(
+    local_examples(identity_model(1), rows, rows),
+    "at most 2,147,483,647 rows",
+    class = "ferry_error_input"
+  )
+})

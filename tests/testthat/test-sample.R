@@ -223,3 +223,11 @@ test_that("what is wrong with a text file is said", {
   writeBin(as.raw(0:255), path)
   expect_error(ferry_sample(path, 1, "pay"), class = "ferry_error_format")
 })
+
+test_that("as many groups as the limit are balanced, and one more is refused", {
+  local_mocked_bindings(most_strata = 6)
+  rows <- expand.grid(a = c("x", "y"), b = c("p", "q", "r", "s"))
+  balance <- \(n) ferry_sample(rows[1:n, ], 6, c("a", "b"), method = "balance")
+  expect_equal(balance(6), rows[1:6, ], ignore_attr = TRUE)
+  expect_input_error(balance(7), "over 6 different groups")
+})
