@@ -11,7 +11,7 @@ label_scoring <- function(description, annotations, plan, types, task) {
   if (is.null(known[["label"]]) || !is_own) {
     return(NULL)
   }
-  annotations$classes <- annotations[["classes"]] %||% make.unique(known$labels)
+  annotations$classes <- annotations[["classes"]] %||% make_unique(known$labels)
   scoring <- if (all(types == "class")) {
     list(by_token = FALSE, classes = annotations$classes)
   } else {

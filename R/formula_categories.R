@@ -38,7 +38,7 @@ category_design <- function(columns, categories) {
 # `other` is the code of any other label, unless that counts as missing.
 labelled_category <- function(labels, codes, other = NULL) {
   if (!is.null(other)) {
-    spare <- make.unique(c(labels[!is.na(labels)], "(other)"))
+    spare <- make_unique(c(labels[!is.na(labels)], "(other)"))
     labels <- c(labels, spare[[length(spare)]])
   }
   unseen <- if (is.null(other)) 0L else length(labels)

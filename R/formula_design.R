@@ -3,9 +3,9 @@
 #              store_levels() gives them, and a matrix a `width`
 #   terms      each is a list of parts, whose columns multiply, first fastest
 #   intercept  whether a column of ones comes first
-# A part has a `variable` number. For a factor it also has a `coding`: a matrix
-# with a row for each level, listed column by column. R/formula_categories.R has
-# what a variable may add for trees, and R/formula_dates.R for dates.
+# A part has a `variable` number. For a factor it also has what
+# store_coding() gives. R/formula_categories.R has what a variable may add for
+# trees, and R/formula_dates.R for dates.
 
 describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
   terms <- stats::delete.response(terms)
@@ -50,13 +50,13 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
   }
   part <- function(i, term) {
     coding <- if (is_factor[[i]]) {
-      factor_coding(
-        variables[[i]]$levels,
-        contrasts[[names[used][[i]]]],
-        uses[i, term] == 2
+      contrast <- contrasts[[names[used][[i]]]]
+      store_coding(
+        if (uses[i, term] == 2) "contr_one_hot" else contrast,
+        variables[[i]]$levels
       )
     }
-    Filter(length, list(variable = i, coding = coding))
+    Filter(length, c(list(variable = i), coding))
   }
   list(
     intercept = keep_intercept && attr(terms, "intercept") == 1,
@@ -65,13 +65,6 @@ describe_design <- function(terms, levels, contrasts, keep_intercept, scope) {
       lapply(unname(which(uses[, j] > 0)), part, j)
     })
   )
-}
-
-factor_coding <- function(levels, contrast, every_level) {
-  if (is.character(contrast) && !every_level) {
-    contrast <- get(contrast, asNamespace("stats"), mode = "function")(levels)
-  }
-  as.double(if (every_level) diag(length(levels)) else as.matrix(contrast))
 }
 
 read_design <- function(x, description, annotations, task) {
@@ -89,8 +82,7 @@ read_design <- function(x, description, annotations, task) {
       return(FALSE)
     }
     levels <- length(x$variables[[number]][["levels"]])
-    coding <- part[["coding"]]
-    levels == 0 || (is.numeric(coding) && length(coding) %% levels == 0)
+    levels == 0 || has_valid_coding(part, levels)
   }
   all_are <- \(items, test) is.list(items) && all(vapply(items, test, NA))
   is_valid <- is.list(x) &&
@@ -114,7 +106,7 @@ design_width <- function(design) {
   part_width <- function(part) {
     variable <- design$variables[[part$variable]]
     levels <- length(variable[["levels"]])
-    if (levels > 0) length(part$coding) / levels else variable[["width"]] %||% 1
+    if (levels > 0) coding_width(part, levels) else variable[["width"]] %||% 1
   }
   term_width <- \(term) prod(vapply(term, part_width, 0))
   design$intercept + sum(vapply(design$terms, term_width, 0))

@@ -107,7 +107,7 @@ check_variable_width <- function(variable, width, task) {
 part_columns <- function(part, design, values) {
   value <- values[[part$variable]]
   levels <- length(design$variables[[part$variable]]$levels)
-  if (levels == 0) value else matrix(part$coding, levels)[value, , drop = FALSE]
+  if (levels == 0) value else coded_rows(part, levels, value)
 }
 
 # What gives NaN, as log(-1) does, makes its row NA like any missing value.

@@ -3,6 +3,7 @@
 
 # Variables have a value for each row, so some name in each is a column.
 describe_variables <- function(expressions, scope) {
+  check_nesting(expressions, scope$task)
   names <- lapply(expressions, \(x) unique(free_names(x)))
   scope$columns <- unlist(names[lengths(names) == 1])
   lapply(expressions, function(x) {
@@ -11,6 +12,26 @@ describe_variables <- function(expressions, scope) {
     scope$unsure <- if (!uses_columns(x, scope)) single_names(x, scope)
     describe_expression(x, scope, is_whole = TRUE)
   })
+}
+
+# Each call takes two of the 128 levels that JSON may have.
+deepest_calls <- 60
+
+check_nesting <- function(expressions, task) {
+  for (depth in 0:deepest_calls) {
+    calls <- Filter(is.call, expressions)
+    if (length(calls) == 0) {
+      return()
+    }
+    expressions <- unlist(lapply(calls, \(x) as.list(x)[-1]), FALSE, FALSE)
+  }
+  abort_task(
+    task,
+    kind = "unsupported",
+    x = "Its formula has calls that nest over {deepest_calls} deep.",
+    i = "In a sum, each {.code +} nests one deeper.",
+    i = "Group its parts in brackets, or compute that column before fitting."
+  )
 }
 
 # `is_whole` is for a whole variable, whose levels the design keeps.

@@ -19,7 +19,12 @@ design_requirements <- function(design) {
       expression_requirements(variable$expression)
     )
   }
-  unique(unlist(lapply(design$variables, of_variable)))
+  parts <- unlist(design[["terms"]], recursive = FALSE)
+  has_indicators <- vapply(parts, \(part) !is.null(part[["indicators"]]), NA)
+  c(
+    unique(unlist(lapply(design$variables, of_variable))),
+    if (any(has_indicators)) "formula.indicators"
+  )
 }
 
 expression_requirements <- function(node) {

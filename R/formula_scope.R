@@ -24,6 +24,7 @@ formula_scope <- function(envir, find_data, rows, task, factors = list()) {
 fit_scope <- function(fit, caller, task) {
   envir <- environment(fit$terms) %||% globalenv()
   fitted <- rownames(fit$fitted.values) %||% names(fit$fitted.values)
+  check_nesting(as.list(attr(fit$terms, "variables"))[-1], task)
   names <- free_names(attr(fit$terms, "variables"))
   unbound <- Filter(\(name) is.null(bound_value(name, envir)), names)
   data_in <- function(frame) {

@@ -101,7 +101,7 @@ with_cast_factors <- function(draft, terms, molded) {
     own <- molded[startsWith(molded, name) & !grepl(":", molded, fixed = TRUE)]
     if (length(own) > 0) {
       labels <- substring(own, nchar(name) + 1)
-      first <- utils::tail(make.unique(c(labels, "(first)")), 1)
+      first <- utils::tail(make_unique(c(labels, "(first)")), 1)
       column <- all.vars(variables[[i]])
       levels <- c(first, labels)
       add_levels(draft, column, levels, first, to = name, is_ordered = FALSE)

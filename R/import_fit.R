@@ -92,6 +92,8 @@
 #' * A variable from outside the data, such as `cutoff` in `I(x > cutoff)`, is
 #'   looked up once, by `as_ferry()`, and its value is kept. As in R, if it is a
 #'   single value, a column of that name in new data takes its place.
+#' * Calls may nest 60 deep. In a sum, each `+` nests one deeper, so group the
+#'   parts of a longer one in brackets.
 #' * Levels that are numbers match however R prints them, so `100000` matches
 #'   `"1e+05"`.
 #' * A column of dates may be a predictor as it is. New data then need dates, or

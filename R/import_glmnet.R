@@ -15,7 +15,7 @@ glmnet_source <- function(fit, caller, task, penalty = NULL) {
   width <- if (path$offset) ncol(weights)
   if (path$offset && !is.null(features)) {
     offsets <- paste0("offset", if (width > 1) seq_len(width))
-    features <- make.unique(c(features, offsets))
+    features <- make_unique(c(features, offsets))
   }
 
   network <- new_network()

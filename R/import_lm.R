@@ -64,7 +64,7 @@ formula_source <- function(fit, caller, task, origin, family, outcome) {
       outcome,
       list(
         design = with_columns(design, describe_variables(offsets, scope)),
-        features = make.unique(features),
+        features = make_unique(features),
         precision = "double"
       )
     )

@@ -41,7 +41,7 @@ nnet_source <- function(fit, caller, task) {
       is_multinom,
       fit_scope(fit, caller, task)
     )
-    annotations$features <- make.unique(fit$coefnames)
+    annotations$features <- make_unique(fit$coefnames)
   }
   network_source(
     network,

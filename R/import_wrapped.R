@@ -130,7 +130,8 @@ add_level_numbers <- function(draft, columns, first) {
   for (i in which(vapply(draft$columns[columns], is.factor, NA))) {
     levels <- levels(draft$columns[[columns[[i]]]])
     name <- fresh_names(draft, paste0("code(", columns[[i]], ")"))
-    add_coding(draft, columns[[i]], name, levels, seq_along(levels) - 1 + first)
+    coding <- list(coding = seq_along(levels) - 1 + first)
+    add_coding(draft, columns[[i]], name, levels, coding)
     columns[[i]] <- name
   }
   columns
@@ -166,7 +167,7 @@ processed_names <- function(recipe) {
   }
   changed <- intersect(recipe$columns, unlist(lapply(recipe$steps, changes)))
   names <- recipe$outputs
-  make.unique(ifelse(
+  make_unique(ifelse(
     names %in% changed,
     sprintf("processed(%s)", names),
     names

@@ -71,7 +71,7 @@ read_labels <- function(x, arg, description, annotations, task) {
   labels <- if (is.atomic(x)) enc2utf8(as.character(x))
   valid <- length(labels) > 0 && !anyNA(labels) && all(validUTF8(labels))
   if (valid && arg == "classes") {
-    labels <- make.unique(labels)
+    labels <- make_unique(labels)
   }
   if (!valid || anyDuplicated(labels)) {
     abort_task(

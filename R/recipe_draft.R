@@ -96,10 +96,12 @@ add_levels <- function(
   )
 }
 
-# `coding` has a row for each level, and a column for each of `to`.
+# `coding` is as store_coding() gives it, with a column for each of `to`.
 add_coding <- function(draft, column, to, levels, coding) {
   levels <- checked_levels(draft, column, levels)
-  add_step(draft, "coding", column, to, levels = levels, coding = coding)
+  rlang::inject(
+    add_step(draft, "coding", column, to, levels = levels, !!!coding)
+  )
 }
 
 checked_levels <- function(draft, column, levels) {
@@ -135,7 +137,7 @@ add_yeo_johnson <- function(draft, lambdas) {
 
 # Names like these, which no column has.
 fresh_names <- function(draft, names) {
-  utils::tail(make.unique(c(names(draft$columns), names)), length(names))
+  utils::tail(make_unique(c(names(draft$columns), names)), length(names))
 }
 
 finish_recipe <- function(draft, outputs) {

@@ -98,16 +98,6 @@ with_terms <- function(design, kept) {
   design
 }
 
-contrast_matrix <- function(contrast, levels) {
-  if (identical(contrast, "contr_one_hot")) {
-    return(`dimnames<-`(diag(length(levels)), list(levels, levels)))
-  }
-  if (is.character(contrast)) {
-    contrast <- get(contrast, asNamespace("stats"), mode = "function")
-  }
-  as.matrix(if (is.function(contrast)) contrast(levels) else contrast)
-}
-
 # The terms' variables by name, as they are worked out for new data.
 terms_variables <- function(terms) {
   written <- as.list(attr(terms, "variables"))[-1]

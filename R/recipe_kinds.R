@@ -107,8 +107,13 @@ impute_label <- function(column, step, data) {
 }
 
 code_levels <- function(column, step, data) {
-  coding <- matrix(step$coding, length(known_to(step)))
-  split_columns(coding[step_codes(column, step, data), , drop = FALSE])
+  codes <- step_codes(column, step, data)
+  split_columns(coded_rows(step, length(known_to(step)), codes))
+}
+
+is_coding_step <- function(step) {
+  count <- length(known_to(step))
+  has_valid_coding(step, count) && coding_width(step, count) == length(step$to)
 }
 
 box_cox <- function(x, lambda = 0) {
@@ -188,9 +193,7 @@ step_kinds <- list(
   zero_as_missing = numeric_kind(\(x) replace(x, which(x == 0), NA)),
   levels = label_kind(keep_levels, \(step) TRUE),
   impute_label = label_kind(impute_label, \(step) length(step$levels) == 1),
-  coding = label_kind(code_levels, numbers = "coding", function(step) {
-    length(step[["coding"]]) == length(known_to(step)) * length(step$to)
-  }),
+  coding = label_kind(code_levels, is_coding_step, c("coding", "indicators")),
   project = new_kind(
     run = project,
     is_valid = function(step) {

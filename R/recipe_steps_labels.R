@@ -57,9 +57,9 @@ translate_dummy <- function(terms, column, step, draft) {
   } else if (is_sparse_step(step) && identical(contrast, "contr_one_hot")) {
     contrast <- "contr.treatment"
   }
-  coding <- contrast_matrix(contrast, levels)
+  coding <- store_coding(contrast, levels)
   # Whatever the contrast, columns are named for the levels after the first.
-  named <- levels[seq_len(ncol(coding)) + !step$one_hot]
+  named <- levels[seq_len(coding_width(coding, length(levels))) + !step$one_hot]
   names <- step$naming(column, named, is_ordered)
   add_coding(draft, column, names, levels, coding)
   # In case the column itself is kept.

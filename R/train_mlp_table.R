@@ -111,7 +111,7 @@ as_predictor <- function(x) {
   }
   # R has no contrasts for one level.
   if (is.factor(x) && nlevels(x) == 1) {
-    levels(x) <- make.unique(rep(levels(x), 2))
+    levels(x) <- make_unique(rep(levels(x), 2))
   }
   x
 }
@@ -121,7 +121,7 @@ describe_predictors <- function(frame, data, task) {
   factors <- lapply(Filter(is.factor, frame[-1]), `[`, 0)
   matrix <- in_formula(stats::model.matrix(terms, frame), task)
   columns <- which(attr(matrix, "assign") > 0)
-  features <- make.unique(colnames(matrix)[columns])
+  features <- make_unique(colnames(matrix)[columns])
   envir <- terms_environment(terms)
   design <- describe_design(
     terms,

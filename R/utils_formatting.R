@@ -30,3 +30,15 @@ format_names <- function(names, most = 6) {
   left <- length(names) - length(shown)
   toString(c(shown, if (left > 0) paste("and", format_count(left), "more")))
 }
+
+# As make.unique(), which copies a name to the C stack, so that one of some
+# megabytes would crash R.
+make_unique <- function(names) {
+  is_long <- nchar(names, "bytes", keepNA = FALSE) > 2^14
+  long <- names[is_long]
+  firsts <- as.character(match(long, long))
+  suffixes <- substring(make.unique(firsts), nchar(firsts) + 1)
+  names[is_long] <- paste0(long, suffixes)
+  names[!is_long] <- make.unique(names[!is_long])
+  unname(names)
+}

@@ -144,6 +144,8 @@ A few cases need care:
 \item A variable from outside the data, such as \code{cutoff} in \code{I(x > cutoff)}, is
 looked up once, by \code{as_ferry()}, and its value is kept. As in R, if it is a
 single value, a column of that name in new data takes its place.
+\item Calls may nest 60 deep. In a sum, each \code{+} nests one deeper, so group the
+parts of a longer one in brackets.
 \item Levels that are numbers match however R prints them, so \code{100000} matches
 \code{"1e+05"}.
 \item A column of dates may be a predictor as it is. New data then need dates, or

@@ -180,3 +180,12 @@ test_that("each of several inputs may have its own features", {
   scores <- arrow::read_parquet(parts_in(dest)[[1]])
   expect_equal(scores$.pred_2, expected[, 2])
 })
+
+test_that("classes of many megabytes do not crash R, and are made distinct", {
+  long <- strrep("a", 1e7)
+  model <- ferry_load(linear_onnx(diag(4)))
+  withr::defer(ferry_close(model))
+  model <- ferry_annotate(model, classes = c(long, "b", long, "b"))
+  classes <- levels(predict(model, diag(4), type = "class"))
+  expect_true(identical(classes, c(long, "b", paste0(long, ".1"), "b.1")))
+})

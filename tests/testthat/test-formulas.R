@@ -293,3 +293,52 @@ test_that("labels that are empty or padded are as read.csv() gave them", {
     expect_near(scores_of(model, path)$.pred, c(predict(fit, data)))
   }
 })
+
+test_that("a factor of many levels is stored without its square matrix", {
+  count <- 1001
+  withr::local_seed(1)
+  rows <- data.frame(code = factor(seq_len(count)), y = stats::rnorm(count))
+  new <- rows[c(1, 2, NA, 500, count), ]
+  check <- function(formula, contrast, is_compact = TRUE) {
+    fit <- nnet::nnet(
+      formula,
+      rows,
+      contrasts = list(code = contrast),
+      size = 1,
+      linout = TRUE,
+      maxit = 0,
+      MaxNWts = Inf,
+      trace = FALSE
+    )
+    path <- withr::local_tempfile(fileext = ".ferry")
+    ferry_close(ferry_save(as_ferry(fit), path))
+    expect_identical(features_in(path), "formula.indicators"[is_compact])
+    expect_lt(file.size(path), 1e5)
+    model <- ferry_load(path, precision = "double")
+    withr::defer(ferry_close(model))
+    expect_equal(c(predict(model, new)), c(predict(fit, new)))
+  }
+  check(y ~ code, "contr.treatment")
+  check(y ~ code - 1, "contr.treatment")
+  check(y ~ code, stats::contr.treatment(count, base = 500))
+  check(y ~ code, cbind(seq_len(count) %% 2), is_compact = FALSE)
+  check(y ~ code, cbind(2 * (seq_len(count) == 2)), is_compact = FALSE)
+})
+
+test_that("calls may nest 60 deep, and more are refused by name", {
+  rows <- data.frame(a = c(1, 2, 4), y = c(1, 3, 2))
+  fit_sum <- function(calls) {
+    term <- sprintf("I(%s)", paste(rep("a", calls), collapse = " + "))
+    # R warns that it cuts a long term's name short.
+    suppressWarnings(stats::lm(stats::reformulate(term, "y"), rows))
+  }
+  deepest <- fit_sum(60)
+  expect_answers(saved_copy(as_ferry(deepest)), rows, stats::fitted(deepest))
+  for (calls in c(61, 2000)) {
+    expect_error(
+      as_ferry(fit_sum(calls)),
+      "over 60 deep",
+      class = "ferry_error_unsupported"
+    )
+  }
+})

@@ -342,3 +342,21 @@ test_that("a recipe from a file is checked, and calls nothing of its own", {
     expect_error(do.call(load_with, change), class = "ferry_error_format")
   }
 })
+
+test_that("dummies of many levels are stored without their square matrix", {
+  skip_without_tidymodels("nnet")
+  withr::local_seed(1)
+  rows <- data.frame(code = factor(1:1001), y = stats::rnorm(1001))
+  spec <- parsnip::mlp("regression", hidden_units = 1, epochs = 1) |>
+    parsnip::set_engine("nnet", MaxNWts = Inf)
+  for (one_hot in c(FALSE, TRUE)) {
+    fit <- recipes::recipe(y ~ code, rows) |>
+      recipes::step_dummy(code, one_hot = one_hot) |>
+      workflows::workflow(spec) |>
+      generics::fit(rows)
+    path <- withr::local_tempfile(fileext = ".ferry")
+    ferry_close(ferry_save(as_ferry(fit), path))
+    expect_lt(file.size(path), 2e5)
+    expect_own_answers(ferry_load(path), fit, rows[c(1, 2, 500, 1001), ])
+  }
+})

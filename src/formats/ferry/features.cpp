@@ -15,6 +15,7 @@ constexpr std::string_view kEncoderFeatures[] = {
     "formula.comparisons",
     "formula.constants",
     "formula.dates",
+    "formula.indicators",
     "formula.intervals",
     "formula.levels",
     "formula.matrices",
