@@ -75,8 +75,8 @@ class TextPool {
 
   void check_room(int64_t size) const {
     if (size > limits::kStringBytes) {
-      fail(ErrorKind::input, {"A string takes ", format_bytes(size), ", and the limit is ",
-                              format_bytes(limits::kStringBytes), "."});
+      fail(ErrorKind::input,
+           {"A string takes ", size, " bytes, and the limit is ", limits::kStringBytes, "."});
     }
     if (bytes + size + kOverhead > limits::kAllStringBytes) {
       fail(ErrorKind::memory,

@@ -152,8 +152,15 @@ std::shared_ptr<Batch> TfRecordParser::parse(std::string_view chunk, bool is_las
       });
     });
   }
-  if (features_.size() > kMostFeatures || features_.size() * records.size() > kMostCells)
-    fail(ErrorKind::format, {"Its records have too many different features."});
+  if (features_.size() > kMostFeatures) {
+    fail(ErrorKind::format,
+         {"Its records have too many different features: the limit is ", kMostFeatures, "."});
+  }
+  if (features_.size() * records.size() > kMostCells) {
+    fail(ErrorKind::format,
+         {"Its records have too many different features: ", features_.size(), " in ",
+          records.size(), " records are past the limit of ", kMostCells, " cells."});
+  }
 
   // A writer's order of features is arbitrary, so the columns go by name.
   std::vector<Builder> columns;

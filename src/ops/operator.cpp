@@ -56,7 +56,7 @@ std::optional<Ints> Call::list(std::string_view attribute, size_t input) const {
   if (!has(input)) return std::nullopt;
   require_integer(input);
   if (inputs[input].count() > 2 * limits::kRank)
-    misfit({"Input ", input + 1, " lists too many axes."});
+    misfit({"Input ", input + 1, " lists too many axes; the limit is ", limits::kRank, "."});
   return constant(input).to_ints();
 }
 

@@ -13,7 +13,8 @@ Ints window_setting(const Node& node, std::string_view name, const Ints& fallbac
     misfit({"Its ", name, " setting does not suit the number of axes that it got."});
   for (const int64_t value : values) {
     if (value < least || value > limits::kWindow)
-      fail(ErrorKind::format, {"Its ", name, " setting is out of range."});
+      fail(ErrorKind::format, {"Its ", name, " setting must be from ", least, " to ",
+                               limits::kWindow, ", not ", value, "."});
   }
   return values;
 }

@@ -89,8 +89,10 @@ class Differentiator {
     if (program.rest) {
       fail(ErrorKind::unsupported,
            {"ferry cannot train through layer ", stopping_node(program).label(),
-            stopped_in_loop(program) ? ", in a loop that is too long, or that the data end."
-                                     : ", where a shape or a branch depends on the data."});
+            stopped_in_loop(program)
+                ? cat({", in a loop that the data end, or that is too long. Loops may take ",
+                       specializing::kMostNodesUnnested, " steps in all."})
+                : ", where a shape or a branch depends on the data."});
     }
     const Tensor& loss = program.tensor(program.outputs.at(0));
     if (loss.count() != 1 || !is_float(loss.dtype()))

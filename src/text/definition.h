@@ -23,7 +23,8 @@ inline std::string string_or(const Json& string, std::string_view if_null) {
 inline int32_t checked_id(int64_t id) {
   constexpr int64_t kMostIds = 1 << 24;
   if (id < 0 || id >= kMostIds)
-    fail(ErrorKind::format, {"A token has the impossible id ", id, "."});
+    fail(ErrorKind::format,
+         {"A token has the id ", id, ", but ids must be from 0 to ", kMostIds - 1, "."});
   return static_cast<int32_t>(id);
 }
 

@@ -154,8 +154,8 @@ class Parser {
   }
 
   Steps repeated(const Steps& steps, int least, int most) const {
-    if (std::max(least, most) > kMostRepeats || (most != kEndless && most < least))
-      refuse("a bad count of repeats");
+    if (std::max(least, most) > kMostRepeats) refuse(cat({"over ", kMostRepeats, " repeats"}));
+    if (most != kEndless && most < least) refuse("a bad count of repeats");
     const auto size = static_cast<int>(steps.size());
     Steps all;
     if (most == kEndless && least == 0) all.push_back({Kind::fork, size + 2});

@@ -83,6 +83,7 @@ std::string Settings::text(std::string_view key, std::string_view fallback) cons
 int64_t Settings::size(std::string_view key, std::optional<int64_t> fallback) const {
   const Json& value = (*this)[key];
   if (value.is_null() && fallback) return *fallback;
+  check_not_vast(key, value);
   if (!is_size(value)) reject(key);
   return value.integer();
 }
@@ -91,6 +92,7 @@ Ints Settings::sizes(std::string_view key, const Ints& fallback) const {
   const Json& value = (*this)[key];
   if (value.is_null()) return fallback;
   if (value.type() != Json::Type::array) return {size(key)};
+  for (const Json& item : value.items()) check_not_vast(key, item);
   if (value.items().empty() || !std::all_of(value.items().begin(), value.items().end(), is_size))
     reject(key);
   return value.integers();
@@ -101,6 +103,13 @@ std::string Settings::describe(std::string_view key) const {
   const std::string value = (*this)[key].dump();
   return cat({"Its ", quote(file_), " has ", printable(key), " = ",
               printable(value.substr(0, kLongest)), value.size() > kLongest ? "..." : ""});
+}
+
+void Settings::check_not_vast(std::string_view key, const Json& value) const {
+  if (!is_number(value) || !(value.real() > kLargestSetting)) return;
+  fail(ErrorKind::format,
+       {describe(key), ", which is not valid: the limit is ", kLargestSetting, "."},
+       "Correct that setting, or download the folder again.");
 }
 
 void Settings::reject(std::string_view key) const {

@@ -43,6 +43,7 @@ class Settings {
 
  private:
   std::string describe(std::string_view key) const;
+  void check_not_vast(std::string_view key, const Json& value) const;
 
   std::string file_;
   Json json_;

@@ -220,7 +220,8 @@ Ints Call::window_sizes(std::string_view setting, const Ints& fallback) const {
   if (sizes.size() == 1) sizes.resize(spatial_rank(), int64_t{sizes[0]});
   const auto is_sane = [](int64_t size) { return size >= 0 && size <= limits::kWindow; };
   if (sizes.size() != spatial_rank() || !std::all_of(sizes.begin(), sizes.end(), is_sane))
-    fail(ErrorKind::format, {"Its ", setting, " is out of range."});
+    fail(ErrorKind::format, {"Its ", setting, " must be a size of at most ", limits::kWindow,
+                             " for each of its axes."});
   return sizes;
 }
 

@@ -182,7 +182,7 @@ class Parser {
 
   void read_tensor(Object& object) {
     const int64_t rank = in_.integer();
-    if (rank > limits::kRank) refuse_damage("a tensor has too many axes");
+    if (rank > limits::kRank) refuse_damage(cat({"a tensor has over ", limits::kRank, " axes"}));
     object.kind = Kind::tensor;
     object.array = std::make_unique<Object::Array>();
     object.array->shape = in_.array(in_.long_type(), rank).to_ints();

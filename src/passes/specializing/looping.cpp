@@ -8,7 +8,6 @@ namespace ferry::passes::specializing {
 namespace {
 
 constexpr int64_t kMostNodesInLoops = 8192;
-constexpr int64_t kMostNodesUnnested = 65536;  // where a program cannot go on after it stops
 constexpr int64_t kMostFoldedInLoops = 32 << 20;
 constexpr int64_t kMostCarried = int64_t{1} << 34;
 

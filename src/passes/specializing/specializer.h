@@ -14,6 +14,9 @@
 namespace ferry::passes {
 namespace specializing {
 
+// That all loops may be written out as, where a program cannot go on after it stops.
+constexpr int64_t kMostNodesUnnested = 65536;
+
 using ops::Data;
 using ops::Datum;
 using ValueIds = std::vector<ValueId>;
