@@ -39,16 +39,16 @@ formula_feed <- function(design, present) {
     labels = labels,
     blank_labels = Filter(
       length,
-      sapply(labels, blank_labels, design, simplify = FALSE)
+      lapply(known_labels(design, labels), blank_labels)
     ),
     ranked = unique(unlist(ranked))
   )
 }
 
-# The column's known labels whose blanks matter, so that a text file's reader
-# does not trim them: the empty label, and those unknown once trimmed.
-blank_labels <- function(column, design) {
-  known <- unique(as.character(known_labels(design, column)))
+# Those of a column's `known` labels whose blanks matter, so that a text file's
+# reader does not trim them: the empty label, and those unknown once trimmed.
+blank_labels <- function(known) {
+  known <- unique(known)
   known <- known[!is.na(known)]
   known[!nzchar(known) | !trimws(known) %in% known]
 }
@@ -72,7 +72,7 @@ with_orders <- function(readable, table, ranked) {
 }
 
 formula_frame <- function(table, design, labels) {
-  read <- function(column, name) {
+  read <- function(column, name, known) {
     is_wide <- inherits(column$type, c("Int64", "UInt64", "UInt32"))
     if (is_wide && !name %in% labels) {
       column <- column$cast(arrow::float64(), safe = FALSE)
@@ -83,27 +83,33 @@ formula_frame <- function(table, design, labels) {
     }
     values <- as.vector(column)
     # In a text file, this is how a missing label is written.
-    if (is.character(values) && !"NA" %in% known_labels(design, name)) {
+    if (is.character(values) && !"NA" %in% known) {
       values[values %in% "NA"] <- NA
     }
     values
   }
   columns <- rlang::set_names(
-    Map(read, table$columns, names(table)),
+    Map(read, table$columns, names(table), known_labels(design, names(table))),
     names(table)
   )
   structure(list2DF(columns, table$num_rows), ferry_file = TRUE)
 }
 
-# The levels and the text of the variables that use a column.
-known_labels <- function(design, column) {
+# For each of the `columns`, the levels and the text of the variables that use
+# it.
+known_labels <- function(design, columns) {
   labels_in <- function(node) {
     inner <- lapply(node[["arguments"]], labels_in)
     c(node[["text"]], stored_levels(node), unlist(inner))
   }
-  unlist(lapply(design$variables, function(variable) {
-    if (column %in% columns_in(variable$expression)) {
-      c(stored_levels(variable), labels_in(variable$expression))
-    }
-  }))
+  labels <- lapply(design$variables, function(variable) {
+    c(stored_levels(variable), labels_in(variable$expression))
+  })
+  used <- lapply(design$variables, \(x) unique(columns_in(x$expression)))
+  users <- split(
+    rep(seq_along(used), lengths(used)),
+    factor(match(unlist(used), columns), seq_along(columns))
+  )
+  known <- lapply(users, \(numbers) as.character(unlist(labels[numbers])))
+  rlang::set_names(known[match(columns, columns)], columns)
 }
