@@ -109,8 +109,10 @@ void onnx(std::string_view bytes) {
 
 void mxnet_params(std::string_view bytes) {
   allowing_errors([&] {
-    for (const auto& array : formats::mxnet::read_params(owned_copy(bytes)))
-      array.second.to_reals();
+    for (const auto& array : formats::mxnet::read_params(owned_copy(bytes))) {
+      // A sparse array may be vast. The worker weighs a model before it reads any of it.
+      if (array.second.count() <= 1 << 20) array.second.to_reals();
+    }
   });
 }
 

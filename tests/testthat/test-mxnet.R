@@ -212,3 +212,38 @@ test_that("a symbol from 0.8, with settings in two places, predicts", {
   )
   expect_lt(relative_error(actual, proportions(scores, 2)), 1e-5)
 })
+
+test_that("a sparse array is weighed before its zeros take any memory", {
+  int <- \(x) writeBin(as.integer(x), raw(), size = 4)
+  long <- \(x) int(rbind(x, 0))
+  # Row-sparse and of int32, with only its second row stored.
+  sparse_file <- function(rows) {
+    settings <- c(num_hidden = format(rows, scientific = FALSE), no_bias = "1")
+    symbol <- chain_symbol(list("FullyConnected", settings, "w"))
+    prefix <- write_checkpoint(symbol, list())
+    bytes <- c(
+      long(c(0x112, 0, 1)),
+      int(c(0xF993FAC9 - 2^32, 1)),
+      c(int(2), long(c(1, 4)), int(2), long(c(rows, 4))),
+      c(int(c(1, 0, 4, 6, 1)), long(1)),
+      c(int(c(1, -2, 3, 4)), long(1)),
+      c(long(c(1, 1)), charToRaw("w"))
+    )
+    path <- paste0(prefix, "-0003.params")
+    writeBin(bytes, path)
+    path
+  }
+  model <- ferry_load(sparse_file(3), input_shape = 4)
+  expect_equal(c(predict(model, rbind(c(1, 1, 1, 10)))), c(0, 42, 0))
+
+  # There is room to map its 4 GB, but not for a copy of them.
+  skip_unless_linux()
+  error <- in_new_r(shell = "ulimit -v 7000000", {
+    tryCatch(
+      ferry_load(!!sparse_file(2.5e8), input_shape = 4, memory_limit = 1e8),
+      error = identity
+    )
+  })
+  expect_s3_class(error, "ferry_error_memory")
+  expect_match(conditionMessage(error), "Holding the model")
+})

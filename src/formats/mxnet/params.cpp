@@ -104,7 +104,10 @@ Tensor read_array(ByteReader& reader, const Bytes& file) {
   Tensor values = take(parts[0]);
   std::vector<Ints> indices;
   for (size_t i = 1; i < parts.size(); ++i) indices.push_back(take(parts[i]).to_ints());
-  return storage == kDense ? values : densified(values, *shape, indices);
+  if (storage == kDense) return values;
+  // Weights are floats, and converting the dense array later would touch all of its zeros.
+  return densified(is_float(values.dtype()) ? values : values.converted(DType::f32), *shape,
+                   indices);
 }
 
 }  // namespace
