@@ -38,6 +38,11 @@ fit <- lm(
 )
 keep_feature("design", as_ferry(fit), input, cbind(predict(fit, input)))
 
+coded <- data.frame(code = factor(1:1001), y = rnorm(1001))
+fit <- lm(y ~ code, coded)
+given <- coded[c(1, 2, 1001), ]
+keep_feature("levels", as_ferry(fit), given, cbind(predict(fit, given)))
+
 recipe <- local({
   library(recipes, warn.conflicts = FALSE)
   recipe(y ~ a + b + share + size + site + note, rows) |>
@@ -62,6 +67,10 @@ recipe <- local({
 fit <- generics::fit(workflows::workflow(recipe, parsnip::linear_reg()), rows)
 gaps <- within(input, a[[1]] <- NA)
 keep_feature("recipe", as_ferry(fit), gaps, cbind(predict(fit, gaps)$.pred))
+
+dummies <- recipe(y ~ code, coded) |> step_dummy(code)
+fit <- generics::fit(workflows::workflow(dummies, parsnip::linear_reg()), coded)
+keep_feature("dummies", as_ferry(fit), given, cbind(predict(fit, given)$.pred))
 
 fit <- caret::train(
   rows[c("a", "b", "size")],

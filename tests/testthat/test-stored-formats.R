@@ -115,7 +115,7 @@ for (archive in Sys.glob(fixture("release-*.tgz"))[-1]) {
   test_that(paste("each feature that", release, "stored gives its answers"), {
     skip_if_not_installed("png")
     cases <- local_release(archive)$features
-    expect_gte(length(cases), 17)
+    expect_gte(length(cases), 19)
     files <- outer(names(cases), c(".ferry", ".rds"), paste0)
     for (file in c(files, "sentences.onnx")) {
       case <- cases[[sub("[.].*", "", file)]]
