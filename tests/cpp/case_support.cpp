@@ -93,7 +93,9 @@ bool matches_case(const Tensor& actual, const Tensor& expected) {
   for (size_t i = 0; i < a.size(); ++i) {
     if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
     if (!std::isfinite(b[i])) return false;
-    const double two_units = std::exp2(std::logb(b[i]) + 1 - fraction_bits(expected.dtype()));
+    // Wine's exp2() overflows too soon, which would let any answer pass.
+    const double two_units =
+        b[i] == 0 ? 0 : std::ldexp(2.0, std::ilogb(b[i]) - fraction_bits(expected.dtype()));
     if (!(std::fabs(a[i] - b[i]) <= 1e-5 + std::max(1e-3 * std::fabs(b[i]), two_units)))
       return false;
   }
