@@ -10,7 +10,7 @@ is_category <- function(variable) {
 }
 
 has_valid_categories <- function(variable) {
-  is_count <- \(x, ...) is.null(x) || (length(x) == 1 && are_whole(x, 0, ...))
+  is_count <- \(x, ...) is.null(x) || is_one_whole(x, 0, ...)
   is_count(variable[["unseen"]], length(variable[["levels"]])) &&
     is_count(variable[["categories"]]) &&
     (!is_category(variable) || !is.null(variable$expression[["column"]]))

@@ -88,7 +88,7 @@ read_labels <- function(x, arg, description, annotations, task) {
 
 read_output <- function(x, description, annotations, task) {
   names <- names(description$outputs)
-  if (length(x) == 1 && are_whole(x, 1, length(names))) {
+  if (is_one_whole(x, 1, length(names))) {
     x <- names[[x]]
   }
   check_choice(x, names, "output", task$frame)

@@ -95,8 +95,7 @@ read_json <- function(store, name, task) {
 
 # Whether each of the `fields` of a JSON object is one whole number.
 has_counts <- function(x, fields, least) {
-  is_count <- \(value) length(value) == 1 && are_whole(value, least, 2^53)
-  is.list(x) && all(vapply(x[fields], is_count, NA))
+  is.list(x) && all(vapply(x[fields], is_one_whole, NA, least, 2^53))
 }
 
 is_manifest <- function(x) {
@@ -196,7 +195,7 @@ read_receipt <- function(store, id, unit, task) {
   receipt$empty_rows <- receipt[["empty_rows"]] %||% 0
   units <- receipt[["units"]]
   if (!is.null(units)) {
-    receipt$finished <- if (length(units) == 1 && are_whole(units, 2)) TRUE
+    receipt$finished <- if (is_one_whole(units, 2)) TRUE
   }
   is_valid <- has_counts(receipt, c("rows", "na_rows", "empty_rows"), 0) &&
     are_whole(receipt$sizes, 0, Inf) &&

@@ -12,7 +12,7 @@ csv_rules <- function() {
     delim = list("one ASCII character", is_sign),
     encoding = list("an encoding that `iconv()` knows", is_encoding),
     quote = list("one ASCII character that is not blank, or \"\"", is_quote),
-    skip = list("a count of lines", \(x) length(x) == 1 && are_whole(x, 0)),
+    skip = list("a count of lines", \(x) is_one_whole(x, 0)),
     skip_empty_rows = list("`TRUE` or `FALSE`", rlang::is_bool)
   )
 }

@@ -60,6 +60,8 @@ are_whole <- function(x, least, most = .Machine$integer.max) {
   is.numeric(x) && !anyNA(x) && all(x >= least & x <= most & x == trunc(x))
 }
 
+is_one_whole <- function(x, ...) length(x) == 1 && are_whole(x, ...)
+
 # NULL passes.
 check_count <- function(
   x,
@@ -68,7 +70,7 @@ check_count <- function(
   arg = rlang::caller_arg(x),
   call = caller_env()
 ) {
-  if (!is.null(x) && !(length(x) == 1 && are_whole(x, least, most))) {
+  if (!is.null(x) && !is_one_whole(x, least, most)) {
     expected <- paste("a whole number from", least, "to", most)
     abort_argument(x, expected, arg, call)
   }

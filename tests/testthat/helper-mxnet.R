@@ -24,22 +24,24 @@ chain_symbol <- function(..., version = NULL) {
   as.character(jsonlite::toJSON(symbol, auto_unbox = TRUE))
 }
 
+# Whole numbers as a .params file holds them, in 4 bytes and in 8.
+mx_int <- \(x) writeBin(as.integer(x), raw(), size = 4)
+mx_long <- \(x) mx_int(rbind(x, 0))
+
 # `arrays` have R's dimensions, and are tagged as being on a GPU.
 write_checkpoint <- function(symbol, arrays, prefix = tempfile()) {
-  int <- \(x) writeBin(as.integer(x), raw(), size = 4)
-  long <- \(x) int(rbind(x, 0))
   one <- function(x) {
     shape <- rev(dim(x) %||% length(x))
     c(
-      int(c(length(shape), shape, 2, 0, 0)),
+      mx_int(c(length(shape), shape, 2, 0, 0)),
       writeBin(as.double(x), raw(), size = 4)
     )
   }
-  name <- \(x) c(long(nchar(x)), charToRaw(x))
+  name <- \(x) c(mx_long(nchar(x)), charToRaw(x))
   bytes <- list(
-    long(c(0x112, 0, length(arrays))),
+    mx_long(c(0x112, 0, length(arrays))),
     lapply(arrays, one),
-    long(length(arrays)),
+    mx_long(length(arrays)),
     lapply(names(arrays), name)
   )
   writeBin(unlist(bytes, use.names = FALSE), paste0(prefix, "-0003.params"))

@@ -214,20 +214,18 @@ test_that("a symbol from 0.8, with settings in two places, predicts", {
 })
 
 test_that("a sparse array is weighed before its zeros take any memory", {
-  int <- \(x) writeBin(as.integer(x), raw(), size = 4)
-  long <- \(x) int(rbind(x, 0))
   # Row-sparse and of int32, with only its second row stored.
   sparse_file <- function(rows) {
     settings <- c(num_hidden = format(rows, scientific = FALSE), no_bias = "1")
     symbol <- chain_symbol(list("FullyConnected", settings, "w"))
     prefix <- write_checkpoint(symbol, list())
     bytes <- c(
-      long(c(0x112, 0, 1)),
-      int(c(0xF993FAC9 - 2^32, 1)),
-      c(int(2), long(c(1, 4)), int(2), long(c(rows, 4))),
-      c(int(c(1, 0, 4, 6, 1)), long(1)),
-      c(int(c(1, -2, 3, 4)), long(1)),
-      c(long(c(1, 1)), charToRaw("w"))
+      mx_long(c(0x112, 0, 1)),
+      mx_int(c(0xF993FAC9 - 2^32, 1)),
+      c(mx_int(2), mx_long(c(1, 4)), mx_int(2), mx_long(c(rows, 4))),
+      c(mx_int(c(1, 0, 4, 6, 1)), mx_long(1)),
+      c(mx_int(c(1, -2, 3, 4)), mx_long(1)),
+      c(mx_long(c(1, 1)), charToRaw("w"))
     )
     path <- paste0(prefix, "-0003.params")
     writeBin(bytes, path)
